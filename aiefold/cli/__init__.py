@@ -1,0 +1,1 @@
+"""One command a file: each parses its arguments and prints, nothing else."""

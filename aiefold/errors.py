@@ -1,0 +1,51 @@
+"""What aiefold reports when it refuses an input."""
+
+from typing import NamedTuple
+
+
+class Position(NamedTuple):
+    """A place in a user's file. Lines and columns count from 1; 0 stands for the whole file."""
+
+    file: str
+    line: int = 0
+    column: int = 0
+
+    @classmethod
+    def of_offset(cls, file: str, text: str, offset: int) -> "Position":
+        return cls(file, text.count("\n", 0, offset) + 1, offset - text.rfind("\n", 0, offset))
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}:{self.column}" if self.line else self.file
+
+
+class Diagnostic(NamedTuple):
+    message: str
+    position: Position | None = None
+    severity: str = "error"
+
+    def __str__(self) -> str:
+        place = f"{self.position}: " if self.position else ""
+        return f"{place}{self.severity}: {self.message}"
+
+
+class AiefoldError(Exception):
+    """An input was refused. The commands print it and exit with status 1."""
+
+    def __init__(
+        self, message: str, position: Position | None = None, notes: tuple[Diagnostic, ...] = ()
+    ) -> None:
+        super().__init__(message, position, notes)
+        self.message = message
+        self.position = position
+        self.notes = notes
+
+    @property
+    def diagnostics(self) -> tuple[Diagnostic, ...]:
+        return (Diagnostic(self.message, self.position), *self.notes)
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.diagnostics))
+
+
+class UsageError(AiefoldError):
+    """The call itself is wrong, whatever the input. The commands exit with status 2."""

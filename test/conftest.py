@@ -1,0 +1,12 @@
+import shutil
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=300, database=None)
+settings.load_profile("seeded")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("aie_opt") and not shutil.which("aie-opt"):
+        pytest.skip("aie-opt is not on PATH")
