@@ -1,0 +1,19 @@
+"""Access patterns, and what the DMAs of each device can make of them. No MLIR."""
+
+from aiefold.access.devices import DEVICES, WORD_BITS, Device, DmaLimits, TileKind
+from aiefold.access.fitting import Fields, fewest_dims, merge_adjacent
+from aiefold.access.pattern import Dim, Dims, Pattern
+
+__all__ = [
+    "DEVICES",
+    "WORD_BITS",
+    "Device",
+    "Dim",
+    "Dims",
+    "DmaLimits",
+    "Fields",
+    "Pattern",
+    "TileKind",
+    "fewest_dims",
+    "merge_adjacent",
+]

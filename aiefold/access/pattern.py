@@ -1,0 +1,134 @@
+"""The access pattern: an ordered sequence of addresses, held as nested loops and never expanded."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from math import prod
+from typing import NamedTuple
+
+
+class Dim(NamedTuple):
+    """One loop: `size` turns, `stride` elements apart."""
+
+    size: int
+    stride: int
+
+
+Dims = tuple[Dim, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Pattern:
+    """The addresses `offset + sum(turn * stride)` of nested loops, outermost first, in elements.
+
+    `==` compares the loops as written. `same_addresses` compares what they visit.
+    """
+
+    dims: Dims = ()
+    offset: int = 0
+
+    def __post_init__(self) -> None:
+        if self.offset < 0 or any(size < 1 or stride < 0 for size, stride in self.dims):
+            raise ValueError(f"sizes must be positive, and strides and offset not negative: {self}")
+
+    @classmethod
+    def of(cls, sizes: Iterable[int], strides: Iterable[int], offset: int = 0) -> "Pattern":
+        return cls(tuple(Dim(*pair) for pair in zip(sizes, strides, strict=True)), offset)
+
+    @property
+    def sizes(self) -> tuple[int, ...]:
+        return tuple(dim.size for dim in self.dims)
+
+    @property
+    def strides(self) -> tuple[int, ...]:
+        return tuple(dim.stride for dim in self.dims)
+
+    @property
+    def length(self) -> int:
+        """How many addresses are visited, repeats included."""
+        return prod(self.sizes)
+
+    @property
+    def extent(self) -> int:
+        """The fewest elements that a buffer needs: one past the highest address."""
+        return self.offset + sum((size - 1) * stride for size, stride in self.dims) + 1
+
+    @property
+    def run_length(self) -> int:
+        """How many consecutive addresses are visited before the first jump."""
+        dims = self.normalized().dims
+        return dims[-1].size if dims and dims[-1].stride == 1 else 1
+
+    @property
+    def is_contiguous(self) -> bool:
+        return self.run_length == self.length
+
+    def offset_of(self, turns: Iterable[int]) -> int:
+        """The address at one turn of each loop. The turns may lie outside the sizes."""
+        return self.offset + sum(turn * dim.stride for turn, dim in zip(turns, self.dims, strict=True))
+
+    def address(self, position: int) -> int:
+        """The address at one position of the sequence."""
+        if not 0 <= position < self.length:
+            raise IndexError(f"position {position} is outside a pattern of {self.length} addresses")
+        return self.offset_of(self._turns(position))
+
+    def normalized(self) -> "Pattern":
+        """The one shortest form of this sequence: no unit loop, and no loop that continues the next."""
+        merged: list[Dim] = []
+        for size, stride in self.dims:
+            if size == 1:
+                continue
+            if merged and merged[-1].stride == size * stride:
+                size *= merged.pop().size
+            merged.append(Dim(size, stride))
+        return Pattern(tuple(merged), self.offset)
+
+    def same_addresses(self, other: "Pattern") -> bool:
+        """Whether both visit the same addresses in the same order."""
+        return self.normalized() == other.normalized()
+
+    def compose(self, positions: "Pattern") -> "Pattern | None":
+        """The pattern whose i-th address is `self.address(positions.address(i))`.
+
+        None where `positions` crosses from one turn of our loops to the next at irregular places.
+        """
+        if positions.extent > self.length:
+            raise IndexError(f"position {positions.extent - 1} is outside a pattern of {self.length}")
+        layout = self.normalized()
+        furthest = layout._turns(positions.offset)
+        dims: list[Dim] = []
+        for size, stride in reversed(positions.normalized().dims):
+            while size > 1:
+                step = layout._turns(stride)
+                # The steps stay evenly spaced until one of the layout's loops wraps.
+                limits = [
+                    (dim.size - 1) // turn + 1 for turn, dim in zip(step, layout.dims, strict=True) if turn
+                ]
+                taken = min([size, *limits])
+                if size % taken:
+                    return None
+                dims.append(Dim(taken, layout.offset_of(step) - layout.offset))
+                furthest = [far + (taken - 1) * turn for far, turn in zip(furthest, step, strict=True)]
+                size, stride = size // taken, stride * taken
+        if any(far >= dim.size for far, dim in zip(furthest, layout.dims, strict=True)):
+            return None
+        return Pattern(tuple(reversed(dims)), layout.address(positions.offset)).normalized()
+
+    def inverse(self) -> "Pattern | None":
+        """The pattern from each address to its position; None unless this reorders 0 .. length - 1."""
+        loops: list[tuple[Dim, int]] = []
+        positions_per_turn = 1
+        for dim in reversed(self.normalized().dims):
+            loops.append((dim, positions_per_turn))
+            positions_per_turn *= dim.size
+        loops.sort(key=lambda loop: -loop[0].stride)
+        if self.offset or not Pattern(tuple(dim for dim, _ in loops)).is_contiguous:
+            return None
+        return Pattern(tuple(Dim(dim.size, step) for dim, step in loops)).normalized()
+
+    def _turns(self, position: int) -> list[int]:
+        turns = []
+        for dim in reversed(self.dims):
+            position, turn = divmod(position, dim.size)
+            turns.append(turn)
+        return turns[::-1]
