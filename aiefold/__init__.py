@@ -7,13 +7,48 @@ from aiefold.errors import AiefoldError, UsageError
 
 if TYPE_CHECKING:
     from aiefold.api.pipelines import as_pass, run_pipeline
+    from aiefold.weights.npy import save_array
+    from aiefold.weights.opening import open_tensors, split_tensor_reference
+    from aiefold.weights.quantized import QuantizedTensor
+    from aiefold.weights.source import TensorSource
+    from aiefold.weights.statistics import Comparison, Summary, compare_arrays, summarize_array
+    from aiefold.weights.tensor import Span, Tensor, UnavailableTensorError
 
-__all__ = ["AiefoldError", "UsageError", "as_pass", "run_pipeline"]
+__all__ = [
+    "AiefoldError",
+    "Comparison",
+    "QuantizedTensor",
+    "Span",
+    "Summary",
+    "Tensor",
+    "TensorSource",
+    "UnavailableTensorError",
+    "UsageError",
+    "as_pass",
+    "compare_arrays",
+    "open_tensors",
+    "run_pipeline",
+    "save_array",
+    "split_tensor_reference",
+    "summarize_array",
+]
 
 # Imported on first use, so that each command starts with only what it needs.
 _HOME = {
     "as_pass": "aiefold.api.pipelines",
     "run_pipeline": "aiefold.api.pipelines",
+    "save_array": "aiefold.weights.npy",
+    "open_tensors": "aiefold.weights.opening",
+    "split_tensor_reference": "aiefold.weights.opening",
+    "QuantizedTensor": "aiefold.weights.quantized",
+    "TensorSource": "aiefold.weights.source",
+    "Comparison": "aiefold.weights.statistics",
+    "Summary": "aiefold.weights.statistics",
+    "compare_arrays": "aiefold.weights.statistics",
+    "summarize_array": "aiefold.weights.statistics",
+    "Span": "aiefold.weights.tensor",
+    "Tensor": "aiefold.weights.tensor",
+    "UnavailableTensorError": "aiefold.weights.tensor",
 }
 
 

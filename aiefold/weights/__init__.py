@@ -1,0 +1,1 @@
+"""Tensor sources: safetensors, ONNX, GGUF, AutoAWQ and numpy files behind one interface."""

@@ -1,0 +1,72 @@
+"""Element types, and bytes as arrays of them."""
+
+import math
+from typing import Any, TypeAlias
+
+import ml_dtypes
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+Bytes: TypeAlias = NDArray[np.uint8]
+DType: TypeAlias = np.dtype[Any]
+Shape: TypeAlias = tuple[int, ...]
+
+MAX_RANK = 32
+
+# Files pack these, lowest bits first; in memory each value takes a byte.
+_PACKED_BITS = {"int2": 2, "uint2": 2, "int4": 4, "uint4": 4, "float4_e2m1fn": 4}
+
+
+def dtype_named(name: str) -> DType | None:
+    """The numeric type of numpy or ml_dtypes that has exactly this name."""
+    kind = vars(ml_dtypes).get(name) or np.sctypeDict.get(name)
+    if not (isinstance(kind, type) and issubclass(kind, np.generic)):
+        return None
+    dtype = np.dtype(kind)
+    return dtype if dtype.name == name and is_numeric(dtype) else None
+
+
+def is_ml_dtype(dtype: DType) -> bool:
+    return dtype.type.__module__.startswith("ml_dtypes")
+
+
+def is_numeric(dtype: DType) -> bool:
+    # numpy's long doubles have no portable layout.
+    return dtype.kind in "biu" or dtype.char in "efdFD" or is_ml_dtype(dtype)
+
+
+def is_shape(sides: object) -> bool:
+    """Whether a file's value is a list of sides that numpy can make an array of."""
+    return (
+        isinstance(sides, list | tuple)
+        and len(sides) <= MAX_RANK
+        and all(type(side) is int and side >= 0 for side in sides)
+        and math.prod(filter(None, sides)) < 2**56
+    )
+
+
+def element_bits(dtype: DType) -> int:
+    return _PACKED_BITS.get(dtype.name, 8 * dtype.itemsize)
+
+
+def stored_bytes(dtype: DType, shape: Shape) -> int:
+    return (math.prod(shape) * element_bits(dtype) + 7) // 8
+
+
+def unpack_bits(packed: Bytes, bits: int) -> Bytes:
+    """One byte for each `bits`-wide field along the last axis, lowest bits first."""
+    per_byte = 8 // bits
+    fields = np.empty((*packed.shape[:-1], packed.shape[-1] * per_byte), np.uint8)
+    for place in range(per_byte):
+        np.right_shift(packed, place * bits, out=fields[..., place::per_byte])
+    fields &= (1 << bits) - 1
+    return fields
+
+
+def decode(data: Bytes, dtype: DType, shape: Shape) -> Array:
+    """The array that `data` holds, sharing its memory unless the values are packed or misaligned."""
+    bits = element_bits(dtype)
+    if bits < 8:
+        data = unpack_bits(data, bits)[: math.prod(shape)]
+    return np.require(data.view(dtype), requirements="A").reshape(shape)

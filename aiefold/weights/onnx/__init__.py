@@ -1,0 +1,1 @@
+"""The tensors of an ONNX model."""

@@ -1,0 +1,226 @@
+"""An ONNX model as a tensor source: each constant's bytes, and the shape that they can be shown to have."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cached_property, partial
+
+import onnx
+from onnx import TensorProto
+
+from aiefold.errors import AiefoldError
+from aiefold.weights.elements import DType, Shape, element_bits, is_numeric, is_shape, stored_bytes
+from aiefold.weights.onnx.external_data import Extent, ExternalData
+from aiefold.weights.onnx.graph import Constant, Graph
+from aiefold.weights.onnx.length_rule import (
+    DeclaredSizes,
+    UndecidedShapeError,
+    count_elements,
+    read_declared_sizes,
+    shape_from_length,
+)
+from aiefold.weights.onnx.nbits import Weight, agreed_weight, quantized_tensor, refuse_unsupported, weights_of
+from aiefold.weights.onnx.outline import inline_place, read_outline
+from aiefold.weights.source import Hints, TensorSource
+from aiefold.weights.storage import LocalFile, LocalFolder, refusal, refuse_overlap
+from aiefold.weights.tensor import Tensor, UnavailableTensorError, plain_tensor
+
+_NUMBER_LISTS = ("float_data", "int32_data", "int64_data", "double_data", "uint64_data", "string_data")
+
+
+def open_onnx(file: LocalFile, sizes: Sequence[int] | None, raw: bool) -> TensorSource:
+    model = _Model(file, sizes)
+    describers = {name: partial(model.stored, constant) for name, constant in model.constants.items()}
+    if raw:
+        return TensorSource(file.name, describers)
+    parts: set[str] = set()
+    for codes, uses in model.weights.items():
+        describers[codes.name] = partial(model.quantized, codes)
+        parts.update(part.name for use in uses for part in use.parts.values() if part)
+    return TensorSource(file.name, describers, parts - {codes.name for codes in model.weights})
+
+
+class _Model:
+    def __init__(self, file: LocalFile, sizes: Sequence[int] | None) -> None:
+        self._file = file
+        self._sizes = sizes
+        self._external = ExternalData(file)
+        graph = Graph(file, read_outline(file))
+        self.constants = graph.constants
+        self.weights: defaultdict[Constant, list[Weight]] = defaultdict(list)
+        self._roles: defaultdict[Constant, list[tuple[str, Weight]]] = defaultdict(list)
+        for weight in (weight for consumer in graph.consumers for weight in weights_of(consumer)):
+            if codes := weight.inputs.get("codes"):
+                self.weights[codes].append(weight)
+            if weight.layout.is_valid and not weight.layout.prepacked:
+                for holds, constant in weight.inputs.items():
+                    if constant:
+                        self._roles[constant].append((holds, weight))
+        self._refuse_overlaps()
+
+    def quantized(self, codes: Constant, _: Hints) -> Tensor:
+        self._refuse_placeholder(codes)
+        weight = agreed_weight(self._file, codes.name, self.weights[codes])
+        refuse_unsupported(self._file, codes.name, weight)
+        parts = {holds: self.stored(part, Hints()) for holds, part in weight.parts.items() if part}
+        return quantized_tensor(self._file, codes.name, weight, parts)
+
+    def stored(self, constant: Constant, hints: Hints) -> Tensor:
+        name, proto = constant.name, constant.proto
+        dims = tuple(proto.dims)
+        if not is_shape(dims):
+            raise refusal(self._file, f"{name!r} has the invalid dims {list(dims[:40])}")
+        if constant.kind == "sparse" or proto.HasField("segment"):
+            raise self._unavailable("unsupported type", f"{name!r} is stored sparsely or in segments")
+        self._refuse_placeholder(constant)
+        extent = self._extent(constant)
+        dtype = self._dtype(constant, extent)
+        # Cleared dims spell a scalar, so only the length tells the two apart.
+        is_zeroed = extent is not None and (0 in dims or (not dims and extent.length != dtype.itemsize))
+        shape, origin = self._claimed_shape(constant, is_zeroed, hints.shape)
+        if extent is None:
+            return self._from_number_list(constant, dtype)
+        if shape is None:
+            shape, origin = self._shape_by_length(constant, extent.length, element_bits(dtype))
+        if is_zeroed and not _fits_zeroed_dims(shape, dims):
+            raise self._disagreement(name, (shape, origin), (dims, "what is left of its dims"))
+        if (needed := stored_bytes(dtype, shape)) != extent.length:
+            raise refusal(
+                self._file,
+                f"sources disagree on {name!r}: {dtype} {list(shape)} from {origin} takes {needed} bytes, "
+                f"but its length is {extent.length}",
+            )
+        return plain_tensor(name, dtype, shape, origin, extent.file, 0, extent.start)
+
+    def _claimed_shape(
+        self, constant: Constant, is_zeroed: bool, given: Shape | None
+    ) -> tuple[Shape | None, str]:
+        """The shape that the dims, the consuming nodes and the user state, if they state one and agree."""
+        dims = tuple(constant.proto.dims)
+        is_uint8 = constant.proto.data_type == TensorProto.UINT8
+        by_nodes = [
+            (use.layout.shape_of(holds, is_uint8), use.origin) for holds, use in self._roles[constant]
+        ]
+        if not is_zeroed:
+            claim = dims, "its dims"
+        elif by_nodes:
+            shape, origin = by_nodes[0]
+            fitting = (form for form in _flattenings(shape) if _fits_zeroed_dims(form, dims))
+            claim = next(fitting, shape), origin
+        else:
+            return given, "--shape"
+        for shape, origin in by_nodes:
+            if claim[0] not in _flattenings(shape):
+                raise self._disagreement(constant.name, claim, (shape, origin))
+        return claim
+
+    def _shape_by_length(self, constant: Constant, length: int, bits: int) -> tuple[Shape, str]:
+        try:
+            shape = shape_from_length(constant.name, count_elements(length, bits), self._declared_sizes)
+        except UndecidedShapeError as reason:
+            raise self._unavailable(
+                "shape unknown",
+                f"{constant.name!r} has zeroed dims and a length of {length} bytes, and {reason}; "
+                "give its shape with --shape, or the model's sizes with --sizes",
+            ) from None
+        caveat = "; a length cannot tell the order of the axes" if len(shape) > 1 else ""
+        return shape, f"the length rule (declared size {shape[0]}{caveat})"
+
+    @cached_property
+    def _declared_sizes(self) -> DeclaredSizes:
+        if self._sizes is not None:
+            return DeclaredSizes(self._sizes)
+        return read_declared_sizes(LocalFolder(self._file.path.parent))
+
+    def _extent(self, constant: Constant) -> Extent | None:
+        proto = constant.proto
+        if _is_external(proto):
+            return self._external.extent(constant.name, proto)
+        return Extent(self._file, *inline_place(proto)) if proto.raw_data else None
+
+    def _dtype(self, constant: Constant, extent: Extent | None) -> DType:
+        code = constant.proto.data_type
+        with suppress(KeyError):
+            dtype = onnx.helper.tensor_dtype_to_np_dtype(code)
+            if is_numeric(dtype) and not dtype.name.startswith("float6_"):
+                return dtype
+        kind = TensorProto.DataType.Name(code) if code in TensorProto.DataType.values() else code
+        has_no_size = code in (TensorProto.UNDEFINED, TensorProto.STRING)
+        reason = "whose element size is zero" if has_no_size else "which is not supported"
+        length = f"a length of {extent.length} bytes and " if extent else ""
+        raise self._unavailable(
+            "unsupported type", f"{constant.name!r} has {length}the type {kind}, {reason}"
+        )
+
+    def _from_number_list(self, constant: Constant, dtype: DType) -> Tensor:
+        dims = tuple(constant.proto.dims)
+        numbers = sum(len(getattr(constant.proto, field)) for field in _NUMBER_LISTS)
+        # A number holds a value, a byte of packed values, or half of a complex value.
+        needed = stored_bytes(dtype, dims) // dtype.itemsize * (2 if dtype.kind == "c" else 1)
+        own = len(getattr(constant.proto, onnx.helper.tensor_dtype_to_field(constant.proto.data_type)))
+        if not own == numbers == needed:
+            raise refusal(
+                self._file,
+                f"{constant.name!r} is {dtype} {list(dims)}, which takes {needed} numbers; it has {own}",
+            )
+        proto = TensorProto()
+        proto.CopyFrom(constant.proto)
+        proto.ClearField("raw_data")
+        return Tensor(
+            constant.name, dtype.name, dims, "its dims", (), lambda: onnx.numpy_helper.to_array(proto)
+        )
+
+    def _refuse_placeholder(self, constant: Constant) -> None:
+        proto = constant.proto
+        if constant.kind == "initializer" and set(proto.dims) == {0} and not _has_data(proto):
+            stem = self._file.path.stem
+            raise self._unavailable(
+                "placeholder",
+                f"{constant.name!r} is a placeholder, with dims {list(proto.dims)} and no data. Ryzen AI "
+                f"hybrid packs keep such weights in {stem}.bin, indexed by {stem}.pb.bin, and NPU-only packs "
+                "in *.packed initializers or dd_metastate_*.fconst files; aiefold does not decode those",
+            )
+
+    def _refuse_overlaps(self) -> None:
+        # Tied weights share a whole span, which is sound; a part of one is not.
+        names: defaultdict[LocalFile, dict[tuple[int, int], str]] = defaultdict(dict)
+        for constant in self.constants.values():
+            # A bad reference is reported when its tensor is asked for.
+            with suppress(AiefoldError):
+                if extent := self._extent(constant):
+                    names[extent.file][extent.start, extent.start + extent.length] = constant.name
+        for file, spans in names.items():
+            refuse_overlap(file, ((*span, name) for span, name in spans.items()))
+
+    def _unavailable(self, summary: str, message: str) -> UnavailableTensorError:
+        return UnavailableTensorError(summary, message, self._file.name)
+
+    def _disagreement(self, name: str, *claims: tuple[Shape, str]) -> AiefoldError:
+        stated = ", ".join(f"{list(shape)} from {origin}" for shape, origin in claims)
+        return refusal(self._file, f"sources disagree on the shape of {name!r}: {stated}")
+
+
+def _has_inline_data(proto: TensorProto) -> bool:
+    return bool(proto.raw_data) or any(getattr(proto, field) for field in _NUMBER_LISTS)
+
+
+def _is_external(proto: TensorProto) -> bool:
+    is_marked = proto.data_location == TensorProto.EXTERNAL
+    return is_marked or (bool(proto.external_data) and not _has_inline_data(proto))
+
+
+def _has_data(proto: TensorProto) -> bool:
+    return _has_inline_data(proto) or bool(proto.external_data)
+
+
+def _flattenings(shape: Shape) -> list[Shape]:
+    """The shape with ever more of its last axes merged; exporters write each of these."""
+    return [(*shape[:axis], math.prod(shape[axis:])) for axis in reversed(range(len(shape)))]
+
+
+def _fits_zeroed_dims(shape: Shape, dims: Shape) -> bool:
+    """[] and [0] say nothing; longer dims still give the rank and any side that is not zero."""
+    if len(dims) < 2:
+        return True
+    return len(dims) == len(shape) and all(dim in (0, side) for dim, side in zip(dims, shape, strict=True))

@@ -1,0 +1,145 @@
+"""MatMulNBits: what a node's attributes say of its inputs, and those inputs as one quantized tensor."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import onnx
+
+from aiefold.weights.elements import Bytes, Shape, unpack_bits
+from aiefold.weights.onnx.graph import Constant, Consumer
+from aiefold.weights.quantized import QuantizedTensor
+from aiefold.weights.storage import File, refusal
+from aiefold.weights.tensor import Tensor, UnavailableTensorError, spans_of
+
+_RYZEN_AI = "com.ryzenai"
+_MATMULS = ("MatMulNBits", "MatMulNBitsBf")
+_PARTS = ("codes", "scales", "zero points")
+# AMD's nodes have no g_idx, and take their NPU-packed copy after the bias.
+_INPUTS = (*_PARTS, "g_idx", "bias")
+_RYZEN_AI_INPUTS = (*_PARTS, "bias")
+
+
+class Layout(NamedTuple):
+    k: int
+    n: int
+    bits: int
+    block_size: int
+    prepacked: int
+
+    def __str__(self) -> str:
+        return f"K={self.k}, N={self.n}, bits={self.bits}, block_size={self.block_size}"
+
+    @property
+    def blocks(self) -> int:
+        return -(-self.k // self.block_size)
+
+    @property
+    def is_valid(self) -> bool:
+        block_is_valid = self.block_size >= 16 and self.block_size.bit_count() == 1
+        return self.k > 0 and self.n > 0 and self.bits in (2, 4, 8) and block_is_valid
+
+    def shape_of(self, holds: str, is_uint8: bool) -> Shape:
+        match holds:
+            case "codes":
+                return self.n, self.blocks, self.block_size * self.bits // 8
+            case "zero points" if is_uint8:
+                # Each row is padded to a whole byte.
+                return self.n, -(-self.blocks * self.bits // 8)
+            case "scales" | "zero points":
+                return self.n, self.blocks
+        return (self.k,) if holds == "g_idx" else (self.n,)
+
+
+class Weight(NamedTuple):
+    """A quantized weight as one node sees it."""
+
+    node: str
+    layout: Layout
+    inputs: dict[str, Constant | None]
+    """By what they hold. None stands for one that the graph computes."""
+
+    @property
+    def parts(self) -> dict[str, Constant | None]:
+        return {holds: constant for holds, constant in self.inputs.items() if holds != "bias"}
+
+    @property
+    def origin(self) -> str:
+        return f"node {self.node!r} ({self.layout})"
+
+
+def weights_of(consumer: Consumer) -> Iterator[Weight]:
+    node = consumer.node
+    if node.op_type in _MATMULS:
+        yield _weight(consumer, "", 1, _RYZEN_AI_INPUTS if node.domain == _RYZEN_AI else _INPUTS)
+    elif node.domain == _RYZEN_AI:
+        # Fused nodes such as SSMLP carry gate_K, gate_N and so on. Where a projection's inputs start
+        # varies between releases, so they are found by name.
+        for projection in (item.name[:-2] for item in node.attribute if item.name.endswith("_K")):
+            codes = re.compile(rf"(.*[./])?{re.escape(projection)}(_proj)?[./](.*[./])?qweight")
+            places = [place for place, name in enumerate(node.input) if codes.fullmatch(name)]
+            if len(places) == 1:
+                yield _weight(consumer, f"{projection}_", places[0], _PARTS)
+
+
+def _weight(consumer: Consumer, prefix: str, first_input: int, roles: tuple[str, ...]) -> Weight:
+    node = consumer.node
+    numbers = {item.name: item.i for item in node.attribute if item.type == onnx.AttributeProto.INT}
+    defaults = {"K": 0, "N": 0, "bits": 4, "block_size": 0, "weight_prepacked": 0}
+    layout = Layout(*(numbers.get(prefix + key, default) for key, default in defaults.items()))
+    inputs = zip(roles, node.input[first_input:], consumer.constants[first_input:], strict=False)
+    return Weight(node.name or node.op_type, layout, {holds: found for holds, name, found in inputs if name})
+
+
+def agreed_weight(file: File, name: str, uses: list[Weight]) -> Weight:
+    """The one meaning that every node gives to the codes `name`."""
+    weight = uses[0]
+    for other in uses[1:]:
+        if (other.layout, other.parts) != (weight.layout, weight.parts):
+            detail = "" if other.layout != weight.layout else ", with other scales or zero points"
+            raise refusal(file, f"sources disagree on {name!r}: {weight.origin} and {other.origin}{detail}")
+    return weight
+
+
+def refuse_unsupported(file: File, name: str, weight: Weight) -> None:
+    zero_points = weight.inputs.get("zero points")
+    if not weight.layout.is_valid:
+        reason = "needs K and N above 0, bits of 2, 4 or 8, and a block_size that is a power of two from 16"
+    elif weight.layout.prepacked:
+        reason = "has it prepacked for one GPU"
+    elif "g_idx" in weight.inputs:
+        reason = "reorders its groups with g_idx"
+    elif "scales" not in weight.inputs or None in weight.parts.values():
+        reason = "has no constant scales or zero points"
+    elif zero_points and zero_points.proto.data_type != onnx.TensorProto.UINT8:
+        reason = "has zero points that are not packed uint8"
+    else:
+        return
+    message = f"{name!r} cannot be dequantized: {weight.origin} {reason}; --raw reads the stored arrays"
+    raise UnavailableTensorError("unsupported quantization", message, file.name)
+
+
+def quantized_tensor(file: File, name: str, weight: Weight, parts: dict[str, Tensor]) -> Tensor:
+    """`parts` have the element counts that the node's layout gives them."""
+    k, n, bits, block_size, _ = layout = weight.layout
+    codes, scales = parts["codes"], parts["scales"]
+    if codes.dtype != "uint8" or scales.dtype not in ("float32", "float16", "bfloat16"):
+        raise refusal(
+            file, f"{name!r} needs uint8 codes and float scales, not {codes.dtype} and {scales.dtype}"
+        )
+
+    def unpacked(part: Tensor, columns: int) -> Bytes:
+        return np.ascontiguousarray(unpack_bits(part.read().reshape(n, -1), bits)[:, :columns])
+
+    def load() -> QuantizedTensor:
+        if "zero points" in parts:
+            zero_points = unpacked(parts["zero points"], layout.blocks)
+        else:
+            zero_points = np.full((n, layout.blocks), 1 << (bits - 1), np.uint8)
+        return QuantizedTensor(
+            unpacked(codes, k), scales.read().reshape(n, -1), zero_points, block_size, bits
+        )
+
+    dtype = f"MatMulNBits {bits}-bit/{block_size}"
+    return Tensor(name, dtype, (n, k), weight.origin, spans_of(parts), load, has_codes=True)

@@ -1,0 +1,77 @@
+"""A tensor as its file describes it, before any of its data is read."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from aiefold.errors import AiefoldError, Position
+from aiefold.weights.elements import Array, DType, Shape, decode, stored_bytes
+from aiefold.weights.quantized import QuantizedTensor
+from aiefold.weights.storage import File
+
+
+class Span(NamedTuple):
+    """Bytes of a file. Offsets count from the file's first byte, and `end` is one past the last."""
+
+    file: str
+    data_start: int
+    """Where the file's own offsets count from."""
+    start: int
+    end: int
+    holds: str = "values"
+
+
+class UnavailableTensorError(AiefoldError):
+    """A sound file names a tensor that cannot be had from it. Listings show it and go on."""
+
+    def __init__(self, summary: str, message: str, file: str) -> None:
+        super().__init__(message, Position(file))
+        self.summary = summary
+        self.args = (summary, message, file)
+
+
+@dataclass(frozen=True, eq=False)
+class Tensor:
+    name: str
+    dtype: str
+    """numpy's name for the type, or the name of the quantization."""
+    shape: Shape
+    shape_from: str
+    spans: tuple[Span, ...]
+    """Empty only for an ONNX tensor that is stored as a list of numbers."""
+    load: Callable[[], Array | QuantizedTensor] = field(repr=False)
+    """Reads a QuantizedTensor if `has_codes`, and otherwise an array."""
+    has_codes: bool = False
+
+    @property
+    def size_bytes(self) -> int:
+        return sum(span.end - span.start for span in self.spans)
+
+    def read(self) -> Array:
+        """The values, in C order and native byte order; quantized ones as float32. May be read-only."""
+        content = self.load()
+        return content.dequantize() if isinstance(content, QuantizedTensor) else content
+
+    def read_quantized(self) -> QuantizedTensor:
+        content = self.load() if self.has_codes else None
+        if not isinstance(content, QuantizedTensor):
+            raise AiefoldError(
+                f"{self.name!r} is {self.dtype}; codes can be read from MatMulNBits, AutoAWQ, Q4_0 and Q4_1"
+            )
+        return content
+
+
+def plain_tensor(
+    name: str, dtype: DType, shape: Shape, shape_from: str, file: File, data_start: int, start: int
+) -> Tensor:
+    """A tensor whose elements follow one another from byte `start`."""
+    length = stored_bytes(dtype, shape)
+    span = Span(file.name, data_start, start, start + length)
+    return Tensor(
+        name, dtype.name, shape, shape_from, (span,), lambda: decode(file.read(start, length), dtype, shape)
+    )
+
+
+def spans_of(parts: dict[str, Tensor]) -> tuple[Span, ...]:
+    """The spans of a quantized tensor's stored arrays, each marked with what it holds."""
+    return tuple(span._replace(holds=holds) for holds, part in parts.items() for span in part.spans)
