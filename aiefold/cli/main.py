@@ -1,0 +1,69 @@
+"""The `aiefold` command: hands over to one subcommand, and turns refusals into exit statuses.
+
+The subcommand NAME is the module aiefold.cli.NAME, with `add_arguments(parser)` and `run(arguments)`,
+which returns the exit status.
+"""
+
+import argparse
+import io
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from aiefold.errors import AiefoldError, UsageError
+
+COMMANDS = {
+    "tensor": "list, read and compare the tensors of a model",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        try:
+            return _dispatch(list(sys.argv[1:] if argv is None else argv))
+        finally:
+            sys.stdout.flush()
+    except AiefoldError as error:
+        print(error, file=sys.stderr)
+        return 2 if isinstance(error, UsageError) else 1
+    except MemoryError as error:
+        print(f"error: out of memory. {error}".rstrip(), file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    except OSError as error:
+        # Python flushes standard output again at exit, which would fail again.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if isinstance(error, BrokenPipeError):
+            return 141  # what a shell reports for SIGPIPE
+        print(f"error: {error}", file=sys.stderr)
+        return 1
+
+
+def _dispatch(argv: list[str]) -> int:
+    width = max(map(len, COMMANDS))
+    parser = argparse.ArgumentParser(
+        prog="aiefold",
+        usage="%(prog)s [-h] [--version] COMMAND ...",
+        description="commands:\n" + "\n".join(f"  {name:{width}}  {does}" for name, does in COMMANDS.items()),
+        epilog="`aiefold COMMAND --help` describes a command.",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("--version", action="store_true", help="show the version and exit")
+    parser.add_argument("command", metavar="COMMAND", nargs="?", choices=COMMANDS, help=argparse.SUPPRESS)
+    chosen = parser.parse_args(argv[:1])
+    if chosen.version:
+        print("aiefold", import_module("importlib.metadata").version("aiefold"))
+        return 0
+    if chosen.command is None:
+        parser.print_help(sys.stderr)
+        return 2
+    command = import_module(f"aiefold.cli.{chosen.command}")
+    parser = argparse.ArgumentParser(prog=f"aiefold {chosen.command}", description=command.__doc__)
+    command.add_arguments(parser)
+    status: int = command.run(parser.parse_intermixed_args(argv[1:]))
+    return status
