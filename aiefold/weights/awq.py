@@ -9,7 +9,7 @@ import numpy as np
 
 from aiefold.errors import AiefoldError, Position
 from aiefold.weights.elements import Array, Bytes
-from aiefold.weights.json_objects import member, read_json_object
+from aiefold.weights.json_objects import member, read_config
 from aiefold.weights.quantized import QuantizedTensor
 from aiefold.weights.source import Describe, Hints, TensorSource
 from aiefold.weights.storage import Folder, refusal
@@ -42,11 +42,9 @@ def with_awq_weights(name: str, folder: Folder, stored: dict[str, Describe]) -> 
 
 def _read_settings(folder: Folder) -> dict[str, Any]:
     config = folder.find("config.json")
-    settings = member(read_json_object(config), "quantization_config") if config else None
+    settings = member(read_config(config), "quantization_config") if config else None
     if settings is None and (config := folder.find("quant_config.json")):
-        settings = {
-            _QUANT_CONFIG_KEYS.get(key, key): value for key, value in read_json_object(config).items()
-        }
+        settings = {_QUANT_CONFIG_KEYS.get(key, key): value for key, value in read_config(config).items()}
         settings.setdefault("quant_method", "awq")
     if settings is not None and not isinstance(settings, dict):
         raise refusal(config or folder, "quantization_config is not a JSON object")

@@ -115,7 +115,7 @@ class SafetensorsFile:
 
 def read_index(index: File) -> dict[str, str]:
     """Each tensor's shard."""
-    shards = read_json_object(index, "the index").get("weight_map")
+    shards = read_json_object(index, "the index", 0, index.size).get("weight_map")
     if not isinstance(shards, dict):
         raise refusal(index, "not a safetensors index: it has no weight_map")
     for name, shard in shards.items():

@@ -190,7 +190,18 @@ def test_a_damaged_model_is_refused(path):
     for damaged, message in [
         (b"", "is empty"),
         (content[:200], "truncated"),
-        (b"<html>", "not an ONNX model"),
+        (b"<html>", "no field starts at byte 0"),
     ]:
         path.write_bytes(damaged)
         assert message in refusal_of(open_tensors, path)
+
+
+def test_a_model_past_a_limit_is_refused(path, monkeypatch):
+    model = onnx.ModelProto()
+    graph = model.graph
+    for _ in range(30):
+        graph = graph.node.add().attribute.add().g
+    path.write_bytes(model.SerializeToString())
+    assert "nested too deeply" in refusal_of(open_tensors, path)
+    monkeypatch.setattr("aiefold.weights.onnx.outline.MAX_FIELDS", 10)
+    assert "over the limit of 10 protobuf fields" in refusal_of(open_tensors, path)

@@ -88,7 +88,7 @@ def test_cleared_dims_with_one_element_are_a_scalar(tmp_path):
     [
         ("config.json", {"hidden_size": 96, "intermediate_size": None, "num_hidden_layers": 2}),
         ("config.json", {"hidden_size": 7, "text_config": {"hidden_size": 96}}),
-        ("config.json", {"vocab_size": 96, "head_dim": 32}),
+        ("config.json", {"vocab_size": 96.0, "head_dim": 32}),
         ("genai_config.json", {"model": {"decoder": {"hidden_size": 96, "head_size": 32}}}),
     ],
 )
@@ -109,6 +109,7 @@ def test_a_norm_may_have_the_head_size(tmp_path):
     [
         ('{"hidden_size": 64}', "sources disagree on the hidden size: 96 here, 64 in config.json"),
         ('{"hidden_size": "96"}', "hidden_size is '96', not a positive integer"),
+        ('{"hidden_size": 96.5}', "hidden_size is 96.5, not a positive integer"),
         ('{"hidden_size": 96,}', "config.json: error: the file is not JSON"),
     ],
 )

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from aiefold.weights.elements import Shape
-from aiefold.weights.json_objects import member, read_json_object
+from aiefold.weights.json_objects import member, read_config
 from aiefold.weights.storage import Folder, refusal
 
 # Where each size is declared: in config.json, and in genai_config.json.
@@ -34,7 +34,7 @@ def read_declared_sizes(folder: Folder) -> DeclaredSizes:
     for column, file_name in enumerate(("config.json", "genai_config.json")):
         if (file := folder.find(file_name)) is None:
             continue
-        config = read_json_object(file)
+        config = read_config(file)
         for size, paths in _DECLARED_AT.items():
             # Multimodal models nest their language model's sizes.
             value = member(config.get("text_config"), paths[column])

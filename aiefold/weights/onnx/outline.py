@@ -6,13 +6,18 @@ replaced by its place in the file, and the package parses what is left.
 
 import mmap
 import struct
+from collections.abc import Iterator
+from itertools import count
 
 import onnx
 from google.protobuf.message import DecodeError
 
 from aiefold.weights.storage import LocalFile, refusal
 
+MAX_FIELDS = 5_000_000
+
 _MAX_PROTOBUF_BYTES = 2**31
+# The graph, 20 subgraphs of three messages each, and the node, attribute and tensor of a constant.
 _MAX_DEPTH = 64
 _PLACE = struct.Struct("<QQ")
 _VARINT, _LENGTH_DELIMITED = 0, 2
@@ -36,9 +41,9 @@ def read_outline(file: LocalFile) -> onnx.GraphProto:
     model = onnx.ModelProto()
     with file.open() as stream, mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as data:
         try:
-            model.ParseFromString(_outline(data, 0, file.size, "model", 0))
+            model.ParseFromString(_outline(data, 0, file.size, "model", 0, count()))
         except DecodeError as error:
-            raise refusal(file, f"not an ONNX model, or a damaged one: {error}") from None
+            raise refusal(file, f"cannot read the ONNX model: {error}") from None
     if not model.HasField("graph"):
         raise refusal(file, "not an ONNX model: it has no graph")
     return model.graph
@@ -49,7 +54,9 @@ def inline_place(tensor: onnx.TensorProto) -> tuple[int, int]:
     return _PLACE.unpack(tensor.raw_data) if tensor.raw_data else (0, 0)
 
 
-def _outline(data: mmap.mmap, offset: int, end: int, message: str, depth: int) -> bytes:
+def _outline(
+    data: mmap.mmap, offset: int, end: int, message: str, depth: int, fields: Iterator[int]
+) -> bytes:
     if message == "raw_data":
         return _PLACE.pack(offset, end - offset) if end > offset else b""
     if depth > _MAX_DEPTH:
@@ -58,6 +65,8 @@ def _outline(data: mmap.mmap, offset: int, end: int, message: str, depth: int) -
     result = bytearray()
     copied = offset
     while offset < end:
+        if next(fields) >= MAX_FIELDS:
+            raise DecodeError(f"it is over the limit of {MAX_FIELDS:,} protobuf fields")
         field_start = offset
         tag, tag_end = _varint(data, offset, end)
         number, wire_type = tag >> 3, tag & 7
@@ -73,7 +82,7 @@ def _outline(data: mmap.mmap, offset: int, end: int, message: str, depth: int) -
                 f"truncated: the field at byte {field_start:,} needs {offset - end:,} more bytes"
             )
         if wire_type == _LENGTH_DELIMITED and number in leads_to:
-            content = _outline(data, content_start, offset, leads_to[number], depth + 1)
+            content = _outline(data, content_start, offset, leads_to[number], depth + 1, fields)
             result += data[copied:tag_end] + _encode_varint(len(content)) + content
             copied = offset
     return bytes(result) + data[copied:end]
