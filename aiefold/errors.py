@@ -49,3 +49,7 @@ class AiefoldError(Exception):
 
 class UsageError(AiefoldError):
     """The call itself is wrong, whatever the input. The commands exit with status 2."""
+
+
+class UnknownOpError(AiefoldError):
+    """A design has an op in a custom form that aiefold cannot read."""

@@ -1,0 +1,118 @@
+"""Running passes from Python. Importing this loads no MLIR."""
+
+import os
+import sys
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, Protocol, TypeVar, overload
+
+from aiefold import files
+from aiefold.api.isolation import call_with_mlir
+from aiefold.errors import AiefoldError, UnknownOpError
+
+
+class MlirModule(Protocol):
+    """A module of any MLIR Python bindings, such as `aie.ir.Module`."""
+
+    @property
+    def context(self) -> Any: ...
+
+    @property
+    def operation(self) -> Any: ...
+
+
+Module = TypeVar("Module", bound=MlirModule)
+
+
+@overload
+def run_pipeline(source: str | os.PathLike[str], pipeline: str, *, syntax: str | None = None) -> str: ...
+
+
+@overload
+def run_pipeline(source: Module, pipeline: str, *, syntax: str | None = None) -> Module: ...
+
+
+def run_pipeline(source: Any, pipeline: str, *, syntax: str | None = None) -> Any:
+    """Runs passes on a design, and leaves the source as it is.
+
+    `source` is MLIR text, a path, or a module. The result is text, or for a module a new module
+    of the same bindings and context. `pipeline` is spelled as for `aiefold-opt`:
+    "canonicalize,aiefold-fold", "builtin.module(aie.device(canonicalize))" or "--canonicalize".
+    `syntax` names an mlir-aie release to convert to. Raises AiefoldError for what it refuses.
+    """
+    # No design is one line that ends in a file's extension.
+    if isinstance(source, os.PathLike) or (
+        isinstance(source, str) and "\n" not in source and source.endswith(".mlir")
+    ):
+        return _transform(files.read_text(Path(source)), os.fspath(source), pipeline, syntax)
+    if isinstance(source, str):
+        return _transform(source.removeprefix("\ufeff").replace("\r\n", "\n"), "<input>", pipeline, syntax)
+    if not hasattr(source, "operation"):
+        raise TypeError(f"the source must be text, a path or an MLIR module, not {type(source).__name__}")
+    result = _transform_op(source.operation, pipeline, syntax)
+    return result if isinstance(source, _bindings(source.operation).Module) else result.operation
+
+
+def as_pass(pipeline: str) -> Callable[[Any, Any], None]:
+    """A pass for the caller's own PassManager, on a module or on an `aie.device`.
+
+        manager.add(aiefold.as_pass("canonicalize,aiefold-fold"))
+
+    A refusal becomes an MLIR error and fails the pass, which leaves the op as it was.
+    """
+
+    def aiefold_pass(op: Any, running: Any) -> None:
+        op = op.operation
+        try:
+            result = _transform_op(op, pipeline, None)
+        except Exception as error:  # None may pass through MLIR's frames.
+            op.location.emit_error(str(error))
+            running.signal_pass_failure()
+            return
+        _take_body(
+            op, result.operation if op.name == "builtin.module" else result.body.operations[0].operation
+        )
+
+    return aiefold_pass
+
+
+def _transform(text: str, name: str, pipeline: str, syntax: str | None, **printing: bool) -> str:
+    output, remarks = call_with_mlir("aiefold.api.on_text:transform", text, name, pipeline, syntax, printing)
+    for remark in remarks:
+        warnings.warn(str(remark), stacklevel=3)
+    return str(output)
+
+
+def _transform_op(op: Any, pipeline: str, syntax: str | None) -> Any:
+    """Two MLIR builds share no objects, so text goes each way."""
+    ir = _bindings(op)
+    printing = {"debug_info": True, "generic_aie": not op.context.is_registered_operation("aie.device")}
+
+    def exchange(*, generic: bool) -> str:
+        text = op.get_asm(enable_debug_info=True, print_generic_op_form=generic, use_local_scope=True)
+        return _transform(text, "<module>", pipeline, syntax, **printing)
+
+    # Custom forms change less between MLIR versions; the generic form serves for ops newer than our table.
+    try:
+        output = exchange(generic=False)
+    except UnknownOpError:
+        output = exchange(generic=True)
+    try:
+        return ir.Module.parse(output, op.context)
+    except Exception as error:  # Each bindings' MLIRError is a class of its own.
+        raise AiefoldError(f"the caller's MLIR does not take the result: {error}") from error
+
+
+def _bindings(op: Any) -> Any:
+    return sys.modules[type(op).__module__]
+
+
+def _take_body(op: Any, replacement: Any) -> None:
+    block = op.regions[0].blocks[0]
+    # The old ops refer to each other, so they go together, with a module that is dropped.
+    discarded = _bindings(op).Module.create(op.location)
+    for old in list(block.operations):
+        discarded.body.append(old)
+    for new in list(replacement.regions[0].blocks[0].operations):
+        block.append(new)

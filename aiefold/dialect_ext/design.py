@@ -1,0 +1,80 @@
+"""A design in memory: stock MLIR, with what is needed to speak of it in the user's terms."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from mlir import ir
+
+from aiefold.dialect_ext.source import Source
+from aiefold.dialect_ext.syntax.spelling import Spelling
+from aiefold.dialect_ext.syntax.stand_ins import restore_types
+from aiefold.errors import AiefoldError, Diagnostic, Position
+
+#: These show how aiefold holds a design, not what the user wrote.
+_INTERNAL_NOTES = ("see current operation", "Available dialects", "Registered dialects")
+
+
+@dataclass
+class Design:
+    module: ir.Operation
+    spelling: Spelling
+    source: Source
+    #: The warnings and remarks that passes have given so far.
+    remarks: list[Diagnostic] = field(default_factory=list)
+
+    @property
+    def context(self) -> ir.Context:
+        return self.module.context
+
+    def error(self, location: ir.Location, message: str) -> AiefoldError:
+        return AiefoldError(message, position_of(location, self.source))
+
+    @contextmanager
+    def collecting_diagnostics(self) -> Iterator[None]:
+        """Inside, MLIR's errors are raised as ours, and the rest of what it says goes to `remarks`."""
+
+        def keep(diagnostic: ir.Diagnostic) -> bool:
+            severity = diagnostic.severity.name.lower()
+            self.remarks.append(
+                Diagnostic(diagnostic.message, position_of(diagnostic.location, self.source), severity)
+            )
+            return True
+
+        with self.context.attach_diagnostic_handler(keep), in_users_terms(self.source):
+            yield
+
+
+def position_of(location: ir.Location, source: Source) -> Position:
+    """The first place in a file that a location names; the whole input if it names none."""
+    pending = [location]
+    while pending:
+        location = pending.pop()
+        if location.is_a_file():
+            if location.filename == source.name:
+                return source.position(location.start_line, location.start_col)
+            return Position(location.filename, location.start_line, location.start_col)
+        if location.is_a_name():
+            pending.append(location.child_loc)
+        elif location.is_a_callsite():
+            pending += [location.caller, location.callee]
+        elif location.is_a_fused():
+            pending += reversed(location.locations)
+    return Position(source.name)
+
+
+@contextmanager
+def in_users_terms(source: Source) -> Iterator[None]:
+    """Turns MLIR's first error, with its notes, into one that points into the user's file."""
+    try:
+        yield
+    except ir.MLIRError as error:
+        if not error.error_diagnostics:
+            raise AiefoldError(error.message, Position(source.name)) from None
+        first = error.error_diagnostics[0]
+        notes = tuple(
+            Diagnostic(restore_types(note.message), position_of(note.location, source), "note")
+            for note in first.notes
+            if not note.message.startswith(_INTERNAL_NOTES)
+        )
+        raise AiefoldError(restore_types(first.message), position_of(first.location, source), notes) from None

@@ -1,0 +1,1 @@
+"""The spellings of the aie and aiex ops, as one table that both reading and printing follow. Text only."""

@@ -1,0 +1,137 @@
+"""A device, with the look-ups that views of its ops share."""
+
+from collections.abc import Iterator
+from functools import cache, cached_property
+from typing import NamedTuple
+
+from mlir import ir
+
+from aiefold.access import DEVICES, Device, Fields, TileKind
+from aiefold.dialect_ext.syntax.kinds import KINDS
+from aiefold.dialect_ext.syntax.releases import Releases, until
+from aiefold.dialect_ext.syntax.stand_ins import DEVICE
+from aiefold.dialect_ext.views.values import buffer_of, defining_op, integer, symbol_name
+
+_LOGICAL_KINDS = {"CoreTile": TileKind.CORE, "MemTile": TileKind.MEM, "ShimNOCTile": TileKind.SHIM}
+
+
+class Tile(NamedTuple):
+    kind: TileKind
+    #: None until a logical tile is placed.
+    column: int | None
+    row: int | None
+
+    def may_share_memory(self, other: "Tile") -> bool:
+        pairs = ((self.column, other.column), (self.row, other.row))
+        distance = sum(abs(mine - its) for mine, its in pairs if mine is not None and its is not None)
+        return self.kind == other.kind and distance <= 1
+
+
+def is_device(op: ir.Operation) -> bool:
+    return op.name == "builtin.module" and DEVICE in op.attributes
+
+
+def children(op: ir.Operation) -> Iterator[ir.Operation]:
+    for region in op.regions:
+        for block in region.blocks:
+            for child in block.operations:
+                yield child.operation
+
+
+def enum_case(kind: str, attribute: ir.Attribute | None) -> str | None:
+    return KINDS[kind].show(str(attribute))
+
+
+class DeviceView:
+    def __init__(self, op: ir.Operation, model: Device, releases: Releases) -> None:
+        self.op = op
+        self.model = model
+        self._releases = releases
+        # A design has thousands of transfers and few buffer types.
+        self.buffer_of = cache(buffer_of)
+
+    @cached_property
+    def symbols(self) -> dict[str, ir.Operation]:
+        """The ops that a transfer or a link can name."""
+        named = ("aie.objectfifo", "aie.shim_dma_allocation", "aie.route_endpoint")
+        return {
+            symbol_name(op.attributes.get("sym_name")) or "": op
+            for op in children(self.op)
+            if op.name in named
+        }
+
+    @cached_property
+    def links(self) -> dict[str, list[ir.Operation]]:
+        """The links that each ObjectFifo takes part in."""
+        links: dict[str, list[ir.Operation]] = {}
+        for op in children(self.op):
+            if op.name == "aie.objectfifo.link":
+                for side in (op.attributes.get("fifoIns"), op.attributes.get("fifoOuts")):
+                    for fifo in side if isinstance(side, ir.ArrayAttr) else ():
+                        links.setdefault(symbol_name(fifo) or "", []).append(op)
+        return links
+
+    @cached_property
+    def packet_senders(self) -> frozenset[TileKind]:
+        """The kinds of tile whose DMAs may feed a packet flow."""
+        kinds: set[TileKind] = set()
+        for op in children(self.op):
+            if op.name == "aie.route" and "packet" in op.attributes:
+                return frozenset(TileKind)
+            if op.name not in ("aie.packet_flow", "aie.switchbox", "aiex.broadcast_packet"):
+                continue
+            for port in (op, *children(op)):
+                if port.name == "aie.packet_rules":
+                    return frozenset(TileKind)
+                if (
+                    port.name != "aie.packet_dest"
+                    and enum_case("bundle", port.attributes.get("bundle")) == "DMA"
+                ):
+                    tile = self.tile_of(port)
+                    kinds.update([tile.kind] if tile else TileKind)
+        return frozenset(kinds)
+
+    def tile(self, value: ir.Value) -> Tile | None:
+        op = defining_op(value)
+        if op is None:
+            return None
+        column, row = integer(op.attributes.get("col")), integer(op.attributes.get("row"))
+        if op.name == "aie.tile" and row is not None:
+            return Tile(self.model.kind_of_row(row), column, row)
+        kind = _LOGICAL_KINDS.get(enum_case("tile_type", op.attributes.get("tile_type")) or "")
+        return Tile(kind, column, row) if op.name == "aie.logical_tile" and kind else None
+
+    def tile_of(self, op: ir.Operation) -> Tile | None:
+        return self.tile(op.operands[0]) if len(op.operands) else None
+
+    def runtime_fields(self, kind: TileKind, element_bits: int) -> Fields:
+        """mlir-aie gives a memcpy or a task three dimensions on every tile; a fourth is the iteration."""
+        return Fields(self.model.dmas[kind], element_bits, dimensions=3, open_ended=True)
+
+    def static_fields(self, kind: TileKind, element_bits: int) -> Fields:
+        """For a static BD or an ObjectFifo, where mlir-aie's verifier is stricter than the hardware."""
+        limits = self.model.dmas[kind]
+        fields = Fields(limits, element_bits, limits.dimensions)
+        if self._releases & until("1.4"):
+            return fields._replace(size_elements=512, stride_elements=2**19 - 1)
+        if "1.4.3" in self._releases:
+            # This compares elements with the fields' range in words.
+            return fields._replace(size_elements=limits.wrap, stride_elements=limits.step_words)
+        return fields
+
+
+def devices_at(op: ir.Operation, releases: Releases) -> Iterator[tuple[DeviceView, ir.Operation]]:
+    """Each device in or around an op whose limits we know, with the part of it that the op covers."""
+    around: ir.Operation | None = op
+    while around is not None and not is_device(around):
+        around = around.parent
+    if around is None:
+        for child in children(op):
+            if child.name == "builtin.module":
+                yield from devices_at(child, releases)
+        return
+    attributes = around.attributes[DEVICE]
+    if isinstance(attributes, ir.DictAttr) and "device" in attributes:
+        model = DEVICES.get(enum_case("device", attributes["device"]) or "")
+        if model is not None:
+            yield DeviceView(around, model, releases), op

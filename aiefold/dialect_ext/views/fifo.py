@@ -1,0 +1,159 @@
+"""`aie.objectfifo`: the order in which its producer reads an object, and each consumer writes it."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+from mlir import ir
+
+from aiefold.access import Dim, Dims, Fields, Pattern
+from aiefold.dialect_ext.syntax import structs
+from aiefold.dialect_ext.views.device import DeviceView, Tile
+from aiefold.dialect_ext.views.values import Buffer, integer, symbol_name
+
+NAME = "aie.objectfifo"
+
+#: The attributes whose bearing on the dimensions is known.
+UNDERSTOOD = frozenset(
+    {"sym_name", "elemNumber", "elemType", "consumerElemType", "dimensionsToStream"}
+    | {"dimensionsFromStreamPerConsumer", "via_DMA", "plio", "disable_synchronization", "repeat_count"}
+    | {"iter_count", "initValues", "padDimensions", "padValue", "aie_stream", "aie_stream_port"}
+    | {"prod_dma_channel", "cons_dma_channels", "packet", "packet_id"}
+)
+_LINK_ATTRIBUTES = frozenset({"fifoIns", "fifoOuts", "src_offsets", "dst_offsets"})
+
+
+class End(NamedTuple):
+    """The producer or one consumer."""
+
+    tile: Tile
+    dims: Dims
+    fields: Fields
+    #: The lengths of the descriptors that get these dimensions: an object's, or in a link each
+    #: segment's. Empty where that is not known, or padding depends on the dimensions as they are.
+    lengths: frozenset[int]
+
+    @property
+    def pattern(self) -> Pattern:
+        return Pattern(self.dims)
+
+    @property
+    def covers_each_transfer(self) -> bool:
+        return self.lengths == {self.pattern.length}
+
+
+class Fifo(NamedTuple):
+    op: ir.Operation
+    #: The producer, then the consumers.
+    ends: Sequence[End]
+
+    @classmethod
+    def of(cls, op: ir.Operation, device: DeviceView) -> "Fifo | None":
+        """None as well for an ObjectFifo that has no dimensions."""
+        attributes = op.attributes
+        to_stream = attributes.get("dimensionsToStream")
+        producer = () if to_stream is None else structs.parse_dims_attribute(str(to_stream))
+        consumers = structs.parse_dims_per_consumer_attribute(
+            str(attributes.get("dimensionsFromStreamPerConsumer"))
+        )
+        if producer is None or consumers is None or not UNDERSTOOD.issuperset(attributes.keys()):
+            return None
+        lists = [producer, *consumers]
+        if (
+            not any(lists)
+            or len(lists) != len(op.operands)
+            or any(size < 1 for dims in lists for size, _ in dims)
+        ):
+            return None
+        ends = []
+        for index, (value, pairs) in enumerate(zip(op.operands, lists, strict=True)):
+            tile, object_ = device.tile(value), _object(op, device, consumer=index > 0)
+            if tile is None or object_ is None:
+                return None
+            padded = index == 0 and "padDimensions" in attributes
+            lengths = frozenset() if padded else _lengths(op, index, object_, device)
+            fields = device.static_fields(tile.kind, object_.element_bits)
+            ends.append(End(tile, tuple(Dim(*pair) for pair in pairs), fields, lengths))
+        return cls(op, ends)
+
+    def respell(self, lists: Sequence[Dims]) -> bool:
+        """Gives each end these dimensions, and says whether that changed anything."""
+        if list(lists) == [end.dims for end in self.ends]:
+            return False
+        attributes = self.op.attributes
+        attributes["dimensionsToStream"] = ir.Attribute.parse(structs.dims_attribute(lists[0]))
+        attributes["dimensionsFromStreamPerConsumer"] = ir.Attribute.parse(
+            structs.dims_per_consumer_attribute(lists[1:])
+        )
+        # Any dimensions force a DMA. Without one, neighbours would share one set of buffers.
+        if not any(lists) and len(self.ends) == 2 and self.ends[0].tile.may_share_memory(self.ends[1].tile):
+            attributes["via_DMA"] = ir.BoolAttr.get(True)
+        return True
+
+
+def _object(fifo: ir.Operation, device: DeviceView, *, consumer: bool) -> Buffer | None:
+    attributes = fifo.attributes
+    held = attributes.get("consumerElemType" if consumer and "consumerElemType" in attributes else "elemType")
+    if (
+        not isinstance(held, ir.TypeAttr)
+        or not isinstance(held.value, ir.TupleType)
+        or held.value.num_types != 2
+    ):
+        return None
+    return device.buffer_of(held.value.get_type(1))
+
+
+def _lengths(fifo: ir.Operation, end: int, object_: Buffer, device: DeviceView) -> frozenset[int]:
+    if object_.elements is None:
+        return frozenset()
+    name = symbol_name(fifo.attributes.get("sym_name"))
+    for link in device.links.get(name or "", ()):
+        inputs, outputs = (_linked(link, side, device) for side in ("fifoIns", "fifoOuts"))
+        if not inputs or not outputs or not _LINK_ATTRIBUTES.issuperset(link.attributes.keys()):
+            return frozenset()
+        is_linked_end = (
+            fifo in outputs if end == 0 else fifo in inputs and fifo.operands[end] == outputs[0].operands[0]
+        )
+        if is_linked_end:
+            return _lengths_in_link(fifo, link, inputs, outputs, device)
+    return frozenset({object_.elements})
+
+
+def _linked(link: ir.Operation, side: str, device: DeviceView) -> list[ir.Operation]:
+    names = link.attributes.get(side)
+    fifos = (
+        [device.symbols.get(symbol_name(name) or "") for name in names]
+        if isinstance(names, ir.ArrayAttr)
+        else []
+    )
+    found = [fifo for fifo in fifos if fifo is not None and fifo.name == NAME and len(fifo.operands)]
+    return found if len(found) == len(fifos) else []
+
+
+def _lengths_in_link(
+    fifo: ir.Operation,
+    link: ir.Operation,
+    inputs: list[ir.Operation],
+    outputs: list[ir.Operation],
+    device: DeviceView,
+) -> frozenset[int]:
+    """Linked fifos use one set of buffers, and each descriptor moves a whole buffer or one segment."""
+    fifos = inputs + outputs
+    objects = [_object(each, device, consumer=False) for each in fifos]
+    sizes = [object_.elements for object_ in objects if object_ and object_.elements]
+    # Dimensions count elements of the shared buffer, whichever fifo they are written on.
+    if len(sizes) != len(fifos) or len({object_.element_bits for object_ in objects if object_}) > 1:
+        return frozenset()
+    if any("consumerElemType" in each.attributes for each in inputs):
+        return frozenset()
+    own = sizes[fifos.index(fifo)]
+    if len(fifos) == 2:
+        return frozenset({own} if "padDimensions" in outputs[0].attributes else {own, max(sizes)})
+    is_join = len(inputs) > 1
+    parts, whole = (inputs, sizes[-1]) if is_join else (outputs, sizes[0])
+    written = link.attributes.get("src_offsets" if is_join else "dst_offsets")
+    starts = [integer(start) or 0 for start in written] if isinstance(written, ir.ArrayAttr) else []
+    if len(starts) != len(parts) or len(fifos) != len(parts) + 1:
+        return frozenset()
+    segments = [end - start for start, end in pairwise([*starts, whole])]
+    return frozenset({segments[parts.index(fifo)]} if fifo in parts else segments)

@@ -1,0 +1,82 @@
+"""`aiex.npu.dma_memcpy_nd`: one transfer on a shim channel."""
+
+from typing import NamedTuple
+
+from mlir import ir, rewrite
+
+from aiefold.access import Fields, Pattern, TileKind
+from aiefold.dialect_ext.syntax.op_syntax import SEGMENTS
+from aiefold.dialect_ext.views.channels import runs_are_invisible
+from aiefold.dialect_ext.views.device import DeviceView
+from aiefold.dialect_ext.views.values import constant_list, integer, operand_groups
+
+NAME = "aiex.npu.dma_memcpy_nd"
+
+_LISTS = ("static_offsets", "static_sizes", "static_strides")
+#: The attributes that mean the same whichever way the addresses are spelled.
+_UNDERSTOOD = frozenset(
+    {*_LISTS, SEGMENTS, "metadata", "id", "issue_token", "packet", "burst_length", "axcache", "x", "y"}
+    | {"offset_parameter", "offset_state_table_idx"}
+)
+_PADDING = frozenset(f"d{axis}_zero_{side}" for axis in range(3) for side in ("before", "after"))
+
+
+class Memcpy(NamedTuple):
+    op: ir.Operation
+    device: DeviceView
+    #: Each offset counts turns of its dimension.
+    offsets: tuple[int, ...]
+    #: Four entries each. The first is the iteration: how often the descriptor runs.
+    sizes: tuple[int, ...]
+    strides: tuple[int, ...]
+    element_bits: int
+
+    @classmethod
+    def of(cls, op: ir.Operation, device: DeviceView) -> "Memcpy | None":
+        attributes = op.attributes
+        for name in set(attributes.keys()) - _UNDERSTOOD:
+            if name not in _PADDING or integer(attributes[name]) != 0:
+                return None
+        if (groups := operand_groups(op, 4)) is None or not groups[0]:
+            return None
+        offsets = constant_list(attributes.get("static_offsets"), groups[1])
+        sizes = constant_list(attributes.get("static_sizes"), groups[2])
+        strides = constant_list(attributes.get("static_strides"), groups[3])
+        buffer = device.buffer_of(groups[0][0].type)
+        if not (offsets and sizes and strides and buffer) or 0 in sizes:
+            return None
+        if not len(offsets) == len(sizes) == len(strides) == 4:
+            return None
+        return cls(op, device, offsets, sizes, strides, buffer.element_bits)
+
+    @property
+    def fields(self) -> Fields:
+        return self.device.runtime_fields(TileKind.SHIM, self.element_bits)
+
+    @property
+    def pattern(self) -> Pattern:
+        loops = Pattern.of(self.sizes, self.strides)
+        return Pattern(loops.dims, loops.offset_of(self.offsets))
+
+    @property
+    def runs_may_merge(self) -> bool:
+        attributes = self.op.attributes
+        return "packet" not in attributes and runs_are_invisible(self.device, attributes.get("metadata"))
+
+    def respell(
+        self, rewriter: rewrite.PatternRewriter, offsets: list[int], sizes: list[int], strides: list[int]
+    ) -> bool:
+        """Gives the op these lists, unless they overflow it."""
+        if max(*offsets, *sizes, *strides) >= 2**63:
+            return False
+        op = self.op
+        if len(op.operands) > 1:
+            kept = {name: value for name, value in op.attributes.items() if name != SEGMENTS}
+            op = ir.Operation.create(
+                NAME, operands=op.operands[:1], attributes=kept, loc=op.location, ip=rewriter.ip
+            )
+            rewriter.erase_op(self.op)
+        attributes = op.attributes
+        for name, entries in zip(_LISTS, (offsets, sizes, strides), strict=True):
+            attributes[name] = ir.DenseI64ArrayAttr.get(entries)
+        return True

@@ -1,0 +1,136 @@
+"""What a pass is, and how Python code runs inside MLIR's pass manager and rewrite drivers."""
+
+import dataclasses
+import inspect
+import shlex
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import ClassVar, Self, get_type_hints
+
+from mlir import ir, passmanager, rewrite
+
+from aiefold.dialect_ext.design import Design
+from aiefold.dialect_ext.views.device import DeviceView, devices_at
+from aiefold.errors import UsageError
+
+#: Rewrites one op and says whether it did.
+RewritePattern = Callable[[ir.Operation, rewrite.PatternRewriter], bool]
+#: The same, for an op of a device whose limits are known.
+DevicePattern = Callable[[ir.Operation, rewrite.PatternRewriter, DeviceView], bool]
+
+
+class Schedule:
+    """One MLIR pass manager, which takes MLIR's passes by name and ours as functions."""
+
+    def __init__(self, design: Design, anchor: str, patterns: Iterable[tuple[str, RewritePattern]]) -> None:
+        self.design = design
+        #: The patterns that other packages add to `--canonicalize`.
+        self.plugin_patterns = list(patterns)
+        self._manager = passmanager.PassManager(anchor, design.context)
+        self._raised: list[BaseException] = []
+
+    def add_mlir_pass(self, spelling: str) -> None:
+        self._manager.add(spelling)
+
+    def add_function(self, function: Callable[[ir.Operation], None], name: str) -> None:
+        def run(op: ir.Operation, running: passmanager.ExternalPass) -> None:
+            with self._holding_errors(), self.design.context, op.location:
+                function(op.operation)
+            if self._raised:
+                running.signal_pass_failure()
+
+        self._manager.add(run, name=name)
+
+    def add_greedy_patterns(self, patterns: Iterable[tuple[str, RewritePattern]], name: str) -> None:
+        """Applies the patterns until none matches."""
+        self.add_function(
+            lambda op: rewrite.apply_patterns_and_fold_greedily(op, self._freeze(patterns)), name
+        )
+
+    def add_device_patterns(self, patterns: Mapping[str, DevicePattern], name: str) -> None:
+        """Applies to each op, once, a pattern that takes it all the way."""
+
+        def on(device: DeviceView, pattern: DevicePattern) -> RewritePattern:
+            return lambda op, rewriter: pattern(op, rewriter, device)
+
+        def apply(anchor: ir.Operation) -> None:
+            for device, part in devices_at(anchor, self.design.spelling.releases):
+                bound = [(root, on(device, pattern)) for root, pattern in patterns.items()]
+                rewrite.walk_and_apply_patterns(part, self._freeze(bound))
+
+        self.add_function(apply, name)
+
+    def run(self, op: ir.Operation) -> None:
+        try:
+            self._manager.run(op)
+        finally:
+            if self._raised:
+                raise self._raised[0] from None
+
+    def _freeze(self, patterns: Iterable[tuple[str, RewritePattern]]) -> rewrite.FrozenRewritePatternSet:
+        def for_mlir(pattern: RewritePattern) -> RewritePattern:
+            def declines(op: ir.Operation, rewriter: rewrite.PatternRewriter) -> bool:
+                try:
+                    return bool(self._raised) or not pattern(op.operation, rewriter)
+                except BaseException as error:
+                    self._raised.append(error)
+                    return True
+
+            return declines
+
+        pattern_set = rewrite.RewritePatternSet()
+        for root, pattern in patterns:
+            pattern_set.add(root, for_mlir(pattern))
+        return pattern_set.freeze()
+
+    @contextmanager
+    def _holding_errors(self) -> Iterator[None]:
+        # MLIR is built without exceptions, so none may pass through its frames.
+        try:
+            yield
+        except BaseException as error:
+            self._raised.append(error)
+
+
+@dataclasses.dataclass(frozen=True)
+class Pass:
+    """A pass is a frozen dataclass. Its fields are its options, and its docstring is its help."""
+
+    name: ClassVar[str]
+
+    @classmethod
+    def summary(cls) -> str:
+        return (inspect.getdoc(cls) or "").split("\n\n")[0].replace("\n", " ")
+
+    @classmethod
+    def from_options(cls, options: str) -> Self:
+        """From MLIR's spelling of options: `name=value name=value`."""
+        types = get_type_hints(cls)
+        known = {field.name.replace("_", "-"): field.name for field in dataclasses.fields(cls)}
+        values: dict[str, object] = {}
+        try:
+            for option in shlex.split(options):
+                key, has_value, value = option.partition("=")
+                if key not in known:
+                    raise ValueError(f"it has no option '{key}' (its options: {', '.join(known) or 'none'})")
+                type_ = types[known[key]]
+                values[known[key]] = (
+                    _boolean(value if has_value else "true") if type_ is bool else type_(value)
+                )
+            return cls(**values)
+        except (TypeError, ValueError) as error:
+            raise UsageError(f"wrong options for the pass '{cls.name}': {error}") from None
+
+    def run(self, op: ir.Operation, design: Design) -> None:
+        """Transforms what is inside `op`: the module, or the op that the pipeline nests the pass in."""
+        raise NotImplementedError
+
+    def add_to(self, schedule: Schedule) -> None:
+        """A pass that is made of several steps overrides this, and not `run`."""
+        schedule.add_function(lambda op: self.run(op, schedule.design), self.name)
+
+
+def _boolean(text: str) -> bool:
+    if text not in ("true", "false", "1", "0"):
+        raise ValueError(f"'{text}' is neither true nor false")
+    return text in ("true", "1")

@@ -1,0 +1,123 @@
+"""Runs a pipeline on a design."""
+
+import re
+import time
+from collections.abc import Callable, Iterator, Sequence
+from itertools import groupby
+from typing import NamedTuple
+
+from mlir import ir, passmanager
+
+from aiefold.dialect_ext.design import Design
+from aiefold.dialect_ext.reader import new_context
+from aiefold.dialect_ext.syntax.stand_ins import DEVICE
+from aiefold.dialect_ext.views.device import children, is_device
+from aiefold.errors import UsageError
+from aiefold.passes import aie_opt, registry
+from aiefold.passes.base import Pass, Schedule
+from aiefold.passes.pipeline import Step
+
+_RESTRICTED = re.compile(r"restricted to '([\w.]+)'")
+
+
+class Finished(NamedTuple):
+    """What an observer is told after each pass."""
+
+    name: str
+    design: Design
+    seconds: float
+
+
+class Pipeline:
+    """Steps that are known to name passes, with options that those take."""
+
+    def __init__(self, steps: Sequence[Step]) -> None:
+        self._steps = steps
+        self._registry = registry.installed() if steps else registry.Registry()
+        self._ours: dict[Step, Pass] = {}
+        #: For MLIR's passes that run on one kind of op only, that kind.
+        self._anchors: dict[Step, str] = {}
+        for step in steps:
+            self._resolve(step)
+
+    def run(self, design: Design, observer: Callable[[Finished], None] | None = None) -> Design:
+        for (is_upstream, _), group in groupby(
+            self._steps, lambda s: (self._is_upstream(s), s.nesting is None)
+        ):
+            for batch in [list(group)] if is_upstream else [[step] for step in group]:
+                start = time.perf_counter()
+                if is_upstream:
+                    design = aie_opt.run(design, batch)
+                else:
+                    self._run_step(batch[0], design)
+                if observer:
+                    observer(
+                        Finished(",".join(step.name for step in batch), design, time.perf_counter() - start)
+                    )
+        return design
+
+    def _is_upstream(self, step: Step) -> bool:
+        return step not in self._ours and aie_opt.is_upstream_pass(step.name)
+
+    def _resolve(self, step: Step) -> None:
+        for name in step.nesting or ():
+            if name.startswith("aie") and name != DEVICE:
+                raise UsageError(f"a pass cannot be nested in '{name}', which is not isolated from above")
+        if step.name in self._registry.passes:
+            self._ours[step] = self._registry.passes[step.name].from_options(step.options)
+        elif aie_opt.is_upstream_pass(step.name):
+            aie_opt.find(step.name)
+            return
+        if step.name in self._registry.passes and step.name != "canonicalize":
+            return
+        anchor = _held_name((step.nesting or ("builtin.module",))[-1])
+        try:
+            passmanager.PassManager(anchor, new_context()).add(step.spelling)
+        except ValueError as error:
+            if step.nesting is None and (restricted := _RESTRICTED.search(str(error))):
+                self._anchors[step] = restricted[1]
+            elif "does not refer to a registered pass" in str(error):
+                raise UsageError(f"unknown option or pass '{step.name}'; --help lists them") from None
+            else:
+                raise UsageError(f"cannot add the pass '{step.spelling}': {_first_line(error)}") from None
+
+    def _run_step(self, step: Step, design: Design) -> None:
+        if self._registry.has_plugins:
+            # An op that Python builds is unregistered unless its dialect is loaded.
+            design.context.load_all_available_dialects()
+        if step in self._anchors:
+            anchors = list(_outermost(design.module, self._anchors[step]))
+        else:
+            anchors = [design.module]
+            for name in step.nesting or ():
+                anchors = [child for op in anchors for child in children(op) if _answers_to(child, name)]
+        for op in anchors:
+            schedule = Schedule(design, op.name, self._registry.patterns)
+            if step in self._ours:
+                self._ours[step].add_to(schedule)
+            else:
+                schedule.add_mlir_pass(step.spelling)
+            with design.collecting_diagnostics():
+                schedule.run(op)
+
+
+def _held_name(name: str) -> str:
+    return "builtin.module" if name == DEVICE else name
+
+
+def _answers_to(op: ir.Operation, name: str) -> bool:
+    if name == "any":
+        return op.name in ("builtin.module", "func.func")
+    return (DEVICE if is_device(op) else op.name) == name
+
+
+def _outermost(op: ir.Operation, name: str) -> Iterator[ir.Operation]:
+    for child in children(op):
+        if child.name == name:
+            yield child
+        elif child.name == "builtin.module":
+            yield from _outermost(child, name)
+
+
+def _first_line(error: Exception) -> str:
+    return str(error).strip().split("\n")[0].rpartition("error: ")[2]

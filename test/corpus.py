@@ -1,0 +1,21 @@
+"""The corpus of what mlir-aie does. It is read in place, and tests skip where it is absent."""
+
+import json
+import os
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+FOLDER = Path(os.environ.get("AIEFOLD_CORPUS", ROOT.parent / "shared" / "corpus"))
+
+needed = pytest.mark.skipif(not FOLDER.is_dir(), reason="no corpus: set AIEFOLD_CORPUS to its folder")
+
+
+def rows(name):
+    path = FOLDER / f"{name}.jsonl"
+    return [json.loads(line) for line in path.read_text().splitlines()] if FOLDER.is_dir() else []
+
+
+def files(pattern):
+    return sorted(FOLDER.glob(pattern))
