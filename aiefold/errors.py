@@ -31,9 +31,7 @@ class Diagnostic(NamedTuple):
 class AiefoldError(Exception):
     """An input was refused. The commands print it and exit with status 1."""
 
-    def __init__(
-        self, message: str, position: Position | None = None, notes: tuple[Diagnostic, ...] = ()
-    ) -> None:
+    def __init__(self, message: str, position: Position | None = None, notes: tuple[Diagnostic, ...] = ()) -> None:
         super().__init__(message, position, notes)
         self.message = message
         self.position = position

@@ -4,12 +4,15 @@ The floor is a Python process that only parses and prints the same design in gen
 """
 
 import argparse
+import compileall
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
+
+import aiefold
 
 OPT = str(Path(sys.executable).with_name("aiefold-opt"))
 FLOOR = """
@@ -74,29 +77,24 @@ def main() -> None:
     parser.add_argument("--transfers", type=int, nargs="+", default=[10_000, 30_000, 100_000])
     parser.add_argument("--repeats", type=int, default=5)
     options = parser.parse_args()
+    # An installed copy comes with its bytecode; a checkout may lack it.
+    compileall.compile_dir(Path(aiefold.__file__).parent, quiet=1)
     with tempfile.TemporaryDirectory() as folder:
         custom, generic = Path(folder, "design.mlir"), Path(folder, "generic.mlir")
         ours = [OPT, "--canonicalize", str(custom)]
         custom.write_text(design(memcpy, 4))
-        small, imports = best_seconds(
-            [ours, [sys.executable, "-c", "import mlir.ir, numpy"]], 4 * options.repeats
-        )
-        print(
-            f"small design: {small:.3f} s, importing MLIR and numpy: {imports:.3f} s, ratio {small / imports:.2f}\n"
-        )
-        print(
-            "| Form | Transfers | Floor, s | aiefold-opt, s | Floors | µs a transfer |\n|---|--:|--:|--:|--:|--:|"
-        )
+        small, imports = best_seconds([ours, [sys.executable, "-c", "import mlir.ir, numpy"]], 4 * options.repeats)
+        print(f"small design: {small:.3f} s, importing MLIR and numpy: {imports:.3f} s, ratio {small / imports:.2f}\n")
+        print("| Form | Transfers | Floor, s | aiefold-opt, s | Floors | µs a transfer |\n|---|--:|--:|--:|--:|--:|")
         for transfer in (memcpy, task):
             for count in options.transfers:
                 custom.write_text(design(transfer, count))
                 subprocess.run([OPT, "--mlir-print-op-generic", custom, "-o", generic], check=True)
-                seconds, floor = best_seconds(
-                    [ours, [sys.executable, "-c", FLOOR, str(generic)]], options.repeats
-                )
+                seconds, floor = best_seconds([ours, [sys.executable, "-c", FLOOR, str(generic)]], options.repeats)
                 each = (seconds - small) / count * 1e6
                 print(
-                    f"| {transfer.__name__} | {count:,} | {floor:.2f} | {seconds:.2f} | {seconds / floor:.2f} | {each:.0f} |",
+                    f"| {transfer.__name__} | {count:,} | {floor:.2f} | {seconds:.2f} "
+                    f"| {seconds / floor:.2f} | {each:.0f} |",
                     flush=True,
                 )
 

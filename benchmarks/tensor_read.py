@@ -97,9 +97,7 @@ def main() -> None:
             for path, filler in zip(paths, (32, FILLER_BYTES), strict=True):
                 write(path, filler, values.tobytes())
             small, large = np.min([[measure(p, float(values.max())) for p in paths] for _ in range(RUNS)], 0)
-            cells = (
-                f"{seconds:.2f} s {mebibytes:4.0f} MiB".rjust(17) for seconds, mebibytes in (small, large)
-            )
+            cells = (f"{seconds:.2f} s {mebibytes:4.0f} MiB".rjust(17) for seconds, mebibytes in (small, large))
             print(f"{suffix:12}", *cells, *(f"{ratio:6.2f}x" for ratio in large / small))
 
 

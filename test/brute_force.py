@@ -1,11 +1,17 @@
 """Oracles that expand patterns into address lists, and share no code with aiefold."""
 
-from itertools import product
+import numpy as np
+
+
+def address_array(dims):
+    sequence = np.zeros(1, np.int64)
+    for size, stride in dims:
+        sequence = np.add.outer(sequence, np.arange(size) * stride).ravel()
+    return sequence
 
 
 def addresses(dims, offset=0):
-    turns = product(*(range(size) for size, _ in dims))
-    return [offset + sum(i * stride for i, (_, stride) in zip(turn, dims, strict=True)) for turn in turns]
+    return (address_array(dims) + offset).tolist()
 
 
 def dims_fit(dims, bits, *, wrap, step, rank, open_ended=False):

@@ -101,9 +101,7 @@ class Pattern:
             while size > 1:
                 step = layout._turns(stride)
                 # The steps stay evenly spaced until one of the layout's loops wraps.
-                limits = [
-                    (dim.size - 1) // turn + 1 for turn, dim in zip(step, layout.dims, strict=True) if turn
-                ]
+                limits = [(dim.size - 1) // turn + 1 for turn, dim in zip(step, layout.dims, strict=True) if turn]
                 taken = min([size, *limits])
                 if size % taken:
                     return None

@@ -42,9 +42,7 @@ def run_pipeline(source: Any, pipeline: str, *, syntax: str | None = None) -> An
     `syntax` names an mlir-aie release to convert to. Raises AiefoldError for what it refuses.
     """
     # No design is one line that ends in a file's extension.
-    if isinstance(source, os.PathLike) or (
-        isinstance(source, str) and "\n" not in source and source.endswith(".mlir")
-    ):
+    if isinstance(source, os.PathLike) or (isinstance(source, str) and "\n" not in source and source.endswith(".mlir")):
         return _transform(files.read_text(Path(source)), os.fspath(source), pipeline, syntax)
     if isinstance(source, str):
         return _transform(source.removeprefix("\ufeff").replace("\r\n", "\n"), "<input>", pipeline, syntax)
@@ -70,9 +68,7 @@ def as_pass(pipeline: str) -> Callable[[Any, Any], None]:
             op.location.emit_error(str(error))
             running.signal_pass_failure()
             return
-        _take_body(
-            op, result.operation if op.name == "builtin.module" else result.body.operations[0].operation
-        )
+        _take_body(op, result.operation if op.name == "builtin.module" else result.body.operations[0].operation)
 
     return aiefold_pass
 

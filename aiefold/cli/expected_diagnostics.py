@@ -35,14 +35,8 @@ def mismatches(text: str, file: str, diagnostics: list[Diagnostic]) -> list[Diag
     except re.error as error:
         return [Diagnostic(f"invalid regular expression '{error.pattern!s}': {error.msg}", Position(file))]
     return [
-        *(
-            Diagnostic(f"unexpected {found.severity}: {found.message}", found.position)
-            for found in unexpected
-        ),
-        *(
-            Diagnostic(f'expected {each.severity} "{each.text}" was not produced', each.comment)
-            for each in missing
-        ),
+        *(Diagnostic(f"unexpected {found.severity}: {found.message}", found.position) for found in unexpected),
+        *(Diagnostic(f'expected {each.severity} "{each.text}" was not produced', each.comment) for each in missing),
     ]
 
 
@@ -62,6 +56,4 @@ def _expectations(text: str, file: str) -> Iterator[_Expected]:
         # With -re, the parts in further double braces are regular expressions.
         parts = re.split(r"\{\{(.*?)\}\}", match["text"]) if match["regex"] else [match["text"]]
         pattern = "".join(f"(?:{part})" if index % 2 else re.escape(part) for index, part in enumerate(parts))
-        yield _Expected(
-            match["severity"], match["text"], pattern, line, Position(file, number, match.start() + 1)
-        )
+        yield _Expected(match["severity"], match["text"], pattern, line, Position(file, number, match.start() + 1))

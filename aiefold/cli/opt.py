@@ -13,7 +13,6 @@ from pathlib import Path
 
 from aiefold import files
 from aiefold.cli import expected_diagnostics
-from aiefold.dialect_ext.conversion.convert import convert
 from aiefold.dialect_ext.printer import PrintOptions, print_design
 from aiefold.dialect_ext.reader import read_design
 from aiefold.dialect_ext.syntax.releases import TARGETS
@@ -55,18 +54,12 @@ def _parser() -> argparse.ArgumentParser:
         add_help=False,
         allow_abbrev=False,
     )
-    parser.add_argument(
-        "file", nargs="?", default="-", metavar="FILE", help="the design; standard input by default"
-    )
-    parser.add_argument(
-        "-o", "--o", dest="output", default="-", metavar="OUT", help="standard output by default"
-    )
+    parser.add_argument("file", nargs="?", default="-", metavar="FILE", help="the design; standard input by default")
+    parser.add_argument("-o", "--o", dest="output", default="-", metavar="OUT", help="standard output by default")
     parser.add_argument(
         "--pass-pipeline", metavar="PIPELINE", help="such as 'builtin.module(aie.device(canonicalize))'"
     )
-    parser.add_argument(
-        "--syntax", choices=TARGETS, help="print for this mlir-aie release, not for the input's"
-    )
+    parser.add_argument("--syntax", choices=TARGETS, help="print for this mlir-aie release, not for the input's")
     for name, help_ in _SWITCHES.items():
         parser.add_argument(f"--{name}", action="store_true", help=help_)
     for name in _ALWAYS_ON:
@@ -123,9 +116,7 @@ class _Job:
         self._pipeline = Pipeline(steps)
         self._path = None if options.file == "-" else Path(options.file)
         self._name = files.STDIN_NAME if self._path is None else options.file
-        self._printing = PrintOptions(
-            generic=options.mlir_print_op_generic, debug_info=options.mlir_print_debuginfo
-        )
+        self._printing = PrintOptions(generic=options.mlir_print_op_generic, debug_info=options.mlir_print_debuginfo)
         self._seconds: dict[str, float] = {}
 
     def run(self) -> int:
@@ -159,6 +150,8 @@ class _Job:
             design = self._pipeline.run(design, self._after_pass)
             start = time.perf_counter()
             if self._options.syntax:
+                from aiefold.dialect_ext.conversion.convert import convert  # Most calls start faster without.
+
                 convert(design, self._options.syntax)
             if self._options.split_input_file:
                 # Such a file is a FileCheck test, and mlir-aie's tests match run-time sizes by number.

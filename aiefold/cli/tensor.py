@@ -34,9 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--transpose", action="store_true", help="transpose the other tensor before comparing")
     add("--shape", metavar="N,K", type=_numbers, help="the tensor's shape, where the file has lost it")
     add("--sizes", metavar="A,B", type=_numbers, help="the model's sizes, in place of those in config.json")
-    add(
-        "--untyped", metavar="DTYPE", type=_dtype, help="the type of numpy arrays that were saved without one"
-    )
+    add("--untyped", metavar="DTYPE", type=_dtype, help="the type of numpy arrays that were saved without one")
     add("--raw", action="store_true", help="treat quantized weights as the arrays that are stored")
     add("--json", action="store_true", help="print JSON")
 
@@ -150,9 +148,7 @@ def _listing_text(report: Report) -> str:
         for name, dtype, shape, size, origin in rows
     ]
     total = f"{len(tensors):,} readable, {sum(item['size_bytes'] for item in tensors):,} bytes"
-    lines.append(
-        total + (f"; {len(unavailable):,} not readable (name one to see why)" if unavailable else "")
-    )
+    lines.append(total + (f"; {len(unavailable):,} not readable (name one to see why)" if unavailable else ""))
     return "\n".join(lines)
 
 

@@ -36,9 +36,7 @@ class Design:
 
         def keep(diagnostic: ir.Diagnostic) -> bool:
             severity = diagnostic.severity.name.lower()
-            self.remarks.append(
-                Diagnostic(diagnostic.message, position_of(diagnostic.location, self.source), severity)
-            )
+            self.remarks.append(Diagnostic(diagnostic.message, position_of(diagnostic.location, self.source), severity))
             return True
 
         with self.context.attach_diagnostic_handler(keep), in_users_terms(self.source):

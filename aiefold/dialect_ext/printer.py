@@ -25,7 +25,5 @@ def print_design(design: Design, options: PrintOptions | None = None, op: ir.Ope
         use_name_loc_as_prefix=True,
         use_local_scope=op is not None,
     )
-    translated = to_aie.translate(
-        str(printed), design.spelling, generic_form=options.generic or options.generic_aie
-    )
+    translated = to_aie.translate(str(printed), design.spelling, generic_form=options.generic or options.generic_aie)
     return split_joint_names(translated)

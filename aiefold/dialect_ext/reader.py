@@ -4,6 +4,7 @@ import re
 from itertools import accumulate, islice
 
 from mlir import ir
+from mlir._mlir_libs import _mlir
 
 from aiefold.dialect_ext.design import Design, in_users_terms
 from aiefold.dialect_ext.source import Source
@@ -18,12 +19,12 @@ from aiefold.errors import AiefoldError, Position, UnknownOpError
 #: MLIR's parser recurses, and would overflow its stack on deep enough brackets.
 MAX_NESTING = 200
 
-_UNKNOWN_TO_MLIR = re.compile(
-    r"custom op '([^']+)' is unknown|Dialect `\w*' not found for custom op '([^']+)'"
-)
+_UNKNOWN_TO_MLIR = re.compile(r"custom op '([^']+)' is unknown|Dialect `\w*' not found for custom op '([^']+)'")
 _NOT_BRACKETS = re.compile(rf"{STRING}|->|>=")
 _DEPTH_CHANGE = bytes(1 if chr(byte) in "([{<" else 255 for byte in range(256))
 _OTHER_BYTES = bytes(byte for byte in range(256) if chr(byte) not in "()[]{}<>")
+
+_mlir.globals.append_dialect_search_prefix("aiefold.dialect_ext.op_classes")
 
 
 def new_context() -> ir.Context:
@@ -104,11 +105,7 @@ def _check_nesting(text: str, name: str) -> None:
     depths = accumulate(memoryview(changes).cast("b"))
     if max(depths, default=0) <= MAX_NESTING:
         return
-    count = next(
-        index for index, depth in enumerate(accumulate(memoryview(changes).cast("b"))) if depth > MAX_NESTING
-    )
+    count = next(index for index, depth in enumerate(accumulate(memoryview(changes).cast("b"))) if depth > MAX_NESTING)
     brackets = (match for match in re.finditer(rf"{_NOT_BRACKETS.pattern}|([][(){{}}<>])", text) if match[1])
     at = next(islice(brackets, count, None)).start()
-    raise AiefoldError(
-        f"brackets nest deeper than the limit of {MAX_NESTING}", Position.of_offset(name, text, at)
-    )
+    raise AiefoldError(f"brackets nest deeper than the limit of {MAX_NESTING}", Position.of_offset(name, text, at))

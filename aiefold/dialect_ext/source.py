@@ -1,12 +1,14 @@
 """The user's text, and the way back to it from places in its translation."""
 
 import re
+import string
 from functools import cached_property
 from itertools import accumulate, islice
 
 from aiefold.errors import Position
 
 _TOKEN = re.compile(r'"?([%@^#!]?[\w$.-]+)|\S')
+_WORD_CHARACTERS = string.ascii_letters + string.digits
 #: How far below its first line a token of an op that spans several is looked for.
 _OP_LINES = 30
 
@@ -38,13 +40,16 @@ class Source:
         index = len(moved.encode()[: column - 1].decode(errors="ignore"))
         if written[: index + 1] == moved[: index + 1]:
             return Position(self.name, line, index + 1)
+        # MLIR may point into a word, such as at the element type in `8xi32`.
+        inside = index - len(moved[:index].rstrip(_WORD_CHARACTERS)) if moved[index : index + 1].isalnum() else 0
+        index -= inside
         if token := _TOKEN.match(moved, index):
             same = re.compile(rf"(?<![\w$.]){re.escape(token[1] or token[0])}(?![\w$.])")
             occurrence = len(same.findall(moved, 0, index))
             below = self._line_starts[min(line + _OP_LINES, len(self._line_starts) - 1)]
             found = next(islice(same.finditer(self.text, start, end), occurrence, None), None)
             if found := found or (same.search(self.text, start, below) if token[1] else None):
-                return Position.of_offset(self.name, self.text, found.start())
+                return Position.of_offset(self.name, self.text, found.start() + inside)
         return Position(self.name, line, len(written) - len(written.lstrip(" \t")) + 1)
 
 

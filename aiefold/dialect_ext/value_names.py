@@ -96,9 +96,7 @@ def number_scalar_arguments(module: ir.Operation) -> None:
 
 
 def _named(name: str, location: ir.Location) -> ir.Location:
-    return (
-        location if location.is_a_name() and location.name_str == name else ir.Location.name(name, location)
-    )
+    return location if location.is_a_name() and location.name_str == name else ir.Location.name(name, location)
 
 
 def without_locations(text: str) -> str:

@@ -39,11 +39,9 @@ def run(design: Design, steps: Sequence[Step]) -> Design:
     command = [find(steps[0].name), *flags, "--mlir-print-debuginfo", "--mlir-use-nameloc-as-prefix"]
     text = print_design(design, PrintOptions(debug_info=True))
     try:
-        done = subprocess.run(
-            command, input=text, capture_output=True, encoding="utf-8", errors="replace", check=False
-        )
-    except OSError as error:
-        raise AiefoldError(f"cannot run {command[0]}: {error.strerror}") from None
+        done = subprocess.run(command, input=text, capture_output=True, encoding="utf-8", errors="replace", check=False)
+    except OSError as cause:
+        raise AiefoldError(f"cannot run {command[0]}: {cause.strerror}") from None
     said = [
         Diagnostic(match[5], Position(match[1], int(match[2]), int(match[3])), match[4])
         for match in _DIAGNOSTIC.finditer(done.stderr)
@@ -54,9 +52,7 @@ def run(design: Design, steps: Sequence[Step]) -> Design:
         if error is None:
             message = f"aie-opt ended with status {done.returncode}: {done.stderr.strip()}"
             raise AiefoldError(message, Position(design.source.name))
-        raise AiefoldError(
-            error.message, error.position, tuple(other for other in said if other is not error)
-        )
+        raise AiefoldError(error.message, error.position, tuple(other for other in said if other is not error))
     result = read_design(done.stdout, "<aie-opt output>")
     result.spelling.narrow(design.spelling.releases)
     return Design(result.module, result.spelling, design.source, design.remarks + said)

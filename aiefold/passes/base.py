@@ -43,9 +43,7 @@ class Schedule:
 
     def add_greedy_patterns(self, patterns: Iterable[tuple[str, RewritePattern]], name: str) -> None:
         """Applies the patterns until none matches."""
-        self.add_function(
-            lambda op: rewrite.apply_patterns_and_fold_greedily(op, self._freeze(patterns)), name
-        )
+        self.add_function(lambda op: rewrite.apply_patterns_and_fold_greedily(op, self._freeze(patterns)), name)
 
     def add_device_patterns(self, patterns: Mapping[str, DevicePattern], name: str) -> None:
         """Applies to each op, once, a pattern that takes it all the way."""
@@ -114,9 +112,7 @@ class Pass:
                 if key not in known:
                     raise ValueError(f"it has no option '{key}' (its options: {', '.join(known) or 'none'})")
                 type_ = types[known[key]]
-                values[known[key]] = (
-                    _boolean(value if has_value else "true") if type_ is bool else type_(value)
-                )
+                values[known[key]] = _boolean(value if has_value else "true") if type_ is bool else type_(value)
             return cls(**values)
         except (TypeError, ValueError) as error:
             raise UsageError(f"wrong options for the pass '{cls.name}': {error}") from None

@@ -48,9 +48,7 @@ def linearize_memcpy(op: ir.Operation, rewriter: rewrite.PatternRewriter, device
     if run is None or not device.model.dmas[TileKind.SHIM].holds_length(run.length, transfer.element_bits):
         return False
     start = run.offset_of(offsets[1:])
-    return transfer.respell(
-        rewriter, [offsets[0], 0, 0, start], [sizes[0], 1, 1, run.length], [strides[0], 0, 0, 1]
-    )
+    return transfer.respell(rewriter, [offsets[0], 0, 0, start], [sizes[0], 1, 1, run.length], [strides[0], 0, 0, 1])
 
 
 @lru_cache(maxsize=1024)

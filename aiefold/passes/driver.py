@@ -41,9 +41,7 @@ class Pipeline:
             self._resolve(step)
 
     def run(self, design: Design, observer: Callable[[Finished], None] | None = None) -> Design:
-        for (is_upstream, _), group in groupby(
-            self._steps, lambda s: (self._is_upstream(s), s.nesting is None)
-        ):
+        for (is_upstream, _), group in groupby(self._steps, lambda s: (self._is_upstream(s), s.nesting is None)):
             for batch in [list(group)] if is_upstream else [[step] for step in group]:
                 start = time.perf_counter()
                 if is_upstream:
@@ -51,9 +49,7 @@ class Pipeline:
                 else:
                     self._run_step(batch[0], design)
                 if observer:
-                    observer(
-                        Finished(",".join(step.name for step in batch), design, time.perf_counter() - start)
-                    )
+                    observer(Finished(",".join(step.name for step in batch), design, time.perf_counter() - start))
         return design
 
     def _is_upstream(self, step: Step) -> bool:

@@ -65,7 +65,12 @@ def _fold_runs(iteration: Dim, run: Dims, fields: Fields, *, may_merge: bool) ->
     """The iteration stays one unless it saves a loop, or makes the transfer legal, to merge it in."""
     apart = _one_run(run, fields)
     merged = _one_run((iteration, *run), fields) if may_merge and iteration.size > 1 else None
-    if merged and (not apart or not fields.holds_iteration(iteration) or _loops(merged) <= _loops(apart)):
+    if merged and (
+        not apart
+        or not fields.holds_iteration(iteration)
+        or _loops(merged) <= _loops(apart)
+        or Pattern(merged).is_contiguous
+    ):
         return Folded(_UNIT, merged)
     return Folded(iteration if iteration.size > 1 else _UNIT, apart) if apart else None
 
@@ -76,9 +81,7 @@ def fold_memcpy(op: ir.Operation, rewriter: rewrite.PatternRewriter, device: Dev
         return False
     pattern = transfer.pattern
     iteration, run = pattern.dims[0], pattern.dims[1:]
-    folded = _fold_runs(
-        iteration, run, transfer.fields, may_merge=iteration.size > 1 and transfer.runs_may_merge
-    )
+    folded = _fold_runs(iteration, run, transfer.fields, may_merge=iteration.size > 1 and transfer.runs_may_merge)
     if folded is None or folded.four_entries == pattern.dims:
         return False
     sizes, strides = map(list, zip(*folded.four_entries, strict=True))
@@ -119,17 +122,13 @@ def _fold_in_task(bd: Descriptor, fields: Fields, rewriter: rewrite.PatternRewri
         return False
     # Iterating repeats nothing: the task's runs do. They must go through the iteration a whole number of times.
     rounds, spare = divmod(bd.runs or 0, iteration.size) if iteration.size > 1 else (0, 0)
-    may_merge = (
-        rounds > 0 and not spare and bd.length * iteration.size <= MAX_LENGTH_ELEMENTS and bd.runs_may_merge
-    )
+    may_merge = rounds > 0 and not spare and bd.length * iteration.size <= MAX_LENGTH_ELEMENTS and bd.runs_may_merge
     folded = _fold_runs(iteration, run, fields, may_merge=may_merge)
     if folded is None:
         return False
     one_run = Pattern(folded.run)
-    if folded.iteration.size > 1:
-        dims = folded.four_entries
-    else:
-        dims = () if one_run.is_contiguous else folded.run
+    plain = () if one_run.is_contiguous else folded.run
+    dims = folded.four_entries if folded.iteration.size > 1 else plain
     if dims == written:
         return False
     if folded.iteration.size != iteration.size:

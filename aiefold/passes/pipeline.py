@@ -66,9 +66,7 @@ def parse_pipeline(text: str) -> list[Step]:
             steps.append(Step(name[1], options, tuple(below_top) if nesting else None))
             wants_comma = True
         else:
-            raise UsageError(
-                f"cannot read the pipeline: unexpected '{mark}' at character {at + 1} of '{text}'"
-            )
+            raise UsageError(f"cannot read the pipeline: unexpected '{mark}' at character {at + 1} of '{text}'")
     if nesting:
         raise UsageError(f"cannot read the pipeline: the '(' after '{nesting[-1]}' is never closed")
     return steps

@@ -39,7 +39,5 @@ def installed() -> Registry:
             register: Callable[[Registry], None] = entry.load()
             register(registry)
         except Exception as error:
-            raise AiefoldError(
-                f"the plugin '{entry.name}' ({entry.value}) failed to load: {error!r}"
-            ) from error
+            raise AiefoldError(f"the plugin '{entry.name}' ({entry.value}) failed to load: {error!r}") from error
     return registry

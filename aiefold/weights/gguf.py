@@ -38,9 +38,7 @@ class _HeaderReader(gguf.GGUFReader):
         self._require(int(offset) + int(count) * np.dtype(dtype).itemsize, in_header)
         return super()._get(offset, dtype, count, override_order)
 
-    def _get_field_parts(
-        self, orig_offs: int, raw_type: int
-    ) -> tuple[int, list[Array], list[int], list[Any]]:
+    def _get_field_parts(self, orig_offs: int, raw_type: int) -> tuple[int, list[Array], list[int], list[Any]]:
         if raw_type != GGUFValueType.ARRAY:
             return super()._get_field_parts(orig_offs, raw_type)
         return self._end_of_array(orig_offs) - orig_offs, [], [], [GGUFValueType.ARRAY]
@@ -109,9 +107,7 @@ def _describe(
     if dtype := dtype_named(_PLAIN_TYPES.get(kind.name, "")):
         return plain_tensor(name, dtype, shape, "the header", file, span.data_start, span.start)
     byte_shape = gguf.quant_shape_to_byte_shape(shape, kind)
-    blocks = plain_tensor(
-        name, np.dtype("uint8"), byte_shape, "the header", file, span.data_start, span.start
-    )
+    blocks = plain_tensor(name, np.dtype("uint8"), byte_shape, "the header", file, span.data_start, span.start)
     if raw:
         return blocks
     if not _can_dequantize(kind):
@@ -119,9 +115,7 @@ def _describe(
         raise UnavailableTensorError("unsupported type", message, file.name)
     has_codes = kind in (GGMLQuantizationType.Q4_0, GGMLQuantizationType.Q4_1)
     decode = _split_q4 if has_codes else _dequantize
-    return Tensor(
-        name, kind.name, shape, "the header", (span,), lambda: decode(blocks.read(), kind, shape), has_codes
-    )
+    return Tensor(name, kind.name, shape, "the header", (span,), lambda: decode(blocks.read(), kind, shape), has_codes)
 
 
 @cache

@@ -104,9 +104,7 @@ def _describe_member(file: LocalFile, name: str, member: zipfile.ZipInfo, hints:
             raise refusal(file, f"{name!r} is damaged: it fails the archive's checksum")
         return data[header.size_bytes :]
 
-    header = _parse_header(
-        file, name, content(min(member.file_size, _HEAD_BYTES)).tobytes(), member.file_size
-    )
+    header = _parse_header(file, name, content(min(member.file_size, _HEAD_BYTES)).tobytes(), member.file_size)
     if is_compressed:
         span = Span(file.name, start, start, start + member.compress_size, "compressed values")
     else:

@@ -27,9 +27,7 @@ _SAFETENSORS_SUFFIXES = (".safetensors", ".q4nx", _INDEX_SUFFIX)
 _SUFFIXES = (*_SAFETENSORS_SUFFIXES, ".onnx", ".gguf", ".npy", ".npz")
 
 
-def open_tensors(
-    source: str | PathLike[str], *, sizes: Sequence[int] | None = None, raw: bool = False
-) -> TensorSource:
+def open_tensors(source: str | PathLike[str], *, sizes: Sequence[int] | None = None, raw: bool = False) -> TensorSource:
     """Opens a file, a model's folder or hf://owner/repo[@revision][/path], reading only headers.
 
     `sizes` are the model's declared sizes, for ONNX tensors whose shape only a length is left of.

@@ -101,14 +101,12 @@ class SafetensorsFile:
         if dtype is not None and (needed := stored_bytes(dtype, entry.shape)) != last - first:
             raise refusal(
                 self.file,
-                f"{name!r} is {code} {shape}, which takes {needed:,} bytes, "
-                f"but its data_offsets span {last - first:,}",
+                f"{name!r} is {code} {shape}, which takes {needed:,} bytes, but its data_offsets span {last - first:,}",
             )
         if entry.end > self.file.size:
             raise refusal(
                 self.file,
-                f"truncated: {name!r} needs the file to have {entry.end:,} bytes, "
-                f"and it has {self.file.size:,}",
+                f"truncated: {name!r} needs the file to have {entry.end:,} bytes, and it has {self.file.size:,}",
             )
         return entry
 

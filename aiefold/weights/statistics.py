@@ -74,9 +74,7 @@ def compare_arrays(first: Array, second: Array) -> Comparison:
             same = left[tile] == right[tile] if both_integer else (a == b) | (np.isnan(a) & np.isnan(b))
             differing += same.size - int(np.count_nonzero(same))
             finite = np.isfinite(a) & np.isfinite(b)
-            gaps = np.where(
-                finite, _integer_gaps(left[tile], right[tile]) if both_integer else abs(a - b), -1.0
-            )
+            gaps = np.where(finite, _integer_gaps(left[tile], right[tile]) if both_integer else abs(a - b), -1.0)
             row, column = np.unravel_index(gaps.argmax(), gaps.shape)
             if gaps[row, column] > largest:
                 largest = float(gaps[row, column])
@@ -131,9 +129,7 @@ def _integer_gaps(a: Array, b: Array) -> Array:
 
 def _as_rows(array: Array) -> Array:
     """[first axis][all the rest], with a complex number as two values."""
-    rows = array.reshape(
-        array.shape[0] if array.ndim and array.size else 1, array[:1].size if array.ndim else 1
-    )
+    rows = array.reshape(array.shape[0] if array.ndim and array.size else 1, array[:1].size if array.ndim else 1)
     return np.ascontiguousarray(rows).view(rows.real.dtype) if rows.dtype.kind == "c" else rows
 
 

@@ -67,9 +67,7 @@ def plain_tensor(
     """A tensor whose elements follow one another from byte `start`."""
     length = stored_bytes(dtype, shape)
     span = Span(file.name, data_start, start, start + length)
-    return Tensor(
-        name, dtype.name, shape, shape_from, (span,), lambda: decode(file.read(start, length), dtype, shape)
-    )
+    return Tensor(name, dtype.name, shape, shape_from, (span,), lambda: decode(file.read(start, length), dtype, shape))
 
 
 def spans_of(parts: dict[str, Tensor]) -> tuple[Span, ...]:

@@ -155,9 +155,7 @@ def test_help_imports_no_command():
     result = run_python(f"import atexit, sys; atexit.register(lambda: print(*sys.modules)); {MAIN}")
     assert result.returncode == 2
     assert "tensor  " in result.stderr
-    assert {"aiefold.cli.main", "aiefold.cli.tensor", "numpy"} & set(result.stdout.split()) == {
-        "aiefold.cli.main"
-    }
+    assert {"aiefold.cli.main", "aiefold.cli.tensor", "numpy"} & set(result.stdout.split()) == {"aiefold.cli.main"}
 
 
 def sparse(path, size):

@@ -124,9 +124,7 @@ def zeroed(folder, arrays):
     initializers, data = [], b"lead"
     for name, array in arrays.items():
         pairs = [("location", "model.data"), ("offset", str(len(data))), ("length", str(array.nbytes))]
-        initializers.append(
-            reference(name, pairs, [0] * array.ndim, numpy_helper.from_array(array).data_type)
-        )
+        initializers.append(reference(name, pairs, [0] * array.ndim, numpy_helper.from_array(array).data_type))
         data += array.tobytes()
     (folder / "model.data").write_bytes(data)
     return initializers

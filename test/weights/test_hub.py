@@ -34,9 +34,7 @@ class Handler(BaseHTTPRequestHandler):
         revision, name = map(unquote, re.fullmatch(r"/owner/repo/resolve/([^/]+)/(.+)", self.path).groups())
         commit, wanted = hub.branches.get(revision, revision), self.headers["Range"]
         token = self.headers["Authorization"]
-        hub.log.append(
-            SimpleNamespace(name=name, revision=revision, range=wanted, token=token, to=self.server)
-        )
+        hub.log.append(SimpleNamespace(name=name, revision=revision, range=wanted, token=token, to=self.server))
         reply = SimpleNamespace(status=404, headers={}, body=b"")
         if (path := hub.root / commit / name).exists():
             reply = SimpleNamespace(status=200, headers={"X-Repo-Commit": commit}, body=path.read_bytes())
@@ -116,9 +114,7 @@ def test_a_push_does_not_change_an_open_source(hub):
     assert {request.revision for request in hub.log[1:]} == {OLD}
 
 
-@pytest.mark.parametrize(
-    "tail", ["@v2/text", "@refs/pr/7/text/", f"@{NEW}/text/model.safetensors", "@a%2Fb/text"]
-)
+@pytest.mark.parametrize("tail", ["@v2/text", "@refs/pr/7/text/", f"@{NEW}/text/model.safetensors", "@a%2Fb/text"])
 def test_a_revision_and_a_path_choose_the_file(hub, tail):
     (hub.root / NEW / "text").mkdir(parents=True)
     write_safetensors(hub.root / NEW / "text/model.safetensors", {"w": normal(5), "empty": normal(0)})
@@ -130,9 +126,7 @@ def test_a_revision_and_a_path_choose_the_file(hub, tail):
 
 def test_a_redirect_keeps_the_range_and_drops_the_token(hub):
     with serving(hub) as hub.cdn:
-        assert_same_bits(
-            open_tensors("hf://owner/repo")["layer.1.weight"].read(), hub.arrays["layer.1.weight"]
-        )
+        assert_same_bits(open_tensors("hf://owner/repo")["layer.1.weight"].read(), hub.arrays["layer.1.weight"])
     assert {request.token for request in hub.log if request.to is hub.cdn and request.range} == {None}
 
 

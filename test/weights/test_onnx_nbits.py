@@ -45,14 +45,10 @@ def matmul(inputs, op="MatMulNBits", domain="com.microsoft", name="mm", **attrib
 
 
 def by_onnxruntime(folder, node, initializers):
-    x, y = (
-        helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in (node.input[0], *node.output)
-    )
+    x, y = (helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in (node.input[0], *node.output))
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
-    session = onnxruntime.InferenceSession(
-        write_onnx(folder / "one.onnx", initializers, [node], [x], [y]), options
-    )
+    session = onnxruntime.InferenceSession(write_onnx(folder / "one.onnx", initializers, [node], [x], [y]), options)
     identity = np.eye(helper.get_node_attr_value(node, "K"), dtype=np.float32)
     return session.run(None, {x.name: identity})[0].T
 
@@ -75,9 +71,7 @@ def test_a_weight_dequantizes_as_onnxruntime_does(tmp_path, path, bits, has_zero
     }[storage]
     source = open_tensors(write_onnx(path, initializers, [matmul(arrays, bits=bits)]))
     assert list(source) == ["qweight"]
-    np.testing.assert_array_equal(
-        source["qweight"].read(), expected_of(tmp_path, arrays, bits=bits), strict=True
-    )
+    np.testing.assert_array_equal(source["qweight"].read(), expected_of(tmp_path, arrays, bits=bits), strict=True)
     assert source["qweight"].shape_from == f"node 'mm' (K=80, N=6, bits={bits}, block_size=32)"
 
 
@@ -86,9 +80,7 @@ def test_codes_scales_and_zero_points_are_kept(path):
     weight = open_tensors(write_onnx(path, inline(arrays), [matmul(arrays)]))["qweight"].read_quantized()
 
     def nibbles(packed, count):
-        return [
-            [row[place // 2] >> 4 * (place % 2) & 15 for place in range(count)] for row in packed.tolist()
-        ]
+        return [[row[place // 2] >> 4 * (place % 2) & 15 for place in range(count)] for row in packed.tolist()]
 
     assert weight.codes.tolist() == nibbles(arrays["qweight"].reshape(N, -1), K)
     assert weight.zero_points.tolist() == nibbles(arrays["qzeros"], 3)

@@ -71,9 +71,7 @@ def test_a_mistyped_name_gets_the_nearest(layers, typed):
 
 
 def test_a_glob_selects_names(layers):
-    assert sorted(layers.matching("*.1?.k_proj.*")) == [
-        f"model.layers.{n}.k_proj.weight" for n in range(10, 20)
-    ]
+    assert sorted(layers.matching("*.1?.k_proj.*")) == [f"model.layers.{n}.k_proj.weight" for n in range(10, 20)]
     assert "no tensor is named '*.bias'" in refusal_of(layers.matching, "*.bias")
 
 

@@ -69,11 +69,7 @@ def _convert_op(op: ir.Operation, spelling: Spelling, target: str, *, changes_re
     target_rows = [each for each in BY_HELD_NAME[op.name] if target in each.releases]
     if not target_rows:
         raise CannotSayError("it has no such op")
-    if (
-        target == "1.3"
-        and op.name in _IN_SEQUENCE_ITSELF_UNTIL_1_3
-        and op.parent.name != "aie.runtime_sequence"
-    ):
+    if target == "1.3" and op.name in _IN_SEQUENCE_ITSELF_UNTIL_1_3 and op.parent.name != "aie.runtime_sequence":
         raise CannotSayError(f"it must stand in the runtime sequence itself, not in {op.parent.name}")
     if target == "1.3" and op.name == "aiex.npu.dma_memcpy_nd":
         migrations.require_constants(op)
@@ -111,8 +107,7 @@ def _fit(op: ir.Operation, rows: list[OpSyntax]) -> tuple[OpSyntax, OpText] | No
         operands=[str(index) for index in range(len(op.operands))],
         successors=["^"] * len(op.successors),
         attributes={
-            name: "" if isinstance(value, ir.UnitAttr) else str(value)
-            for name, value in op.attributes.items()
+            name: "" if isinstance(value, ir.UnitAttr) else str(value) for name, value in op.attributes.items()
         },
         operand_types=[str(value.type) for value in op.operands],
         result_types=[str(value.type) for value in op.results],

@@ -86,9 +86,7 @@ def _exchange_constants(op: ir.Operation, old: OpSyntax, text: OpText, new: OpSy
                 raise CannotSayError(f"'{spec.name}' is not an integer")
             number = i32((value + 2**31) % 2**32 - 2**31)
             place, before = location_naming(op, []), ir.InsertionPoint(op)
-            made = ir.Operation.create(
-                "arith.constant", [number.type], [], {"value": number}, loc=place, ip=before
-            )
+            made = ir.Operation.create("arith.constant", [number.type], [], {"value": number}, loc=place, ip=before)
             operands.append(made.result)
         else:
             operands += groups.pop(spec.name, [])
@@ -100,18 +98,14 @@ def _exchange_constants(op: ir.Operation, old: OpSyntax, text: OpText, new: OpSy
         if not -(2**31) <= value < 2**31:
             raise CannotSayError(f"'{name}' is {value}, which needs more than 32 bits")
         unsigned = ir.IntegerType.get_unsigned(32)
-        attributes[name] = (
-            ir.IntegerAttr.get(unsigned, value % 2**32) if op.name in _UNSIGNED_IN_1_3 else i32(value)
-        )
+        attributes[name] = ir.IntegerAttr.get(unsigned, value % 2**32) if op.name in _UNSIGNED_IN_1_3 else i32(value)
     made = ir.Operation.create(op.name, [], operands, attributes, ip=ir.InsertionPoint(op)).operation
     _erase_with_constants(op)
     return made
 
 
 def _erase_with_constants(op: ir.Operation) -> None:
-    sources = {
-        source for value in op.operands if (source := defining_op(value)) and source.name == "arith.constant"
-    }
+    sources = {source for value in op.operands if (source := defining_op(value)) and source.name == "arith.constant"}
     op.erase()
     for source in sources:
         if next(iter(source.result.uses), None) is None:
@@ -124,9 +118,7 @@ def _positional_descriptor(op: ir.Operation) -> ir.Operation:
         op = inlined
     if len(op.operands) > 1:
         raise CannotSayError("an offset, length, size, stride or id is only known at run time")
-    if "static_len" not in op.attributes and (
-        "static_sizes" in op.attributes or "pad_dimensions" in op.attributes
-    ):
+    if "static_len" not in op.attributes and ("static_sizes" in op.attributes or "pad_dimensions" in op.attributes):
         # The dimensions follow the length, so that must be stated. Its default is the whole buffer.
         buffer = buffer_of(op.operands[0].type)
         if buffer is None or buffer.elements is None or buffer.elements >= 2**31:
@@ -165,17 +157,13 @@ def _acquire_subview(acquire: ir.Operation) -> ir.Operation:
     for index, value in enumerate(objects):
         place = location_naming(acquire, names[index : index + 1] if named_each else [])
         before = ir.InsertionPoint(acquire)
-        access = ir.Operation.create(
-            ACCESS, [value.type], [made.result], {"index": i32(index)}, loc=place, ip=before
-        )
+        access = ir.Operation.create(ACCESS, [value.type], [made.result], {"index": i32(index)}, loc=place, ip=before)
         value.replace_all_uses_with(access.result)
     acquire.erase()
     return made
 
 
-def _like(
-    op: ir.Operation, results: Iterable[ir.Type], names: list[str], size: ir.Attribute | None
-) -> ir.Operation:
+def _like(op: ir.Operation, results: Iterable[ir.Type], names: list[str], size: ir.Attribute | None) -> ir.Operation:
     attributes = {name: value for name, value in op.attributes.items() if name != "size"}
     if size is not None:
         attributes["size"] = size
@@ -214,19 +202,14 @@ def _allocation_on_tile(op: ir.Operation) -> ir.Operation:
     shims = [
         each
         for each in siblings
-        if each.name == "aie.tile"
-        and tuple(integer(each.attributes.get(key)) for key in ("col", "row")) == place
+        if each.name == "aie.tile" and tuple(integer(each.attributes.get(key)) for key in ("col", "row")) == place
     ]
     for each in siblings:
         if each.name == "memref.global" and symbol_name(each.attributes["sym_name"]) == name:
             each.erase()
     before = ir.InsertionPoint(op)
     coordinates = {"col": i32(column), "row": i32(0)}
-    shim = (
-        shims[0]
-        if shims
-        else ir.Operation.create("aie.tile", [ir.IndexType.get()], [], coordinates, ip=before)
-    )
+    shim = shims[0] if shims else ir.Operation.create("aie.tile", [ir.IndexType.get()], [], coordinates, ip=before)
     attributes["sym_name"] = ir.StringAttr.get(name)
     made = ir.Operation.create(op.name, [], [shim.result], attributes, ip=before).operation
     op.erase()

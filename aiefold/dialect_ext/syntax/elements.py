@@ -2,14 +2,15 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 
 from aiefold.dialect_ext.syntax import structs
 from aiefold.dialect_ext.syntax.kinds import Kind
 from aiefold.dialect_ext.syntax.lexing import (
+    GROUP,
     NAME,
     VALUE,
     join_dictionary,
-    scan_group,
     scan_type,
     split_dictionary,
 )
@@ -23,6 +24,7 @@ COMMA = re.compile(r"\s*+,")
 OPERAND = re.compile(rf"\s*+({VALUE})")
 _OPERANDS = re.compile(rf"\s*+({VALUE}(?:\s*+,\s*+{VALUE})*+)?")
 _LABEL = re.compile(rf"\s*+(\^{NAME})")
+_OPEN_BRACE = re.compile(r"\s*+\{")
 _ATTRIBUTES_KEYWORD = re.compile(r"\s*+attributes\b")
 
 
@@ -65,9 +67,7 @@ class Element:
 
     def is_present(self, op: OpText) -> bool:
         """Whether there is anything to write, which decides if an optional group is printed."""
-        return any(name in op.attributes for name in self.attributes) or any(
-            op.values.get(name) for name, _ in self.operands
-        )
+        return not op.attributes.keys().isdisjoint(self.attributes)
 
 
 def read_all(elements: Sequence[Element], text: str, at: int, op: OpText) -> int:
@@ -95,9 +95,6 @@ class Space(Element):
     def write(self, op: OpText) -> str:
         return self.spelling
 
-    def is_present(self, op: OpText) -> bool:
-        return False
-
 
 class Literal(Space):
     """One keyword or punctuation mark, with the spaces that are printed around it."""
@@ -119,7 +116,7 @@ class Group(Element):
     def __init__(self, elements: Sequence[Element], absent: Space | None = None) -> None:
         self.elements = elements
         self._absent = absent
-        self._content = [element for element in elements if not isinstance(element, Space)]
+        self._content = [element for element in elements if not isinstance(element, Space | Types)]
         self.description = f"{elements[0].description} or {absent.description}" if absent else ""
 
     def read(self, text: str, at: int, op: OpText) -> int:
@@ -134,7 +131,10 @@ class Group(Element):
         return self._absent.write(op) if self._absent else ""
 
     def is_present(self, op: OpText) -> bool:
-        return any(element.is_present(op) for element in self._content)
+        for element in self._content:  # noqa: SIM110 (a generator would double the time)
+            if element.is_present(op):
+                return True
+        return False
 
 
 class Operand(Element):
@@ -157,6 +157,9 @@ class Operand(Element):
         if len(values) != 1:
             raise MisfitError
         return values[0]
+
+    def is_present(self, op: OpText) -> bool:
+        return bool(op.values.get(self.name))
 
 
 class OperandList(Operand):
@@ -259,11 +262,12 @@ class Dictionary(Element):
             if not (keyword := _ATTRIBUTES_KEYWORD.match(text, at)):
                 return at
             at = keyword.end()
-        group = scan_group(text, at, "{")
-        if group is None:
-            return NO_MATCH if self._keyword or _OPEN_BRACE.match(text, at) else at
-        entries = read_dictionary(group[0])
-        if entries is None or not op.attributes.keys().isdisjoint(entries):
+        if not (brace := _OPEN_BRACE.match(text, at)):
+            return NO_MATCH if self._keyword else at
+        group = GROUP.match(text, brace.end() - 1)
+        if group is None or (entries := read_dictionary(group[0])) is None:
+            return NO_MATCH
+        if not op.attributes.keys().isdisjoint(entries):
             return NO_MATCH
         op.attributes.update(entries)
         return group.end()
@@ -279,14 +283,10 @@ class Dictionary(Element):
         return (" attributes " if self._keyword else " ") + join_dictionary(shown)
 
 
-_OPEN_BRACE = re.compile(r"\s*+\{")
-
-
-def read_dictionary(bracketed: str) -> dict[str, str] | None:
+@lru_cache(maxsize=1024)
+def read_dictionary(bracketed: str) -> Mapping[str, str] | None:
     """A dictionary as a user wrote it, with the aie attributes in it tidied."""
     entries = split_dictionary(bracketed)
     if entries and "#aie" in bracketed:
-        return {
-            name: structs.tidy(text) if text.startswith("#aie") else text for name, text in entries.items()
-        }
+        return {name: structs.tidy(text) if text.startswith("#aie") else text for name, text in entries.items()}
     return entries

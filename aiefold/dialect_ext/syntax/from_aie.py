@@ -100,9 +100,7 @@ class _Translator:
         return "".join(self._out)
 
     def _in_core(self) -> bool:
-        names = (
-            owner.row.name if isinstance(owner, _CustomOp) else owner.name for owner in self._open if owner
-        )
+        names = (owner.row.name if isinstance(owner, _CustomOp) else owner.name for owner in self._open if owner)
         return "aie.core" in names
 
     def _replace(self, start: int, end: int, replacement: str) -> int:
@@ -155,9 +153,7 @@ class _Translator:
         raise max(failures, key=lambda failure: failure.at)
 
     def _likeliest(self, matches: dict[OpSyntax, OpText]) -> OpSyntax:
-        possible = {
-            row: op for row, op in matches.items() if row.releases & self.spelling.releases
-        } or matches
+        possible = {row: op for row, op in matches.items() if row.releases & self.spelling.releases} or matches
         best = _best_rows(possible)
         if len(best) < len(possible):
             self.likely = best[0].releases
@@ -169,9 +165,7 @@ class _Translator:
             self._open.append(owner)
             return another.end()
         end = row.read_tail(self.text, brace + 1, op)
-        ended = self._after_last_end == self._done and _TRAILING_LOCATION.fullmatch(
-            self.text, self._done, brace
-        )
+        ended = self._after_last_end == self._done and _TRAILING_LOCATION.fullmatch(self.text, self._done, brace)
         terminator = '"aie.end"() : () -> () ' if row.implicit_end and not ended else ""
         return self._replace(
             brace, end, terminator + _close_regions(row.held_as) + _tail(row.held_as, self._held(row, op))
@@ -187,17 +181,14 @@ class _Translator:
                 self.spelling.narrow(releases)
 
     def _generic_op(self, name: str, start: int, at: int) -> int:
-        operands, successors, at = generic.read_head(self.text, at)
+        operands, at = generic.read_operands(self.text, at)
+        successors, at = generic.read_successors(self.text, at)
         properties, at = generic.read_properties(self.text, at)
         if regions := _OPEN_GENERIC_REGION.match(self.text, at):
             at = self._replace(start, regions.end(), "")
-            self._open.append(
-                _GenericHead(name, operands, successors, properties, len(self._out) - 1, self._out[-1])
-            )
+            self._open.append(_GenericHead(name, operands, successors, properties, len(self._out) - 1, self._out[-1]))
             return at
-        head, tail, end = self._finish_generic(
-            _GenericHead(name, operands, successors, properties, -1, ""), at
-        )
+        head, tail, end = self._finish_generic(_GenericHead(name, operands, successors, properties, -1, ""), at)
         if name == "aie.end":
             self._after_last_end = end
         return self._replace(start, end, head + tail)
@@ -216,9 +207,7 @@ class _Translator:
         """The output before and after the regions, and where the op ends."""
         attributes, end = generic.read_attributes(self.text, at)
         operand_types, result_types, end = generic.read_signature(self.text, end)
-        given = GenericOp(
-            head.operands, head.successors, head.properties | attributes, operand_types, result_types
-        )
+        given = GenericOp(head.operands, head.successors, head.properties | attributes, operand_types, result_types)
         if len(given.attributes) < len(head.properties) + len(attributes):
             raise ExpectedError(f"no attribute that is a property of {head.name} as well", at)
         if bound := self._bind(head.name, given, has_regions=head.slot >= 0):

@@ -16,9 +16,9 @@ from aiefold.dialect_ext.syntax.lexing import (
     split_list,
 )
 
-_HEAD = re.compile(r"\s*+\(([^()]*+)\)(?:\s*+\[([^\]]*+)\])?")
+_OPERANDS = re.compile(rf"\s*+\(\s*+(?:{VALUE}(?:\s*+,\s*+{VALUE})*+)?\s*+\)")
+_SUCCESSORS = re.compile(rf"\s*+\[\s*+\^{NAME}(?:\s*+,\s*+\^{NAME})*+\s*+\]")
 _VALUE = re.compile(VALUE)
-_VALUES = re.compile(rf"\s*+(?:{VALUE}(?:\s*+,\s*+{VALUE})*+)?\s*+")
 _LABEL = re.compile(rf"\^{NAME}")
 _COLON = re.compile(r"\s*+:")
 _ARROW = re.compile(r"\s*+->")
@@ -40,12 +40,16 @@ class GenericOp(NamedTuple):
     result_types: Sequence[str]
 
 
-def read_head(text: str, at: int) -> tuple[list[str], list[str], int]:
-    """The operands and successors after an op's name."""
-    head = _HEAD.match(text, at)
-    if head is None or not _VALUES.fullmatch(head[1]):
+def read_operands(text: str, at: int) -> tuple[list[str], int]:
+    operands = _OPERANDS.match(text, at)
+    if operands is None:
         raise ExpectedError("operands such as (%a, %b)", at)
-    return _VALUE.findall(head[1]), _LABEL.findall(head[2] or ""), head.end()
+    return _VALUE.findall(operands[0]), operands.end()
+
+
+def read_successors(text: str, at: int) -> tuple[list[str], int]:
+    successors = _SUCCESSORS.match(text, at)
+    return (_LABEL.findall(successors[0]), successors.end()) if successors else ([], at)
 
 
 def read_properties(text: str, at: int) -> tuple[dict[str, str], int]:
@@ -62,7 +66,7 @@ def read_attributes(text: str, at: int) -> tuple[dict[str, str], int]:
     group = scan_group(text, start, "{")
     if group is None or (attributes := read_dictionary(group[0])) is None:
         raise ExpectedError("an attribute dictionary, {name = value, ...}, with each name once", at)
-    return attributes, group.end()
+    return dict(attributes), group.end()
 
 
 def read_signature(text: str, at: int) -> tuple[Sequence[str], Sequence[str], int]:

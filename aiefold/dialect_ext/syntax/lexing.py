@@ -9,7 +9,7 @@ VALUE = rf"%{NAME}(?:\#[0-9]++)?"
 BARE_NAME = r"[A-Za-z_][\w$.]*+"
 
 #: Regular expressions cannot recurse, so brackets inside one type or attribute have a depth limit.
-MAX_ATTRIBUTE_DEPTH = 16
+MAX_ATTRIBUTE_DEPTH = 12
 
 
 def _bracketed(depth: int) -> str:
@@ -24,7 +24,7 @@ ITEM = re.compile(rf'\s*+((?:[^,"()\[\]{{}}<>-]++|->?|{STRING}|{GROUP.pattern})+
 SPACE = re.compile(r"\s*+")
 
 _TYPE_NAME = re.compile(rf"\s*+(!?{BARE_NAME})(\s*+(?=<))?")
-_KEY = re.compile(rf"({BARE_NAME}|{STRING})\s*+(?:=\s*+(?=\S)|$)")
+_QUOTED = re.compile(STRING)
 
 
 def skip_space(text: str, at: int) -> int:
@@ -32,7 +32,8 @@ def skip_space(text: str, at: int) -> int:
 
 
 def scan_group(text: str, at: int, opening: str) -> re.Match[str] | None:
-    at = skip_space(text, at)
+    if not text.startswith(opening, at):
+        at = skip_space(text, at)
     return GROUP.match(text, at) if text.startswith(opening, at) else None
 
 
@@ -59,10 +60,12 @@ def split_dictionary(bracketed: str) -> dict[str, str] | None:
     """Each attribute's text by name, "" for a unit attribute; None if malformed or a name repeats."""
     entries = {}
     for item in split_list(bracketed):
-        key = _KEY.match(item)
-        if key is None or key[1] in entries:
+        quoted = _QUOTED.match(item) if item[0] == '"' else None
+        equals = item.find("=", quoted.end() if quoted else 0)
+        name, value = (item, "") if equals < 0 else (item[:equals].rstrip(), item[equals + 1 :].lstrip())
+        if name in entries or (equals >= 0 and not value):
             return None
-        entries[key[1]] = item[key.end() :]
+        entries[name] = value
     return entries
 
 

@@ -188,9 +188,7 @@ class OpSyntax:
         except MisfitError:
             raise ExpectedError(f"well-formed attributes in {self.name}", at) from None
         if not self.required <= op.attributes.keys():
-            raise ExpectedError(
-                f"the attribute '{min(self.required - op.attributes.keys())}' in {self.name}", at
-            )
+            raise ExpectedError(f"the attribute '{min(self.required - op.attributes.keys())}' in {self.name}", at)
         return op, end
 
     def read_tail(self, text: str, at: int, op: OpText) -> int:
@@ -247,9 +245,7 @@ class OpSyntax:
         op.types[RESULTS] = list(generic.result_types)
         layout = self.operands if layout is None else layout
         start = 0
-        for spec, count in zip(
-            layout, _counts(layout, op.attributes.pop(SEGMENTS, None), generic), strict=True
-        ):
+        for spec, count in zip(layout, _counts(layout, op.attributes.pop(SEGMENTS, None), generic), strict=True):
             if count:
                 op.values[spec.name] = list(generic.operands[start : start + count])
                 op.types[spec.name] = types = list(generic.operand_types[start : start + count])
@@ -274,8 +270,6 @@ def _counts(layout: Layout, segments: str | None, generic: GenericOp) -> Sequenc
             counts[counts.index(0)] = spare
     if len(counts) != len(layout) or sum(counts) != len(generic.operands):
         raise MisfitError
-    if segments is not None and any(
-        n != 1 for n, spec in zip(counts, layout, strict=True) if not spec.variadic
-    ):
+    if segments is not None and any(n != 1 for n, spec in zip(counts, layout, strict=True) if not spec.variadic):
         raise MisfitError
     return counts

@@ -35,11 +35,7 @@ def _pair_dimensions(attributes: Attributes) -> Attributes:
 
 def _initial_tensor(attributes: Attributes) -> Attributes:
     typed = re.fullmatch(r"(.* : )memref(<.*>)", attributes.get("initial_value", ""))
-    return (
-        attributes | {"initial_value": f"{typed[1]}tensor<{split_list(typed[2])[0]}>"}
-        if typed
-        else attributes
-    )
+    return attributes | {"initial_value": f"{typed[1]}tensor<{split_list(typed[2])[0]}>"} if typed else attributes
 
 
 POSITIONAL_BD = Renaming(_split_dimensions, _pair_dimensions)

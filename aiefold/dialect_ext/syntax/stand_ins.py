@@ -23,9 +23,7 @@ _HELD = {
 _SPELLED = {held: spelled for spelled, held in _HELD.items()}
 _HELD_TYPE = "|".join(map(re.escape, _SPELLED))
 _TO_RESTORE = re.compile(f"{STRING}|{_HELD_TYPE}")
-_TO_HOLD = re.compile(
-    rf"{STRING}|//[^\n]*|!aie\.objectfifo(?:subview)?\s*<|!aiex\.bfp\s*<\s*{STRING}\s*>|{_HELD_TYPE}"
-)
+_TO_HOLD = re.compile(rf"{STRING}|//[^\n]*|!aie\.objectfifo(?:subview)?\s*<|!aiex\.bfp\s*<\s*{STRING}\s*>|{_HELD_TYPE}")
 
 
 def hold_types(text: str) -> str:

@@ -25,15 +25,9 @@ _TASK = "issue_token=false repeat_count=0:i32"
 
 _CORE = "link_with elf_file dynamic_objfifo_lowering link_files emit_parameter_sync_preamble"
 _BD = "bd_id packet next_bd_id " + _RUNTIME_OFFSET
-_DMA_START = (
-    "($channel_dir:direction, $channel_index:{}, ^dest, ^chain[[, repeat_count = $repeat_count:i32]]) $attrs"
-)
-_MEMCPY = (
-    "%memref$list(offsets)$list(sizes)$list(strides)[[, packet = $packet:packet]]) $attrs : $type(memref)"
-)
-_MEMCPY_ATTRIBUTES = "metadata! id! issue_token=false burst_length=0:i64 " + " ".join(
-    f"{z}=0:i64" for z in _ZEROS
-)
+_DMA_START = "($channel_dir:direction, $channel_index:{}, ^dest, ^chain[[, repeat_count = $repeat_count:i32]]) $attrs"
+_MEMCPY = "%memref$list(offsets)$list(sizes)$list(strides)[[, packet = $packet:packet]]) $attrs : $type(memref)"
+_MEMCPY_ATTRIBUTES = "metadata! id! issue_token=false burst_length=0:i64 " + " ".join(f"{z}=0:i64" for z in _ZEROS)
 _MASKED = "(%address:i32, %value:i32, %mask:i32) $attrs : $type(address), $type(value), $type(mask)"
 _SYNC = ("column", "row", "direction", "channel", "column_num", "row_num")
 _PUSH = "($column:i32, $row:i32, $direction:direction : $channel:i32)"
@@ -262,7 +256,8 @@ _TRACE = [
     Op("aie.trace.mode", " $mode:trace_mode $attrs"),
     Op("aie.trace.event", " $event:event[[ label = $label:string]] $attrs"),
     Op("aie.trace.packet", "[[ id = $id:i32]] type = $type:trace_unit $attrs"),
-    Op("aie.trace.port", "<$slot:i32> port = $port:bundle channel = $channel:i32 direction = $direction:direction $attrs"),
+    Op("aie.trace.port",
+       "<$slot:i32> port = $port:bundle channel = $channel:i32 direction = $direction:direction $attrs"),
     Op("aie.trace.start", _TRACE_TRIGGER),
     Op("aie.trace.stop", _TRACE_TRIGGER),
     Op("aie.trace.combo_event", "<$slot:i32> $eventA:event $logic:trace_logic $eventB:event $attrs"),
@@ -275,7 +270,8 @@ _TRACE = [
     Op("aie.trace.host_config", " $attrs",
        "buffer_size! reuse_output_buffer:=false routing:=0:i32 egress_shim_col:=0:i32", releases=FROM_1_4),
     Op("aie.trace.host_config", " buffer_size = $buffer_size:i32[[ arg_idx = $arg_idx:i32]]"
-                                "[[ routing = $routing:trace_routing]][[ egress_shim_col = $egress_shim_col:i32]] $attrs",
+                                "[[ routing = $routing:trace_routing]]"
+                                "[[ egress_shim_col = $egress_shim_col:i32]] $attrs",
        "arg_idx:=4:i32 routing:=0:i32 egress_shim_col:=0:i32", releases=TO_1_3),
 ]
 

@@ -1,6 +1,7 @@
 """Translates what stock MLIR prints, one op a line, back into mlir-aie's text."""
 
 import re
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from aiefold.dialect_ext.syntax import generic
@@ -17,6 +18,16 @@ _OP = re.compile(
 )
 _ENTRY_LABEL = re.compile(r" *\^bb0(?:\((.*)\))?:")
 _BARE_END = re.compile(r' *(?:aie\.end|"aie\.end"\(\) : \(\) -> \(\))(?: loc\(.*\))?')
+#: MLIR prints ASCII alone, so the characters from here on can stand for operands.
+_FIRST_SLOT = 0x80
+
+#: The row, unless the form is generic, and the text before and after the regions.
+_Spelled = tuple[OpSyntax | None, str, str]
+
+
+class _Regions(NamedTuple):
+    number: int
+    arguments: str
 
 
 class _Open(NamedTuple):
@@ -39,7 +50,8 @@ class _Translator:
     def __init__(self, spelling: Spelling, generic_form: bool) -> None:
         self._spelling = spelling
         self._generic_form = generic_form
-        self._choices: dict[str, list[OpSyntax]] = {}
+        self._choices = cache(spelling.choices)
+        self._template = lru_cache(maxsize=1024)(self._make_template)
         self._out: list[str] = []
 
     def run(self, text: str) -> str:
@@ -52,9 +64,7 @@ class _Translator:
                 rest = line[op.end() :]
                 if line.endswith("{"):
                     closing = indent + ("})" if name else "}")
-                    enclosing.append(
-                        _Open(indent + results, name, rest.removesuffix(" ({"), closing, len(out))
-                    )
+                    enclosing.append(_Open(indent + results, name, rest.removesuffix(" ({"), closing, len(out)))
                 elif spelled := self._spell(name, rest, None):
                     line = indent + results + spelled[1] + spelled[2]
             elif line.startswith(closing):
@@ -78,9 +88,9 @@ class _Translator:
             name, tail = DEVICE, f" {attributes[DEVICE]}{tail[end:]}"
         elif out[-1] == indent + "}, {":
             out.pop()  # The spare region.
-        one_region = indent + "}, {" not in out[opened.slot :]
+        count = 1 + out[opened.slot :].count(indent + "}, {")
         label = _ENTRY_LABEL.fullmatch(out[opened.slot + 1]) if len(out) > opened.slot + 1 else None
-        spelled = self._spell(name, head + tail, (label[1] or "" if label else "", one_region))
+        spelled = self._spell(name, head + tail, _Regions(count, label[1] or "" if label else ""))
         row, before, after = spelled or (None, f'"{name}"{head} (', f"){tail}")
         if row is not None:
             if row.implicit_end and _BARE_END.fullmatch(out[-1]):
@@ -90,48 +100,46 @@ class _Translator:
         out[opened.slot] = f"{opened.prefix}{before}{{"
         out.append(f"{indent}}}{after}")
 
-    def _spell(
-        self, name: str, text: str, regions: tuple[str, bool] | None
-    ) -> tuple[OpSyntax | None, str, str] | None:
-        """The row of a custom form, and the text before and after the regions; None if no row suits."""
+    def _spell(self, name: str, text: str, regions: _Regions | None) -> _Spelled | None:
+        """None if no row suits the op. `text` is what follows its name, less the regions."""
+        operands, _, rest = text[1:].partition(")")
+        values = operands.split(", ") if operands else []
+        template = self._template(name, len(values), rest, regions)
+        if template is None or not values:
+            return template
+        row, before, after = template
+        for index, value in enumerate(values, _FIRST_SLOT):
+            before, after = before.replace(chr(index), value), after.replace(chr(index), value)
+        return row, before, after
+
+    def _make_template(self, name: str, operands: int, text: str, regions: _Regions | None) -> _Spelled | None:
+        """The spelling of all ops that differ only in their operands, with a slot for each operand."""
         try:
-            operands, successors, at = generic.read_head(text, 0)
+            successors, at = generic.read_successors(text, 0)
             attributes, at = generic.read_attributes(text, at)
             operand_types, result_types, at = generic.read_signature(text, at)
         except ExpectedError:
             return None
-        held = GenericOp(operands, successors, attributes, operand_types, result_types)
+        slots = [chr(_FIRST_SLOT + index) for index in range(operands)]
+        held = GenericOp(slots, successors, attributes, operand_types, result_types)
         location = text[at:]
-        if name not in self._choices:
-            self._choices[name] = self._spelling.choices(name)
-        for row in self._choices[name]:
-            if not row.many_regions and (regions is not None and regions[1]) != row.has_regions:
-                continue
-            if regions is not None and not row.has_regions:
+        for row in self._choices(name):
+            if not row.many_regions and (regions.number if regions else 0) != row.has_regions:
                 continue
             try:
                 op = row.bind(held)
-                op.arguments = [regions[0]] if regions else []
+                op.arguments = [regions.arguments] if regions else []
                 if not self._generic_form:
-                    try:
-                        return row, row.name + write_all(row.head, op), write_all(row.tail, op) + location
-                    except MisfitError:
-                        continue
+                    return row, row.name + write_all(row.head, op), write_all(row.tail, op) + location
                 before, after = self._in_generic_form(row, op)
             except MisfitError:
                 continue
-            return (
-                (None, f"{before} (", f"){after}{location}") if regions else (None, before, after + location)
-            )
+            return (None, f"{before} (", f"){after}{location}") if regions else (None, before, after + location)
         return None
 
     def _in_generic_form(self, row: OpSyntax, op: OpText) -> tuple[str, str]:
         for name, text in op.attributes.items():
-            if (
-                text.startswith('"')
-                and (name == "device" or name.endswith("bundle"))
-                and name in row.required
-            ):
+            if text.startswith('"') and (name == "device" or name.endswith("bundle")) and name in row.required:
                 raise AiefoldError(
                     f"{text} in {row.name} has no number in today's generic form; "
                     "print the custom form, or convert with --syntax"

@@ -25,6 +25,6 @@ def kind_of_channel(device: DeviceView, symbol: ir.Attribute | None) -> TileKind
 def runs_are_invisible(device: DeviceView, symbol: ir.Attribute | None) -> bool:
     """Whether the stream shows nothing of where a descriptor's run ends. In a packet flow a packet ends there."""
     target = device.symbols.get(symbol_name(symbol) or "")
-    if target is None or not _PLAIN[target.name].issuperset(target.attributes.keys()):
+    if target is None or set(target.attributes.keys()) - _PLAIN[target.name]:
         return False
     return target.name == "aie.objectfifo" or kind_of_channel(device, symbol) not in device.packet_senders

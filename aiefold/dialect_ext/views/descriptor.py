@@ -36,9 +36,7 @@ _UNDERSTOOD = frozenset(
     }
     | {"pad_value"}
 )
-_UNDERSTOOD_IN_TASK = frozenset(
-    {"alloc", "direction", "channel", "issue_token", "repeat_count", "packet", SEGMENTS}
-)
+_UNDERSTOOD_IN_TASK = frozenset({"alloc", "direction", "channel", "issue_token", "repeat_count", "packet", SEGMENTS})
 _TASKS = ("aiex.dma_configure_task", "aiex.dma_configure_task_for")
 _TASK_USERS = ("aiex.dma_start_task", "aiex.dma_await_task", "aiex.dma_free_task")
 _STATIC_KINDS = {"aie.mem": TileKind.CORE, "aie.memtile_dma": TileKind.MEM, "aie.shim_dma": TileKind.SHIM}
@@ -76,9 +74,7 @@ class Descriptor(NamedTuple):
         holder = op.parent
         if holder.name == "aie.dma":
             holder = holder.parent
-        if length is None or (
-            holder.name in _TASKS and not _UNDERSTOOD_IN_TASK.issuperset(holder.attributes.keys())
-        ):
+        if length is None or (holder.name in _TASKS and not _UNDERSTOOD_IN_TASK.issuperset(holder.attributes.keys())):
             return None
         return cls(op, device, Pattern.of(sizes, strides), length, buffer.element_bits, holder)
 
@@ -99,11 +95,7 @@ class Descriptor(NamedTuple):
     def runs(self) -> int | None:
         """How often each start of the task runs it; None unless that is settled here."""
         task = self.holder
-        if (
-            task.name not in _TASKS
-            or len(task.operands) != (task.name == _TASKS[0])
-            or len(task.results) != 1
-        ):
+        if task.name not in _TASKS or len(task.operands) != (task.name == _TASKS[0]) or len(task.results) != 1:
             return None
         for use in task.result.uses:
             user = use.owner.operation
@@ -164,9 +156,7 @@ def with_operands(op: ir.Operation, groups: list[list[ir.Value]], where: ir.Inse
     operands = [value for group in groups for value in group]
     if len(operands) > 1:
         attributes[SEGMENTS] = ir.DenseI32ArrayAttr.get([len(group) for group in groups])
-    return ir.Operation.create(
-        NAME, operands=operands, attributes=attributes, loc=op.location, ip=where
-    ).operation
+    return ir.Operation.create(NAME, operands=operands, attributes=attributes, loc=op.location, ip=where).operation
 
 
 def with_constants_inline(op: ir.Operation, where: ir.InsertionPoint) -> ir.Operation | None:

@@ -31,11 +31,16 @@ def is_device(op: ir.Operation) -> bool:
     return op.name == "builtin.module" and DEVICE in op.attributes
 
 
-def children(op: ir.Operation) -> Iterator[ir.Operation]:
-    for region in op.regions:
-        for block in region.blocks:
-            for child in block.operations:
-                yield child.operation
+def children(op: ir.Operation) -> list[ir.Operation]:
+    # Iterating over a block would import the Python classes of each dialect in it, which takes long.
+    found: list[ir.Operation] = []
+
+    def visit(each: ir.Operation) -> ir.WalkResult:
+        found.append(each)
+        return ir.WalkResult.SKIP if len(found) > 1 else ir.WalkResult.ADVANCE
+
+    op.walk(visit, ir.WalkOrder.PRE_ORDER)
+    return found[1:]
 
 
 def enum_case(kind: str, attribute: ir.Attribute | None) -> str | None:
@@ -54,11 +59,7 @@ class DeviceView:
     def symbols(self) -> dict[str, ir.Operation]:
         """The ops that a transfer or a link can name."""
         named = ("aie.objectfifo", "aie.shim_dma_allocation", "aie.route_endpoint")
-        return {
-            symbol_name(op.attributes.get("sym_name")) or "": op
-            for op in children(self.op)
-            if op.name in named
-        }
+        return {symbol_name(op.attributes.get("sym_name")) or "": op for op in children(self.op) if op.name in named}
 
     @cached_property
     def links(self) -> dict[str, list[ir.Operation]]:
@@ -83,10 +84,7 @@ class DeviceView:
             for port in (op, *children(op)):
                 if port.name == "aie.packet_rules":
                     return frozenset(TileKind)
-                if (
-                    port.name != "aie.packet_dest"
-                    and enum_case("bundle", port.attributes.get("bundle")) == "DMA"
-                ):
+                if port.name != "aie.packet_dest" and enum_case("bundle", port.attributes.get("bundle")) == "DMA":
                     tile = self.tile_of(port)
                     kinds.update([tile.kind] if tile else TileKind)
         return frozenset(kinds)

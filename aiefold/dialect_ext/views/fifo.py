@@ -53,17 +53,11 @@ class Fifo(NamedTuple):
         attributes = op.attributes
         to_stream = attributes.get("dimensionsToStream")
         producer = () if to_stream is None else structs.parse_dims_attribute(str(to_stream))
-        consumers = structs.parse_dims_per_consumer_attribute(
-            str(attributes.get("dimensionsFromStreamPerConsumer"))
-        )
+        consumers = structs.parse_dims_per_consumer_attribute(str(attributes.get("dimensionsFromStreamPerConsumer")))
         if producer is None or consumers is None or not UNDERSTOOD.issuperset(attributes.keys()):
             return None
         lists = [producer, *consumers]
-        if (
-            not any(lists)
-            or len(lists) != len(op.operands)
-            or any(size < 1 for dims in lists for size, _ in dims)
-        ):
+        if not any(lists) or len(lists) != len(op.operands) or any(size < 1 for dims in lists for size, _ in dims):
             return None
         ends = []
         for index, (value, pairs) in enumerate(zip(op.operands, lists, strict=True)):
@@ -94,11 +88,7 @@ class Fifo(NamedTuple):
 def _object(fifo: ir.Operation, device: DeviceView, *, consumer: bool) -> Buffer | None:
     attributes = fifo.attributes
     held = attributes.get("consumerElemType" if consumer and "consumerElemType" in attributes else "elemType")
-    if (
-        not isinstance(held, ir.TypeAttr)
-        or not isinstance(held.value, ir.TupleType)
-        or held.value.num_types != 2
-    ):
+    if not isinstance(held, ir.TypeAttr) or not isinstance(held.value, ir.TupleType) or held.value.num_types != 2:
         return None
     return device.buffer_of(held.value.get_type(1))
 
@@ -111,9 +101,7 @@ def _lengths(fifo: ir.Operation, end: int, object_: Buffer, device: DeviceView) 
         inputs, outputs = (_linked(link, side, device) for side in ("fifoIns", "fifoOuts"))
         if not inputs or not outputs or not _LINK_ATTRIBUTES.issuperset(link.attributes.keys()):
             return frozenset()
-        is_linked_end = (
-            fifo in outputs if end == 0 else fifo in inputs and fifo.operands[end] == outputs[0].operands[0]
-        )
+        is_linked_end = fifo in outputs if end == 0 else fifo in inputs and fifo.operands[end] == outputs[0].operands[0]
         if is_linked_end:
             return _lengths_in_link(fifo, link, inputs, outputs, device)
     return frozenset({object_.elements})
@@ -121,11 +109,7 @@ def _lengths(fifo: ir.Operation, end: int, object_: Buffer, device: DeviceView) 
 
 def _linked(link: ir.Operation, side: str, device: DeviceView) -> list[ir.Operation]:
     names = link.attributes.get(side)
-    fifos = (
-        [device.symbols.get(symbol_name(name) or "") for name in names]
-        if isinstance(names, ir.ArrayAttr)
-        else []
-    )
+    fifos = [device.symbols.get(symbol_name(name) or "") for name in names] if isinstance(names, ir.ArrayAttr) else []
     found = [fifo for fifo in fifos if fifo is not None and fifo.name == NAME and len(fifo.operands)]
     return found if len(found) == len(fifos) else []
 

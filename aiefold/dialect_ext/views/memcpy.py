@@ -72,9 +72,7 @@ class Memcpy(NamedTuple):
         op = self.op
         if len(op.operands) > 1:
             kept = {name: value for name, value in op.attributes.items() if name != SEGMENTS}
-            op = ir.Operation.create(
-                NAME, operands=op.operands[:1], attributes=kept, loc=op.location, ip=rewriter.ip
-            )
+            op = ir.Operation.create(NAME, operands=op.operands[:1], attributes=kept, loc=op.location, ip=rewriter.ip)
             rewriter.erase_op(self.op)
         attributes = op.attributes
         for name, entries in zip(_LISTS, (offsets, sizes, strides), strict=True):

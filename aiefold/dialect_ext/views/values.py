@@ -31,23 +31,22 @@ def constant(value: ir.Value) -> int | None:
 
 def operand_groups(op: ir.Operation, count: int) -> list[list[ir.Value]] | None:
     """The operands of an op that has one buffer and then `count - 1` optional groups."""
-    operands = list(op.operands)
-    sizes = op.attributes.get(SEGMENTS)
-    if sizes is None:
-        return [operands, *([] for _ in range(count - 1))] if len(operands) == 1 else None
+    operands, attributes = op.operands, op.attributes
+    if SEGMENTS not in attributes:
+        return [[operands[0]]] + [[]] * (count - 1) if len(operands) == 1 else None
+    sizes = attributes[SEGMENTS]
     if not isinstance(sizes, ir.DenseI32ArrayAttr) or len(sizes) != count or sum(sizes) != len(operands):
         return None
     remaining = iter(operands)
     return [[next(remaining) for _ in range(size)] for size in sizes]
 
 
-def constant_list(
-    attribute: ir.Attribute | None, operands: Sequence[ir.Value] = ()
-) -> tuple[int, ...] | None:
+def constant_list(attribute: ir.Attribute | None, operands: Sequence[ir.Value] = ()) -> tuple[int, ...] | None:
     """A list of constants and values, if every one is a constant and none is negative."""
     if not isinstance(attribute, ir.DenseI64ArrayAttr):
         return None
-    entries = [attribute[index] for index in range(len(attribute))]
+    # Iterating ends in a C++ exception, which costs more than all the entries.
+    entries = list(map(attribute.__getitem__, range(len(attribute))))
     if entries.count(DYNAMIC) != len(operands):
         return None
     for operand in operands:

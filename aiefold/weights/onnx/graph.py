@@ -58,9 +58,7 @@ class Graph:
                     if attribute.name == "value":
                         visible[node.output[0]] = self._add(node.output[0], scope, attribute.t, "node")
         for place, node in enumerate(graph.node):
-            self.consumers.append(
-                Consumer(node, [_look_up(visible, self._text(name)) for name in node.input])
-            )
+            self.consumers.append(Consumer(node, [_look_up(visible, self._text(name)) for name in node.input]))
             for attribute in node.attribute:
                 label = self._text(node.name) or f"{self._text(node.op_type)}_{place}"
                 path = f"{scope}{label}/{self._text(attribute.name)}"

@@ -66,9 +66,7 @@ def shape_from_length(name: str, elements: int, declared: DeclaredSizes) -> Shap
         raise UndecidedShapeError("no config.json or genai_config.json beside the model declares its sizes")
     name = name.lower()
     if name.endswith(_NOT_MATRICES):
-        raise UndecidedShapeError(
-            f"by its name it is no plain weight, so the sizes {sides} say nothing of it"
-        )
+        raise UndecidedShapeError(f"by its name it is no plain weight, so the sizes {sides} say nothing of it")
     lengths = sorted({*sides, declared.head_size or sides[0]})
     if "norm" in name or name.endswith("bias"):
         if elements not in lengths:

@@ -93,15 +93,11 @@ class _Model:
             )
         return plain_tensor(name, dtype, shape, origin, extent.file, 0, extent.start)
 
-    def _claimed_shape(
-        self, constant: Constant, is_zeroed: bool, given: Shape | None
-    ) -> tuple[Shape | None, str]:
+    def _claimed_shape(self, constant: Constant, is_zeroed: bool, given: Shape | None) -> tuple[Shape | None, str]:
         """The shape that the dims, the consuming nodes and the user state, if they state one and agree."""
         dims = tuple(constant.proto.dims)
         is_uint8 = constant.proto.data_type == TensorProto.UINT8
-        by_nodes = [
-            (use.layout.shape_of(holds, is_uint8), use.origin) for holds, use in self._roles[constant]
-        ]
+        by_nodes = [(use.layout.shape_of(holds, is_uint8), use.origin) for holds, use in self._roles[constant]]
         if not is_zeroed:
             claim = dims, "its dims"
         elif by_nodes:
@@ -149,9 +145,7 @@ class _Model:
         has_no_size = code in (TensorProto.UNDEFINED, TensorProto.STRING)
         reason = "whose element size is zero" if has_no_size else "which is not supported"
         length = f"a length of {extent.length} bytes and " if extent else ""
-        raise self._unavailable(
-            "unsupported type", f"{constant.name!r} has {length}the type {kind}, {reason}"
-        )
+        raise self._unavailable("unsupported type", f"{constant.name!r} has {length}the type {kind}, {reason}")
 
     def _from_number_list(self, constant: Constant, dtype: DType) -> Tensor:
         dims = tuple(constant.proto.dims)
@@ -167,9 +161,7 @@ class _Model:
         proto = TensorProto()
         proto.CopyFrom(constant.proto)
         proto.ClearField("raw_data")
-        return Tensor(
-            constant.name, dtype.name, dims, "its dims", (), lambda: onnx.numpy_helper.to_array(proto)
-        )
+        return Tensor(constant.name, dtype.name, dims, "its dims", (), lambda: onnx.numpy_helper.to_array(proto))
 
     def _refuse_placeholder(self, constant: Constant) -> None:
         proto = constant.proto

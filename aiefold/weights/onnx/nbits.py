@@ -125,9 +125,7 @@ def quantized_tensor(file: File, name: str, weight: Weight, parts: dict[str, Ten
     k, n, bits, block_size, _ = layout = weight.layout
     codes, scales = parts["codes"], parts["scales"]
     if codes.dtype != "uint8" or scales.dtype not in ("float32", "float16", "bfloat16"):
-        raise refusal(
-            file, f"{name!r} needs uint8 codes and float scales, not {codes.dtype} and {scales.dtype}"
-        )
+        raise refusal(file, f"{name!r} needs uint8 codes and float scales, not {codes.dtype} and {scales.dtype}")
 
     def unpacked(part: Tensor, columns: int) -> Bytes:
         return np.ascontiguousarray(unpack_bits(part.read().reshape(n, -1), bits)[:, :columns])
@@ -137,9 +135,7 @@ def quantized_tensor(file: File, name: str, weight: Weight, parts: dict[str, Ten
             zero_points = unpacked(parts["zero points"], layout.blocks)
         else:
             zero_points = np.full((n, layout.blocks), 1 << (bits - 1), np.uint8)
-        return QuantizedTensor(
-            unpacked(codes, k), scales.read().reshape(n, -1), zero_points, block_size, bits
-        )
+        return QuantizedTensor(unpacked(codes, k), scales.read().reshape(n, -1), zero_points, block_size, bits)
 
     dtype = f"MatMulNBits {bits}-bit/{block_size}"
     return Tensor(name, dtype, (n, k), weight.origin, spans_of(parts), load, has_codes=True)

@@ -54,9 +54,7 @@ def inline_place(tensor: onnx.TensorProto) -> tuple[int, int]:
     return _PLACE.unpack(tensor.raw_data) if tensor.raw_data else (0, 0)
 
 
-def _outline(
-    data: mmap.mmap, offset: int, end: int, message: str, depth: int, fields: Iterator[int]
-) -> bytes:
+def _outline(data: mmap.mmap, offset: int, end: int, message: str, depth: int, fields: Iterator[int]) -> bytes:
     if message == "raw_data":
         return _PLACE.pack(offset, end - offset) if end > offset else b""
     if depth > _MAX_DEPTH:
@@ -78,9 +76,7 @@ def _outline(
             value, content_start = _varint(data, tag_end, end)
             offset = content_start + (value if wire_type == _LENGTH_DELIMITED else 0)
         if offset > end:
-            raise DecodeError(
-                f"truncated: the field at byte {field_start:,} needs {offset - end:,} more bytes"
-            )
+            raise DecodeError(f"truncated: the field at byte {field_start:,} needs {offset - end:,} more bytes")
         if wire_type == _LENGTH_DELIMITED and number in leads_to:
             content = _outline(data, content_start, offset, leads_to[number], depth + 1, fields)
             result += data[copied:tag_end] + _encode_varint(len(content)) + content

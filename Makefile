@@ -1,0 +1,39 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+EXAMPLE := examples/frames.mlir
+
+.PHONY: demo test lint benchmark clean
+
+demo: $(VENV)/.installed
+	@mkdir -p build
+	@$(BIN)/aiefold-opt $(EXAMPLE) -o build/before.mlir
+	$(BIN)/aiefold-opt --canonicalize --aiefold-fold $(EXAMPLE) -o build/after.mlir
+	@diff build/before.mlir build/after.mlir || true
+
+test: $(VENV)/.installed-test
+	$(BIN)/lit --succinct --verbose test
+	$(BIN)/pytest -q
+
+lint: $(VENV)/.installed-test $(VENV)/.installed-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+benchmark: $(VENV)/.installed-test
+	for script in benchmarks/*.py; do $(BIN)/python $$script || exit 1; done
+
+clean:
+	rm -rf $(VENV) build
+
+$(BIN)/pip:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.installed: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable .
+	@touch $@
+
+$(VENV)/.installed-%: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable '.[$*]'
+	@touch $@

@@ -1,0 +1,23 @@
+"""lit runs the .mlir tests under test/, with the tools of the Python that runs lit."""
+
+import os
+import shutil
+import sys
+from pathlib import Path
+
+import lit.formats
+
+config = globals()["config"]
+root = Path(__file__).parent
+
+config.name = "aiefold"
+config.test_format = lit.formats.ShTest()
+config.suffixes = [".mlir"]
+config.test_source_root = str(root)
+config.test_exec_root = str(root / "build" / "lit")
+config.environment["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+config.substitutions += [("FileCheck", "filecheck"), ("%examples", str(root / "examples"))]
+
+if shutil.which("aie-opt"):
+    config.available_features.add("aie-opt")
+    config.environment.update({name: os.environ[name] for name in ("LD_LIBRARY_PATH",) if name in os.environ})

@@ -1,0 +1,19 @@
+"""Running the installed commands as a user does."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+BIN = Path(sys.executable).parent
+
+
+def opt(*arguments, stdin="", **environment):
+    return subprocess.run(
+        [BIN / "aiefold-opt", *arguments],
+        input=stdin,
+        capture_output=True,
+        text=True,
+        env=os.environ | environment,
+        check=False,
+    )
