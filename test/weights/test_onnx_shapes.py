@@ -1,11 +1,14 @@
 """Initializers whose dims were zeroed, and which no node's attributes describe."""
 
+import re
+
 import numpy as np
 import pytest
 from onnx import TensorProto
 from weights.samples import assert_same_bits, normal, reference, refusal_of, write_json, write_onnx, zeroed
 
 from aiefold import open_tensors
+from aiefold.weights.tensor import UnavailableTensorError
 
 NORM = "model.layers.0.input_layernorm.weight"
 LLAMA = [2048, 8192, 128256]
@@ -39,7 +42,6 @@ def test_a_given_shape_comes_before_the_length_rule(tmp_path, dims):
     [
         ((0,), [5, 5], "float16 [5, 5] from --shape takes 50 bytes, but its length is 48"),
         ((0, 6), [6, 4], "[6, 4] from --shape, [0, 6] from what is left of its dims"),
-        ((0, 0, 0), None, "[4, 6] from the length rule"),
         ((4, 6), [6, 4], "[4, 6] from its dims, [6, 4] from --shape"),
     ],
 )
@@ -124,3 +126,22 @@ def test_a_bad_configuration_is_refused_only_when_it_is_needed(tmp_path, config,
 def test_no_sizes_is_said(tmp_path):
     refusal = refusal_of(open_tensors(pack(tmp_path, NORM, 192)).tensor, NORM)
     assert "no config.json or genai_config.json beside the model declares its sizes" in refusal
+
+
+def test_one_zeroed_side_follows_from_the_length(tmp_path):
+    assert open_tensors(pack(tmp_path, "w", 2 * 5 * 64, (0, 64)), sizes=[10])["w"].shape == (5, 64)
+
+
+@pytest.mark.parametrize(
+    ("dims", "data_type", "message"),
+    [
+        ((0, 0, 0), TensorProto.FLOAT16, "the declared sizes give [4, 6], but its dims are [0, 0, 0]"),
+        ((0, 5), TensorProto.FLOAT16, "[0, 5], does not divide its 24 elements"),
+        ((0,), TensorProto.UINT8, "holds packed codes"),
+        ((0,), TensorProto.INT4, "holds packed codes"),
+    ],
+)
+def test_a_shape_that_stays_open_makes_only_that_tensor_unavailable(tmp_path, dims, data_type, message):
+    source = open_tensors(pack(tmp_path, "w", 48, dims, data_type), sizes=[4])
+    with pytest.raises(UnavailableTensorError, match=re.escape(message) + ".*--shape"):
+        source["w"]

@@ -1,5 +1,6 @@
 """The last resort for a tensor whose dims were zeroed: a shape from its length and the model's sizes."""
 
+import math
 import reprlib
 from collections.abc import Collection
 from typing import NamedTuple
@@ -60,13 +61,25 @@ def count_elements(length_bytes: int, element_bits: int) -> int:
     return elements
 
 
-def shape_from_length(name: str, elements: int, declared: DeclaredSizes) -> Shape:
+def shape_from_other_sides(dims: Shape, elements: int) -> Shape | None:
+    """Dims that lost just one side, with that side put back."""
+    rest = math.prod(dim for dim in dims if dim)
+    if len(dims) < 2 or dims.count(0) != 1:
+        return None
+    if elements % rest:
+        raise UndecidedShapeError(f"what is left of its dims, {list(dims)}, does not divide its {elements} elements")
+    return tuple(dim or elements // rest for dim in dims)
+
+
+def shape_from_length(name: str, elements: int, declared: DeclaredSizes, *, may_be_packed: bool) -> Shape:
     sides = sorted(set(declared.sides))
     if not sides:
         raise UndecidedShapeError("no config.json or genai_config.json beside the model declares its sizes")
     name = name.lower()
     if name.endswith(_NOT_MATRICES):
         raise UndecidedShapeError(f"by its name it is no plain weight, so the sizes {sides} say nothing of it")
+    if may_be_packed:
+        raise UndecidedShapeError(f"its type is one that holds packed codes, so the sizes {sides} say nothing of it")
     lengths = sorted({*sides, declared.head_size or sides[0]})
     if "norm" in name or name.endswith("bias"):
         if elements not in lengths:

@@ -19,6 +19,7 @@ from aiefold.weights.onnx.length_rule import (
     count_elements,
     read_declared_sizes,
     shape_from_length,
+    shape_from_other_sides,
 )
 from aiefold.weights.onnx.nbits import Weight, agreed_weight, quantized_tensor, refuse_unsupported, weights_of
 from aiefold.weights.onnx.outline import inline_place, read_outline
@@ -82,7 +83,7 @@ class _Model:
         if extent is None:
             return self._from_number_list(constant, dtype)
         if shape is None:
-            shape, origin = self._shape_by_length(constant, extent.length, element_bits(dtype))
+            shape, origin = self._shape_by_length(constant, extent.length, dtype)
         if is_zeroed and not _fits_zeroed_dims(shape, dims):
             raise self._disagreement(name, (shape, origin), (dims, "what is left of its dims"))
         if (needed := stored_bytes(dtype, shape)) != extent.length:
@@ -111,9 +112,17 @@ class _Model:
                 raise self._disagreement(constant.name, claim, (shape, origin))
         return claim
 
-    def _shape_by_length(self, constant: Constant, length: int, bits: int) -> tuple[Shape, str]:
+    def _shape_by_length(self, constant: Constant, length: int, dtype: DType) -> tuple[Shape, str]:
+        dims, bits = tuple(constant.proto.dims), element_bits(dtype)
         try:
-            shape = shape_from_length(constant.name, count_elements(length, bits), self._declared_sizes)
+            elements = count_elements(length, bits)
+            # The last byte of a packed type may be only partly used.
+            if bits >= 8 and (shape := shape_from_other_sides(dims, elements)):
+                return shape, "its length and what is left of its dims"
+            may_be_packed = bits < 8 or dtype.name == "uint8"
+            shape = shape_from_length(constant.name, elements, self._declared_sizes, may_be_packed=may_be_packed)
+            if not _fits_zeroed_dims(shape, dims):
+                raise UndecidedShapeError(f"the declared sizes give {list(shape)}, but its dims are {list(dims)}")
         except UndecidedShapeError as reason:
             raise self._unavailable(
                 "shape unknown",
