@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING, Any
 from aiefold.errors import AiefoldError, UsageError
 
 if TYPE_CHECKING:
+    from aiefold.analysis.verdict import Verdict
     from aiefold.api.pipelines import as_pass, run_pipeline
+    from aiefold.api.streams import disassemble, emit, stream_as_mlir, verify
     from aiefold.weights.npy import save_array
     from aiefold.weights.opening import open_tensors, split_tensor_reference
     from aiefold.weights.quantized import QuantizedTensor
@@ -24,19 +26,29 @@ __all__ = [
     "TensorSource",
     "UnavailableTensorError",
     "UsageError",
+    "Verdict",
     "as_pass",
     "compare_arrays",
+    "disassemble",
+    "emit",
     "open_tensors",
     "run_pipeline",
     "save_array",
     "split_tensor_reference",
+    "stream_as_mlir",
     "summarize_array",
+    "verify",
 ]
 
 # Imported on first use, so that each command starts with only what it needs.
 _HOME = {
     "as_pass": "aiefold.api.pipelines",
     "run_pipeline": "aiefold.api.pipelines",
+    "disassemble": "aiefold.api.streams",
+    "emit": "aiefold.api.streams",
+    "stream_as_mlir": "aiefold.api.streams",
+    "verify": "aiefold.api.streams",
+    "Verdict": "aiefold.analysis.verdict",
     "save_array": "aiefold.weights.npy",
     "open_tensors": "aiefold.weights.opening",
     "split_tensor_reference": "aiefold.weights.opening",

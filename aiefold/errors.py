@@ -9,12 +9,16 @@ class Position(NamedTuple):
     file: str
     line: int = 0
     column: int = 0
+    #: In a binary file.
+    byte: int | None = None
 
     @classmethod
     def of_offset(cls, file: str, text: str, offset: int) -> "Position":
         return cls(file, text.count("\n", 0, offset) + 1, offset - text.rfind("\n", 0, offset))
 
     def __str__(self) -> str:
+        if self.byte is not None:
+            return f"{self.file}:{self.line}: byte {self.byte}" if self.line else f"{self.file}: byte {self.byte}"
         return f"{self.file}:{self.line}:{self.column}" if self.line else self.file
 
 
@@ -49,5 +53,17 @@ class UsageError(AiefoldError):
     """The call itself is wrong, whatever the input. The commands exit with status 2."""
 
 
+class UndecidedError(AiefoldError):
+    """What an input does cannot be worked out, as with a size that is only known at run time."""
+
+
+class InternalError(AiefoldError):
+    """A fault of aiefold's own was caught before it reached an output."""
+
+
 class UnknownOpError(AiefoldError):
     """A design has an op in a custom form that aiefold cannot read."""
+
+
+class AiefoldWarning(UserWarning):
+    """Something that the result does not show, and that the caller should know."""

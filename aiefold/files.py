@@ -10,20 +10,28 @@ from typing import BinaryIO
 
 from aiefold.errors import AiefoldError, Position
 
-MAX_TEXT_BYTES = 256 * 2**20
+MAX_INPUT_BYTES = 256 * 2**20
 STDIN_NAME = "<stdin>"
 
 
 def read_text(path: Path | None) -> str:
     """The UTF-8 text of a file, or of standard input for None."""
+    return as_text(read_bytes(path), STDIN_NAME if path is None else str(path))
+
+
+def read_bytes(path: Path | None) -> bytes:
     name = STDIN_NAME if path is None else str(path)
     try:
         with nullcontext(sys.stdin.buffer) if path is None else path.open("rb") as stream:
-            data = stream.read(MAX_TEXT_BYTES + 1)
+            data = stream.read(MAX_INPUT_BYTES + 1)
     except OSError as error:
         raise AiefoldError(f"cannot read the file: {error.strerror}", Position(name)) from None
-    if len(data) > MAX_TEXT_BYTES:
-        raise AiefoldError(f"the input is over the limit of {MAX_TEXT_BYTES >> 20} MiB", Position(name))
+    if len(data) > MAX_INPUT_BYTES:
+        raise AiefoldError(f"the input is over the limit of {MAX_INPUT_BYTES >> 20} MiB", Position(name))
+    return data
+
+
+def as_text(data: bytes, name: str) -> str:
     try:
         return io.TextIOWrapper(io.BytesIO(data), encoding="utf-8-sig").read()
     except UnicodeDecodeError as error:

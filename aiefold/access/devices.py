@@ -1,16 +1,9 @@
-"""The devices and the limits of their DMAs. Every hardware limit stands here, once."""
+"""The devices and the limits of their DMAs. The limits follow from the widths of the register fields."""
 
 from collections.abc import Mapping
-from enum import Enum
 from typing import NamedTuple
 
-WORD_BITS = 32
-
-
-class TileKind(Enum):
-    SHIM = "shim"
-    MEM = "mem"
-    CORE = "core"
+from aiefold.access.registers import REGISTERS, WORD_BITS, Registers, TileKind
 
 
 class DmaLimits(NamedTuple):
@@ -24,41 +17,29 @@ class DmaLimits(NamedTuple):
     dimensions: int
     descriptors: int
     channels_per_direction: int
-    iterations: int = 64
-    runs_per_push: int = 256
+    iterations: int
+    runs_per_push: int
     queue_depth: int = 4
 
     def holds_length(self, elements: int, element_bits: int) -> bool:
         return elements * element_bits <= self.length_words * WORD_BITS
 
 
-# AIE2 (npu1, xcve) and AIE2P (npu2) have the same descriptor registers.
-_AIE2_DMAS = {
-    TileKind.SHIM: DmaLimits(
-        length_words=2**32 - 1,
-        step_words=2**20,
-        wrap=1023,
-        dimensions=3,
-        descriptors=16,
-        channels_per_direction=2,
-    ),
-    TileKind.MEM: DmaLimits(
-        length_words=2**17 - 1,
-        step_words=2**17,
-        wrap=1023,
-        dimensions=4,
-        descriptors=48,
-        channels_per_direction=6,
-    ),
-    TileKind.CORE: DmaLimits(
-        length_words=2**14 - 1,
-        step_words=2**13,
-        wrap=255,
-        dimensions=3,
-        descriptors=16,
-        channels_per_direction=2,
-    ),
-}
+def _limits(registers: Registers) -> DmaLimits:
+    fields = registers.descriptor.fields
+    return DmaLimits(
+        length_words=fields["buffer_length"].most,
+        step_words=fields["d0_stride"].most + 1,
+        wrap=fields["d0_size"].most,
+        dimensions=4 if "d3_stride" in fields else 3,
+        descriptors=registers.descriptors,
+        channels_per_direction=registers.channels_per_direction,
+        iterations=fields["iteration_size"].most + 1,
+        runs_per_push=registers.queue.fields["repeat_count"].most + 1,
+    )
+
+
+_AIE2_DMAS = {kind: _limits(registers) for kind, registers in REGISTERS.items()}
 
 
 class Device(NamedTuple):
@@ -69,6 +50,15 @@ class Device(NamedTuple):
     rows: int
     mem_tile_rows: int = 1
     dmas: Mapping[TileKind, DmaLimits] = _AIE2_DMAS
+
+    @property
+    def is_aie2p(self) -> bool:
+        return self.name.startswith("npu2")
+
+    @property
+    def burst_bytes(self) -> tuple[int, ...]:
+        """A shim's burst lengths, by their code in a descriptor."""
+        return (64, 128, 256, 512) if self.is_aie2p else (64, 128, 256)
 
     def kind_of_row(self, row: int) -> TileKind:
         if row == 0:

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from math import inf
 from typing import NamedTuple
 
-from aiefold.access.devices import WORD_BITS, DmaLimits
+from aiefold.access.devices import DmaLimits
 from aiefold.access.pattern import Dim, Dims, Pattern
+from aiefold.access.registers import WORD_BITS
 
 
 class Fields(NamedTuple):

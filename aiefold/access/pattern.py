@@ -87,6 +87,43 @@ class Pattern:
         """Whether both visit the same addresses in the same order."""
         return self.normalized() == other.normalized()
 
+    def take(self, count: int) -> list["Pattern"]:
+        """The first `count` addresses, as at most one pattern a loop. The outermost loop goes on as needed."""
+        pieces, offset, inside = [], self.offset, self.length
+        for depth, (size, stride) in enumerate(self.dims or (Dim(1, 0),)):
+            inside //= size
+            turns, count = divmod(count, inside)
+            if turns:
+                pieces.append(Pattern((Dim(turns, stride), *self.dims[depth + 1 :]), offset))
+                offset += turns * stride
+        return pieces
+
+    def subdivided(self, parts: int) -> "Pattern":
+        """The same places, counted in elements that are `parts` times smaller."""
+        dims = tuple(Dim(size, stride * parts) for size, stride in self.dims)
+        return Pattern((*dims, Dim(parts, 1)), self.offset * parts)
+
+    def first_difference(self, start: int, other: "Pattern", other_start: int, count: int) -> int | None:
+        """How far from its start each pattern first differs from the other, within `count` addresses."""
+        if self.address(start) != other.address(other_start):
+            return 0
+        if count == 1 or (start == other_start and self.dims == other.dims):
+            return None
+        period, other_period = self.length // self.dims[0].size, other.length // other.dims[0].size
+        if period < other_period:
+            return other.first_difference(other_start, self, start, count)
+        # The steps between addresses repeat with the outermost loop. Two periodic sequences that agree
+        # for the sum of their periods agree for ever (Fine and Wilf), so a few turns decide.
+        count, done = min(count, period + other_period + 1), 0
+        while done < count:
+            turn, within = divmod(start + done, period)
+            taken = min(period - within, count - done)
+            one_turn = Pattern(self.dims[1:], self.offset + turn * self.dims[0].stride)
+            if (found := one_turn.first_difference(within, other, other_start + done, taken)) is not None:
+                return done + found
+            done += taken
+        return None
+
     def compose(self, positions: "Pattern") -> "Pattern | None":
         """The pattern whose i-th address is `self.address(positions.address(i))`.
 

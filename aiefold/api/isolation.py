@@ -6,6 +6,7 @@ our `mlir` and no other, the work goes to a child process, which stays for later
 """
 
 import atexit
+import importlib
 import os
 import pickle
 import pkgutil
@@ -13,9 +14,10 @@ import subprocess
 import sys
 import threading
 import traceback
+import warnings
 from typing import Any
 
-from aiefold.errors import AiefoldError
+from aiefold.errors import AiefoldError, AiefoldWarning
 
 _START = "import sys; sys.path[:] = sys.argv[1:]; from aiefold.api.isolation import serve; serve()"
 
@@ -66,12 +68,25 @@ atexit.register(_worker.stop)
 os.register_at_fork(after_in_child=lambda: _Worker.__init__(_worker))
 
 
+def stay_in_process() -> None:
+    """For a program that will load no other MLIR, and would rather not wait for a child."""
+    importlib.import_module("mlir.ir")
+
+
 def call_with_mlir(function: str, *arguments: object) -> Any:
     """Calls `package.module:function` where our MLIR can be loaded."""
     loaded = [name for name in list(sys.modules) if name.endswith("._mlir_libs")]
     if loaded == ["mlir._mlir_libs"]:
         return pkgutil.resolve_name(function)(*arguments)
     return _worker.call(function, arguments)
+
+
+def call_on_text(function: str, *arguments: object) -> Any:
+    """The result of a function in `on_text`. The remarks that come with it become Python's warnings."""
+    result, remarks = call_with_mlir(f"aiefold.api.on_text:{function}", *arguments)
+    for remark in remarks:
+        warnings.warn(str(remark), AiefoldWarning, stacklevel=3)
+    return result
 
 
 def serve() -> None:

@@ -1,20 +1,35 @@
 """The part of the API that needs our MLIR. It takes and returns plain data, so it can run in another process."""
 
-from aiefold.dialect_ext.conversion.convert import check_target, convert
+from aiefold import files
+from aiefold.analysis.reading.arguments import check_all_bind
+from aiefold.analysis.reading.programs import only_sequence
 from aiefold.dialect_ext.printer import PrintOptions, print_design
 from aiefold.dialect_ext.reader import read_design
-from aiefold.errors import Diagnostic
+from aiefold.errors import AiefoldError, Diagnostic, Position
+from aiefold.lower.stream import container
+from aiefold.lower.stream.emitter import emit_stream
 from aiefold.passes.driver import Pipeline
 from aiefold.passes.pipeline import parse_pipeline
+
+
+def check_pipeline(pipeline: str) -> tuple[None, list[Diagnostic]]:
+    Pipeline(parse_pipeline(pipeline))
+    return None, []
 
 
 def transform(
     text: str, name: str, pipeline: str, syntax: str | None, printing: dict[str, bool]
 ) -> tuple[str, list[Diagnostic]]:
-    if syntax is not None:
-        check_target(syntax)
-    passes = Pipeline(parse_pipeline(pipeline))
-    design = passes.run(read_design(text, name))
-    if syntax is not None:
-        convert(design, syntax)
+    design = Pipeline(parse_pipeline(pipeline), syntax).run(read_design(text, name))
     return print_design(design, PrintOptions(**printing)), design.remarks
+
+
+def emit(
+    data: bytes, name: str, bindings: dict[str, int], wanted: str | None, flow: str | None
+) -> tuple[bytes, list[Diagnostic]]:
+    if data.strip() and container.is_stream(data):
+        raise AiefoldError("this is a stream or another binary file, and not a design", Position(name))
+    entry = only_sequence(read_design(files.as_text(data, name), name), wanted)
+    check_all_bind([entry.op] if entry.op else [], bindings)
+    sequence = entry.sequence(bindings)
+    return emit_stream(sequence, flow), list(sequence.warnings)

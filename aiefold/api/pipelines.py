@@ -2,25 +2,13 @@
 
 import os
 import sys
-import warnings
 from collections.abc import Callable
-from pathlib import Path
-from typing import Any, Protocol, TypeVar, overload
+from typing import Any, TypeVar, overload
 
 from aiefold import files
-from aiefold.api.isolation import call_with_mlir
+from aiefold.api.isolation import call_on_text
+from aiefold.api.sources import MlirModule, contents, text_of
 from aiefold.errors import AiefoldError, UnknownOpError
-
-
-class MlirModule(Protocol):
-    """A module of any MLIR Python bindings, such as `aie.ir.Module`."""
-
-    @property
-    def context(self) -> Any: ...
-
-    @property
-    def operation(self) -> Any: ...
-
 
 Module = TypeVar("Module", bound=MlirModule)
 
@@ -41,13 +29,9 @@ def run_pipeline(source: Any, pipeline: str, *, syntax: str | None = None) -> An
     "canonicalize,aiefold-fold", "builtin.module(aie.device(canonicalize))" or "--canonicalize".
     `syntax` names an mlir-aie release to convert to. Raises AiefoldError for what it refuses.
     """
-    # No design is one line that ends in a file's extension.
-    if isinstance(source, os.PathLike) or (isinstance(source, str) and "\n" not in source and source.endswith(".mlir")):
-        return _transform(files.read_text(Path(source)), os.fspath(source), pipeline, syntax)
-    if isinstance(source, str):
-        return _transform(source.removeprefix("\ufeff").replace("\r\n", "\n"), "<input>", pipeline, syntax)
     if not hasattr(source, "operation"):
-        raise TypeError(f"the source must be text, a path or an MLIR module, not {type(source).__name__}")
+        data, name = contents(source)
+        return _transform(files.as_text(data, name), name, pipeline, syntax)
     result = _transform_op(source.operation, pipeline, syntax)
     return result if isinstance(source, _bindings(source.operation).Module) else result.operation
 
@@ -59,6 +43,7 @@ def as_pass(pipeline: str) -> Callable[[Any, Any], None]:
 
     A refusal becomes an MLIR error and fails the pass, which leaves the op as it was.
     """
+    call_on_text("check_pipeline", pipeline)
 
     def aiefold_pass(op: Any, running: Any) -> None:
         op = op.operation
@@ -74,10 +59,7 @@ def as_pass(pipeline: str) -> Callable[[Any, Any], None]:
 
 
 def _transform(text: str, name: str, pipeline: str, syntax: str | None, **printing: bool) -> str:
-    output, remarks = call_with_mlir("aiefold.api.on_text:transform", text, name, pipeline, syntax, printing)
-    for remark in remarks:
-        warnings.warn(str(remark), stacklevel=3)
-    return str(output)
+    return str(call_on_text("transform", text, name, pipeline, syntax, printing))
 
 
 def _transform_op(op: Any, pipeline: str, syntax: str | None) -> Any:
@@ -86,8 +68,7 @@ def _transform_op(op: Any, pipeline: str, syntax: str | None) -> Any:
     printing = {"debug_info": True, "generic_aie": not op.context.is_registered_operation("aie.device")}
 
     def exchange(*, generic: bool) -> str:
-        text = op.get_asm(enable_debug_info=True, print_generic_op_form=generic, use_local_scope=True)
-        return _transform(text, "<module>", pipeline, syntax, **printing)
+        return _transform(text_of(op, generic=generic), "<module>", pipeline, syntax, **printing)
 
     # Custom forms change less between MLIR versions; the generic form serves for ops newer than our table.
     try:

@@ -9,12 +9,16 @@ import io
 import os
 import signal
 import sys
+import warnings
 from collections.abc import Sequence
 from importlib import import_module
 
 from aiefold.errors import AiefoldError, UsageError
 
 COMMANDS = {
+    "emit": "compile a design's runtime sequence to an instruction stream",
+    "disasm": "print an instruction stream as transfers, registers or MLIR",
+    "verify": "decide whether two designs or streams move the same data",
     "tensor": "list, read and compare the tensors of a model",
 }
 
@@ -22,6 +26,7 @@ COMMANDS = {
 def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    warnings.showwarning = lambda message, *_, **__: print(message, file=sys.stderr)
     try:
         try:
             return _dispatch(list(sys.argv[1:] if argv is None else argv))

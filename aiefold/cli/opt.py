@@ -113,7 +113,7 @@ class _Job:
 
     def __init__(self, options: argparse.Namespace, steps: list[Step]) -> None:
         self._options = options
-        self._pipeline = Pipeline(steps)
+        self._pipeline = Pipeline(steps, options.syntax)
         self._path = None if options.file == "-" else Path(options.file)
         self._name = files.STDIN_NAME if self._path is None else options.file
         self._printing = PrintOptions(generic=options.mlir_print_op_generic, debug_info=options.mlir_print_debuginfo)
@@ -149,10 +149,6 @@ class _Job:
             self._count("Parser", time.perf_counter() - start)
             design = self._pipeline.run(design, self._after_pass)
             start = time.perf_counter()
-            if self._options.syntax:
-                from aiefold.dialect_ext.conversion.convert import convert  # Most calls start faster without.
-
-                convert(design, self._options.syntax)
             if self._options.split_input_file:
                 # Such a file is a FileCheck test, and mlir-aie's tests match run-time sizes by number.
                 number_scalar_arguments(design.module)

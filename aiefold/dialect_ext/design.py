@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from mlir import ir
 
 from aiefold.dialect_ext.source import Source
+from aiefold.dialect_ext.syntax.releases import Releases
 from aiefold.dialect_ext.syntax.spelling import Spelling
 from aiefold.dialect_ext.syntax.stand_ins import restore_types
 from aiefold.errors import AiefoldError, Diagnostic, Position
@@ -22,13 +23,23 @@ class Design:
     source: Source
     #: The warnings and remarks that passes have given so far.
     remarks: list[Diagnostic] = field(default_factory=list)
+    #: The release that it will be converted to, if any.
+    target: str | None = None
+
+    @property
+    def releases(self) -> Releases:
+        """The releases that the output may be given to."""
+        return frozenset({self.target}) if self.target else self.spelling.releases
 
     @property
     def context(self) -> ir.Context:
         return self.module.context
 
+    def locate(self, location: ir.Location | None) -> Position:
+        return Position(self.source.name) if location is None else position_of(location, self.source)
+
     def error(self, location: ir.Location, message: str) -> AiefoldError:
-        return AiefoldError(message, position_of(location, self.source))
+        return AiefoldError(message, self.locate(location))
 
     @contextmanager
     def collecting_diagnostics(self) -> Iterator[None]:

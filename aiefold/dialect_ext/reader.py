@@ -20,7 +20,7 @@ from aiefold.errors import AiefoldError, Position, UnknownOpError
 MAX_NESTING = 200
 
 _UNKNOWN_TO_MLIR = re.compile(r"custom op '([^']+)' is unknown|Dialect `\w*' not found for custom op '([^']+)'")
-_NOT_BRACKETS = re.compile(rf"{STRING}|->|>=")
+_NOT_BRACKETS = re.compile(rf"{STRING}|->|>=|<=")
 _DEPTH_CHANGE = bytes(1 if chr(byte) in "([{<" else 255 for byte in range(256))
 _OTHER_BYTES = bytes(byte for byte in range(256) if chr(byte) not in "()[]{}<>")
 

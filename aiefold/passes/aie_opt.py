@@ -15,7 +15,7 @@ _DIAGNOSTIC = re.compile(r"^(.+?):(\d+):(\d+): (error|warning|note|remark): (.*)
 
 
 def is_upstream_pass(name: str) -> bool:
-    return name.startswith(("aie-", "aiex-", "aievec-"))
+    return name.startswith(("aie-", "aiex-", "aievec-", "convert-aie", "cert-"))
 
 
 def find(pass_name: str) -> str:

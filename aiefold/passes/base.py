@@ -12,6 +12,7 @@ from mlir import ir, passmanager, rewrite
 from aiefold.dialect_ext.design import Design
 from aiefold.dialect_ext.views.device import DeviceView, devices_at
 from aiefold.errors import UsageError
+from aiefold.passes.proof import each_op_proved
 
 #: Rewrites one op and says whether it did.
 RewritePattern = Callable[[ir.Operation, rewrite.PatternRewriter], bool]
@@ -46,15 +47,16 @@ class Schedule:
         self.add_function(lambda op: rewrite.apply_patterns_and_fold_greedily(op, self._freeze(patterns)), name)
 
     def add_device_patterns(self, patterns: Mapping[str, DevicePattern], name: str) -> None:
-        """Applies to each op, once, a pattern that takes it all the way."""
+        """Applies to each op, once, a pattern that takes it all the way, and proves the result."""
 
         def on(device: DeviceView, pattern: DevicePattern) -> RewritePattern:
             return lambda op, rewriter: pattern(op, rewriter, device)
 
         def apply(anchor: ir.Operation) -> None:
-            for device, part in devices_at(anchor, self.design.spelling.releases):
+            for device, part in devices_at(anchor, self.design.releases):
                 bound = [(root, on(device, pattern)) for root, pattern in patterns.items()]
-                rewrite.walk_and_apply_patterns(part, self._freeze(bound))
+                with each_op_proved(self.design, device, name):
+                    rewrite.walk_and_apply_patterns(part, self._freeze(bound))
 
         self.add_function(apply, name)
 

@@ -10,6 +10,7 @@ from mlir import ir, passmanager
 
 from aiefold.dialect_ext.design import Design
 from aiefold.dialect_ext.reader import new_context
+from aiefold.dialect_ext.syntax.releases import TARGETS
 from aiefold.dialect_ext.syntax.stand_ins import DEVICE
 from aiefold.dialect_ext.views.device import children, is_device
 from aiefold.errors import UsageError
@@ -29,9 +30,12 @@ class Finished(NamedTuple):
 
 
 class Pipeline:
-    """Steps that are known to name passes, with options that those take."""
+    """Steps that are known to name passes, with options that those take, and the release to convert to."""
 
-    def __init__(self, steps: Sequence[Step]) -> None:
+    def __init__(self, steps: Sequence[Step], syntax: str | None = None) -> None:
+        if syntax is not None and syntax not in TARGETS:
+            raise UsageError(f"unknown syntax '{syntax}'; choose from {', '.join(TARGETS)}")
+        self._syntax = syntax
         self._steps = steps
         self._registry = registry.installed() if steps else registry.Registry()
         self._ours: dict[Step, Pass] = {}
@@ -50,6 +54,10 @@ class Pipeline:
                     self._run_step(batch[0], design)
                 if observer:
                     observer(Finished(",".join(step.name for step in batch), design, time.perf_counter() - start))
+        if self._syntax:
+            from aiefold.dialect_ext.conversion.convert import convert  # Most calls start faster without.
+
+            convert(design, self._syntax)
         return design
 
     def _is_upstream(self, step: Step) -> bool:
@@ -78,6 +86,7 @@ class Pipeline:
                 raise UsageError(f"cannot add the pass '{step.spelling}': {_first_line(error)}") from None
 
     def _run_step(self, step: Step, design: Design) -> None:
+        design.target = self._syntax
         if self._registry.has_plugins:
             # An op that Python builds is unregistered unless its dialect is loaded.
             design.context.load_all_available_dialects()

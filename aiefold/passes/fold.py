@@ -7,6 +7,7 @@ from typing import NamedTuple
 from mlir import ir, rewrite
 
 from aiefold.access import Dim, Dims, Fields, Pattern, fewest_dims
+from aiefold.dialect_ext.syntax.releases import until
 from aiefold.dialect_ext.views import descriptor, fifo, memcpy
 from aiefold.dialect_ext.views.descriptor import MAX_LENGTH_ELEMENTS, Descriptor
 from aiefold.dialect_ext.views.device import DeviceView
@@ -77,7 +78,7 @@ def _fold_runs(iteration: Dim, run: Dims, fields: Fields, *, may_merge: bool) ->
 
 def fold_memcpy(op: ir.Operation, rewriter: rewrite.PatternRewriter, device: DeviceView) -> bool:
     transfer = Memcpy.of(op, device)
-    if transfer is None:
+    if transfer is None or transfer.is_shared_with_registers:
         return False
     pattern = transfer.pattern
     iteration, run = pattern.dims[0], pattern.dims[1:]
@@ -104,7 +105,7 @@ def fold_descriptor(op: ir.Operation, rewriter: rewrite.PatternRewriter, device:
         bd.respell(rewriter, (), bd.length)
         return True
     fields, written = bd.fields, bd.pattern.dims
-    if fields is None or bd.length > MAX_LENGTH_ELEMENTS:
+    if fields is None or bd.length > MAX_LENGTH_ELEMENTS or bd.is_shared_with_registers:
         return False
     if not bd.is_static:
         return _fold_in_task(bd, fields, rewriter)
@@ -127,6 +128,9 @@ def _fold_in_task(bd: Descriptor, fields: Fields, rewriter: rewrite.PatternRewri
     if folded is None:
         return False
     one_run = Pattern(folded.run)
+    # Until 2026 mlir-aie took a task of one dimension for linear, whatever its stride.
+    if bd.device.releases == until("2025") and _loops(folded.run) == 1 and not one_run.is_contiguous:
+        return False
     plain = () if one_run.is_contiguous else folded.run
     dims = folded.four_entries if folded.iteration.size > 1 else plain
     if dims == written:

@@ -6,6 +6,7 @@ from importlib.metadata import entry_points
 
 from aiefold.errors import AiefoldError
 from aiefold.passes.base import Pass, RewritePattern
+from aiefold.passes.bind import Bind
 from aiefold.passes.canonicalize import Canonicalize
 from aiefold.passes.fold import Fold
 
@@ -16,7 +17,7 @@ class Registry:
     """What a plugin's entry point is called with."""
 
     def __init__(self) -> None:
-        self.passes: dict[str, type[Pass]] = {pass_.name: pass_ for pass_ in (Canonicalize, Fold)}
+        self.passes: dict[str, type[Pass]] = {pass_.name: pass_ for pass_ in (Canonicalize, Fold, Bind)}
         self.patterns: list[tuple[str, RewritePattern]] = []
         self.has_plugins = False
 

@@ -6,10 +6,10 @@ from brute_force import addresses, dims_fit
 from hypothesis import given
 from hypothesis import strategies as st
 
-from aiefold.access import DEVICES, DmaLimits, Fields, Pattern, TileKind, fewest_dims, merge_adjacent
+from aiefold.access import DEVICES, Fields, Pattern, TileKind, fewest_dims, merge_adjacent
 
 # Scaled down, so that an exhaustive search is short and every limit is met often.
-TINY = DmaLimits(length_words=999, step_words=24, wrap=6, dimensions=3, descriptors=4, channels_per_direction=1)
+TINY = DEVICES["npu2"].dmas[TileKind.SHIM]._replace(step_words=24, wrap=6)
 BITS = st.sampled_from([4, 8, 16, 32, 32, 32, 64, 72])
 
 

@@ -77,9 +77,9 @@ def test_beside_another_mlir_build():
 
         before = str(module)
         try:
-            run("no-such-pass")
+            run("aiefold-bind{missing=1}")
         except ir.MLIRError as error:
-            print("no-such-pass" in str(error), str(module) == before)
+            print("missing" in str(error), str(module) == before)
         run("canonicalize")
         print(str(module) == str(result), "mlir" not in sys.modules)
     """
@@ -117,5 +117,7 @@ def test_threads_and_forks_each_get_their_own_answer():
 def test_wrong_calls():
     with pytest.raises(aiefold.UsageError, match="unknown syntax '2'"):
         aiefold.run_pipeline(EXAMPLE, "", syntax="2")
-    with pytest.raises(TypeError, match="not bytes"):
-        aiefold.run_pipeline(b"module {}", "")
+    with pytest.raises(aiefold.UsageError, match="no-such-pass"):
+        aiefold.as_pass("no-such-pass")
+    with pytest.raises(TypeError, match="not int"):
+        aiefold.run_pipeline(3, "")

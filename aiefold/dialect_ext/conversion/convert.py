@@ -13,7 +13,6 @@ from aiefold.dialect_ext.syntax.spelling import Spelling
 from aiefold.dialect_ext.syntax.stand_ins import DEVICE
 from aiefold.dialect_ext.syntax.table import BY_HELD_NAME
 from aiefold.dialect_ext.views.device import is_device
-from aiefold.errors import UsageError
 
 #: An older release ignores an attribute that it does not know, and these would then move other data.
 _MOVES_DATA = ("aie.dma", "aie.objectfifo", "aie.shim_dma_allocation", "aiex.dma_", "aiex.npu.")
@@ -26,13 +25,7 @@ _IN_SEQUENCE_ITSELF_UNTIL_1_3 = (
 )
 
 
-def check_target(target: str) -> None:
-    if target not in TARGETS:
-        raise UsageError(f"unknown syntax '{target}'; choose from {', '.join(TARGETS)}")
-
-
 def convert(design: Design, target: str) -> None:
-    check_target(target)
     ops: list[ir.Operation] = []
 
     def collect(op: ir.Operation) -> ir.WalkResult:

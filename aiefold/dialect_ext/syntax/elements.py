@@ -24,7 +24,8 @@ COMMA = re.compile(r"\s*+,")
 OPERAND = re.compile(rf"\s*+({VALUE})")
 _OPERANDS = re.compile(rf"\s*+({VALUE}(?:\s*+,\s*+{VALUE})*+)?")
 _LABEL = re.compile(rf"\s*+(\^{NAME})")
-_OPEN_BRACE = re.compile(r"\s*+\{")
+# `{-#` opens the resources at the end of a file.
+_OPEN_BRACE = re.compile(r"\s*+\{(?!-#)")
 _ATTRIBUTES_KEYWORD = re.compile(r"\s*+attributes\b")
 
 

@@ -77,7 +77,8 @@ def _struct(description: str, prefix: str, suffix: str, shape: str) -> Kind:
 
 
 def _list_of(first: str, second: str) -> str:
-    return rf"\[(?:<{first} = \d+, {second} = \d+>(?:, )?)*\]"
+    entry = rf"<{first} = \d{{1,20}}, {second} = \d{{1,20}}>"
+    return rf"\[(?:{entry}(?:, {entry})*+)?\]"
 
 
 def _either(one: Kind, other: Kind) -> Kind:

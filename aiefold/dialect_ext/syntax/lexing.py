@@ -2,7 +2,8 @@
 
 import re
 
-STRING = r'"(?:[^"\\\n]++|\\.)*+"'
+#: One that is not closed ends with its line, so that no search starts again at each quote in it. MLIR refuses it.
+STRING = r'"(?:[^"\\\n]++|\\.?)*+(?:"|(?![^\n]))'
 INTEGER = r"-?(?:0x[0-9a-fA-F]{1,32}|[0-9]{1,40})\b"
 NAME = r"[\w$.-]++"
 VALUE = rf"%{NAME}(?:\#[0-9]++)?"

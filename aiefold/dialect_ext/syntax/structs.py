@@ -16,7 +16,7 @@ _FIELD_ORDER = ("size", "stride", "current", "const_pad_before", "const_pad_afte
 _NOISE = re.compile(rf"({STRING})|\s+|#aie\.bd_(?:dim|pad)_layout\b")
 _STRUCT = re.compile(rf"<(\w+={INTEGER}(?:,\w+={INTEGER})*+)>")
 _SEPARATOR = re.compile(rf"{STRING}|[,=]")
-_PAIR = re.compile(r"<size = (\d+), stride = (\d+)>")
+_PAIR = re.compile(r"<size = (\d{1,20}), stride = (\d{1,20})>")
 _LIST = re.compile(r"\[[^\[\]]*\]")
 
 Pairs = tuple[tuple[int, int], ...]

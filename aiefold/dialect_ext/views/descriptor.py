@@ -8,14 +8,14 @@ from aiefold.access import Dims, Fields, Pattern, TileKind
 from aiefold.dialect_ext.syntax.op_syntax import SEGMENTS
 from aiefold.dialect_ext.views.channels import kind_of_channel, runs_are_invisible
 from aiefold.dialect_ext.views.device import DeviceView, children
-from aiefold.dialect_ext.views.values import constant, constant_list, integer, operand_groups
+from aiefold.dialect_ext.views.values import buffer_of, constant, constant_list, integer, operand_groups
 
 NAME = "aie.dma_bd"
 #: `len` is a signed 32-bit count of elements.
 MAX_LENGTH_ELEMENTS = 2**31 - 1
 
 #: The attributes that mean the same whichever way the addresses are spelled.
-_UNDERSTOOD = frozenset(
+UNDERSTOOD = frozenset(
     {
         "static_offset",
         "static_len",
@@ -39,7 +39,7 @@ _UNDERSTOOD = frozenset(
 _UNDERSTOOD_IN_TASK = frozenset({"alloc", "direction", "channel", "issue_token", "repeat_count", "packet", SEGMENTS})
 _TASKS = ("aiex.dma_configure_task", "aiex.dma_configure_task_for")
 _TASK_USERS = ("aiex.dma_start_task", "aiex.dma_await_task", "aiex.dma_free_task")
-_STATIC_KINDS = {"aie.mem": TileKind.CORE, "aie.memtile_dma": TileKind.MEM, "aie.shim_dma": TileKind.SHIM}
+STATIC_KINDS = {"aie.mem": TileKind.CORE, "aie.memtile_dma": TileKind.MEM, "aie.shim_dma": TileKind.SHIM}
 _BUFFER, _OFFSET, _LENGTH, _SIZES, _STRIDES, _BD_ID = range(6)
 
 
@@ -58,7 +58,7 @@ class Descriptor(NamedTuple):
     def of(cls, op: ir.Operation, device: DeviceView) -> "Descriptor | None":
         """None as well for a descriptor that has no dimensions."""
         attributes = op.attributes
-        if "static_sizes" not in attributes or not _UNDERSTOOD.issuperset(attributes.keys()):
+        if "static_sizes" not in attributes or not UNDERSTOOD.issuperset(attributes.keys()):
             return None
         if (groups := operand_groups(op, 6)) is None or not groups[_BUFFER]:
             return None
@@ -74,20 +74,22 @@ class Descriptor(NamedTuple):
         holder = op.parent
         if holder.name == "aie.dma":
             holder = holder.parent
+        if holder.name not in (*_TASKS, *STATIC_KINDS, "aie.bd_chain"):
+            return None
         if length is None or (holder.name in _TASKS and not _UNDERSTOOD_IN_TASK.issuperset(holder.attributes.keys())):
             return None
         return cls(op, device, Pattern.of(sizes, strides), length, buffer.element_bits, holder)
 
     @property
     def is_static(self) -> bool:
-        return self.holder.name in _STATIC_KINDS
+        return self.holder.name in STATIC_KINDS
 
     @property
     def fields(self) -> Fields | None:
         """None where the tile is not known."""
         name = self.holder.name
-        if name in _STATIC_KINDS:
-            return self.device.static_fields(_STATIC_KINDS[name], self.element_bits)
+        if name in STATIC_KINDS:
+            return self.device.static_fields(STATIC_KINDS[name], self.element_bits)
         kind = self._task_kind() if name in _TASKS else None
         return self.device.runtime_fields(kind, self.element_bits) if kind else None
 
@@ -116,6 +118,10 @@ class Descriptor(NamedTuple):
         if task.name == _TASKS[0]:
             return self._task_kind() not in self.device.packet_senders
         return runs_are_invisible(self.device, task.attributes.get("alloc"))
+
+    @property
+    def is_shared_with_registers(self) -> bool:
+        return self.device.has_raw_access(integer(self.op.attributes.get("bd_id")))
 
     def respell(self, rewriter: rewrite.PatternRewriter, dims: Dims, length: int) -> None:
         """Gives the op these entries and this length. With no entries it is linear."""
@@ -162,7 +168,9 @@ def with_operands(op: ir.Operation, groups: list[list[ir.Value]], where: ir.Inse
 def with_constants_inline(op: ir.Operation, where: ir.InsertionPoint) -> ir.Operation | None:
     """A copy of a descriptor that states its constant operands in place; None if it has none."""
     groups = operand_groups(op, 6)
-    if groups is None or not _UNDERSTOOD.union({"pad_dimensions"}).issuperset(op.attributes.keys()):
+    if groups is None or not UNDERSTOOD.union({"pad_dimensions"}).issuperset(op.attributes.keys()):
+        return None
+    if ("static_sizes" in op.attributes) != ("static_strides" in op.attributes) or not buffer_of(op.operands[0].type):
         return None
     inline: dict[str, ir.Attribute] = {}
     for index, name in ((_OFFSET, "static_offset"), (_LENGTH, "static_len")):

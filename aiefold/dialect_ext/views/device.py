@@ -10,6 +10,7 @@ from aiefold.access import DEVICES, Device, Fields, TileKind
 from aiefold.dialect_ext.syntax.kinds import KINDS
 from aiefold.dialect_ext.syntax.releases import Releases, until
 from aiefold.dialect_ext.syntax.stand_ins import DEVICE
+from aiefold.dialect_ext.views.raw_access import raw_descriptor_ids
 from aiefold.dialect_ext.views.values import buffer_of, defining_op, integer, symbol_name
 
 _LOGICAL_KINDS = {"CoreTile": TileKind.CORE, "MemTile": TileKind.MEM, "ShimNOCTile": TileKind.SHIM}
@@ -51,21 +52,51 @@ class DeviceView:
     def __init__(self, op: ir.Operation, model: Device, releases: Releases) -> None:
         self.op = op
         self.model = model
-        self._releases = releases
+        self.releases = releases
         # A design has thousands of transfers and few buffer types.
         self.buffer_of = cache(buffer_of)
+
+    @cached_property
+    def children(self) -> list[ir.Operation]:
+        return children(self.op)
+
+    @cached_property
+    def sequences(self) -> list[ir.Operation]:
+        return [op for op in self.children if op.name == "aie.runtime_sequence" and len(op.regions)]
+
+    @property
+    def name(self) -> str:
+        attributes = {each.name: each.attr for each in self.op.attributes[DEVICE]}
+        return symbol_name(attributes.get("sym_name")) or "main"
+
+    @cached_property
+    def all_symbols(self) -> dict[str, ir.Operation]:
+        return {name: op for op in self.children if (name := symbol_name(op.attributes.get("sym_name")))}
+
+    @cached_property
+    def placed_tiles(self) -> dict[tuple[int | None, int | None], ir.Operation]:
+        tiles = (op for op in self.children if op.name in ("aie.tile", "aie.logical_tile"))
+        return {(integer(op.attributes.get("col")), integer(op.attributes.get("row"))): op for op in tiles}
+
+    def has_raw_access(self, bd_id: int | None) -> bool:
+        """Whether a register-level op may push or change the descriptor of this id, on whichever tile."""
+        return bd_id is not None and not self._raw_ids.isdisjoint((bd_id, None))
+
+    @cached_property
+    def _raw_ids(self) -> frozenset[int | None]:
+        return raw_descriptor_ids(self.sequences, self.model)
 
     @cached_property
     def symbols(self) -> dict[str, ir.Operation]:
         """The ops that a transfer or a link can name."""
         named = ("aie.objectfifo", "aie.shim_dma_allocation", "aie.route_endpoint")
-        return {symbol_name(op.attributes.get("sym_name")) or "": op for op in children(self.op) if op.name in named}
+        return {symbol_name(op.attributes.get("sym_name")) or "": op for op in self.children if op.name in named}
 
     @cached_property
     def links(self) -> dict[str, list[ir.Operation]]:
         """The links that each ObjectFifo takes part in."""
         links: dict[str, list[ir.Operation]] = {}
-        for op in children(self.op):
+        for op in self.children:
             if op.name == "aie.objectfifo.link":
                 for side in (op.attributes.get("fifoIns"), op.attributes.get("fifoOuts")):
                     for fifo in side if isinstance(side, ir.ArrayAttr) else ():
@@ -76,7 +107,7 @@ class DeviceView:
     def packet_senders(self) -> frozenset[TileKind]:
         """The kinds of tile whose DMAs may feed a packet flow."""
         kinds: set[TileKind] = set()
-        for op in children(self.op):
+        for op in self.children:
             if op.name == "aie.route" and "packet" in op.attributes:
                 return frozenset(TileKind)
             if op.name not in ("aie.packet_flow", "aie.switchbox", "aiex.broadcast_packet"):
@@ -110,11 +141,12 @@ class DeviceView:
         """For a static BD or an ObjectFifo, where mlir-aie's verifier is stricter than the hardware."""
         limits = self.model.dmas[kind]
         fields = Fields(limits, element_bits, limits.dimensions)
-        if self._releases & until("1.4"):
-            return fields._replace(size_elements=512, stride_elements=2**19 - 1)
-        if "1.4.3" in self._releases:
+        if self.releases & until("1.4"):
+            fields = fields._replace(size_elements=512, stride_elements=2**19 - 1)
+        if "1.4.3" in self.releases:
             # This compares elements with the fields' range in words.
-            return fields._replace(size_elements=limits.wrap, stride_elements=limits.step_words)
+            size, stride = min(fields.size_elements, limits.wrap), min(fields.stride_elements, limits.step_words)
+            fields = fields._replace(size_elements=size, stride_elements=stride)
         return fields
 
 
@@ -122,7 +154,7 @@ def devices_at(op: ir.Operation, releases: Releases) -> Iterator[tuple[DeviceVie
     """Each device in or around an op whose limits we know, with the part of it that the op covers."""
     around: ir.Operation | None = op
     while around is not None and not is_device(around):
-        around = around.parent
+        around = around.parent if around.attached else None
     if around is None:
         for child in children(op):
             if child.name == "builtin.module":

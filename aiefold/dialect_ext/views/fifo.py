@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from mlir import ir
 
-from aiefold.access import Dim, Dims, Fields, Pattern
+from aiefold.access import Dim, Dims, Fields, Pattern, TileKind
 from aiefold.dialect_ext.syntax import structs
 from aiefold.dialect_ext.views.device import DeviceView, Tile
 from aiefold.dialect_ext.views.values import Buffer, integer, symbol_name
@@ -29,9 +29,9 @@ class End(NamedTuple):
     tile: Tile
     dims: Dims
     fields: Fields
-    #: The lengths of the descriptors that get these dimensions: an object's, or in a link each
-    #: segment's. Empty where that is not known, or padding depends on the dimensions as they are.
-    lengths: frozenset[int]
+    #: The length of each descriptor that gets these dimensions: an object's, or in a link each segment's.
+    #: Empty where that is not known, or padding depends on the dimensions as they are.
+    lengths: tuple[int, ...]
 
     @property
     def pattern(self) -> Pattern:
@@ -39,7 +39,7 @@ class End(NamedTuple):
 
     @property
     def covers_each_transfer(self) -> bool:
-        return self.lengths == {self.pattern.length}
+        return set(self.lengths) == {self.pattern.length}
 
 
 class Fifo(NamedTuple):
@@ -50,25 +50,11 @@ class Fifo(NamedTuple):
     @classmethod
     def of(cls, op: ir.Operation, device: DeviceView) -> "Fifo | None":
         """None as well for an ObjectFifo that has no dimensions."""
-        attributes = op.attributes
-        to_stream = attributes.get("dimensionsToStream")
-        producer = () if to_stream is None else structs.parse_dims_attribute(str(to_stream))
-        consumers = structs.parse_dims_per_consumer_attribute(str(attributes.get("dimensionsFromStreamPerConsumer")))
-        if producer is None or consumers is None or not UNDERSTOOD.issuperset(attributes.keys()):
+        lists = dimension_lists(op)
+        if not lists or not any(lists) or not UNDERSTOOD.issuperset(op.attributes.keys()):
             return None
-        lists = [producer, *consumers]
-        if not any(lists) or len(lists) != len(op.operands) or any(size < 1 for dims in lists for size, _ in dims):
-            return None
-        ends = []
-        for index, (value, pairs) in enumerate(zip(op.operands, lists, strict=True)):
-            tile, object_ = device.tile(value), _object(op, device, consumer=index > 0)
-            if tile is None or object_ is None:
-                return None
-            padded = index == 0 and "padDimensions" in attributes
-            lengths = frozenset() if padded else _lengths(op, index, object_, device)
-            fields = device.static_fields(tile.kind, object_.element_bits)
-            ends.append(End(tile, tuple(Dim(*pair) for pair in pairs), fields, lengths))
-        return cls(op, ends)
+        ends = ends_of(op, lists, device)
+        return cls(op, ends) if ends else None
 
     def respell(self, lists: Sequence[Dims]) -> bool:
         """Gives each end these dimensions, and says whether that changed anything."""
@@ -85,6 +71,31 @@ class Fifo(NamedTuple):
         return True
 
 
+def dimension_lists(op: ir.Operation) -> list[Dims] | None:
+    """The producer's, then each consumer's."""
+    to_stream, from_stream = map(op.attributes.get, ("dimensionsToStream", "dimensionsFromStreamPerConsumer"))
+    producer = () if to_stream is None else structs.parse_dims_attribute(str(to_stream))
+    consumers = structs.parse_dims_per_consumer_attribute(str(from_stream))
+    if producer is None or consumers is None or len(consumers) >= len(op.operands):
+        return None
+    lists = [tuple(Dim(*pair) for pair in pairs) for pairs in (producer, *consumers)]
+    if any(dim.size < 1 for dims in lists for dim in dims) or (len(lists) < len(op.operands) and any(consumers)):
+        return None
+    return lists + [()] * (len(op.operands) - len(lists))
+
+
+def ends_of(op: ir.Operation, lists: list[Dims], device: DeviceView) -> list[End] | None:
+    ends = []
+    for index, (value, dims) in enumerate(zip(op.operands, lists, strict=True)):
+        tile, object_ = device.tile(value), _object(op, device, consumer=index > 0)
+        if tile is None or object_ is None:
+            return None
+        padded = index == 0 and "padDimensions" in op.attributes
+        lengths = () if padded else _lengths(op, index, tile, object_, device)
+        ends.append(End(tile, dims, device.static_fields(tile.kind, object_.element_bits), lengths))
+    return ends
+
+
 def _object(fifo: ir.Operation, device: DeviceView, *, consumer: bool) -> Buffer | None:
     attributes = fifo.attributes
     held = attributes.get("consumerElemType" if consumer and "consumerElemType" in attributes else "elemType")
@@ -93,18 +104,18 @@ def _object(fifo: ir.Operation, device: DeviceView, *, consumer: bool) -> Buffer
     return device.buffer_of(held.value.get_type(1))
 
 
-def _lengths(fifo: ir.Operation, end: int, object_: Buffer, device: DeviceView) -> frozenset[int]:
+def _lengths(fifo: ir.Operation, end: int, tile: Tile, object_: Buffer, device: DeviceView) -> tuple[int, ...]:
     if object_.elements is None:
-        return frozenset()
+        return ()
     name = symbol_name(fifo.attributes.get("sym_name"))
     for link in device.links.get(name or "", ()):
         inputs, outputs = (_linked(link, side, device) for side in ("fifoIns", "fifoOuts"))
         if not inputs or not outputs or not _LINK_ATTRIBUTES.issuperset(link.attributes.keys()):
-            return frozenset()
+            return ()
         is_linked_end = fifo in outputs if end == 0 else fifo in inputs and fifo.operands[end] == outputs[0].operands[0]
         if is_linked_end:
-            return _lengths_in_link(fifo, link, inputs, outputs, device)
-    return frozenset({object_.elements})
+            return _lengths_in_link(fifo, tile, link, inputs, outputs, device)
+    return (object_.elements,) if object_.elements else ()
 
 
 def _linked(link: ir.Operation, side: str, device: DeviceView) -> list[ir.Operation]:
@@ -116,28 +127,34 @@ def _linked(link: ir.Operation, side: str, device: DeviceView) -> list[ir.Operat
 
 def _lengths_in_link(
     fifo: ir.Operation,
+    tile: Tile,
     link: ir.Operation,
     inputs: list[ir.Operation],
     outputs: list[ir.Operation],
     device: DeviceView,
-) -> frozenset[int]:
+) -> tuple[int, ...]:
     """Linked fifos use one set of buffers, and each descriptor moves a whole buffer or one segment."""
     fifos = inputs + outputs
     objects = [_object(each, device, consumer=False) for each in fifos]
     sizes = [object_.elements for object_ in objects if object_ and object_.elements]
     # Dimensions count elements of the shared buffer, whichever fifo they are written on.
     if len(sizes) != len(fifos) or len({object_.element_bits for object_ in objects if object_}) > 1:
-        return frozenset()
+        return ()
     if any("consumerElemType" in each.attributes for each in inputs):
-        return frozenset()
+        return ()
     own = sizes[fifos.index(fifo)]
     if len(fifos) == 2:
-        return frozenset({own} if "padDimensions" in outputs[0].attributes else {own, max(sizes)})
+        if own == max(sizes) or "padDimensions" in outputs[0].attributes:
+            return (own,)
+        # A mem tile moves the larger object. What a core tile does has changed between releases.
+        return (max(sizes),) if tile.kind is TileKind.MEM else ()
     is_join = len(inputs) > 1
     parts, whole = (inputs, sizes[-1]) if is_join else (outputs, sizes[0])
     written = link.attributes.get("src_offsets" if is_join else "dst_offsets")
     starts = [integer(start) or 0 for start in written] if isinstance(written, ir.ArrayAttr) else []
     if len(starts) != len(parts) or len(fifos) != len(parts) + 1:
-        return frozenset()
+        return ()
     segments = [end - start for start, end in pairwise([*starts, whole])]
-    return frozenset({segments[parts.index(fifo)]} if fifo in parts else segments)
+    if min(segments) < 1:
+        return ()
+    return (segments[parts.index(fifo)],) if fifo in parts else tuple(segments)

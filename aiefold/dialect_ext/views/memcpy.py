@@ -12,13 +12,13 @@ from aiefold.dialect_ext.views.values import constant_list, integer, operand_gro
 
 NAME = "aiex.npu.dma_memcpy_nd"
 
-_LISTS = ("static_offsets", "static_sizes", "static_strides")
+LISTS = ("static_offsets", "static_sizes", "static_strides")
 #: The attributes that mean the same whichever way the addresses are spelled.
-_UNDERSTOOD = frozenset(
-    {*_LISTS, SEGMENTS, "metadata", "id", "issue_token", "packet", "burst_length", "axcache", "x", "y"}
+UNDERSTOOD = frozenset(
+    {*LISTS, SEGMENTS, "metadata", "id", "issue_token", "packet", "burst_length", "axcache", "x", "y"}
     | {"offset_parameter", "offset_state_table_idx"}
 )
-_PADDING = frozenset(f"d{axis}_zero_{side}" for axis in range(3) for side in ("before", "after"))
+PADDING = frozenset(f"d{axis}_zero_{side}" for axis in range(3) for side in ("before", "after"))
 
 
 class Memcpy(NamedTuple):
@@ -34,8 +34,8 @@ class Memcpy(NamedTuple):
     @classmethod
     def of(cls, op: ir.Operation, device: DeviceView) -> "Memcpy | None":
         attributes = op.attributes
-        for name in set(attributes.keys()) - _UNDERSTOOD:
-            if name not in _PADDING or integer(attributes[name]) != 0:
+        for name in set(attributes.keys()) - UNDERSTOOD:
+            if name not in PADDING or integer(attributes[name]) != 0:
                 return None
         if (groups := operand_groups(op, 4)) is None or not groups[0]:
             return None
@@ -63,6 +63,10 @@ class Memcpy(NamedTuple):
         attributes = self.op.attributes
         return "packet" not in attributes and runs_are_invisible(self.device, attributes.get("metadata"))
 
+    @property
+    def is_shared_with_registers(self) -> bool:
+        return self.device.has_raw_access(integer(self.op.attributes.get("id")))
+
     def respell(
         self, rewriter: rewrite.PatternRewriter, offsets: list[int], sizes: list[int], strides: list[int]
     ) -> bool:
@@ -75,6 +79,6 @@ class Memcpy(NamedTuple):
             op = ir.Operation.create(NAME, operands=op.operands[:1], attributes=kept, loc=op.location, ip=rewriter.ip)
             rewriter.erase_op(self.op)
         attributes = op.attributes
-        for name, entries in zip(_LISTS, (offsets, sizes, strides), strict=True):
+        for name, entries in zip(LISTS, (offsets, sizes, strides), strict=True):
             attributes[name] = ir.DenseI64ArrayAttr.get(entries)
         return True

@@ -1,0 +1,56 @@
+"""All that `verify` knows of one design or stream."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from aiefold.access import Pattern
+from aiefold.analysis.descriptors import Descriptor, Origin, Unreadable
+from aiefold.analysis.events import Channel, RuntimeSequence
+from aiefold.errors import Position
+
+
+class Chain(NamedTuple):
+    links: tuple[Descriptor | Unreadable, ...]
+    #: The descriptor that follows the last, in a chain that never ends.
+    loops_to: int | None
+
+
+class StaticDma(NamedTuple):
+    """What the configuration, and not the runtime sequence, has a channel do."""
+
+    origin: Origin
+    chain: Chain
+    runs: int
+
+
+class FifoEnd(NamedTuple):
+    element_bits: int
+    #: The elements of the object, and the order in which this end's DMA visits them.
+    elements: int
+    order: tuple[Pattern, ...]
+
+
+class Fifo(NamedTuple):
+    origin: Origin
+    #: The producer, then the consumers.
+    ends: tuple[FifoEnd | Unreadable, ...]
+    #: How often objects are sent, and where they go on: what must simply be equal.
+    settings: dict[str, str]
+    #: Attributes that aiefold does not know, which may mean anything.
+    unknown: dict[str, str]
+
+
+class Configuration(NamedTuple):
+    """The part of a device that is not in its instruction stream."""
+
+    fifos: dict[str, Fifo]
+    static_dmas: dict[str, StaticDma]
+    #: The channel of each shim allocation.
+    allocations: dict[str, Channel]
+
+
+class Program(NamedTuple):
+    locate: Callable[[Origin], Position]
+    sequence: RuntimeSequence | None
+    #: None for a stream.
+    configuration: Configuration | None

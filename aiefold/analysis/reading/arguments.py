@@ -1,0 +1,46 @@
+"""Matches `--bind` values to a sequence's scalar arguments."""
+
+from collections.abc import Iterable, Mapping
+
+from mlir import ir
+
+from aiefold.analysis.reading.arithmetic import signed, width_of
+from aiefold.dialect_ext.design import Design
+from aiefold.errors import AiefoldError, UsageError
+
+
+def arguments_of(sequence: ir.Operation) -> list[ir.Value]:
+    blocks = [block for region in sequence.regions for block in region.blocks]
+    return list(blocks[0].arguments) if blocks else []
+
+
+def argument_label(argument: ir.Value, index: int) -> str:
+    return str(argument.location.name_str if argument.location.is_a_name() else index)
+
+
+def bound_values(design: Design, arguments: list[ir.Value], bindings: Mapping[str, int]) -> dict[int, int]:
+    """The value of each argument that is bound, by its index."""
+    bound = {}
+    for index, argument in enumerate(arguments):
+        keys = [key for key in {str(index), argument_label(argument, index)} if key in bindings]
+        if keys and (width := width_of(argument.type)):
+            if len(keys) > 1:
+                raise UsageError(f"argument {index} is bound twice, as {keys[0]} and as {keys[1]}")
+            if not -(2 ** (width - 1)) <= bindings[keys[0]] < 2**width:
+                raise design.error(argument.location, f"{keys[0]}={bindings[keys[0]]} does not fit in {argument.type}")
+            bound[index] = signed(bindings[keys[0]], width)
+    return bound
+
+
+def check_all_bind(sequences: Iterable[ir.Operation], bindings: Mapping[str, int]) -> None:
+    """Refuses a binding that no integer argument of these sequences takes."""
+    scalars = [
+        (str(index), argument_label(argument, index))
+        for sequence in sequences
+        for index, argument in enumerate(arguments_of(sequence))
+        if width_of(argument.type)
+    ]
+    for key in bindings:
+        if not any(key in labels for labels in scalars):
+            known = ", ".join(dict.fromkeys(label for _, label in scalars)) or "none"
+            raise AiefoldError(f"there is no integer argument '{key}' to bind (there are: {known})")

@@ -1,0 +1,331 @@
+"""Replays a sequence's events to find what each push moves: the descriptors as they are at that moment."""
+
+from collections.abc import Hashable, Iterator, Sequence
+from functools import cached_property
+from math import lcm
+from typing import NamedTuple
+
+from aiefold.access import Pattern, TileKind
+from aiefold.access.registers import REGISTERS, WORD_BYTES, FieldError, split_address
+from aiefold.analysis import register_form
+from aiefold.analysis.descriptor_ids import assign_ids
+from aiefold.analysis.descriptors import UNFRAMED, Descriptor, Memory, Origin, Unreadable, runs_of
+from aiefold.analysis.events import (
+    AnyChannel,
+    BlockWrite,
+    Channel,
+    Configure,
+    Event,
+    LoadPdi,
+    Patch,
+    Push,
+    Release,
+    RuntimeSequence,
+    Task,
+    UpdateRegister,
+    Wait,
+    Write,
+)
+
+#: The most runs of a chain that are listed one by one. A queue entry holds 256.
+MAX_LISTED_RUNS = 4096
+_ALL_BITS = 2**32 - 1
+_ONE = Pattern()
+
+
+class Piece(NamedTuple):
+    """Part of what a channel moves."""
+
+    #: What the addresses count from, or what stands in for addresses that are not known.
+    source: Memory | Unreadable
+    offset_bits: int
+    #: In bits, in normal form.
+    pattern: Pattern
+    origin: Origin
+
+
+class Transfer(NamedTuple):
+    origin: Origin
+    channel: AnyChannel
+    #: Each with `first_iteration` as the push finds it.
+    chain: Sequence[Descriptor | Unreadable]
+    loops_to: int | None
+    runs: int
+    token: bool
+
+    @property
+    def pieces(self) -> list[Piece]:
+        chain = self.chain
+        if self.loops_to is not None:
+            return [*_pieces(chain[: self.loops_to], 1), *_endless(chain[self.loops_to :])]
+        return _pieces(chain, self.runs)
+
+    @property
+    def framing(self) -> Hashable:
+        """What marks the runs, with what lies between the marks; None where nothing does."""
+        readable = [each for each in self.chain if isinstance(each, Descriptor)]
+        if all(each.framing == UNFRAMED for each in readable):
+            return None
+        return self.runs, tuple((each.framing, each.shape.length * each.shape.element_bits) for each in readable)
+
+
+def _pieces(chain: Sequence[Descriptor | Unreadable], runs: int) -> list[Piece]:
+    if len(chain) == 1:
+        return _pieces_of(chain[0], 0, runs)
+    if runs > MAX_LISTED_RUNS:
+        return _too_many(chain, runs)
+    return [piece for run in range(runs if chain else 0) for each in chain for piece in _pieces_of(each, run, 1)]
+
+
+def _pieces_of(descriptor: Descriptor | Unreadable, skipped: int, runs: int) -> list[Piece]:
+    if isinstance(descriptor, Unreadable):
+        return [Piece(descriptor._replace(facts=(descriptor.facts, runs)), 0, _ONE, descriptor.origin)]
+    origin, memory, offset_bits, shape = descriptor[:4]
+    first = (descriptor.first_iteration + skipped) % shape.iteration.size
+    if shape.padding:
+        return _pieces_of(Unreadable(origin, "it is padded", (*_padded(descriptor), first)), 0, runs)
+    if runs > MAX_LISTED_RUNS and len(runs_of(shape, 0, 1)) > 1:
+        return _too_many([descriptor], runs)
+    return [Piece(memory, offset_bits, pattern, origin) for pattern in runs_of(shape, first, runs)]
+
+
+def _padded(descriptor: Descriptor) -> tuple[Hashable, ...]:
+    """A padded descriptor's facts in bits, so that MLIR and registers give the same."""
+    shape, bits = descriptor.shape, descriptor.shape.element_bits
+    pads = reversed(shape.padding)
+    loops = []
+    for axis, (size, stride) in enumerate(reversed(shape.dims)):
+        before, after = next(pads, (0, 0))
+        scale = 1 if axis else bits
+        if axis == 0 or size > 1 or before or after:
+            step = stride if axis == 0 else stride * bits * (size > 1)
+            loops.append((size * scale, step, before * scale, after * scale))
+    iteration = (shape.iteration.size, shape.iteration.stride * bits)
+    return descriptor.memory, descriptor.offset_bits, shape.length * bits, iteration, tuple(loops)
+
+
+def _too_many(chain: Sequence[Descriptor | Unreadable], runs: int | None) -> list[Piece]:
+    facts = tuple(each[1:] for each in chain)
+    return _pieces_of(Unreadable(chain[0].origin, f"it has over {MAX_LISTED_RUNS} runs", facts), 0, runs or 0)
+
+
+def _endless(cycle: Sequence[Descriptor | Unreadable]) -> list[Piece]:
+    """Two periods, and then a mark that equals another only if that follows a period of the same length."""
+    period = lcm(*(each.shape.iteration.size for each in cycle if isinstance(each, Descriptor)))
+    if period > MAX_LISTED_RUNS:
+        return _too_many(cycle, None)
+    pieces = _pieces(cycle, period)
+    bits = sum(piece.pattern.length for piece in pieces)
+    return [*pieces, *pieces, *_pieces_of(Unreadable(cycle[0].origin, "its chain never ends", bits), 0, 1)]
+
+
+class _Words:
+    """One descriptor's registers, as far as the sequence has set them."""
+
+    __slots__ = ("known", "memory", "offset_bytes", "origin", "shifted_by", "words")
+
+    def __init__(self, count: int) -> None:
+        self.words = [0] * count
+        self.known = [0] * count
+        self.memory: Memory | None = None
+        self.offset_bytes = 0
+        self.shifted_by: Hashable = None
+        self.origin: Origin = None
+
+
+Step = Transfer | Event
+
+
+def replay(sequence: RuntimeSequence) -> list[Step]:
+    """The transfers, among the events that are no part of setting one up."""
+    return list(_Replay(sequence).run())
+
+
+class _Replay:
+    def __init__(self, sequence: RuntimeSequence) -> None:
+        self._sequence = sequence
+        self._kind_of_row = sequence.device.kind_of_row
+        self._registers: dict[tuple[int, int, int], _Words] = {}
+        #: The descriptors that tasks have set, until a register-level event takes them over.
+        self._configured: dict[tuple[int, int, int], tuple[Task, int]] = {}
+        self._taken_over: set[Task] = set()
+        self._runs_so_far: dict[Task, int] = {}
+
+    @cached_property
+    def _ids(self) -> dict[Task, list[int]]:
+        """Only a sequence that also works on registers depends on the ids of its tasks."""
+        return assign_ids(self._sequence) if any(map(self._touches_descriptors, self._sequence.events)) else {}
+
+    def _touches_descriptors(self, event: Event) -> bool:
+        if isinstance(event, Write | BlockWrite | Patch | UpdateRegister):
+            _, row, offset = split_address(event.address)
+            registers = REGISTERS[self._kind_of_row(row)]
+            return bool(registers.descriptor_word(offset) or registers.channel_register(offset))
+        return isinstance(event, Push) and not isinstance(event.first, Task)
+
+    def run(self) -> Iterator[Step]:
+        for event in self._sequence.events:
+            match event:
+                case Configure(_, task):
+                    for index, bd_id in enumerate(self._ids.get(task, ())):
+                        assert isinstance(task.channel, Channel)
+                        self._configured[*task.channel.tile, bd_id] = task, index
+                case Push():
+                    yield self._push(event)
+                case Wait():
+                    yield event
+                case Write(origin, address, value, mask):
+                    yield from self._write(event, origin, address, (value,), _ALL_BITS if mask is None else mask)
+                case BlockWrite(origin, address, words):
+                    yield from self._write(event, origin, address, words, _ALL_BITS)
+                case Patch() | UpdateRegister():
+                    yield from self._relocate(event)
+                case LoadPdi():
+                    self._registers.clear()
+                    self._configured.clear()
+                    yield event
+                case Release():
+                    pass
+                case _:
+                    yield event
+
+    def _push(self, push: Push) -> Transfer:
+        origin, channel, first, runs, token, _ = push
+        if isinstance(first, Task):
+            last = first.chain[-1] if first.chain else None
+            following = last.next_bd_id if isinstance(last, Descriptor) else None
+            goes_on = following is not None and first.loops_to is None
+            if goes_on and first not in self._ids:
+                unknown = Unreadable(origin, "its chain goes on in a descriptor that is not its own", following)
+                return Transfer(origin, channel, (*first.chain, unknown), None, runs, token)
+            if first not in self._taken_over and not goes_on:
+                return Transfer(origin, channel, self._advance(first, runs), first.loops_to, runs, token)
+            first = self._ids[first][0]
+        assert isinstance(channel, Channel)
+        return Transfer(origin, channel, *self._chain(channel, first, runs, origin), runs, token)
+
+    def _advance(self, task: Task, runs: int) -> Sequence[Descriptor | Unreadable]:
+        """The iteration counter lives in the descriptor, so a second start goes on where the first ended."""
+        done = self._runs_so_far.get(task, 0)
+        self._runs_so_far[task] = done + runs
+        return [_after_runs(each, done) for each in task.chain] if done else task.chain
+
+    def _chain(
+        self, channel: Channel, bd_id: int | None, runs: int, origin: Origin
+    ) -> tuple[list[Descriptor | Unreadable], int | None]:
+        kind = self._kind_of_row(channel.row)
+        counter = REGISTERS[kind].descriptor.fields["iteration_current"]
+        chain: list[Descriptor | Unreadable] = []
+        seen: dict[int, int] = {}
+        while bd_id is not None and bd_id not in seen:
+            seen[bd_id] = len(chain)
+            state = self._state(*channel.tile, bd_id)
+            if min(state.known) != _ALL_BITS:
+                facts = (bd_id, *state.words, *state.known, state.memory, state.offset_bytes)
+                chain.append(Unreadable(origin, f"the sequence does not set all of BD {bd_id}", facts))
+                return chain, None
+            descriptor = register_form.decode(state.words, channel.tile, self._sequence.device, state.origin)
+            if descriptor is None:
+                return chain, None  # The channel stops at a descriptor that is not valid.
+            memory, offset_bits = descriptor.memory, descriptor.offset_bits
+            if state.memory is not None:
+                memory, offset_bits = state.memory, (state.offset_bytes & -WORD_BYTES) * 8
+            if state.shifted_by is not None:
+                memory = memory._replace(shifted_by=state.shifted_by)
+            chain.append(Descriptor(state.origin, memory, offset_bits, *descriptor[3:6], bd_id, descriptor.next_bd_id))
+            if (turns := descriptor.shape.iteration.size) > 1:
+                moved = (descriptor.first_iteration + runs) % turns ^ descriptor.first_iteration
+                state.words[counter.word] ^= moved << counter.low
+            bd_id = descriptor.next_bd_id
+        return chain, None if bd_id is None else seen[bd_id]
+
+    def _state(self, column: int, row: int, bd_id: int) -> _Words:
+        slot = (column, row, bd_id)
+        if slot in self._configured:
+            task = self._configured[slot][0]
+            self._taken_over.add(task)
+            for index, each in enumerate(self._ids[task]):
+                if self._configured.get((column, row, each)) == (task, index):
+                    del self._configured[column, row, each]
+                    self._registers[column, row, each] = self._words_of(task, index, (column, row))
+        if slot not in self._registers:
+            self._registers[slot] = _Words(REGISTERS[self._kind_of_row(row)].descriptor.words)
+        return self._registers[slot]
+
+    def _words_of(self, task: Task, index: int, tile: tuple[int, int]) -> _Words:
+        kind = self._kind_of_row(tile[1])
+        layout = REGISTERS[kind].descriptor
+        state = _Words(layout.words)
+        descriptor = _after_runs(task.chain[index], self._runs_so_far.get(task, 0))
+        if isinstance(descriptor, Unreadable):
+            return state
+        try:
+            words = register_form.encode(descriptor, self._sequence.device, kind, next_id(task, self._ids[task], index))
+        except FieldError:
+            state.memory = Memory("address", descriptor[1:])  # Stays unknown, and equals only its like.
+            return state
+        state.words, state.known, state.origin = words, [_ALL_BITS] * layout.words, descriptor.origin
+        state.memory, state.offset_bytes = descriptor.memory, descriptor.offset_bits // 8
+        return state
+
+    def _write(self, event: Event, origin: Origin, address: int, words: Sequence[int], mask: int) -> Iterator[Step]:
+        column, row, start = split_address(address)
+        registers = REGISTERS[self._kind_of_row(row)]
+        whole = registers.descriptor.words
+        if mask == _ALL_BITS and len(words) == whole and (place := registers.descriptor_word(start)) and not place[1]:
+            self._configured.pop((column, row, place[0]), None)
+            state = self._registers[column, row, place[0]] = _Words(whole)
+            state.words, state.known, state.origin = list(words), [_ALL_BITS] * whole, origin
+            return
+        address_field, elsewhere = registers.descriptor.fields["address"], False
+        for index, value in enumerate(words):
+            offset = start + index * WORD_BYTES
+            if place := registers.descriptor_word(offset):
+                state, word = self._state(column, row, place[0]), place[1]
+                state.words[word] = state.words[word] & ~mask | value & mask
+                state.known[word] |= mask
+                state.origin = origin if state.origin is None else state.origin
+                if word == address_field.word and mask & address_field.most << address_field.low:
+                    state.memory = state.shifted_by = None
+            elif (channel := registers.channel_register(offset)) and channel[2]:
+                entry = registers.queue.unpack([value & mask])
+                target = Channel(column, row, *channel[:2])
+                yield self._push(
+                    Push(origin, target, entry["bd_id"], entry["repeat_count"] + 1, bool(entry["issue_token"]))
+                )
+            else:
+                elsewhere = True
+        if elsewhere:
+            yield event
+
+    def _relocate(self, event: Patch | UpdateRegister) -> Iterator[Step]:
+        column, row, offset = split_address(event.address)
+        kind = self._kind_of_row(row)
+        place = REGISTERS[kind].descriptor_word(offset)
+        if place is None:
+            yield event
+            return
+        state = self._state(column, row, place[0])
+        if kind is not TileKind.SHIM or place[1] != REGISTERS[kind].descriptor.fields["address"].word:
+            # Some other field now holds what only the run will know.
+            state.known[place[1]], state.memory = 0, Memory("address", (state.memory, event[1:]))
+        elif isinstance(event, Patch):
+            state.memory, state.offset_bytes = Memory("argument", event.argument), event.offset_bytes
+            state.known[place[1]], state.shifted_by = _ALL_BITS, None
+        else:
+            state.shifted_by = event[2:] if state.shifted_by is None else (state.shifted_by, event[2:])
+
+
+def next_id(task: Task, ids: Sequence[int], index: int) -> int | None:
+    if index + 1 < len(ids):
+        return ids[index + 1]
+    last = task.chain[index]
+    if task.loops_to is not None:
+        return ids[task.loops_to]
+    return last.next_bd_id if isinstance(last, Descriptor) else None
+
+
+def _after_runs(descriptor: Descriptor | Unreadable, runs: int) -> Descriptor | Unreadable:
+    if isinstance(descriptor, Unreadable):
+        return descriptor
+    return descriptor._replace(first_iteration=(descriptor.first_iteration + runs) % descriptor.shape.iteration.size)

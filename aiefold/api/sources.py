@@ -1,0 +1,42 @@
+"""The ways in which a caller can hand over a design or a stream."""
+
+import os
+from pathlib import Path
+from typing import Any, Protocol
+
+from aiefold import files
+
+_SUFFIXES = (".mlir", ".bin", ".hex", ".txt")
+
+
+class MlirModule(Protocol):
+    """A module of any MLIR Python bindings, such as `aie.ir.Module`."""
+
+    @property
+    def context(self) -> Any: ...
+
+    @property
+    def operation(self) -> Any: ...
+
+
+Source = str | bytes | os.PathLike[str] | MlirModule
+
+
+def contents(source: Source, name: str = "<input>") -> tuple[bytes, str]:
+    """The bytes, and what to call them in a message."""
+    # No design or stream is one line that ends in a file's extension.
+    if isinstance(source, os.PathLike) or (
+        isinstance(source, str) and "\n" not in source and source.endswith(_SUFFIXES)
+    ):
+        return files.read_bytes(Path(source)), os.fspath(source)
+    if isinstance(source, str):
+        return source.encode(errors="surrogatepass"), name
+    if isinstance(source, bytes):
+        return source, name
+    if not hasattr(source, "operation"):
+        raise TypeError(f"the source must be text, a path or an MLIR module, not {type(source).__name__}")
+    return text_of(source.operation).encode(), "<module>"
+
+
+def text_of(op: Any, *, generic: bool = False) -> str:
+    return str(op.get_asm(enable_debug_info=True, print_generic_op_form=generic, use_local_scope=True))

@@ -1,0 +1,55 @@
+"""Emitting, reading and comparing instruction streams. Importing this loads no MLIR."""
+
+import operator
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from aiefold.analysis.verdict import Verdict
+from aiefold.api.isolation import call_on_text, call_with_mlir
+from aiefold.api.sources import Source, contents
+from aiefold.lower.stream import container, listing, to_mlir
+
+
+def emit(
+    design: Source, *, bind: Mapping[str | int, int] | None = None, sequence: str | None = None, flow: str | None = None
+) -> bytes:
+    """The instruction stream of a design whose shim channels are allocated: the content of insts.bin.
+
+    `bind` gives scalar arguments their values, by name or index. `sequence` chooses among several.
+    `flow` is "xclbin", the default, or "elf" for the full-ELF flow.
+    """
+    return bytes(call_on_text("emit", *contents(design), _by_label(bind), sequence, flow))
+
+
+def disassemble(
+    stream: bytes | str | os.PathLike[str], *, raw: bool = False, flow: str | None = None
+) -> dict[str, Any]:
+    """A stream, binary or hex, as plain data: its transfers and waits, and each argument's direction and least size.
+
+    With `raw`, the steps are its instructions.
+    """
+    return listing.describe(container.read_stream(*contents(stream), flow), raw=raw)
+
+
+def stream_as_mlir(stream: bytes | str | os.PathLike[str], *, flow: str | None = None) -> str:
+    """A design that `emit` turns back into the same bytes."""
+    return to_mlir.as_mlir(container.read_stream(*contents(stream), flow))
+
+
+def verify(
+    first: Source,
+    second: Source,
+    *,
+    bind: Mapping[str | int, int] | None = None,
+    sequence: str | None = None,
+    flow: str | None = None,
+) -> Verdict:
+    """Whether two designs or streams move the same data. The verdict is true only if that is proved."""
+    sides = [contents(first, "<first>"), contents(second, "<second>")]
+    verdict: Verdict = call_with_mlir("aiefold.api.verifying:verify", sides, _by_label(bind), sequence, flow)
+    return verdict
+
+
+def _by_label(bind: Mapping[str | int, int] | None) -> dict[str, int]:
+    return {str(label): operator.index(value) for label, value in (bind or {}).items()}

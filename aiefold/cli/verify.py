@@ -1,0 +1,57 @@
+"""Decides whether two designs or streams move the same data. Exits 0 if so, 1 if not, and 3 if it cannot tell."""
+
+import argparse
+import json
+import sys
+
+from aiefold import verify
+from aiefold.analysis.verdict import Verdict
+from aiefold.cli import options
+
+_STATUS = {"same": 0, "different": 1, "undecided": 3}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("first", metavar="A", help="a design or a stream; - for stdin")
+    parser.add_argument("second", metavar="B", help="another")
+    parser.add_argument("--json", action="store_true", help="print JSON")
+    options.add_common(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    verdict = verify(options.source(arguments.first), options.source(arguments.second), **options.common(arguments))
+    if arguments.json:
+        print(json.dumps(_as_json(verdict), indent=2))
+    else:
+        for finding in (*verdict.differences, *verdict.undecided, *verdict.warnings):
+            print(finding, file=sys.stderr)
+        print(_summary(verdict))
+    return _STATUS[verdict.outcome]
+
+
+def _summary(verdict: Verdict) -> str:
+    counts = {
+        "proved the same": len(verdict.proved),
+        "different": len(verdict.differences),
+        "undecided": len(verdict.undecided),
+    }
+    details = ", ".join(f"{count} {name}" for name, count in counts.items() if count) or "none"
+    return f"{verdict.outcome} (channels and ObjectFifo consumers: {details})"
+
+
+def _as_json(verdict: Verdict) -> dict[str, object]:
+    differences = [
+        {"subject": subject, "byte": byte}
+        | {
+            name: side._asdict() | {"position": str(side.position)}
+            for name, side in (("first", first), ("second", second))
+        }
+        for subject, byte, first, second in verdict.differences
+    ]
+    return {
+        "outcome": verdict.outcome,
+        "proved": verdict.proved,
+        "differences": differences,
+        "undecided": list(map(str, verdict.undecided)),
+        "warnings": list(map(str, verdict.warnings)),
+    }

@@ -1,0 +1,193 @@
+"""Lowers a sequence to the instructions that mlir-aie makes of it."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+
+from aiefold.access import TileKind
+from aiefold.access.registers import CONTROLLER_MASK, CONTROLLER_SHIFT, REGISTERS, WORD_BYTES, FieldError, address_of
+from aiefold.analysis import register_form
+from aiefold.analysis.descriptor_ids import assign_ids
+from aiefold.analysis.descriptors import Descriptor, Unreadable
+from aiefold.analysis.equivalence import unallocated
+from aiefold.analysis.events import (
+    AnyChannel,
+    BlockWrite,
+    Channel,
+    Configure,
+    Event,
+    Instruction,
+    Other,
+    Patch,
+    Push,
+    Release,
+    RuntimeSequence,
+    Task,
+    UpdateRegister,
+    Wait,
+    Write,
+)
+from aiefold.analysis.transfers import next_id
+from aiefold.errors import AiefoldError
+from aiefold.lower.stream import codec, container
+from aiefold.lower.stream.splitting import split_oversized
+
+_MEMCPY = "aiex.npu.dma_memcpy_nd"
+
+
+def emit_stream(sequence: RuntimeSequence, flow: str | None = None) -> bytes:
+    flow = flow or sequence.flow or container.XCLBIN
+    container.check_flow(flow)
+    sequence = split_oversized(sequence)
+    lowering = _Lowering(sequence)
+    body: list[int] = []
+    count = 0
+    for index, event in enumerate(sequence.events):
+        try:
+            for instruction in lowering.of(event):
+                if isinstance(instruction, Patch) and (added := container.added_to_patch(instruction.argument, flow)):
+                    instruction = instruction._replace(offset_bytes=instruction.offset_bytes + added)
+                words = codec.encode(instruction)
+                if index in sequence.exact_words:
+                    words = _if_still_true(sequence.exact_words[index], words)
+                body += words
+                count += 1
+        except FieldError as error:
+            raise AiefoldError(f"cannot emit this {_op_of(event)}: {error}", sequence.locate(event.origin)) from None
+    return container.pack(sequence.header or container.header_of(sequence.device), count, body)
+
+
+def _op_of(event: Event) -> str:
+    match event:
+        case Configure(_, task):
+            return _MEMCPY if task.is_memcpy else "aiex.dma_configure_task"
+        case Push(first=Task(is_memcpy=is_memcpy)):
+            return _MEMCPY if is_memcpy else "aiex.dma_start_task"
+        case Push():
+            return "aiex.npu.push_queue"
+        case Wait(for_task=for_task):
+            return "aiex.dma_await_task" if for_task else "wait"
+    return "op"
+
+
+def _if_still_true(exact: tuple[int, ...], plain: tuple[int, ...]) -> tuple[int, ...]:
+    """The words as a stream had them, unless the op has been edited since."""
+    with suppress(codec.MalformedError):
+        if exact and codec.length_at(exact, 0) == len(exact) and codec.encode(codec.decode(exact, None)) == plain:
+            return exact
+    return plain
+
+
+class _Lowering:
+    def __init__(self, sequence: RuntimeSequence) -> None:
+        self._sequence = sequence
+        self._device = sequence.device
+        self._ids = assign_ids(sequence)
+        #: Which task each descriptor was last set for.
+        self._owners: dict[tuple[int, int, int], Task] = {}
+        self._tokens: Counter[AnyChannel] = Counter()
+        self._checked: dict[AnyChannel, tuple[Channel, TileKind]] = {}
+
+    def of(self, event: Event) -> Iterator[Instruction]:
+        if isinstance(event, Configure):
+            yield from self._configure(event.task)
+        elif isinstance(event, Push):
+            yield from self._push(event)
+        elif isinstance(event, Wait):
+            if event.for_task and self._tokens[event.channel] < 1:
+                raise FieldError(
+                    f"it waits for ever: no task that is started on {event.channel} has issue_token = true"
+                )
+            if not isinstance(event.channel, Channel):
+                raise FieldError(unallocated(event.channel))
+            self._tokens[event.channel] = max(0, self._tokens[event.channel] - 1)
+            yield event
+        elif not isinstance(event, Release):
+            if isinstance(event, Other) and not _is_one_instruction(event.words):
+                raise FieldError("these words are not one instruction")
+            yield event
+
+    def _channel(self, channel: AnyChannel) -> tuple[Channel, TileKind]:
+        if channel not in self._checked:
+            if not isinstance(channel, Channel):
+                raise FieldError(unallocated(channel))
+            device, kind = self._device, self._device.kind_of_row(channel.row)
+            if not (0 <= channel.column < device.columns and 0 <= channel.row < device.rows):
+                raise FieldError(f"{device.name} has no tile {channel.tile}")
+            if channel.direction not in (0, 1) or not 0 <= channel.number < REGISTERS[kind].channels_per_direction:
+                raise FieldError(
+                    f"a {kind.value} tile has no channel {channel.number} in direction {channel.direction}"
+                )
+            self._checked[channel] = channel, kind
+        return self._checked[channel]
+
+    def _configure(self, task: Task) -> Iterator[Instruction]:
+        channel, kind = self._channel(task.channel)
+        ids = self._ids[task]
+        op, place = _MEMCPY if task.is_memcpy else "aie.dma_bd", self._sequence.locate
+        for index, descriptor in enumerate(task.chain):
+            if isinstance(descriptor, Unreadable) or descriptor.memory.kind == "unknown":
+                why = descriptor.why if isinstance(descriptor, Unreadable) else descriptor.memory.which
+                raise AiefoldError(f"cannot emit this {op}: {why}", place(descriptor.origin))
+            self._owners[channel.column, channel.row, ids[index]] = task
+            try:
+                yield from self._descriptor(descriptor, task, channel, kind, ids[index], next_id(task, ids, index))
+            except FieldError as error:
+                raise AiefoldError(f"cannot emit this {op}: {error}", place(descriptor.origin)) from None
+
+    def _descriptor(
+        self, descriptor: Descriptor, task: Task, channel: Channel, kind: TileKind, bd_id: int, following: int | None
+    ) -> Iterator[Instruction]:
+        origin, memory, offset_bits = descriptor[:3]
+        registers = REGISTERS[kind]
+        field = registers.descriptor.fields["address"]
+        words = register_form.encode(descriptor, self._device, kind, following)
+        start = address_of(channel.column, channel.row, registers.descriptor_at(bd_id))
+        address_register = start + field.word * WORD_BYTES
+        offset_words = register_form.in_words(offset_bits, 1, "the offset")
+        # mlir-aie first writes a task's own offset into the address, which what follows then replaces.
+        placeholder = 0 if task.is_memcpy else (offset_bits - descriptor.base_bits) // 8
+        placeholder //= WORD_BYTES if kind is TileKind.CORE else 1
+        words[field.word] |= (placeholder if placeholder <= field.most else 0) << field.low
+        yield BlockWrite(origin, start, tuple(words))
+        if kind is not TileKind.SHIM:
+            address = register_form.address_field(descriptor, channel.tile, self._device)
+            placed = registers.descriptor.pack({"address": address})[field.word]
+            yield Write(origin, address_register, placed, field.most << field.low)
+        elif memory.kind == "argument" and isinstance(memory.which, int):
+            yield Patch(origin, address_register, memory.which, offset_words * WORD_BYTES)
+        else:
+            raise FieldError(f"a shim's task can move only the sequence's arguments, and this is {memory}")
+        if isinstance(memory.shifted_by, tuple):
+            yield UpdateRegister(origin, address_register, *memory.shifted_by)
+
+    def _push(self, push: Push) -> Iterator[Instruction]:
+        origin, _, first, runs, token, controller = push
+        channel, kind = self._channel(push.channel)
+        registers = REGISTERS[kind]
+        if isinstance(first, Task):
+            ids = self._ids[first]
+            if not ids:
+                raise FieldError("this task has no descriptor")
+            for bd_id in ids:
+                if self._owners[channel.column, channel.row, bd_id] is not first:
+                    raise FieldError(f"this task's BD {bd_id} has since been set for another transfer")
+            first = ids[0]
+        if runs > (most := self._device.dmas[kind].runs_per_push):
+            raise FieldError(f"it runs {runs} times, and one push can run {most}")
+        control = address_of(channel.column, channel.row, registers.control_at(channel.direction, channel.number))
+        if token:
+            self._tokens[channel] += 1
+            if controller is not None:
+                if not 0 <= controller << CONTROLLER_SHIFT <= CONTROLLER_MASK:
+                    raise FieldError(f"the tile's controller_id is {controller}, but its field holds 0 to 31")
+                yield Write(origin, control, controller << CONTROLLER_SHIFT, CONTROLLER_MASK)
+        [entry] = registers.queue.pack({"bd_id": first, "repeat_count": runs - 1, "issue_token": token})
+        yield Write(origin, control + WORD_BYTES, entry)
+
+
+def _is_one_instruction(words: tuple[int, ...]) -> bool:
+    try:
+        return bool(words) and codec.length_at(words, 0) == len(words) and isinstance(codec.decode(words, None), Other)
+    except codec.MalformedError:
+        return False

@@ -1,0 +1,177 @@
+"""A stream for people to read: as transfers, or as registers."""
+
+from collections.abc import Iterator
+from math import prod
+from typing import Any, NamedTuple
+
+from aiefold.access.registers import CONTROLLER_MASK, REGISTERS, WORD_BYTES, split_address
+from aiefold.analysis.descriptors import Descriptor, Memory, Unreadable
+from aiefold.analysis.events import (
+    DIRECTIONS,
+    BlockWrite,
+    Channel,
+    Other,
+    Patch,
+    Poll,
+    RuntimeSequence,
+    UpdateRegister,
+    Wait,
+    Write,
+)
+from aiefold.analysis.transfers import Step, Transfer, replay
+
+Record = dict[str, Any]
+
+_NAMES = {Write: "write", BlockWrite: "block write", UpdateRegister: "update register", Other: "other"}
+_SHOWN_WORDS = 8
+
+
+class Argument(NamedTuple):
+    index: int  # type: ignore[assignment]  # as the patches number it
+    #: "in", "out", "in/out", or "unused" for one that is patched in and never moved.
+    direction: str
+    least_bytes: int
+
+
+def arguments_of(sequence: RuntimeSequence, steps: list[Step] | None = None) -> list[Argument]:
+    least = {event.argument: 0 for event in sequence.events if isinstance(event, Patch)}
+    directions: dict[int, set[int]] = {index: set() for index in least}
+    for step in replay(sequence) if steps is None else steps:
+        if isinstance(step, Transfer) and isinstance(step.channel, Channel):
+            for source, offset_bits, pattern, _ in step.pieces:
+                if isinstance(source, Memory) and source.kind == "argument" and isinstance(source.which, int):
+                    least[source.which] = max(least[source.which], (offset_bits + pattern.extent) // 8)
+                    directions[source.which].add(step.channel.direction)
+    names = {
+        index: "/".join(name for way, name in ((1, "in"), (0, "out")) if way in ways)
+        for index, ways in directions.items()
+    }
+    return [Argument(index, names[index] or "unused", least[index]) for index in sorted(least)]
+
+
+def describe(sequence: RuntimeSequence, *, raw: bool) -> Record:
+    """Plain data, as `--json` prints it. Sizes and strides count words, outermost first."""
+    steps = replay(sequence)
+    # Who gets the tokens is part of a push.
+    shown = sequence.events if raw else [s for s in steps if not (isinstance(s, Write) and s.mask == CONTROLLER_MASK)]
+    return {
+        "device": sequence.device.name,
+        "flow": sequence.flow,
+        "instructions": len(sequence.events),
+        "steps": [_step(step, sequence) for step in shown],
+        "arguments": [argument._asdict() for argument in arguments_of(sequence, steps)],
+    }
+
+
+def _step(step: Step, sequence: RuntimeSequence) -> Record:
+    record: Record = {"at": step.origin}
+    if isinstance(step, Transfer):
+        descriptors = [_descriptor(each) for each in step.chain]
+        record |= {"kind": "transfer", "channel": str(step.channel), "runs": step.runs, "token": step.token}
+        return record | {"descriptors": descriptors, "loops_to": step.loops_to}
+    if isinstance(step, Wait):
+        return record | {"kind": "wait", "channel": str(step.channel), "columns": step.columns, "rows": step.rows}
+    name = _NAMES.get(type(step)) or "".join(f" {c}" if c.isupper() else c for c in type(step).__name__).strip().lower()
+    record |= {"kind": name} | {
+        key: value for key, value in step._asdict().items() if key not in ("origin", "names_tile")
+    }
+    if isinstance(step, Write | BlockWrite | Patch | Poll | UpdateRegister):
+        record |= _register(step, sequence)
+    return record
+
+
+def _descriptor(descriptor: Descriptor | Unreadable) -> Record:
+    if isinstance(descriptor, Unreadable):
+        return {"unknown": descriptor.why}
+    shape, memory, framing = descriptor.shape, descriptor.memory, descriptor.framing
+    dims = shape.dims or ((shape.length, 1),)
+    return {
+        "bd_id": descriptor.bd_id,
+        "memory": str(memory),
+        "argument": memory.which if memory.kind == "argument" else None,
+        "offset_bytes": descriptor.offset_bits // 8,
+        "length_words": shape.length,
+        "sizes": [size for size, _ in dims],
+        "strides": [stride for _, stride in dims],
+        "iteration": {**shape.iteration._asdict(), "first": descriptor.first_iteration}
+        if shape.iteration.size > 1
+        else None,
+        "padding": [list(pair) for pair in shape.padding] or None,
+        "packet": framing.packet and dict(zip(("type", "id"), framing.packet, strict=True)),
+        "acquire": framing.acquire and framing.acquire._asdict(),
+        "release": framing.release and framing.release._asdict(),
+    }
+
+
+def _register(step: Write | BlockWrite | Patch | Poll | UpdateRegister, sequence: RuntimeSequence) -> Record:
+    column, row, offset = split_address(step.address)
+    registers = REGISTERS[sequence.device.kind_of_row(row)]
+    name, fields = f"{offset:#07x}", None
+    if place := registers.descriptor_word(offset):
+        name = f"BD {place[0]} word {place[1]}"
+        if isinstance(step, BlockWrite) and not place[1] and len(step.words) == registers.descriptor.words:
+            name, fields = f"BD {place[0]}", registers.descriptor.unpack(step.words)
+    elif channel := registers.channel_register(offset):
+        name = f"{DIRECTIONS[channel[0]]} {channel[1]} {'queue' if channel[2] else 'control'}"
+        fields = registers.queue.unpack([step.value]) if channel[2] and isinstance(step, Write) else None
+    elif offset in (locks := range(registers.lock_at(0), registers.lock_at(registers.locks), 0x10)):
+        name = f"lock {locks.index(offset)}"
+    return {"register": f"({column}, {row}) {name}", "fields": fields and {k: v for k, v in fields.items() if v}}
+
+
+def as_text(report: Record) -> str:
+    title = (
+        f"{report['device']}, {report['instructions']} instructions. Sizes and strides count {WORD_BYTES}-byte words."
+    )
+    steps = (line for step in report["steps"] for line in _lines(step))
+    arguments = (
+        f"argument {each['index']}: {each['direction']}, at least {each['least_bytes']} bytes"
+        for each in report["arguments"]
+    )
+    flow = ["Its patches are for the full-ELF flow."] if report["flow"] == "elf" else []
+    return "\n".join([title, *flow, "", *steps, "", *arguments]).rstrip() + "\n"
+
+
+def _lines(step: Record) -> Iterator[str]:
+    start = f"{step['at']:>7}  "
+    if step["kind"] == "transfer":
+        ending = (f"  runs {step['runs']}" if step["runs"] > 1 else "") + ("  token" if step["token"] else "")
+        texts = [_descriptor_text(each) for each in step["descriptors"]] or ["nothing: its BD is not valid"]
+        texts += (
+            []
+            if step["loops_to"] is None
+            else [f"BD {step['descriptors'][step['loops_to']].get('bd_id')} again, for ever"]
+        )
+        yield f"{start}push  {step['channel']}  {texts[0]}{ending}"
+        yield from (f"{'then':>{len(start) + len(step['channel']) + 6}}  {text}" for text in texts[1:])
+    elif step["kind"] == "wait":
+        area = f"  on {step['columns']} by {step['rows']} tiles" if (step["columns"], step["rows"]) != (1, 1) else ""
+        yield f"{start}wait  {step['channel']}{area}"
+    else:
+        hidden = ("at", "kind", "register", "fields", "address" if "register" in step else "")
+        parts = [_part(key, value) for key, value in step.items() if key not in hidden and value is not None]
+        yield start + "  ".join([step["kind"], *([step["register"]] if "register" in step else []), *parts])
+        if step.get("fields"):
+            yield " " * (len(start) + 4) + " ".join(f"{name}={value}" for name, value in step["fields"].items())
+
+
+def _part(key: str, value: Any) -> str:
+    if key == "words":
+        more = f" ... ({len(value)} words)" if len(value) > _SHOWN_WORDS else ""
+        return " ".join(f"{word:08X}" for word in value[:_SHOWN_WORDS]) + more
+    return f"{key} {value:#010x}" if key in ("value", "mask", "address") else f"{key.replace('_', ' ')} {value}"
+
+
+def _descriptor_text(descriptor: Record) -> str:
+    if "unknown" in descriptor:
+        return f"unknown: {descriptor['unknown']}"
+    text = "BD {bd_id}  {memory}  offset {offset_bytes} bytes  sizes {sizes}  strides {strides}".format(**descriptor)
+    if descriptor["length_words"] != prod(descriptor["sizes"]):
+        text += f"  length {descriptor['length_words']}"
+    for key in ("iteration", "padding", "packet", "acquire", "release"):
+        if detail := descriptor[key]:
+            shown = (
+                ", ".join(f"{name} {value}" for name, value in detail.items()) if isinstance(detail, dict) else detail
+            )
+            text += f"  {key} ({shown})"
+    return text

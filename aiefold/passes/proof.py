@@ -1,0 +1,92 @@
+"""Checks a pass's work as `aiefold verify` would, before anything is printed."""
+
+from collections.abc import Hashable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from mlir import ir
+
+from aiefold.analysis.descriptors import Descriptor
+from aiefold.analysis.equivalence import Comparer, compare
+from aiefold.analysis.events import Push, Task
+from aiefold.analysis.program import Configuration, Program
+from aiefold.analysis.reading.configuration import read_configuration
+from aiefold.analysis.reading.programs import Entry
+from aiefold.analysis.reading.sequences import read_each_push
+from aiefold.analysis.transfers import Transfer
+from aiefold.analysis.verdict import Verdict
+from aiefold.dialect_ext.design import Design
+from aiefold.dialect_ext.views.device import DeviceView
+from aiefold.errors import Diagnostic, InternalError, UndecidedError
+
+
+class _Snapshot(NamedTuple):
+    pushes: list[Push]
+    configuration: Configuration
+
+
+def _snapshot(design: Design, device: DeviceView) -> _Snapshot:
+    # A view of its own, so that the proof depends on nothing that the pass has remembered.
+    device = DeviceView(device.op, device.model, device.releases)
+    holders = [*device.sequences, *(op for op in device.children if op.name == "aie.bd_chain")]
+    return _Snapshot(read_each_push(design, device, holders), read_configuration(design, device))
+
+
+@contextmanager
+def each_op_proved(design: Design, device: DeviceView, pass_name: str) -> Iterator[None]:
+    """For a pass that rewrites ops where they stand: each must move what it did, whatever the control flow."""
+    before = _snapshot(design, device)
+    yield
+    after = _snapshot(design, device)
+    program = Program(design.locate, None, None)
+    comparer = Comparer(program, program)
+    comparer.configurations(before.configuration, after.configuration)
+    if len(before.pushes) != len(after.pushes):
+        comparer.verdict.undecided.append(Diagnostic("the number of transfers has changed"))
+    for old, new in zip(map(_as_transfer, before.pushes), map(_as_transfer, after.pushes), strict=False):
+        if old[1:] == new[1:]:
+            continue
+        if comparer.transfers(f"this transfer on {old.channel}", [old], [new]) and _manner(old) != _manner(new):
+            message = "the channel, token, locks, packets or iteration state of this transfer have changed"
+            comparer.verdict.undecided.append(Diagnostic(message, design.locate(old.origin)))
+    _require(comparer.verdict, design, pass_name)
+
+
+@contextmanager
+def whole_run_proved(
+    design: Design, device: DeviceView, op: ir.Operation, bindings: Mapping[str, int], pass_name: str
+) -> Iterator[None]:
+    """For a pass that reshapes a sequence: with these bindings before, and none after, each channel moves the same."""
+    try:
+        before = Entry(design, device, op).program(bindings, configured=False)
+    except UndecidedError:
+        yield  # What the sequence does is still open, so there is nothing to compare with.
+        return
+    yield
+    try:
+        verdict = compare(before, Entry(design, device, op).program({}, configured=False))
+    except UndecidedError as error:
+        verdict = Verdict(undecided=list(error.diagnostics))
+    own = before.sequence.warnings if before.sequence else ()
+    verdict.warnings = [warning for warning in verdict.warnings if warning not in own]
+    _require(verdict, design, pass_name)
+
+
+def _as_transfer(push: Push) -> Transfer:
+    origin, channel, task, runs, token, _ = push
+    assert isinstance(task, Task)
+    return Transfer(origin, channel, task.chain, task.loops_to, runs, token)
+
+
+def _manner(transfer: Transfer) -> Hashable:
+    """With the addresses of one start, this settles those of every later one."""
+    iterations = [each.shape.iteration for each in transfer.chain if isinstance(each, Descriptor)]
+    left_over = [(turns, transfer.runs) for turns in iterations if transfer.runs % turns.size]
+    return transfer.channel, transfer.token, transfer.framing, tuple(left_over)
+
+
+def _require(verdict: Verdict, design: Design, pass_name: str) -> None:
+    findings = [*verdict.differences, *verdict.undecided, *verdict.warnings]
+    if findings:
+        message = f"internal error: the proof of '{pass_name}' failed, so nothing is written. Please report this."
+        raise InternalError(f"{message}\n{findings[0]}", design.locate(None))
