@@ -38,6 +38,8 @@ class Bind(Pass):
         return cls(tuple(parse_bindings(specs).items()))
 
     def add_to(self, schedule: Schedule) -> None:
+        # MLIR aborts if a running pass loads a dialect.
+        _ = schedule.design.context.dialects["arith"]
         schedule.add_function(lambda op: self.run(op, schedule.design), self.name)
         schedule.add_mlir_pass("canonicalize")
         schedule.add_device_patterns(
@@ -48,7 +50,6 @@ class Bind(Pass):
     def run(self, op: ir.Operation, design: Design) -> None:
         bindings = dict(self.values)
         check_all_bind([sequence for _, sequence in _entry_points(design.module, design)], bindings)
-        _ = design.context.dialects["arith"]  # Loads it.
         for device, sequence in _entry_points(op, design):
             arguments = arguments_of(sequence)
             bound = bound_values(design, arguments, bindings)

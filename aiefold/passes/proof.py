@@ -43,9 +43,11 @@ def each_op_proved(design: Design, device: DeviceView, pass_name: str) -> Iterat
     comparer.configurations(before.configuration, after.configuration)
     if len(before.pushes) != len(after.pushes):
         comparer.verdict.undecided.append(Diagnostic("the number of transfers has changed"))
+    settled: set[Hashable] = set()
     for old, new in zip(map(_as_transfer, before.pushes), map(_as_transfer, after.pushes), strict=False):
-        if old[1:] == new[1:]:
+        if old[1:] == new[1:] or (rewrite := _rewrite(old, new)) in settled:
             continue
+        settled.add(rewrite)
         if comparer.transfers(f"this transfer on {old.channel}", [old], [new]) and _manner(old) != _manner(new):
             message = "the channel, token, locks, packets or iteration state of this transfer have changed"
             comparer.verdict.undecided.append(Diagnostic(message, design.locate(old.origin)))
@@ -76,6 +78,14 @@ def _as_transfer(push: Push) -> Transfer:
     origin, channel, task, runs, token, _ = push
     assert isinstance(task, Task)
     return Transfer(origin, channel, task.chain, task.loops_to, runs, token)
+
+
+def _rewrite(old: Transfer, new: Transfer) -> Hashable:
+    """All that the comparison depends on. A start that both share is left out, so that one proof serves many ops."""
+    match old.chain, new.chain:
+        case (Descriptor() as before,), (Descriptor() as after,) if before[1:3] == after[1:3]:
+            return old.channel, new.channel, old[3:], new[3:], before[3:6], after[3:6]
+    return object()
 
 
 def _manner(transfer: Transfer) -> Hashable:

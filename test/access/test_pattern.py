@@ -113,3 +113,29 @@ def test_huge_patterns_are_never_expanded():
 def test_impossible_loops_are_refused(sizes, strides, offset):
     with pytest.raises(ValueError, match="sizes must be positive"):
         Pattern.of(sizes, strides, offset)
+
+
+@given(patterns(), st.data())
+def test_take_gives_a_prefix(pattern, data):
+    count = data.draw(st.integers(0, pattern.length))
+    assert [address for piece in pattern.take(count) for address in visited(piece)] == visited(pattern)[:count]
+
+
+@given(patterns(), st.integers(1, 3))
+def test_subdivided(pattern, parts):
+    assert visited(pattern.subdivided(parts)) == [
+        each * parts + part for each in visited(pattern) for part in range(parts)
+    ]
+
+
+@given(patterns(), patterns(), st.data())
+def test_first_difference(one, other, data):
+    # Unrelated patterns part at once, so mostly share the inner loops.
+    if data.draw(st.integers(0, 3)):
+        other = Pattern((*other.dims[:1], *one.normalized().dims[data.draw(st.integers(0, 1)) :]), one.offset)
+    start = data.draw(st.integers(0, one.length - 1))
+    matching = [index for index, address in enumerate(visited(other)) if address == visited(one)[start]]
+    other_start = data.draw(st.sampled_from(matching or [0]))
+    pairs = list(zip(visited(one)[start:], visited(other)[other_start:], strict=False))
+    expected = next((index for index, (a, b) in enumerate(pairs) if a != b), None)
+    assert one.first_difference(start, other, other_start, len(pairs)) == expected

@@ -33,6 +33,15 @@ def in_device(body):
             "unknown op 'aie.frobnicate' in custom form; the generic form always works",
         ),
         ("  %l = §aievec.mul %t", "unknown op 'aievec.mul' in custom form; the generic form always works"),
+        (
+            "  aiex.npu.dma_memcpy_nd§(%b[0, 0, 0, 0][1, 1, 1, 8][0, 0, 0, 1]) {id = 0 : i64} : memref<8xi32>",
+            "expected the attribute 'metadata'",
+        ),
+        (
+            "  aie.objectfifo @f(%t dimensionsToStream §[<size = 4, stride = 4> <size = 4, stride = 1>], {%t}, 2 : i32)"
+            " : !aie.objectfifo<memref<16xi32>>",
+            "expected [<size = N, stride = N>, ...]",
+        ),
         ("  aiex.npu.dma_wait §{}", "expected the attribute 'symbol'"),
         ("  aie.dma_bd(%b : memref<8xi32> offset = 0 len = §x)", "expected an integer or a value"),
         ("  aie.dma_bd(%b : memref<8xi32>, 0, 8, §[<size = 8>])", "expected"),

@@ -8,6 +8,14 @@ from commands import BIN, opt
 from aiefold import run_pipeline
 
 PIPELINE = "canonicalize,aiefold-fold"
+LOWERING = [
+    "--aie-objectFifo-stateful-transform",
+    "--aie-assign-buffer-addresses",
+    "--aie-substitute-shim-dma-allocations",
+    "--aie-assign-runtime-sequence-bd-ids",
+    "--aie-dma-tasks-to-npu",
+    "--aie-dma-to-npu",
+]
 DESIGNS = corpus.files("designs/*/*.mlir")
 
 
@@ -37,8 +45,7 @@ def test_a_second_run_changes_nothing(path):
 @pytest.mark.parametrize("path", [corpus.ROOT / "examples" / "frames.mlir", *DESIGNS], ids=name_of)
 def test_aie_opt_lowers_our_output_if_it_lowers_the_input(path):
     def lower(text):
-        command = ["aie-opt", "--aie-objectFifo-stateful-transform"]
-        return subprocess.run(command, input=text, capture_output=True, text=True, check=False)
+        return subprocess.run(["aie-opt", *LOWERING], input=text, capture_output=True, text=True, check=False)
 
     if lower(path.read_text()).returncode:
         pytest.skip("written for another release of mlir-aie")

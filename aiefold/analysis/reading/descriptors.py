@@ -54,8 +54,8 @@ def read_memcpy(evaluator: Evaluator, op: ir.Operation) -> tuple[Link, int]:
     attributes = op.attributes
     names = set(attributes.keys())
     groups = operand_groups(op, 4)
-    lists = [attributes.get(name) for name in memcpy_view.LISTS]
-    if groups is None or not all(isinstance(each, ir.DenseI64ArrayAttr) and len(each) == 4 for each in lists):
+    lists = list(map(attributes.get, memcpy_view.LISTS))
+    if groups is None or set(map(type, lists)) != {ir.DenseI64ArrayAttr} or set(map(len, lists)) != {4}:
         return _as_written(op, "it does not have four offsets, sizes and strides"), 1
     for name in names - memcpy_view.UNDERSTOOD:
         if name not in memcpy_view.PADDING or integer(attributes[name]) != 0:

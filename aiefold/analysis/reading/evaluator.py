@@ -39,6 +39,7 @@ class Evaluator:
         self.device = device
         #: What each value is at present: an int, a View, a Task or an Unknown.
         self.values: dict[ir.Value, object] = {}
+        self._lists: dict[ir.Attribute, tuple[int, ...]] = {}
 
     def undecided(self, op: ir.Operation, reason: str) -> UndecidedError:
         return UndecidedError(f"{op.name}: {reason}", self.design.locate(op.location))
@@ -131,7 +132,9 @@ class Evaluator:
 
     def mixed(self, attribute: ir.Attribute, operands: list[ir.Value]) -> tuple[Any, ...]:
         """A list of constants, in which each gap takes the next operand's value."""
-        entries = tuple(map(attribute.__getitem__, range(len(attribute))))
+        entries = self._lists.get(attribute)
+        if entries is None:
+            entries = self._lists[attribute] = tuple(map(attribute.__getitem__, range(len(attribute))))
         if not operands:
             return entries
         remaining = iter(operands)

@@ -150,7 +150,7 @@ class _Translator:
                     row = self._likeliest(matches)
                     return row, matches[row], end
                 return *matches.popitem(), end
-        raise max(failures, key=lambda failure: failure.at)
+        raise max(failures, key=lambda failure: failure.read_up_to)
 
     def _likeliest(self, matches: dict[OpSyntax, OpText]) -> OpSyntax:
         possible = {row: op for row, op in matches.items() if row.releases & self.spelling.releases} or matches

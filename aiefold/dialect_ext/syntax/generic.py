@@ -27,9 +27,11 @@ _ARROW = re.compile(r"\s*+->")
 class ExpectedError(Exception):
     """The text does not go on as it must."""
 
-    def __init__(self, description: str, at: int) -> None:
+    def __init__(self, description: str, at: int, read_up_to: int = 0) -> None:
         self.description = description
         self.at = at
+        #: Of several spellings that fail, the one that read furthest is the one that was meant.
+        self.read_up_to = max(at, read_up_to)
 
 
 class GenericOp(NamedTuple):

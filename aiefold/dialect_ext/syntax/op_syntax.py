@@ -186,9 +186,9 @@ class OpSyntax:
         try:
             op.attributes = self.renaming.to_held(op.attributes)
         except MisfitError:
-            raise ExpectedError(f"well-formed attributes in {self.name}", at) from None
+            raise ExpectedError(f"well-formed attributes in {self.name}", at, end) from None
         if not self.required <= op.attributes.keys():
-            raise ExpectedError(f"the attribute '{min(self.required - op.attributes.keys())}' in {self.name}", at)
+            raise ExpectedError(f"the attribute '{min(self.required - op.attributes.keys())}' in {self.name}", at, end)
         return op, end
 
     def read_tail(self, text: str, at: int, op: OpText) -> int:
