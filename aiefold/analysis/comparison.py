@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from aiefold.access import Pattern
-from aiefold.analysis.descriptors import Memory, Unreadable
-from aiefold.analysis.transfers import Piece
+from aiefold.analysis.descriptors import Descriptor, Memory, Unreadable
+from aiefold.analysis.events import Channel
+from aiefold.analysis.transfers import Piece, Transfer
 
 
 class Place(NamedTuple):
@@ -37,6 +38,38 @@ class Mismatch(NamedTuple):
             ):
                 return side, f"{source} has no address yet"
         return None
+
+
+def pieces_of(transfers: Sequence[Transfer]) -> list[Piece]:
+    """What one channel moves, with a mark wherever the register reference leaves open what the hardware does."""
+    pieces: list[Piece] = []
+    for number, transfer in enumerate(transfers, 1):
+        if any(map(_starts_past_wrap, transfer.chain)):
+            transfer = transfer._replace(chain=[_or_unreadable(each) for each in transfer.chain])
+        if _breaks_off(transfer) and (transfer.runs > 1 or number < len(transfers)):
+            why = "it comes to a BD that is not valid, and may stop there"
+            mark = Unreadable(transfer.origin, why, ("not valid", transfer.runs))
+            transfer = transfer._replace(chain=[*transfer.chain, mark], runs=1)
+        pieces += transfer.pieces
+    return pieces
+
+
+def _starts_past_wrap(descriptor: Descriptor | Unreadable) -> bool:
+    return isinstance(descriptor, Descriptor) and descriptor.first_iteration >= descriptor.shape.iteration.size
+
+
+def _or_unreadable(descriptor: Descriptor | Unreadable) -> Descriptor | Unreadable:
+    if not (isinstance(descriptor, Descriptor) and _starts_past_wrap(descriptor)):
+        return descriptor
+    facts = (descriptor.memory, descriptor.offset_bits, descriptor.shape, descriptor.first_iteration)
+    return Unreadable(descriptor.origin, "its iteration counter starts past the iteration's wrap", facts)
+
+
+def _breaks_off(transfer: Transfer) -> bool:
+    """A pushed chain leaves out a descriptor that is not valid, so its last one then points to nothing."""
+    if transfer.loops_to is not None or not isinstance(transfer.channel, Channel):
+        return False
+    return not transfer.chain or (isinstance(last := transfer.chain[-1], Descriptor) and last.next_bd_id is not None)
 
 
 def first_mismatch(first: Sequence[Piece], second: Sequence[Piece]) -> Mismatch | None:

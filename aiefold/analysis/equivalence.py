@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 
 from aiefold.access.registers import CONTROLLER_MASK
 from aiefold.analysis import fifo_comparison
-from aiefold.analysis.comparison import Place, first_mismatch
+from aiefold.analysis.comparison import Place, first_mismatch, pieces_of
 from aiefold.analysis.events import AnyChannel, BlockWrite, Channel, RuntimeSequence, Unallocated, Wait, Write
 from aiefold.analysis.program import Configuration, Fifo, Program, StaticDma
 from aiefold.analysis.transfers import Step, Transfer, replay
@@ -37,7 +37,7 @@ class Comparer:
     def transfers(self, subject: str, first: Sequence[Transfer], second: Sequence[Transfer]) -> bool:
         """Whether they surely move the same. If not, the verdict says why."""
         sides = (first, second)
-        mismatch = first_mismatch(*([piece for transfer in side for piece in transfer.pieces] for side in sides))
+        mismatch = first_mismatch(pieces_of(first), pieces_of(second))
         if mismatch is None:
             return True
         places = mismatch[1:]
@@ -69,6 +69,7 @@ class Comparer:
             self.channel(f"channel {channel}", by_channel[0][channel], by_channel[1][channel])
         waits = [Counter(self._shared(i, s.channel) for s in steps[i] if isinstance(s, Wait)) for i in (0, 1)]
         self._warn_if_other("the numbers of waits", *waits)
+        self._warn_if_other("the waits for which no token is coming", *map(_starved_waits, steps))
         self._warn_if_other("the writes to other registers and to tile memory", *map(_other_effects, steps))
         self._warn_if_other("the devices' generations", first.device.is_aie2p, second.device.is_aie2p)
 
@@ -102,7 +103,11 @@ class Comparer:
             return
         for index in range(1, len(first.ends)):
             subject = f"{name}, consumer {index - 1}"
-            found = fifo_comparison.compare((first.ends[0], first.ends[index]), (second.ends[0], second.ends[index]))
+            ends = [(fifo.ends[0], fifo.ends[index]) for fifo in (first, second)]
+            if sizes := fifo_comparison.other_sizes(*ends):
+                differ(subject, None, *((f"objects of {in_bytes(bits)} bytes", None) for bits in sizes))
+                continue
+            found = fifo_comparison.compare(*ends)
             if found is None:
                 self.verdict.proved.append(subject)
             elif isinstance(found, str):
@@ -172,6 +177,19 @@ def _as_transfer(dma: StaticDma) -> Transfer:
 
 def _framings(transfers: Sequence[Transfer]) -> list[Hashable]:
     return [framing for transfer in transfers if (framing := transfer.framing)]
+
+
+def _starved_waits(steps: list[Step]) -> int:
+    tokens: Counter[AnyChannel] = Counter()
+    starved = 0
+    for step in steps:
+        if isinstance(step, Transfer):
+            tokens[step.channel] += step.token
+        elif isinstance(step, Wait) and tokens[step.channel]:
+            tokens[step.channel] -= 1
+        elif isinstance(step, Wait):
+            starved += 1
+    return starved
 
 
 def _other_effects(steps: list[Step]) -> list[object]:

@@ -27,6 +27,16 @@ class Misplaced(NamedTuple):
     second_bits: int | None
 
 
+def other_sizes(first: Ends, second: Ends) -> tuple[int, int] | None:
+    """The bits of the two sides' objects, where they differ: then the same elements are in other objects."""
+    for one, other in zip(first, second, strict=True):
+        if isinstance(one, FifoEnd) and isinstance(other, FifoEnd):
+            sizes = one.elements * one.element_bits, other.elements * other.element_bits
+            if sizes[0] != sizes[1]:
+                return sizes
+    return None
+
+
 def compare(first: Ends, second: Ends) -> Misplaced | str | None:
     """Each side is a producer and one consumer. A string says why there is no answer."""
     if all(map(_same_order, first, second)):

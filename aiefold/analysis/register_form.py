@@ -167,7 +167,7 @@ def _decode(words: tuple[int, ...], kind: TileKind) -> Descriptor | None:
         WORD_BITS,
         length,
         () if len(dims) == 1 and dims[0].stride == 1 else tuple(reversed(dims)),
-        Dim(turns, values["iteration_stride"] + 1) if turns > 1 else ONCE,
+        Dim(turns, values["iteration_stride"] + 1) if turns > 1 or values["iteration_current"] else ONCE,
         tuple((before, after) for before, after in reversed(padding)) if any(map(any, padding)) else (),
     )
 

@@ -94,7 +94,7 @@ def _descriptor(descriptor: Descriptor | Unreadable) -> Record:
         "sizes": [size for size, _ in dims],
         "strides": [stride for _, stride in dims],
         "iteration": {**shape.iteration._asdict(), "first": descriptor.first_iteration}
-        if shape.iteration.size > 1
+        if shape.iteration.size > 1 or descriptor.first_iteration
         else None,
         "padding": [list(pair) for pair in shape.padding] or None,
         "packet": framing.packet and dict(zip(("type", "id"), framing.packet, strict=True)),
