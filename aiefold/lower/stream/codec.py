@@ -62,11 +62,13 @@ def encode(instruction: Instruction) -> tuple[int, ...]:
         case Preempt(_, level):
             return (_bytes(PREEMPT, level),)
         case LoadPdi(_, pdi_id, size_bytes, address):
-            return _bytes(LOAD_PDI, 0, pdi_id & 0xFF, pdi_id >> 8), size_bytes, *_halves(address)
+            # MLIR's bindings give even a ui64 as signed.
+            address += 2**64 if address < 0 else 0
+            return _bytes(LOAD_PDI, 0, pdi_id & 0xFF, pdi_id >> 8), _word(size_bytes), *_halves(address)
         case CreateScratchpad(_, usage, size_bytes):
-            return _bytes(CREATE_SCRATCHPAD, usage), size_bytes, 0, 0
+            return _bytes(CREATE_SCRATCHPAD, usage), _word(size_bytes), 0, 0
         case UpdateRegister(_, address, entry, function, argument):
-            return _bytes(UPDATE_REGISTER, entry, function), argument, address
+            return _bytes(UPDATE_REGISTER, entry, function), _word(argument), address
         case Other(_, words):
             return words
     raise AssertionError(instruction)
@@ -77,6 +79,12 @@ def _bytes(*values: int) -> int:
         return int.from_bytes(bytes(values), "little")
     except ValueError:
         raise FieldError(f"each of {', '.join(map(str, values))} must fit in a byte of the instruction") from None
+
+
+def _word(value: int) -> int:
+    if not 0 <= value <= _WORD:
+        raise FieldError(f"{value} must fit in an unsigned word of the instruction")
+    return value
 
 
 def _halves(value: int) -> tuple[int, int]:

@@ -2,11 +2,15 @@
 
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import count
 from math import isqrt
 
 from aiefold.access import WORD_BITS, Dim, Dims, Fields, Pattern
 from aiefold.analysis.descriptors import ONCE, UNFRAMED, Descriptor, Shape
 from aiefold.analysis.events import Channel, Configure, Event, Push, Release, RuntimeSequence, Task
+
+#: A size with a thousand divisors has millions of factorings, so the search gives up after this many.
+_MOST_TRIES = 20_000
 
 
 def split_oversized(sequence: RuntimeSequence) -> RuntimeSequence:
@@ -64,15 +68,19 @@ def _pieces_of(shape: Shape, fields: Fields) -> list[Pattern] | None:
     # No split mends a stride or a part of a word.
     if not fields._replace(limits=fields.limits._replace(wrap=fields.limits.length_words)).fit(shape.dims):
         return None
-    return _decompose(Pattern((*(ONCE,) * (4 - len(shape.dims)), *shape.dims)), fields)
+    if shape.length * shape.element_bits > fields.limits.length_words * WORD_BITS * fields.limits.iterations:
+        return None
+    return _decompose(Pattern((*(ONCE,) * (4 - len(shape.dims)), *shape.dims)), fields, count())
 
 
-def _decompose(pattern: Pattern, fields: Fields) -> list[Pattern] | None:
+def _decompose(pattern: Pattern, fields: Fields, tries: Iterator[int]) -> list[Pattern] | None:
+    if next(tries) > _MOST_TRIES:
+        return None
     dims = pattern.dims
     if fields.holds_iteration(dims[0]) and fields.fit(dims[1:]):
         return [pattern]
     for factored in _factorings(dims, fields) if dims[0].size == 1 else ():
-        if found := _decompose(Pattern(factored, pattern.offset), fields):
+        if found := _decompose(Pattern(factored, pattern.offset), fields, tries):
             return found
     index = next(index for index, dim in enumerate(dims) if dim.size > 1)
     size, stride = dims[index]
@@ -83,7 +91,7 @@ def _decompose(pattern: Pattern, fields: Fields) -> list[Pattern] | None:
     pieces = []
     for start in range(0, size, most):
         part = (*dims[:index], Dim(min(most, size - start), stride), *dims[index + 1 :])
-        if not (found := _decompose(Pattern(part, pattern.offset + start * stride), fields)):
+        if not (found := _decompose(Pattern(part, pattern.offset + start * stride), fields, tries)):
             return None
         pieces += found
     return pieces
@@ -93,7 +101,12 @@ def _factorings(dims: Dims, fields: Fields) -> Iterator[Dims]:
     """One dimension as two, the innermost first, and its larger inner factors first."""
     for index in (3, 2, 1):
         size, stride = dims[index]
-        small = [factor for factor in range(2, isqrt(size) + 1) if size % factor == 0]
-        for inner in sorted({*small, *(size // factor for factor in small)}, reverse=True):
+        for inner in _divisors(size):
             if index < 3 or inner * fields.element_bits % WORD_BITS == 0:
                 yield (*dims[1:index], Dim(size // inner, stride * inner), Dim(inner, stride), *dims[index + 1 :])
+
+
+@lru_cache(maxsize=4096)
+def _divisors(size: int) -> list[int]:
+    small = [factor for factor in range(2, isqrt(size) + 1) if size % factor == 0]
+    return sorted({*small, *(size // factor for factor in small)}, reverse=True)

@@ -109,7 +109,8 @@ class _Printer:
             case Preempt(_, level):
                 return "aiex.npu.preempt", [f"level = {level} : ui8"], ""
             case LoadPdi(_, pdi_id, size, address):
-                fields = [f"address = {address} : ui64", f"id = {pdi_id} : i32", f"size = {_signed(size)} : i32"]
+                bits = 32 if size < 2**31 else 64
+                fields = [f"address = {address} : ui64", f"id = {pdi_id} : i32", f"size = {size} : i{bits}"]
                 return "aiex.npu.load_pdi", fields, ""
             case CreateScratchpad(_, usage, size):
                 return "aiex.npu.create_scratchpad", [f"size = {size} : ui32", f"usage_type = {usage} : ui8"], ""
