@@ -17,3 +17,10 @@ def opt(*arguments, stdin="", **environment):
         env=os.environ | environment,
         check=False,
     )
+
+
+def aiefold(*arguments, stdin=b""):
+    """Input and output may be binary, so they are bytes. Messages are text."""
+    result = subprocess.run([BIN / "aiefold", *arguments], input=stdin, capture_output=True, check=False)
+    result.stderr = result.stderr.decode()
+    return result
