@@ -1,0 +1,107 @@
+"""Which function stands in for each kernel: the user's, or else a stock one."""
+
+import inspect
+import keyword
+import sys
+import traceback
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from types import ModuleType
+
+from aiefold.access import Device
+from aiefold.analysis.dataflow.code import Signature
+from aiefold.errors import AiefoldError, Diagnostic, Position
+from aiefold.runtime.kernels.products import matmul
+from aiefold.runtime.kernels.stock import MisfitError, Model, stock_model
+
+#: In a kernels file, the dictionary for names that a public function cannot have.
+_TABLE = "KERNELS"
+
+
+def choose_models(
+    signatures: Iterable[Signature], device: Device, own: Mapping[str, Callable[..., object]]
+) -> dict[str, Model]:
+    """A model for each kernel, by name. One error lists every kernel that has none."""
+    models: dict[str, Model] = {}
+    lacking: list[Diagnostic] = []
+    for signature in dict.fromkeys(signatures):
+        chosen = _choose(signature, device, own)
+        if isinstance(chosen, Model):
+            models[signature.name] = chosen
+        else:
+            lacking.append(Diagnostic(f"@{signature.name} {chosen}:\n{_stub(signature)}", severity="note"))
+    if lacking:
+        count = "1 kernel has" if len(lacking) == 1 else f"{len(lacking)} kernels have"
+        advice = "fill in what follows, and pass it as --kernels FILE.py, or as kernels={name: function} in Python"
+        raise AiefoldError(f"{count} no model; {advice}", notes=tuple(lacking))
+    return models
+
+
+def _choose(signature: Signature, device: Device, own: Mapping[str, Callable[..., object]]) -> Model | str:
+    """The model, or why there is none."""
+    if signature.name not in own:
+        try:
+            return stock_model(signature, device) or "is not a stock kernel"
+        except MisfitError as misfit:
+            return f"is not the stock kernel of that name, which {misfit}"
+    function = own[signature.name]
+    try:
+        inspect.signature(function).bind(*signature.arguments)
+    except TypeError as error:
+        return f"is called with {len(signature.arguments)} arguments, which your model cannot take ({error})"
+    except ValueError:
+        # Some built-in functions do not tell their parameters.
+        pass
+    return Model(function, "yours")
+
+
+def _stub(signature: Signature) -> str:
+    name = signature.name
+    is_plain = name.isascii() and name.isidentifier() and not keyword.iskeyword(name)
+    is_plain = is_plain and not name.startswith("_") and name != _TABLE
+    parameters = [f"arg{index}" for index in range(len(signature.arguments))]
+    lines = [f"def {name if is_plain else '_model'}({', '.join(parameters)}):"]
+    lines += [f"    # {parameter}: {value}" for parameter, value in zip(parameters, signature.arguments, strict=True)]
+    if signature.results:
+        lines.append(f"    # Return {', '.join(map(str, signature.results))}.")
+    elif any(value.kind == "memref" for value in signature.arguments):
+        lines.append("    # Write results in place: array[...] = values")
+    lines.append("    raise NotImplementedError")
+    if not is_plain:
+        lines.append(f"{_TABLE}[{name!r}] = _model  # No public function can have this name.")
+    return "\n".join(lines)
+
+
+def load_kernels(path: Path) -> dict[str, Callable[..., object]]:
+    """Runs a Python file, and gives its public callables and the entries of its KERNELS, which starts empty."""
+    file = str(path)
+    try:
+        source = path.read_bytes()
+    except OSError as error:
+        raise AiefoldError(f"cannot read the kernels: {error.strerror}", Position(file)) from None
+    module = ModuleType("aiefold_user_kernels")
+    names = vars(module)
+    names.update({"__file__": file, _TABLE: {}})
+    # dataclasses look their module up by name.
+    sys.modules[module.__name__] = module
+    try:
+        exec(compile(source, file, "exec", dont_inherit=True), names)
+    except (Exception, SystemExit) as error:
+        raise _failure(error, file) from error
+    table = names.get(_TABLE, {})
+    if not isinstance(table, Mapping) or not all(isinstance(name, str) and callable(table[name]) for name in table):
+        raise AiefoldError(f"{_TABLE} must be a dictionary from kernel names to functions", Position(file))
+    # The imported factory is no model of a kernel that happens to be called matmul.
+    public = {name: value for name, value in names.items() if not name.startswith("_") and value is not matmul}
+    return {name: value for name, value in public.items() if callable(value)} | dict(table)
+
+
+def _failure(error: BaseException, file: str) -> AiefoldError:
+    if isinstance(error, SyntaxError) and error.filename == file:
+        return AiefoldError(
+            f"{type(error).__name__}: {error.msg}", Position(file, error.lineno or 0, error.offset or 1)
+        )
+    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename == file]
+    position = Position(file, frames[-1].lineno or 0, (frames[-1].colno or 0) + 1) if frames else Position(file)
+    message = error.message if isinstance(error, AiefoldError) else f"{type(error).__name__}: {error}"
+    return AiefoldError(message, position)
