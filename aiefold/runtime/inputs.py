@@ -1,0 +1,204 @@
+"""Which array or file goes with which of a design's host buffers."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+from numpy.typing import ArrayLike
+
+from aiefold.analysis.dataflow.code import ValueType
+from aiefold.errors import AiefoldError, Diagnostic
+from aiefold.runtime.conforming import MismatchError, conform, dtype_of
+from aiefold.weights.elements import Array, is_ml_dtype
+from aiefold.weights.opening import open_tensors
+from aiefold.weights.source import TensorSource
+from aiefold.weights.tensor import UnavailableTensorError
+
+
+class Buffer(NamedTuple):
+    """A host buffer."""
+
+    #: Its position among the runtime sequence's buffers.
+    index: int  # type: ignore[assignment]
+    name: str | None
+    type: ValueType
+    is_read: bool
+    is_written: bool
+
+    def __str__(self) -> str:
+        name = f"%{self.name.removeprefix('%')}: " if self.name else ""
+        return f"argument {self.index} ({name}{self.type})"
+
+
+class _Input(NamedTuple):
+    label: str
+    #: The index or name that it was given for. Without one it is bound in order.
+    key: str | int | None
+    #: None for a file whose fault is already listed. It keeps its place, so that the others keep theirs.
+    read: Callable[[Buffer], ArrayLike] | None
+
+
+class _Output(NamedTuple):
+    label: str
+    key: str | int | None
+
+
+_Offer = TypeVar("_Offer", _Input, _Output)
+
+
+def bind_arrays(
+    buffers: Sequence[Buffer], positional: Sequence[ArrayLike], named: Mapping[str | int, ArrayLike], *, cast: bool
+) -> dict[int, Array]:
+    """The inputs by buffer index. That of a written buffer is a copy; the others may be the caller's own."""
+
+    def offer(label: str, key: str | int | None, value: ArrayLike) -> _Input:
+        return _Input(label, key, lambda _: value)
+
+    inputs = [offer(f"input {key!r}", key, value) for key, value in named.items()]
+    inputs += [offer(f"positional input {place}", None, value) for place, value in enumerate(positional)]
+    return _bind(buffers, inputs, cast, [])
+
+
+def bind_files(buffers: Sequence[Buffer], specs: Sequence[str], *, cast: bool) -> dict[int, Array]:
+    """As `bind_arrays`, for each [ARG=]FILE.npy or [ARG=]FILE.npz."""
+    problems: list[Diagnostic] = []
+    inputs: list[_Input] = []
+    for spec in specs:
+        key, path = _split(spec)
+        try:
+            inputs += _inputs_in(path, key, buffers)
+        except AiefoldError as error:
+            problems += error.diagnostics
+            inputs.append(_Input(str(path), key or _matching(buffers, path.stem), None))
+    return _bind(buffers, inputs, cast, problems)
+
+
+def output_targets(buffers: Sequence[Buffer], specs: Sequence[str]) -> dict[int, Path]:
+    """The file of each [ARG=]FILE.npy, by buffer index."""
+    written = [buffer for buffer in buffers if buffer.is_written]
+    problems: list[Diagnostic] = []
+    outputs: list[_Output] = []
+    taken: set[str] = set()
+    for key, path in map(_split, specs):
+        outputs.append(_Output(str(path), key or _matching(written, path.stem)))
+        if (real := os.path.realpath(path)) in taken:
+            problems.append(Diagnostic(f"{path} is given for two outputs"))
+        elif path.suffix.lower() != ".npy":
+            problems.append(Diagnostic(f"{path} cannot be an output: the name must end in .npy"))
+        elif os.path.isdir(path) or not os.path.isdir(path.parent):  # noqa: PTH112 - Path.is_dir raises on long names
+            problems.append(Diagnostic(f"{path} cannot be written: it is a folder, or its folder does not exist"))
+        taken.add(real)
+    assigned = _assign(buffers, written, "writes", outputs, problems)
+    for buffer, output in assigned.items():
+        if not buffer.is_written:
+            problems.append(Diagnostic(f"{output.label} cannot be an output: the design never writes {buffer}"))
+    _refuse("outputs", problems)
+    return {buffer.index: Path(output.label) for buffer, output in assigned.items()}
+
+
+def _bind(buffers: Sequence[Buffer], inputs: list[_Input], cast: bool, problems: list[Diagnostic]) -> dict[int, Array]:
+    assigned = _assign(buffers, [buffer for buffer in buffers if buffer.is_read], "reads", inputs, problems)
+    arrays = {}
+    for buffer in buffers:
+        given = assigned.get(buffer)
+        if given is None and buffer.is_read and not buffer.is_written:
+            problems.append(Diagnostic(f"{buffer} is read by the design, and has no input"))
+        if given is None or given.read is None:
+            continue
+        try:
+            array = conform(given.read(buffer), buffer.type, cast=cast)
+            arrays[buffer.index] = array.copy() if buffer.is_written else array
+        except MismatchError as mismatch:
+            problems += [Diagnostic(f"{given.label} does not fit {buffer}: {reason}") for reason in mismatch.args]
+        except AiefoldError as error:
+            problems += error.diagnostics
+    _refuse("inputs", problems)
+    return arrays
+
+
+def _assign(
+    buffers: Sequence[Buffer], in_order: list[Buffer], verb: str, offers: list[_Offer], problems: list[Diagnostic]
+) -> dict[Buffer, _Offer]:
+    """Those with a key choose first. The others take what is left of `in_order`."""
+    assigned: dict[Buffer, _Offer] = {}
+    for offer in sorted(offers, key=lambda offer: offer.key is None):
+        if offer.key is None:
+            buffer = next((buffer for buffer in in_order if buffer not in assigned), None)
+            fault = f"is one too many: the design {verb} {_listed(in_order)}"
+        else:
+            buffer = _find(buffers, offer.key)
+            fault = f"is for {offer.key!r}, which is no argument: the design has {_listed(buffers)}"
+        if buffer is None:
+            problems.append(Diagnostic(f"{offer.label} {fault}"))
+        elif buffer in assigned:
+            problems.append(Diagnostic(f"{assigned[buffer].label} and {offer.label} are both for {buffer}"))
+        else:
+            assigned[buffer] = offer
+    return assigned
+
+
+def _find(buffers: Sequence[Buffer], key: str | int) -> Buffer | None:
+    """Digits alone are an index, so a buffer that is called %1 needs its percent sign."""
+    text = str(key)
+    index = text if text.isdecimal() else str(_matching(buffers, text))
+    return next((buffer for buffer in buffers if str(buffer.index) == index), None)
+
+
+def _matching(buffers: Sequence[Buffer], name: str) -> int | None:
+    name = name.removeprefix("%")
+    return next((buffer.index for buffer in buffers if buffer.name in (name, f"%{name}")), None)
+
+
+def _listed(buffers: Sequence[Buffer]) -> str:
+    return ", ".join(map(str, buffers)) or "no buffer"
+
+
+def _refuse(what: str, problems: list[Diagnostic]) -> None:
+    if problems:
+        notes = tuple(problem._replace(severity="note") for problem in problems)
+        raise AiefoldError(f"the {what} do not fit the design", notes=notes)
+
+
+def _split(spec: str) -> tuple[str | None, Path]:
+    """A path may have an equals sign of its own."""
+    key, equals, path = spec.partition("=")
+    if not (equals and key) or "/" in key or os.sep in key or os.path.lexists(spec):
+        return None, Path(spec)
+    return key, Path(path)
+
+
+def _inputs_in(path: Path, key: str | None, buffers: Sequence[Buffer]) -> list[_Input]:
+    if path.suffix.lower() not in (".npy", ".npz"):
+        raise AiefoldError(f"{path} cannot be an input: the name must end in .npy or .npz")
+    source = open_tensors(path)
+    names = list(source)
+    if not names:
+        raise AiefoldError(f"{path} holds no arrays")
+    if key is not None and len(names) > 1:
+        buffer = _find(buffers, key)
+        names = [name for name in names if buffer and _matching([buffer], name) is not None]
+        if not names:
+            raise AiefoldError(f"{path} holds {len(source)} arrays, and none has the name of argument {key!r}")
+    inputs = []
+    for name in names:
+        index = _matching(buffers, name)
+        if index is None and len(source) == 1:
+            index = _matching(buffers, path.stem)
+        label = f"{path}:{name}" if path.suffix.lower() == ".npz" else str(path)
+        inputs.append(_Input(label, key or index, partial(_read, source, name)))
+    return inputs
+
+
+def _read(source: TensorSource, name: str, buffer: Buffer) -> Array:
+    # Only the types of ml_dtypes lose their name in a file: such bytes are never int16 or float16.
+    dtype = dtype_of(buffer.type)
+    try:
+        return source.tensor(name, untyped=dtype if is_ml_dtype(dtype) else None).read()
+    except UnavailableTensorError as error:
+        if error.summary != "type unknown":
+            raise
+        raise MismatchError(
+            "numpy saved it without its type, as it does bfloat16; save it as a type of numpy's"
+        ) from None
