@@ -3,12 +3,15 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from aiefold.errors import AiefoldError, UsageError
+from aiefold.errors import AiefoldError, AiefoldWarning, UndecidedError, UsageError
 
 if TYPE_CHECKING:
+    from aiefold.analysis.dataflow.findings import Finding, Report
     from aiefold.analysis.verdict import Verdict
     from aiefold.api.pipelines import as_pass, run_pipeline
+    from aiefold.api.simulating import check, load
     from aiefold.api.streams import disassemble, emit, stream_as_mlir, verify
+    from aiefold.runtime.simulator import Simulator
     from aiefold.weights.npy import save_array
     from aiefold.weights.opening import open_tensors, split_tensor_reference
     from aiefold.weights.quantized import QuantizedTensor
@@ -18,19 +21,26 @@ if TYPE_CHECKING:
 
 __all__ = [
     "AiefoldError",
+    "AiefoldWarning",
     "Comparison",
+    "Finding",
     "QuantizedTensor",
+    "Report",
+    "Simulator",
     "Span",
     "Summary",
     "Tensor",
     "TensorSource",
     "UnavailableTensorError",
+    "UndecidedError",
     "UsageError",
     "Verdict",
     "as_pass",
+    "check",
     "compare_arrays",
     "disassemble",
     "emit",
+    "load",
     "open_tensors",
     "run_pipeline",
     "save_array",
@@ -48,6 +58,11 @@ _HOME = {
     "emit": "aiefold.api.streams",
     "stream_as_mlir": "aiefold.api.streams",
     "verify": "aiefold.api.streams",
+    "check": "aiefold.api.simulating",
+    "load": "aiefold.api.simulating",
+    "Finding": "aiefold.analysis.dataflow.findings",
+    "Report": "aiefold.analysis.dataflow.findings",
+    "Simulator": "aiefold.runtime.simulator",
     "Verdict": "aiefold.analysis.verdict",
     "save_array": "aiefold.weights.npy",
     "open_tensors": "aiefold.weights.opening",

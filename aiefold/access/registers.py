@@ -5,7 +5,7 @@ This one table serves the encoder, the decoder and the limits in `devices`.
 
 from collections.abc import Mapping, Sequence
 from enum import Enum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 WORD_BITS = 32
 WORD_BYTES = 4
@@ -15,6 +15,9 @@ CORE_CONTROL = 0x32000
 RESET_BIT = 0b10
 #: In a channel's control register: who gets its tokens.
 CONTROLLER_SHIFT, CONTROLLER_MASK = 8, 0x1F00
+#: In a channel's status register: set while its queue is full.
+QUEUE_FULL_BIT = 1 << 22
+LOCK_MOST = 63
 #: A mem tile's DMA sees the memory of its west neighbour, its own and its east neighbour's, in a row.
 MEM_TILE_BYTES = 0x80000
 
@@ -127,6 +130,11 @@ class Registers(NamedTuple):
     channels_per_direction: int
     first_lock: int
     locks: int
+    #: The status registers of S2MM 0 and of MM2S 0.
+    first_status: tuple[int, int]
+    #: The registers of the stream switch that make routes.
+    switch: range
+    memory_bytes: int
 
     def descriptor_at(self, bd_id: int) -> int:
         return self.first_descriptor + bd_id * DESCRIPTOR_SPACING_BYTES
@@ -139,6 +147,18 @@ class Registers(NamedTuple):
 
     def lock_at(self, lock_id: int) -> int:
         return self.first_lock + lock_id * 0x10
+
+    def lock_register(self, offset: int) -> int | None:
+        """The lock whose value an offset is, if it is one."""
+        number, within = divmod(offset - self.first_lock, 0x10)
+        return number if 0 <= number < self.locks and not within else None
+
+    def status_register(self, offset: int) -> tuple[int, int] | None:
+        """The direction and channel whose status an offset is, if it is one."""
+        for direction, first in enumerate(self.first_status):
+            if 0 <= (number := (offset - first) // WORD_BYTES) < self.channels_per_direction:
+                return direction, number
+        return None
 
     def descriptor_word(self, offset: int) -> tuple[int, int] | None:
         """The BD id and word that an offset is, if it is one."""
@@ -154,7 +174,7 @@ class Registers(NamedTuple):
         return (*divmod(number, self.channels_per_direction), within >= WORD_BYTES)
 
 
-def _registers(kind: TileKind, descriptor_words: int, *places: int) -> Registers:
+def _registers(kind: TileKind, descriptor_words: int, *places: Any) -> Registers:
     column = list(TileKind).index(kind)
     descriptor, queue = (
         {name: Field(*place) for name, places_ in table.items() if (place := places_[column])}
@@ -163,10 +183,15 @@ def _registers(kind: TileKind, descriptor_words: int, *places: int) -> Registers
     return Registers(Layout(kind, descriptor_words, descriptor), Layout(kind, 1, queue), *places)
 
 
+_SWITCH, _MEM_SWITCH = range(0x3F000, 0x3F400), range(0xB0000, 0xB0400)
 REGISTERS = {
-    TileKind.SHIM: _registers(TileKind.SHIM, 8, 0x1D000, 16, 0x1D200, 2, 0x14000, 16),
-    TileKind.MEM: _registers(TileKind.MEM, 8, 0xA0000, 48, 0xA0600, 6, 0xC0000, 64),
-    TileKind.CORE: _registers(TileKind.CORE, 6, 0x1D000, 16, 0x1DE00, 2, 0x1F000, 16),
+    TileKind.SHIM: _registers(TileKind.SHIM, 8, 0x1D000, 16, 0x1D200, 2, 0x14000, 16, (0x1D220, 0x1D228), _SWITCH, 0),
+    TileKind.MEM: _registers(
+        TileKind.MEM, 8, 0xA0000, 48, 0xA0600, 6, 0xC0000, 64, (0xA0660, 0xA0680), _MEM_SWITCH, MEM_TILE_BYTES
+    ),
+    TileKind.CORE: _registers(
+        TileKind.CORE, 6, 0x1D000, 16, 0x1DE00, 2, 0x1F000, 16, (0x1DF00, 0x1DF10), _SWITCH, 0x10000
+    ),
 }
 
 TILE_BYTES = 1 << 20

@@ -20,7 +20,7 @@ def usable_ids(kind: TileKind, channel_number: int) -> range:
     return range(count // 2, count) if channel_number % 2 else range(count // 2)
 
 
-def assign_ids(sequence: RuntimeSequence) -> dict[Task, list[int]]:
+def assign_ids(sequence: RuntimeSequence, *, spare_memcpys: bool = True) -> dict[Task, list[int]]:
     """As mlir-aie does, except that a free id is never one that a memcpy or a static DMA has at the time."""
     memcpy_spans, releases = _spans(sequence)
     held: dict[_Slot, Task] = {}
@@ -32,7 +32,7 @@ def assign_ids(sequence: RuntimeSequence) -> dict[Task, list[int]]:
     def is_free(slot: _Slot, start: int, end: int) -> bool:
         if slot in held or slot[2] in sequence.static_ids.get(slot[:2], ()):
             return False
-        spans = memcpy_spans.get(slot, [])
+        spans = memcpy_spans.get(slot, []) if spare_memcpys else []
         before_end = bisect_left(spans, (end, 0))
         return not before_end or spans[before_end - 1][1] < start
 

@@ -83,6 +83,8 @@ class Unreadable(NamedTuple):
     origin: Origin
     why: str
     facts: Hashable
+    #: Whether it is wrong as it stands, and not merely beyond us.
+    is_fault: bool = False
 
 
 def with_spare_dimension(dims: Dims, element_bits: int, dimensions: int) -> Dims:

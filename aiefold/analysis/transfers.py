@@ -52,6 +52,8 @@ class Transfer(NamedTuple):
     loops_to: int | None
     runs: int
     token: bool
+    #: The id of each descriptor, if the replay was asked for them.
+    ids: Sequence[int] = ()
 
     @property
     def pieces(self) -> list[Piece]:
@@ -133,17 +135,33 @@ class _Words:
         self.origin: Origin = None
 
 
-Step = Transfer | Event
+class DescriptorSet(NamedTuple):
+    """The sequence writes to a descriptor's registers."""
+
+    origin: Origin
+    tile: tuple[int, int]
+    bd_id: int
+    #: None for a write of words.
+    descriptor: Descriptor | Unreadable | None
+
+
+Step = Transfer | DescriptorSet | Event
 
 
 def replay(sequence: RuntimeSequence) -> list[Step]:
     """The transfers, among the events that are no part of setting one up."""
-    return list(_Replay(sequence).run())
+    return list(_Replay(sequence, None).run())
+
+
+def replay_with_ids(sequence: RuntimeSequence, ids: dict[Task, list[int]]) -> list[Step]:
+    """The same, with the ids that each transfer uses and each write to a descriptor."""
+    return list(_Replay(sequence, ids).run())
 
 
 class _Replay:
-    def __init__(self, sequence: RuntimeSequence) -> None:
+    def __init__(self, sequence: RuntimeSequence, ids: dict[Task, list[int]] | None) -> None:
         self._sequence = sequence
+        self._given_ids = ids
         self._kind_of_row = sequence.device.kind_of_row
         self._registers: dict[tuple[int, int, int], _Words] = {}
         #: The descriptors that tasks have set, until a register-level event takes them over.
@@ -154,6 +172,8 @@ class _Replay:
     @cached_property
     def _ids(self) -> dict[Task, list[int]]:
         """Only a sequence that also works on registers depends on the ids of its tasks."""
+        if self._given_ids is not None:
+            return self._given_ids
         return assign_ids(self._sequence) if any(map(self._touches_descriptors, self._sequence.events)) else {}
 
     def _touches_descriptors(self, event: Event) -> bool:
@@ -170,6 +190,8 @@ class _Replay:
                     for index, bd_id in enumerate(self._ids.get(task, ())):
                         assert isinstance(task.channel, Channel)
                         self._configured[*task.channel.tile, bd_id] = task, index
+                        if self._given_ids is not None:
+                            yield DescriptorSet(event.origin, task.channel.tile, bd_id, task.chain[index])
                 case Push():
                     yield self._push(event)
                 case Wait():
@@ -199,10 +221,13 @@ class _Replay:
                 unknown = Unreadable(origin, "its chain goes on in a descriptor that is not its own", following)
                 return Transfer(origin, channel, (*first.chain, unknown), None, runs, token)
             if first not in self._taken_over and not goes_on:
-                return Transfer(origin, channel, self._advance(first, runs), first.loops_to, runs, token)
+                ids = (self._given_ids or {}).get(first, ())
+                return Transfer(origin, channel, self._advance(first, runs), first.loops_to, runs, token, ids)
             first = self._ids[first][0]
         assert isinstance(channel, Channel)
-        return Transfer(origin, channel, *self._chain(channel, first, runs, origin), runs, token)
+        chain, loops_to = self._chain(channel, first, runs, origin)
+        ids = [each.bd_id or 0 for each in chain if isinstance(each, Descriptor) and self._given_ids is not None]
+        return Transfer(origin, channel, chain, loops_to, runs, token, tuple(ids))
 
     def _advance(self, task: Task, runs: int) -> Sequence[Descriptor | Unreadable]:
         """The iteration counter lives in the descriptor, so a second start goes on where the first ended."""
@@ -272,6 +297,10 @@ class _Replay:
         column, row, start = split_address(address)
         registers = REGISTERS[self._kind_of_row(row)]
         whole = registers.descriptor.words
+        if self._given_ids is not None:
+            places = map(registers.descriptor_word, range(start, start + len(words) * WORD_BYTES, WORD_BYTES))
+            for bd_id in dict.fromkeys(place[0] for place in places if place):
+                yield DescriptorSet(origin, (column, row), bd_id, None)
         if mask == _ALL_BITS and len(words) == whole and (place := registers.descriptor_word(start)) and not place[1]:
             self._configured.pop((column, row, place[0]), None)
             state = self._registers[column, row, place[0]] = _Words(whole)
@@ -305,6 +334,8 @@ class _Replay:
         if place is None:
             yield event
             return
+        if self._given_ids is not None:
+            yield DescriptorSet(event.origin, (column, row), place[0], None)
         state = self._state(column, row, place[0])
         if kind is not TileKind.SHIM or place[1] != REGISTERS[kind].descriptor.fields["address"].word:
             # Some other field now holds what only the run will know.

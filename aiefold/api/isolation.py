@@ -73,10 +73,13 @@ def stay_in_process() -> None:
     importlib.import_module("mlir.ir")
 
 
+def is_in_process() -> bool:
+    return [name for name in list(sys.modules) if name.endswith("._mlir_libs")] == ["mlir._mlir_libs"]
+
+
 def call_with_mlir(function: str, *arguments: object) -> Any:
     """Calls `package.module:function` where our MLIR can be loaded."""
-    loaded = [name for name in list(sys.modules) if name.endswith("._mlir_libs")]
-    if loaded == ["mlir._mlir_libs"]:
+    if is_in_process():
         return pkgutil.resolve_name(function)(*arguments)
     return _worker.call(function, arguments)
 

@@ -3,6 +3,7 @@
 from aiefold import files
 from aiefold.analysis.reading.arguments import check_all_bind
 from aiefold.analysis.reading.programs import only_sequence
+from aiefold.dialect_ext.design import Design
 from aiefold.dialect_ext.printer import PrintOptions, print_design
 from aiefold.dialect_ext.reader import read_design
 from aiefold.errors import AiefoldError, Diagnostic, Position
@@ -24,12 +25,16 @@ def transform(
     return print_design(design, PrintOptions(**printing)), design.remarks
 
 
+def design_in(data: bytes, name: str) -> Design:
+    if data.strip() and container.is_stream(data):
+        raise AiefoldError("this is a stream or another binary file, and not a design", Position(name))
+    return read_design(files.as_text(data, name), name)
+
+
 def emit(
     data: bytes, name: str, bindings: dict[str, int], wanted: str | None, flow: str | None
 ) -> tuple[bytes, list[Diagnostic]]:
-    if data.strip() and container.is_stream(data):
-        raise AiefoldError("this is a stream or another binary file, and not a design", Position(name))
-    entry = only_sequence(read_design(files.as_text(data, name), name), wanted)
+    entry = only_sequence(design_in(data, name), wanted)
     check_all_bind([entry.op] if entry.op else [], bindings)
     sequence = entry.sequence(bindings)
     return emit_stream(sequence, flow), list(sequence.warnings)

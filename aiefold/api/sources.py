@@ -1,6 +1,8 @@
 """The ways in which a caller can hand over a design or a stream."""
 
+import operator
 import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -36,6 +38,10 @@ def contents(source: Source, name: str = "<input>") -> tuple[bytes, str]:
     if not hasattr(source, "operation"):
         raise TypeError(f"the source must be text, a path or an MLIR module, not {type(source).__name__}")
     return text_of(source.operation).encode(), "<module>"
+
+
+def by_label(bind: Mapping[str | int, int] | None) -> dict[str, int]:
+    return {str(label): operator.index(value) for label, value in (bind or {}).items()}
 
 
 def text_of(op: Any, *, generic: bool = False) -> str:

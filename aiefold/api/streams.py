@@ -1,13 +1,12 @@
 """Emitting, reading and comparing instruction streams. Importing this loads no MLIR."""
 
-import operator
 import os
 from collections.abc import Mapping
 from typing import Any
 
 from aiefold.analysis.verdict import Verdict
 from aiefold.api.isolation import call_on_text, call_with_mlir
-from aiefold.api.sources import Source, contents
+from aiefold.api.sources import Source, by_label, contents
 from aiefold.lower.stream import container, listing, to_mlir
 
 
@@ -19,7 +18,7 @@ def emit(
     `bind` gives scalar arguments their values, by name or index. `sequence` chooses among several.
     `flow` is "xclbin", the default, or "elf" for the full-ELF flow.
     """
-    return bytes(call_on_text("emit", *contents(design), _by_label(bind), sequence, flow))
+    return bytes(call_on_text("emit", *contents(design), by_label(bind), sequence, flow))
 
 
 def disassemble(
@@ -47,9 +46,5 @@ def verify(
 ) -> Verdict:
     """Whether two designs or streams move the same data. The verdict is true only if that is proved."""
     sides = [contents(first, "<first>"), contents(second, "<second>")]
-    verdict: Verdict = call_with_mlir("aiefold.api.verifying:verify", sides, _by_label(bind), sequence, flow)
+    verdict: Verdict = call_with_mlir("aiefold.api.verifying:verify", sides, by_label(bind), sequence, flow)
     return verdict
-
-
-def _by_label(bind: Mapping[str | int, int] | None) -> dict[str, int]:
-    return {str(label): operator.index(value) for label, value in (bind or {}).items()}

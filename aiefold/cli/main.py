@@ -16,6 +16,8 @@ from importlib import import_module
 from aiefold.errors import AiefoldError, UsageError
 
 COMMANDS = {
+    "check": "find a design's faults and hangs, without hardware",
+    "run": "run a design with data, without hardware",
     "emit": "compile a design's runtime sequence to an instruction stream",
     "disasm": "print an instruction stream as transfers, registers or MLIR",
     "verify": "decide whether two designs or streams move the same data",

@@ -24,14 +24,13 @@ def add_common(parser: argparse.ArgumentParser) -> None:
         help="give a scalar argument, by name or index, an integer or that of a .npy file",
     )
     parser.add_argument("--sequence", metavar="[DEVICE:]NAME", help="the runtime sequence, where there are several")
-    add_flow(parser)
 
 
 def common(arguments: argparse.Namespace) -> dict[str, Any]:
     # This process is ours alone and ends soon, and reading a design makes no cycles worth collecting.
     stay_in_process()
     gc.disable()
-    return {"bind": parse_bindings(arguments.bind), "sequence": arguments.sequence, "flow": arguments.flow}
+    return {"bind": parse_bindings(arguments.bind), "sequence": arguments.sequence}
 
 
 def source(name: str) -> bytes | Path:

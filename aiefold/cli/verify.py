@@ -16,10 +16,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("second", metavar="B", help="another")
     parser.add_argument("--json", action="store_true", help="print JSON")
     options.add_common(parser)
+    options.add_flow(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
-    verdict = verify(options.source(arguments.first), options.source(arguments.second), **options.common(arguments))
+    verdict = verify(
+        options.source(arguments.first),
+        options.source(arguments.second),
+        flow=arguments.flow,
+        **options.common(arguments),
+    )
     if arguments.json:
         print(json.dumps(_as_json(verdict), indent=2))
     else:

@@ -1,11 +1,13 @@
 """Matches `--bind` values to a sequence's scalar arguments."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 
 from mlir import ir
 
-from aiefold.analysis.reading.arithmetic import signed, width_of
+from aiefold.analysis.integers import signed
+from aiefold.analysis.reading.arithmetic import width_of
 from aiefold.dialect_ext.design import Design
+from aiefold.dialect_ext.syntax.releases import Releases, preferred, until
 from aiefold.errors import AiefoldError, UsageError
 
 
@@ -30,6 +32,18 @@ def bound_values(design: Design, arguments: list[ir.Value], bindings: Mapping[st
                 raise design.error(argument.location, f"{keys[0]}={bindings[keys[0]]} does not fit in {argument.type}")
             bound[index] = signed(bindings[keys[0]], width)
     return bound
+
+
+def buffer_numbers(arguments: list[ir.Value], bound: Container[int], releases: Releases) -> dict[int, int]:
+    """The number that patches give each host buffer, by its index among the arguments."""
+    # Up to 1.4 a scalar takes a host buffer's number. A bound one is gone by the time that mlir-aie sees it.
+    scalars_count = preferred(releases) in until("1.4")
+    numbers, number = {}, 0
+    for index, argument in enumerate(arguments):
+        if is_buffer := isinstance(argument.type, ir.MemRefType | ir.UnrankedMemRefType):
+            numbers[index] = number
+        number += is_buffer or (scalars_count and index not in bound)
+    return numbers
 
 
 def check_all_bind(sequences: Iterable[ir.Operation], bindings: Mapping[str, int]) -> None:

@@ -63,7 +63,7 @@ def read_static_dmas(evaluator: Evaluator) -> dict[str, StaticDma]:
         tile = evaluator.device.tile_of(holder) or Tile(STATIC_KINDS[holder.name], None, None)
         owner = defining_op(holder.operands[0]) if len(holder.operands) else None
         place = evaluator.name_of(owner or holder) if None in tile else f"({tile.column}, {tile.row})"
-        for start, chain in _channels(evaluator, holder, tile):
+        for start, chain in channels_of(evaluator, holder, tile):
             attributes = start.attributes
             direction, number = integer(attributes.get("channel_dir")), attributes.get("channel_index")
             name = f"{place} {DIRECTIONS[bool(direction)]} {str(number).removesuffix(' : i32')}"
@@ -73,7 +73,8 @@ def read_static_dmas(evaluator: Evaluator) -> dict[str, StaticDma]:
     return dmas
 
 
-def _channels(evaluator: Evaluator, holder: ir.Operation, tile: Tile) -> Iterator[tuple[ir.Operation, Chain]]:
+def channels_of(evaluator: Evaluator, holder: ir.Operation, tile: Tile) -> Iterator[tuple[ir.Operation, Chain]]:
+    """The op that starts each channel of a tile's static DMA, and its descriptors."""
     ops = children(holder)
     blocks = _by_block(ops)
     for op in ops:

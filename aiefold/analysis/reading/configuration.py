@@ -19,17 +19,20 @@ _MUST_BE_EQUAL = ("repeat_count", "iter_count", "initValues", "padValue")
 
 
 def read_configuration(design: Design, device: DeviceView) -> Configuration:
-    fifos, allocations = {}, {}
+    fifos = {f"@{name}": _read_fifo(op, device) for name, op in device.symbols.items() if op.name == fifo_view.NAME}
+    return Configuration(fifos, read_static_dmas(Evaluator(design, device)), read_allocations(device))
+
+
+def read_allocations(device: DeviceView) -> dict[str, Channel]:
+    allocations = {}
     for name, op in device.symbols.items():
-        if op.name == fifo_view.NAME:
-            fifos[f"@{name}"] = _read_fifo(op, device)
-        elif op.name == "aie.shim_dma_allocation":
+        if op.name == "aie.shim_dma_allocation":
             tile = device.tile_of(op)
             column = tile.column if tile else integer(op.attributes.get("col"))
             direction, number = (integer(op.attributes.get(key)) for key in ("channel_dir", "channel_index"))
             if column is not None and direction is not None and number is not None:
                 allocations[f"@{name}"] = Channel(column, 0, direction, number)
-    return Configuration(fifos, read_static_dmas(Evaluator(design, device)), allocations)
+    return allocations
 
 
 def _read_fifo(op: ir.Operation, device: DeviceView) -> Fifo:

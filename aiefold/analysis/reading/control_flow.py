@@ -4,7 +4,8 @@ from collections.abc import Callable
 
 from mlir import ir
 
-from aiefold.analysis.reading.arithmetic import signed, width_of
+from aiefold.analysis.integers import signed
+from aiefold.analysis.reading.arithmetic import width_of
 from aiefold.analysis.reading.evaluator import PURE, Evaluator
 from aiefold.dialect_ext.views.device import children
 

@@ -34,6 +34,7 @@ _ORDINARY = frozenset(
     {"static_offsets", "static_offset", "static_len", "static_sizes", "static_strides", "bd_id", "id"}
 )
 _ORDINARY |= {"metadata", "issue_token"}
+_BESIDE_A_DESCRIPTOR = ("aie.end", "aie.next_bd", "aie.dma_start", "aie.buffer", "aie.external_buffer", "aie.lock")
 _FIELD = re.compile(r"(\w+) = (\d{1,20})")
 _MULTIPLY = 0
 
@@ -68,7 +69,8 @@ def read_memcpy(evaluator: Evaluator, op: ir.Operation) -> tuple[Link, int]:
     shape = layout and _memcpy_shape(sizes, strides, layout.element_bits)
     start = sum(map(int.__mul__, offsets, strides))
     if not shape or start < 0:
-        return _as_written(op, "its sizes must be positive, and its strides and offsets not negative"), 1
+        why = "its sizes must be positive, and its strides and offsets not negative"
+        return _as_written(op, why)._replace(is_fault=layout is not None), 1
     descriptor = _placed(evaluator, op, buffer, start, shape, UNFRAMED, integer(attributes.get("id")), names)
     return descriptor, sizes[0]
 
@@ -93,7 +95,7 @@ def read_block(evaluator: Evaluator, ops: Sequence[ir.Operation], tile: Tile | N
         elif name == "aie.dma_bd_packet":
             kind, number = (integer(op.attributes.get(key)) or 0 for key in ("packet_type", "packet_id"))
             framing = framing._replace(packet=(kind, number))
-        elif name not in ("aie.end", "aie.next_bd", "aie.dma_start") and not name.startswith("arith."):
+        elif name not in _BESIDE_A_DESCRIPTOR and not name.startswith("arith."):
             return Unreadable(op.location, f"a descriptor's block cannot hold this {name}", name)
     return None if found is None else _read_bd(evaluator, found, tile, framing, static=static)
 
@@ -123,7 +125,8 @@ def _read_bd(evaluator: Evaluator, op: ir.Operation, tile: Tile | None, framing:
     if isinstance(offset, int) and offset < 0:
         shape = "its offset is negative"
     if isinstance(shape, str):
-        return Unreadable(op.location, shape, (evaluator.get(groups[0][0]), offset, whole, sizes, strides, padding))
+        facts = (evaluator.get(groups[0][0]), offset, whole, sizes, strides, padding)
+        return Unreadable(op.location, shape, facts, is_fault=True)
     if isinstance(bd_id, Unknown):
         bd_id = None  # Taken from a pool at run time, so any free one will do.
     return _placed(evaluator, op, groups[0][0], offset, shape, framing, bd_id, names)  # type: ignore[arg-type]

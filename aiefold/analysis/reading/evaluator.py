@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, TypeGuard
 
 from mlir import ir
 
+from aiefold.analysis import integers
 from aiefold.analysis.descriptors import Memory
 from aiefold.analysis.reading import arithmetic
 from aiefold.dialect_ext.design import Design
@@ -17,7 +18,7 @@ from aiefold.errors import UndecidedError
 _SAME_START = ("memref.cast", "memref.collapse_shape", "memref.expand_shape", "memref.assume_alignment")
 _VIEWS = (*_SAME_START, "memref.subview", "memref.reinterpret_cast", "memref.view")
 #: The ops that only compute a value, and which are evaluated when that is asked for.
-PURE = frozenset({*arithmetic.OPS, *_VIEWS, "arith.constant", "arith.select", "memref.get_global"})
+PURE = frozenset({*integers.OPS, *_VIEWS, "arith.constant", "arith.select", "memref.get_global"})
 
 
 class Unknown(NamedTuple):
@@ -75,7 +76,7 @@ class Evaluator:
         found: object = None
         if name == "arith.constant":
             attribute, width = op.attributes["value"], arithmetic.width_of(result.type)
-            found = arithmetic.signed(int(attribute.value), width) if width else None
+            found = integers.signed(int(attribute.value), width) if width else None
         elif name in ("aie.buffer", "aie.external_buffer"):
             found = self.buffer(op)
         elif name in PURE:
@@ -85,7 +86,7 @@ class Evaluator:
                 found = operands[1 if operands[0] else 2]
             elif unknown:
                 found = Unknown(result, unknown.because)
-            elif name in arithmetic.OPS and are_known(numbers := tuple(operands)):
+            elif name in integers.OPS and are_known(numbers := tuple(operands)):
                 found = arithmetic.compute(op, numbers)
             elif name in _VIEWS and isinstance(operands[0], View):
                 found = self._view(op, operands[0])

@@ -7,6 +7,7 @@ from mlir import ir
 from aiefold.access import TileKind
 from aiefold.access.registers import (
     CORE_CONTROL,
+    LOCK_MOST,
     REGISTERS,
     RESET_BIT,
     TILE_BYTES,
@@ -40,7 +41,6 @@ from aiefold.dialect_ext.views.values import defining_op, integer, symbol_name
 WORDS = "aiefold.words"
 
 _WORD = 2**32
-_LOCK_MOST = 63
 #: Of `writebd`'s attributes, these are not fields as they stand. mlir-aie never writes `d2_size`.
 _NOT_FIELDS = frozenset({"column", "row", "bd_id", "buffer_offset", "burst_length", "d2_size", "ddr_id"})
 
@@ -175,6 +175,9 @@ class InstructionReader:
         if kind is TileKind.SHIM:
             values["burst"] = burst_code(self._device.model.burst_bytes, self._stated(op, "burst_length", 0))
             values.setdefault("axcache", USUAL_AXCACHE)
+            values["d2_size"] = self._stated(op, "d2_size", 0)  # For `pack` to refuse, as mlir-aie does.
+        else:
+            values["burst"] = self._stated(op, "burst_length", 0)
         if not 0 <= bd_id < registers.descriptors:
             raise FieldError(f"bd_id is {bd_id}, but a {kind.value} tile has {registers.descriptors} descriptors")
         address = address_of(column, row, registers.descriptor_at(bd_id))
@@ -243,9 +246,9 @@ class InstructionReader:
             raise self._evaluator.undecided(op, "its lock has no id yet")
         column, row = self._tile(op, lock.operands[0] if len(lock.operands) else None)
         registers = self._registers(row)
-        if not (0 <= number < registers.locks and 0 <= value <= _LOCK_MOST):
+        if not (0 <= number < registers.locks and 0 <= value <= LOCK_MOST):
             raise FieldError(
-                f"lock {number} is set to {value}; the tile has {registers.locks} that hold 0 to {_LOCK_MOST}"
+                f"lock {number} is set to {value}; the tile has {registers.locks} that hold 0 to {LOCK_MOST}"
             )
         return Write(op.location, address_of(column, row, registers.lock_at(number)), value)
 

@@ -22,7 +22,7 @@ from aiefold.analysis.events import (
     Wait,
 )
 from aiefold.analysis.program import Chain
-from aiefold.analysis.reading.arguments import argument_label, arguments_of, bound_values
+from aiefold.analysis.reading.arguments import argument_label, arguments_of, bound_values, buffer_numbers
 from aiefold.analysis.reading.chains import read_chain, static_ids
 from aiefold.analysis.reading.control_flow import Runner
 from aiefold.analysis.reading.descriptors import Packet, packet_of, read_memcpy
@@ -30,7 +30,6 @@ from aiefold.analysis.reading.evaluator import Evaluator, Unknown, View, because
 from aiefold.analysis.reading.instructions import WORDS, InstructionReader, words_in
 from aiefold.dialect_ext.design import Design
 from aiefold.dialect_ext.syntax.op_syntax import SEGMENTS
-from aiefold.dialect_ext.syntax.releases import preferred, until
 from aiefold.dialect_ext.syntax.table import BY_HELD_NAME
 from aiefold.dialect_ext.views.device import DeviceView, Tile, children
 from aiefold.dialect_ext.views.values import defining_op, integer, symbol_name
@@ -138,20 +137,16 @@ class _Reader:
     def take_arguments(self, sequence: ir.Operation, bindings: Mapping[str, int]) -> None:
         arguments = arguments_of(sequence)
         bound = bound_values(self.evaluator.design, arguments, bindings)
-        # Up to 1.4 a scalar takes a host buffer's number. A bound one is gone by the time that mlir-aie sees it.
-        scalars_count = preferred(self._device.releases) in until("1.4")
-        number = 0
+        numbers = buffer_numbers(arguments, bound, self._device.releases)
         for index, argument in enumerate(arguments):
-            if isinstance(argument.type, ir.MemRefType | ir.UnrankedMemRefType):
-                self.evaluator.values[argument] = View(Memory("argument", number))
-                number += 1
+            if index in numbers:
+                self.evaluator.values[argument] = View(Memory("argument", numbers[index]))
             elif index in bound:
                 self.evaluator.values[argument] = bound[index]
             else:
                 label = argument_label(argument, index)
                 reason = f"depends on the argument {label}; give it a value with --bind {label}=VALUE"
                 self.evaluator.values[argument] = Unknown(argument, reason)
-                number += scalars_count
 
     def run(self, op: ir.Operation, name: str) -> None:
         transfer, instruction = self._transfers.get(name), self._instructions.by_op.get(name)

@@ -27,10 +27,10 @@ from aiefold.analysis.events import (
     Wait,
     Write,
 )
+from aiefold.analysis.splitting import split_oversized
 from aiefold.analysis.transfers import next_id
 from aiefold.errors import AiefoldError
 from aiefold.lower.stream import codec, container
-from aiefold.lower.stream.splitting import split_oversized
 
 _MEMCPY = "aiex.npu.dma_memcpy_nd"
 

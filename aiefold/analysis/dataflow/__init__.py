@@ -1,0 +1,1 @@
+"""Runs a whole design, with or without data. It needs no MLIR."""

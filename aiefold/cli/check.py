@@ -1,0 +1,40 @@
+"""Runs a design without data, and reports its faults and hangs. Exits 0 if it is sound, 1 if not, 3 if undecided."""
+
+import argparse
+import json
+import sys
+from collections import Counter
+
+from aiefold import check
+from aiefold.analysis.dataflow.findings import Finding
+from aiefold.cli import options, progress
+from aiefold.errors import Diagnostic
+
+_STATUS = {"sound": 0, "faulty": 1, "undecided": 3}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("design", metavar="DESIGN", help="with ObjectFifos, or lowered to locks and flows; - for stdin")
+    parser.add_argument("--json", action="store_true", help="print JSON")
+    options.add_common(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    with progress.shown() as watcher:
+        report = check(options.source(arguments.design), watcher=watcher, **options.common(arguments))
+    if arguments.json:
+        findings = [
+            {"code": each.code, **_as_json(each), "notes": list(map(_as_json, each.notes))} for each in report.findings
+        ]
+        print(json.dumps({"outcome": report.outcome, "findings": findings}, indent=2))
+    else:
+        for finding in report.findings:
+            print(finding, file=sys.stderr)
+        counts = Counter(each.severity for each in report.findings if each.severity != "undecided")
+        print(", ".join([report.outcome, *(f"{count} {kind}{'s' * (count > 1)}" for kind, count in counts.items())]))
+    return _STATUS[report.outcome]
+
+
+def _as_json(item: Finding | Diagnostic) -> dict[str, object]:
+    file, line, column, _ = item.position or (None,) * 4
+    return {"severity": item.severity, "message": item.message, "file": file, "line": line, "column": column}

@@ -1,0 +1,32 @@
+"""Shows on standard error how far a long run has come."""
+
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from aiefold.analysis.dataflow.host import Watcher
+
+_TERMINAL_SECONDS, _LOG_SECONDS = 1, 10
+
+
+@contextmanager
+def shown() -> Iterator[Watcher]:
+    shares: list[Callable[[], float]] = []
+    ended, is_terminal = threading.Event(), sys.stderr.isatty()
+
+    def show() -> None:
+        start, end = ("\r", "") if is_terminal else ("", "\n")
+        while not ended.wait(_TERMINAL_SECONDS if is_terminal else _LOG_SECONDS):
+            if shares:
+                print(f"{start}{shares[-1]():4.0%} of the data has moved", end=end, file=sys.stderr, flush=True)
+        if is_terminal:
+            print("\r\x1b[K", end="", file=sys.stderr, flush=True)
+
+    thread = threading.Thread(target=show, daemon=True)
+    thread.start()
+    try:
+        yield shares.append
+    finally:
+        ended.set()
+        thread.join()

@@ -1,0 +1,29 @@
+// The pass-through with a fault that compiles cleanly: the input is 4000 words, and the core waits for whole lines.
+module {
+  aie.device(npu2) {
+    %shim = aie.tile(0, 0)
+    %tile = aie.tile(0, 2)
+    aie.objectfifo @in(%shim, {%tile}, 2 : i32) : !aie.objectfifo<memref<256xi32>>
+    aie.objectfifo @out(%tile, {%shim}, 2 : i32) : !aie.objectfifo<memref<256xi32>>
+
+    %core = aie.core(%tile) {
+      %zero = arith.constant 0 : index
+      %one = arith.constant 1 : index
+      %forever = arith.constant 9223372036854775807 : index
+      scf.for %line = %zero to %forever step %one {
+        %from = aie.objectfifo.acquire @in(Consume, 1) : memref<256xi32>
+        %to = aie.objectfifo.acquire @out(Produce, 1) : memref<256xi32>
+        memref.copy %from, %to : memref<256xi32> to memref<256xi32>
+        aie.objectfifo.release @in(Consume, 1)
+        aie.objectfifo.release @out(Produce, 1)
+      }
+      aie.end
+    }
+
+    aie.runtime_sequence(%source: memref<4096xi32>, %copy: memref<4096xi32>) {
+      aiex.npu.dma_memcpy_nd(%source[0, 0, 0, 0][1, 1, 1, 4000][0, 0, 0, 1]) {id = 0 : i64, metadata = @in} : memref<4096xi32>
+      aiex.npu.dma_memcpy_nd(%copy[0, 0, 0, 0][1, 1, 1, 4096][0, 0, 0, 1]) {id = 1 : i64, metadata = @out} : memref<4096xi32>
+      aiex.npu.dma_wait {symbol = @out}
+    }
+  }
+}
