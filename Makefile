@@ -10,6 +10,8 @@ demo: $(VENV)/.installed
 	@$(BIN)/aiefold-opt $(EXAMPLE) -o build/before.mlir
 	$(BIN)/aiefold-opt --canonicalize --aiefold-fold $(EXAMPLE) -o build/after.mlir
 	@diff build/before.mlir build/after.mlir || true
+	$(BIN)/aiefold check examples/gemm.mlir
+	$(BIN)/aiefold check examples/hang.mlir; test $$? = 1
 
 test: $(VENV)/.installed-test
 	$(BIN)/lit --succinct --verbose test
@@ -22,7 +24,7 @@ lint: $(VENV)/.installed-test $(VENV)/.installed-lint
 	$(BIN)/lint-imports
 
 benchmark: $(VENV)/.installed-test
-	for name in canonicalize streams tensor_read; do $(BIN)/python benchmarks/$$name.py || exit 1; done
+	for name in canonicalize streams dataflow tensor_read; do $(BIN)/python benchmarks/$$name.py || exit 1; done
 
 clean:
 	rm -rf $(VENV) build

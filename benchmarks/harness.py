@@ -75,6 +75,8 @@ def floor_of(design_file: Path) -> list[str]:
     """The command that is the floor of this design."""
     generic = design_file.with_suffix(".generic.mlir")
     subprocess.run([OPT, "--mlir-print-op-generic", design_file, "-o", generic], check=True)
+    # MLIR cannot find a callee inside an op that it does not know, so a call must be unknown too.
+    generic.write_text(generic.read_text().replace('"func.call"', '"aie.call"'))
     return [sys.executable, "-c", _FLOOR, str(generic)]
 
 

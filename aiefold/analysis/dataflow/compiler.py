@@ -5,6 +5,8 @@ The generated text holds only numbers. Everything that comes from the design rea
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import lru_cache
+from types import CodeType, FrameType
 from typing import Any, NamedTuple, Protocol
 
 from aiefold.analysis.dataflow.channels import FOREVER
@@ -13,6 +15,7 @@ from aiefold.analysis.dataflow.gates import FifoEnd, Steps
 from aiefold.analysis.dataflow.operations import function_of
 from aiefold.analysis.dataflow.streams import Sender
 
+_OPS_BY_LINE = "ops_by_line"
 _INLINE = {"arith.addi": "+", "arith.subi": "-", "arith.muli": "*"}
 
 
@@ -45,20 +48,28 @@ class Selection(NamedTuple):
     from_data: set[int]
 
 
-class Compiled(NamedTuple):
-    start: Callable[[], Steps]
-    #: The op of each line.
-    lines: list[Op]
-
-
-def compile_core(code: Code, surroundings: Surroundings, selection: Selection | None, file: str) -> Compiled:
+def compile_core(code: Code, surroundings: Surroundings, selection: Selection | None) -> Callable[[], Steps]:
     """Raises SyntaxError for loops that nest deeper than Python's can."""
     writer = _Writer(code, surroundings, selection)
     with writer.indented(code.ops[-1], "def core():"):
         writer.ops(code.ops, ())
         writer.line(code.ops[-1], "process.waiting = None; yield False")
-    exec(compile("\n".join(writer.text), file, "exec"), writer.names)
-    return Compiled(writer.names["core"], writer.lines)
+    names = writer.names | {_OPS_BY_LINE: writer.lines}
+    exec(_compiled("\n".join(writer.text)), names)
+    start: Callable[[], Steps] = names["core"]
+    return start
+
+
+def op_at(frame: FrameType, line: int) -> Op | None:
+    """The op that a line of a core's program stands for; None in any other code."""
+    ops: list[Op] | None = frame.f_globals.get(_OPS_BY_LINE)
+    return ops[line - 1] if ops else None
+
+
+@lru_cache(maxsize=256)
+def _compiled(text: str) -> CodeType:
+    # Most designs run one program on many cores.
+    return compile(text, "<core>", "exec")
 
 
 def _listed(values: Sequence[int]) -> str:
@@ -69,7 +80,7 @@ def _refuse(reason: str) -> None:
     raise CannotRunError(reason)
 
 
-def _check_indices(memref: Any, *indices: int) -> None:
+def _refuse_indices(memref: Any, *indices: int) -> None:
     raise IndexError(f"{list(indices)} does not lie in {list(memref.shape)}")
 
 
@@ -111,7 +122,7 @@ class _Writer:
         for op in ops:
             if op.name in ("scf.yield", "func.return"):
                 self._assign(op, yields_to, op.operands)
-            elif op.name.startswith("cf.") and op.name != "cf.assert" or op.name == "scf.condition":  # noqa: RUF021
+            elif op.name in ("cf.br", "cf.cond_br", "scf.condition"):
                 pass  # The op that holds the region writes its branches.
             elif self._selection is not None and id(op) in self._selection.from_data:
                 self._cannot(op, f"what the core does next depends on the data that this {op.name} gives")
@@ -162,7 +173,7 @@ class _Writer:
         if indices:
             # numpy would count a negative index from the end.
             negative = " | ".join(f"v{index}" for index in indices)
-            self.line(op, f"if {negative} < 0: {self._name(_check_indices)}({_listed(op.operands[stores:])})")
+            self.line(op, f"if {negative} < 0: {self._name(_refuse_indices)}({_listed(op.operands[stores:])})")
         place, type_ = f"({_listed(indices)})", self._types[memref]
         if stores:
             mask = f" & {(1 << type_.element_bits) - 1}" if type_.dtype.startswith("u") else ""

@@ -7,7 +7,7 @@ from math import prod
 from typing import TYPE_CHECKING, Any
 
 from aiefold.analysis.dataflow.code import Op, ValueType
-from aiefold.analysis.dataflow.compiler import CannotRunError, Selection, compile_core
+from aiefold.analysis.dataflow.compiler import CannotRunError, Selection, compile_core, op_at
 from aiefold.analysis.dataflow.findings import Fault, Finding, StopError, undecided
 from aiefold.analysis.dataflow.gates import FifoEnd, Gate, LockRangeError, Steps
 from aiefold.analysis.dataflow.machine import Core, Port
@@ -45,13 +45,10 @@ class CoreProcess(Sender):
                 for lock in (self.value(each) for each in self.slicer.sources(op.operands[0]) if "key" in each.facts):
                     lock.add_supplier(self) if op.facts["action"] == "Release" else lock.takers.add(self)
         selection = None if self._array.has_data else Selection(*self.slicer.control(holds_data))
-        file = f"<core {id(self)}>"
         try:
-            start, lines = compile_core(self._core.code, self, selection, file)
+            self.steps = compile_core(self._core.code, self, selection)()
         except (SyntaxError, RecursionError):
             raise StopError(undecided("its loops nest over 18 deep", self._array.locate(self.origin))) from None
-        self.steps = start()
-        self._array.programs[file] = lines
 
     def value(self, op: Op) -> Any:
         type_ = self._type_of(op)
@@ -135,9 +132,8 @@ def finding_of(error: Exception, array: "TileArray") -> Finding | None:
     origin: Origin = None
     op = None
     for frame, line in traceback.walk_tb(error.__traceback__):
-        if lines := array.programs.get(frame.f_code.co_filename):
-            op = lines[line - 1]
-            origin = op.origin
+        if found := op_at(frame, line):
+            op, origin = found, found.origin
         elif frame.f_code.co_name == "_runs":
             op, origin = None, frame.f_locals["self"].origin
     position = array.locate(origin)

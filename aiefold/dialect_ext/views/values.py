@@ -11,7 +11,11 @@ from aiefold.dialect_ext.syntax.op_syntax import SEGMENTS
 
 
 def integer(attribute: ir.Attribute | None) -> int | None:
-    return attribute.value if isinstance(attribute, ir.IntegerAttr) else None
+    if not isinstance(attribute, ir.IntegerAttr):
+        return None
+    value: int = attribute.value
+    # The bindings give even a ui64 as signed.
+    return value + 2**64 if value < 0 and str(attribute.type) == "ui64" else value
 
 
 def symbol_name(attribute: ir.Attribute | None) -> str | None:

@@ -62,8 +62,6 @@ def encode(instruction: Instruction) -> tuple[int, ...]:
         case Preempt(_, level):
             return (_bytes(PREEMPT, level),)
         case LoadPdi(_, pdi_id, size_bytes, address):
-            # MLIR's bindings give even a ui64 as signed.
-            address += 2**64 if address < 0 else 0
             return _bytes(LOAD_PDI, 0, pdi_id & 0xFF, pdi_id >> 8), _word(size_bytes), *_halves(address)
         case CreateScratchpad(_, usage, size_bytes):
             return _bytes(CREATE_SCRATCHPAD, usage), _word(size_bytes), 0, 0
