@@ -54,7 +54,7 @@ def compile_core(code: Code, surroundings: Surroundings, selection: Selection | 
     with writer.indented(code.ops[-1], "def core():"):
         writer.ops(code.ops, ())
         writer.line(code.ops[-1], "process.waiting = None; yield False")
-    names = writer.names | {_OPS_BY_LINE: writer.lines}
+    names: dict[str, Any] = writer.names | {_OPS_BY_LINE: writer.lines}
     exec(_compiled("\n".join(writer.text)), names)
     start: Callable[[], Steps] = names["core"]
     return start
