@@ -84,7 +84,13 @@ class Hang:
         if isinstance(process, DmaChannel) and (process.port in self._later or not process.port.tile[1]):
             return self._idle_channel(process)
         ended = process.name or f"the DMA of {getattr(process, 'label', '')}"
-        self._note(f"{ended} has come to its end", process.origin)
+        if isinstance(process, DmaChannel) and process.jobs:
+            did = f"{'sent' if process.port.sends else 'received'} {process.moved} bytes"
+            rounds = sum(job.runs for job in process.jobs)
+            limit = f"{rounds} round{'s' * (rounds != 1)} of its descriptors"
+            self._note(f"{ended} has {did}, and stops after {limit}", process.jobs[-1].origin)
+        else:
+            self._note(f"{ended} has come to its end", process.origin)
         return Fault.STARVED, f"{ended} ends too soon to give {gate.what if gate else 'more'}"
 
     def _idle_channel(self, channel: DmaChannel) -> tuple[Fault, str]:

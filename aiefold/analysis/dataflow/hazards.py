@@ -11,12 +11,16 @@ from aiefold.analysis.dataflow import races
 from aiefold.analysis.dataflow.channels import DmaChannel
 from aiefold.analysis.dataflow.findings import Fault, Finding, StopError
 from aiefold.analysis.dataflow.gates import Gate
+from aiefold.analysis.dataflow.machine import Port
 from aiefold.analysis.dataflow.tile_array import TileArray
 from aiefold.analysis.descriptors import Descriptor, Memory, Origin
 from aiefold.analysis.transfers import DescriptorSet, Transfer
 from aiefold.errors import Diagnostic
 
 _Slot = tuple[tuple[int, int], int]
+_Task = tuple[Port, int]
+#: For a task, the open ones before it that read what it writes, or write what it reads.
+Overlaps = dict[_Task, list[tuple[_Task, Memory]]]
 
 
 class _Pushed(NamedTuple):
@@ -24,6 +28,10 @@ class _Pushed(NamedTuple):
     index: int  # type: ignore[assignment]  # among the channel's jobs
     transfer: Transfer
     footprints: list[races.Footprint]
+
+    @property
+    def task(self) -> _Task:
+        return self.channel.port, self.index
 
     @property
     def is_open(self) -> bool:
@@ -44,8 +52,12 @@ class _InPlace(NamedTuple):
 
 
 class Hazards:
-    def __init__(self, array: TileArray, reach: Callable[[Gate, int], bool]) -> None:
-        """`reach` pulls a gate as far as the best timing would take it."""
+    def __init__(self, array: TileArray, reach: Callable[[Gate, int], bool], hurried: Overlaps | None) -> None:
+        """`reach` pulls a gate as far as the best timing would take it. `hurried` has one writer's overlaps."""
+        #: Those of each channel that writes. Only a run that hurries that channel can judge them.
+        self.overlaps: dict[Port, Overlaps] = {}
+        self._hurried = hurried
+        self._pushed: dict[_Task, _Pushed] = {}
         self._array = array
         self._reach = reach
         self.warnings: dict[Hashable, Finding] = {}
@@ -93,6 +105,9 @@ class Hazards:
         for bd_id in transfer.ids:
             users = self._users.get((channel.port.tile, bd_id), [])
             self._users[channel.port.tile, bd_id] = [*(each for each in users if each.is_open), pushed]
+        if self._hurried is not None:
+            self._follow(pushed, self._hurried)
+            return
         self._open = [each for each in self._open if each.is_open]
         for earlier in self._open:
             if earlier.channel is not channel and not (earlier.channel.port.sends and channel.port.sends):
@@ -138,26 +153,36 @@ class Hazards:
         if shared is None:
             return
         reader, writer = (earlier, later) if earlier.channel.port.sends else (later, earlier)
-        if reader.channel.port.sends and self._array.inlet(writer.channel.port).arrived <= writer.start:
-            self._in_place.append(_InPlace(reader, writer, shared[0], []))
+        if reader.channel.port.sends:
+            overlaps = self.overlaps.setdefault(writer.channel.port, {})
+            overlaps.setdefault(later.task, []).append((earlier.task, shared[0]))
         else:
             self._race(earlier, later, f"byte {shared[1]} of {shared[0]}")
 
-    def hurry_writers(self) -> None:
+    def _follow(self, pushed: _Pushed, overlaps: Overlaps) -> None:
+        self._pushed[pushed.task] = pushed
+        for task, memory in overlaps.get(pushed.task, ()):
+            earlier = self._pushed[task]
+            reader, writer = (pushed, earlier) if pushed.channel.port.sends else (earlier, pushed)
+            # What has arrived before the read starts may still be on its way to memory.
+            arrived = self._array.inlet(writer.channel.port).arrived - writer.start
+            self._in_place.append(_InPlace(reader, writer, memory, [(arrived, 0)]))
+
+    def hurry_writer(self) -> None:
         """Lets each write of an in-place pair come as early as it can, and notes how little has been read by then."""
-        for writer in dict.fromkeys(pair.writer.channel for pair in self._in_place):
-            pairs = [pair for pair in self._in_place if pair.writer.channel is writer]
-            inlet, end = self._array.inlet(writer.port), max(writer.ends[pair.writer.index] for pair in pairs)
-            while inlet.arrived < end:
-                before = inlet.arrived
-                if not _arrives(inlet.data) or inlet.arrived == before:
-                    break
-                for pair in pairs:
-                    pair.log.append((inlet.arrived - pair.writer.start, pair.reader.channel.moved - pair.reader.start))
+        if not (pairs := self._in_place):
+            return
+        writer = pairs[0].writer.channel
+        inlet, end = self._array.inlet(writer.port), max(writer.ends[pair.writer.index] for pair in pairs)
+        while inlet.arrived < end and _arrives(inlet.data):
             for pair in pairs:
-                if inlet.arrived >= writer.ends[pair.writer.index]:
-                    self._in_place = [each for each in self._in_place if each is not pair]
-                    self._judge(pair)
+                pair.log.append((inlet.arrived - pair.writer.start, pair.reader.channel.moved - pair.reader.start))
+        self._in_place = []
+        for pair in pairs:
+            if inlet.arrived >= writer.ends[pair.writer.index] or not pair.reader.is_open:
+                self._judge(pair)
+            else:
+                self._in_place.append(pair)
 
     def _judge(self, pair: _InPlace) -> None:
         try:

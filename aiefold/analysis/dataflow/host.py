@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 from itertools import product
 from math import inf
 from typing import cast
@@ -23,7 +24,7 @@ from aiefold.analysis.dataflow.channels import DmaChannel, Job
 from aiefold.analysis.dataflow.cores import finding_of
 from aiefold.analysis.dataflow.findings import Fault, Finding, Report, StopError, undecided
 from aiefold.analysis.dataflow.gates import Gate
-from aiefold.analysis.dataflow.hazards import Hazards
+from aiefold.analysis.dataflow.hazards import Hazards, Overlaps
 from aiefold.analysis.dataflow.machine import Machine, Port
 from aiefold.analysis.dataflow.memory import Array
 from aiefold.analysis.dataflow.tile_array import MAX_IDLE_TURNS, STREAM_SLACK_BYTES, IdleError, Kernels, TileArray
@@ -57,15 +58,25 @@ def simulate(
     except StopError as stop:
         earlier = [each for each in (host.findings if host else ()) if each.code is not stop.finding.code]
         return Report([*earlier, stop.finding])
-    return Report(host.findings)
+    races = (race for overlaps in host.overlaps for race in _races_of(machine, overlaps))
+    return Report(list(dict.fromkeys([*host.findings, *races])))
+
+
+def _races_of(machine: Machine, overlaps: Overlaps) -> list[Finding]:
+    """Hurrying a channel drags others along and so hides their hazards, which is why it takes a run of its own."""
+    host = _Host(TileArray(machine, None, {}), overlaps)
+    # Without data, this run may stop where the first went on.
+    with suppress(StopError), np.errstate(all="ignore"):
+        host.run()
+    return [each for each in host.findings if each.code is Fault.HOST_RACE]
 
 
 class _Host:
-    def __init__(self, array: TileArray) -> None:
+    def __init__(self, array: TileArray, hurried: Overlaps | None = None) -> None:
         self._array = array
         self._steps = array.machine.steps
         self._at = 0
-        self._hazards = Hazards(array, self._reach_at_best)
+        self._hazards = Hazards(array, self._reach_at_best, hurried)
         self._own: list[Finding] = []
         #: For each channel, the jobs whose tokens no wait has taken.
         self._promised: dict[DmaChannel, list[int]] = {}
@@ -76,6 +87,10 @@ class _Host:
     @property
     def findings(self) -> list[Finding]:
         return [*self._hazards.warnings.values(), *self._own]
+
+    @property
+    def overlaps(self) -> list[Overlaps]:
+        return list(self._hazards.overlaps.values())
 
     def _channel(self, channel: object) -> DmaChannel:
         assert isinstance(channel, Channel)
@@ -97,7 +112,7 @@ class _Host:
             for self._at, step in enumerate(self._steps):  # noqa: B020
                 origin = step.origin
                 self._do(step)
-                self._hazards.hurry_writers()
+                self._hazards.hurry_writer()
             self._at = len(self._steps)
             self._finish()
         except IdleError:

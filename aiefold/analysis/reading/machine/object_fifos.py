@@ -199,6 +199,9 @@ class ObjectFifos:
         copies = 1 if at else pool.repeat
         ring = tuple(each._replace(memory=memory) for memory in pool.objects for each in one_object * copies)
         rounds = fifo.number("iter_count") if self._reading.kind_of(end.tile) is TileKind.MEM else None
+        if rounds and at:
+            # The sender makes its repeats within a round, and the receiver needs a round for each.
+            rounds *= fifo.repeat
         port, pad_value = Port(end.tile, "DMA", (fifo.name, at), not at), fifo.number("padValue") or 0
         object_bytes = sum(each.shape.length for each in one_object) * bits // 8
         self._machine.dmas.append(
