@@ -83,6 +83,14 @@ def fewest_dims(pattern: Pattern, fields: Fields) -> Dims | None:
     )
 
 
+def fit_run(pattern: Pattern, fields: Fields) -> Dims | None:
+    """The loops of one descriptor that moves this. A contiguous run is one loop, of any length that it holds."""
+    length = pattern.length
+    if not fields.limits.holds_length(length, fields.element_bits) or length * fields.element_bits % WORD_BITS:
+        return None
+    return (Dim(length, 1),) if pattern.is_contiguous else fewest_dims(pattern, fields)
+
+
 def _placements(dims: Dims, fields: Fields, depth: int) -> Iterator[Dims]:
     """Every way to factor `dims` over the fields from `depth` outward."""
     if not dims:
