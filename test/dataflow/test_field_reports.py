@@ -184,3 +184,14 @@ def test_the_last_block_never_reaches_the_host():
     steps = [copy("in", 0, 32), copy("out", 1, 32), wait()]
     assert_finds("starved", "error", pipe(turns=1), marked(steps, -1), says="2 objects from @out, and gets 1 object")
     assert_sound(pipe(turns=2), steps)
+
+
+def test_a_missing_fifo_is_an_error():
+    array = [each for each in pipe() if not each.startswith("aie.objectfifo @out")]
+    report = aiefold.check(design(array, [copy("in", 0, 16), copy("out", 1, 16), wait()]))
+    assert {(each.code, each.severity) for each in report.findings} == {("malformed", "error")}
+
+
+def test_a_part_of_an_object_is_told_exactly():
+    steps = [copy("in", 0, 16), copy("out", 1, 24), wait() + HERE]
+    assert_finds("partial-object", "error", pipe("12xi32"), steps, says="@in was sent 1 and 1/3 objects")

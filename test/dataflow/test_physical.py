@@ -271,6 +271,25 @@ def test_a_read_of_an_output_races_with_it_until_a_wait():
         return [*first, *between, copy("in", "b", 3, 16), copy("out", "b", 4, 16, 16), *[WAIT] * (3 - len(between))]
 
     assert verdict(design(*around_core(COPY), steps=steps(WAIT))) == []
-    # The read cannot start until two objects are in the array, but the first of them may not be in memory by then.
-    text = design(*around_core(COPY), steps=steps())
-    assert verdict(text) == [("host-race", "warning")]
+    assert verdict(design(*around_core(COPY), steps=steps())) == [("host-race", "warning")]
+
+
+@pytest.mark.parametrize(
+    ("waits_first", "word", "value", "expected"),
+    [(False, 1, 3, [("host-race", "warning")]), (True, 1, 3, []), (False, 2, 3, []), (False, 1, 0, [])],
+)
+def test_a_parameter_that_is_read_before_any_wait_may_be_stale(waits_first, word, value, expected):
+    load = f"%v = memref.load %rtp[%c1] : {TYPE}"
+    use = locked("y", True, f"memref.store %v, %y[%c0] : {TYPE}")
+    body = locked("x", False, f"{load}\n{use}") if waits_first else f"{load}\n{locked('x', False, use)}"
+    parts = around_core(body, f'%rtp = aie.buffer(%p) {{sym_name = "rtp"}} : {TYPE}')
+    steps = [f"aiex.npu.rtp_write(@rtp, {word}, %n{value}) : i32", copy("in", "a", 0), copy("out", "b", 1), WAIT]
+    assert verdict(design(*parts, steps=steps)) == expected
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "code"),
+    [("@out(%shim, S2MM, 0)", "@out(%shim, S2MM, -1)", "field-range"), ("aie.core(%p)", "aie.core(%mem)", "malformed")],
+)
+def test_what_the_hardware_does_not_have_is_an_error(right, wrong, code):
+    assert set(verdict(design(*around_core(COPY)).replace(right, wrong))) == {(code, "error")}

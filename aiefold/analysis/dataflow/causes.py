@@ -1,6 +1,7 @@
 """Tells a hang as its chain of causes: who waits for what, back to where the supply ends or the chain closes."""
 
 from collections.abc import Mapping
+from fractions import Fraction
 from math import inf
 
 from aiefold.analysis.dataflow.channels import DmaChannel
@@ -24,6 +25,10 @@ def amount(array: TileArray, channel: DmaChannel, count_bytes: float) -> str:
         return "endless data"
     if not size:
         return f"{count_bytes} bytes"
+    whole, rest = divmod(int(count_bytes), size)
+    if 1000 * rest % size:
+        part = Fraction(rest, size)
+        return f"{whole} and {part} objects" if whole else f"{part} objects"
     return f"{count_bytes / size:.10g} object{'' if count_bytes == size else 's'}"
 
 

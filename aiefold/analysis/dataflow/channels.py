@@ -141,6 +141,6 @@ class DmaChannel(Sender):
 
     def _header(self, descriptor: Descriptor) -> bytes:
         kind, packet_id = descriptor.framing.packet or (0, 0)
-        word = self.port.tile[0] << 21 | self.port.tile[1] << 16 | kind << 12 | packet_id
+        word = self.port.tile[0] % 128 << 21 | self.port.tile[1] % 32 << 16 | kind % 8 << 12 | packet_id % 32
         odd_parity = 1 - word.bit_count() % 2
         return (odd_parity << 31 | word).to_bytes(WORD_BYTES, "little")

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from aiefold.analysis.dataflow import races
 from aiefold.analysis.dataflow.channels import DmaChannel
+from aiefold.analysis.dataflow.code import ValueType
 from aiefold.analysis.dataflow.findings import Fault, Finding, StopError
 from aiefold.analysis.dataflow.gates import Gate
 from aiefold.analysis.dataflow.machine import Port
@@ -18,6 +19,7 @@ from aiefold.analysis.transfers import DescriptorSet, Transfer
 from aiefold.errors import Diagnostic
 
 _Slot = tuple[tuple[int, int], int]
+_WORD = ValueType("memref", "uint32")
 _Task = tuple[Port, int]
 #: For a task, the open ones before it that read what it writes, or write what it reads.
 Overlaps = dict[_Task, list[tuple[_Task, Memory]]]
@@ -143,6 +145,15 @@ class Hazards:
                 raise StopError(self._finding(Fault.DESCRIPTOR_REWRITTEN, message, step.origin, "error", note, other))
             message, note = f"this may overwrite {what} while it is in use", "no wait shows that its transfer has ended"
             self._warn(channel, Fault.DESCRIPTOR_REWRITTEN, message, step.origin, note, other)
+
+    def before_write(self, origin: Origin, memory: Memory, offset_bytes: int, value: int, mask: int) -> None:
+        if (memory, offset_bytes) not in self._array.unguarded:
+            return
+        load = self._array.unguarded.pop((memory, offset_bytes))
+        if (int(self._array.storage.view(memory, offset_bytes, _WORD)) ^ value) & mask:
+            message = "this may come too late: the core starts before the sequence, and can read the old value"
+            note = "the core has waited for nothing when it reads it; acquire a lock or an input first"
+            self._warn(load, Fault.HOST_RACE, message, origin, note, load)
 
     def _compare(self, earlier: _Pushed, later: _Pushed) -> None:
         try:

@@ -207,7 +207,9 @@ class _Host:
         registers = REGISTERS[kind]
         resets = registers.channel_register(offset) or (kind is TileKind.CORE and offset == CORE_CONTROL)
         if offset < registers.memory_bytes:
-            self._array.storage.write_word(Memory("tile", (column, row)), offset, value, mask)
+            memory = Memory("tile", (column, row))
+            self._hazards.before_write(origin, memory, offset, value, mask)
+            self._array.storage.write_word(memory, offset, value, mask)
         elif (number := registers.lock_register(offset)) is not None:
             self._set_lock(self._array.lock(((column, row), number)), value & LOCK_MOST)
         elif offset in registers.switch or (resets and value & mask & RESET_BIT):

@@ -1,6 +1,6 @@
-"""Whether two transfers that are open at one time touch the same bytes of the host's."""
+"""Whether two open transfers touch the same host bytes, and which parameters a core reads before they are set."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -8,12 +8,16 @@ import numpy as np
 
 from aiefold.access import Pattern
 from aiefold.access.registers import WORD_BYTES
+from aiefold.analysis.dataflow.code import Code
 from aiefold.analysis.dataflow.memory import Array, split_run
-from aiefold.analysis.descriptors import Memory
+from aiefold.analysis.dataflow.slicing import EFFECTS, Slicer
+from aiefold.analysis.descriptors import Memory, Origin
 from aiefold.analysis.transfers import Piece
 
 #: The most runs or words of one transfer that are listed.
 MAX_LISTED = 2**24
+#: What may hold a core back, or poll, or skip a load.
+_MAY_WAIT = (*EFFECTS, "func.call", "scf.while", "scf.if", "scf.index_switch", "cf.")
 
 
 class TooLargeError(Exception):
@@ -93,3 +97,16 @@ def early_write(
     read_by_then = sent[np.searchsorted(received, np.arange(len(written)) * WORD_BYTES, "right")]
     early = np.flatnonzero((read[last_read] == written) & (written >= 0) & (last_read * WORD_BYTES >= read_by_then))
     return int(written[early[0]]) if len(early) else None
+
+
+def unguarded_loads(code: Code, slicer: Slicer) -> Iterator[tuple[tuple[Memory, int], Origin]]:
+    """The words of buffers that a core loads before it has waited for anything, each by its byte offset."""
+    definers = {result: op for op in slicer.ops for result in op.results}
+    for op in slicer.ops:
+        if op.name.startswith(_MAY_WAIT):
+            return
+        if op.name == "memref.load" and len(op.operands) == 2:
+            buffer, index = map(definers.get, op.operands)
+            if buffer and buffer.name == "aie.buffer" and index and "value" in index.facts:
+                byte = buffer.facts["offset"] + int(index.facts["value"]) * code.types[op.results[0]].element_bits // 8
+                yield (buffer.facts["memory"], byte - byte % WORD_BYTES), op.origin

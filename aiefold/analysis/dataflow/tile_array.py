@@ -15,6 +15,7 @@ from aiefold.analysis.dataflow.gates import Gate, Process
 from aiefold.analysis.dataflow.limits import extent_bits
 from aiefold.analysis.dataflow.machine import Lock, Machine, Place, Port, Route
 from aiefold.analysis.dataflow.memory import Array, Storage
+from aiefold.analysis.dataflow.races import unguarded_loads
 from aiefold.analysis.dataflow.streams import Inlet
 from aiefold.analysis.descriptors import Descriptor, LockUse, Memory, Origin
 
@@ -38,6 +39,8 @@ class TileArray:
         self.channels: dict[Port, DmaChannel] = {}
         #: The op of each line of each core's generated program, by its file name.
         self.programs: dict[str, list[Op]] = {}
+        #: Cores start before the sequence does, so what it writes to these words may come too late.
+        self.unguarded: dict[tuple[Memory, int], Origin] = {}
         self.has_slack = False
         #: Whether a DMA sends control packets or the like, which may set any lock.
         self.feeds_unmodelled = False
@@ -79,6 +82,7 @@ class TileArray:
                 return by_dma or bool(writers[memory, start] - {core})
 
             core.start(holds_data)
+            self.unguarded.update(unguarded_loads(description.code, core.slicer))
 
     def _lay_routes(self) -> None:
         sources: dict[Port, set[Port]] = defaultdict(set)

@@ -25,6 +25,9 @@ def read_physical(reading: Reading) -> None:
     _read_buffers(reading)
     _read_locks(reading)
     _read_routes(reading)
+    for op in reading.ops["aie.core"]:
+        if (kind := reading.kind_of(reading.place_of(op.operands[0]))) is not TileKind.CORE:
+            reading.fault(Fault.MALFORMED, op.location, f"this is on a {kind.value} tile, which has no core")
     for name in STATIC_KINDS:
         for holder in reading.ops[name]:
             _read_dmas(reading, holder)

@@ -30,7 +30,9 @@ def read_steps(reading: Reading, op: ir.Operation, bindings: Mapping[str, int], 
     sequence = split_oversized(sequence._replace(events=_on_channels(reading, sequence, shims)))
     for event in sequence.events if len(machine.findings) == before else ():
         _check(reading, event)
-    if len(machine.findings) > before:
+    # A channel stays unknown, with no finding of its own, where its ObjectFifo has one.
+    used = (event.channel for event in sequence.events if isinstance(event, Push))
+    if len(machine.findings) > before or (before and not all(isinstance(each, Channel) for each in used)):
         return
     # As mlir-aie gives them, which may be the id of a memcpy that still runs.
     steps = replay_with_ids(sequence, assign_ids(sequence, spare_memcpys=False))
@@ -67,7 +69,7 @@ def _on_channels(reading: Reading, sequence: RuntimeSequence, shims: Mapping[str
             0 <= channel.column < device.columns and channel.row < device.rows
         ):
             reading.fault(Fault.FIELD_RANGE, origin, f"{device.name} has no tile {channel.tile}")
-        elif not 0 <= channel.number < (most := REGISTERS[kind].channels_per_direction):
+        elif channel.number not in range(most := REGISTERS[kind].channels_per_direction):
             reading.fault(
                 Fault.FIELD_RANGE, origin, f"this is channel {channel.number}, and a {kind.value} tile has {most}"
             )
