@@ -7,10 +7,13 @@ from aiefold.errors import AiefoldError, AiefoldWarning, UndecidedError, UsageEr
 
 if TYPE_CHECKING:
     from aiefold.analysis.dataflow.findings import Finding, Report
+    from aiefold.analysis.explanation.report import Explanation
     from aiefold.analysis.verdict import Verdict
+    from aiefold.api.explaining import explain
     from aiefold.api.pipelines import as_pass, run_pipeline
     from aiefold.api.simulating import check, load
     from aiefold.api.streams import disassemble, emit, stream_as_mlir, verify
+    from aiefold.lower.page.document import explanation_as_html
     from aiefold.runtime.simulator import Simulator
     from aiefold.weights.npy import save_array
     from aiefold.weights.opening import open_tensors, split_tensor_reference
@@ -23,6 +26,7 @@ __all__ = [
     "AiefoldError",
     "AiefoldWarning",
     "Comparison",
+    "Explanation",
     "Finding",
     "QuantizedTensor",
     "Report",
@@ -40,6 +44,8 @@ __all__ = [
     "compare_arrays",
     "disassemble",
     "emit",
+    "explain",
+    "explanation_as_html",
     "load",
     "open_tensors",
     "run_pipeline",
@@ -60,6 +66,9 @@ _HOME = {
     "verify": "aiefold.api.streams",
     "check": "aiefold.api.simulating",
     "load": "aiefold.api.simulating",
+    "explain": "aiefold.api.explaining",
+    "explanation_as_html": "aiefold.lower.page.document",
+    "Explanation": "aiefold.analysis.explanation.report",
     "Finding": "aiefold.analysis.dataflow.findings",
     "Report": "aiefold.analysis.dataflow.findings",
     "Simulator": "aiefold.runtime.simulator",

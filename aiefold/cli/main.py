@@ -17,6 +17,7 @@ from aiefold.errors import AiefoldError, UsageError
 
 COMMANDS = {
     "check": "find a design's faults and hangs, without hardware",
+    "explain": "show what a design moves where, and what makes that slow",
     "run": "run a design with data, without hardware",
     "emit": "compile a design's runtime sequence to an instruction stream",
     "disasm": "print an instruction stream as transfers, registers or MLIR",

@@ -1,0 +1,1 @@
+"""What moves where, and in how long runs. No MLIR."""

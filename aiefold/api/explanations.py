@@ -1,0 +1,45 @@
+"""`explain` from bytes to plain data. It needs our MLIR."""
+
+from aiefold.analysis.descriptors import Memory
+from aiefold.analysis.explanation.report import Buffer, Explanation
+from aiefold.analysis.explanation.traffic import Traffic
+from aiefold.analysis.reading.arguments import arguments_of, bound_values, buffer_numbers, check_all_bind
+from aiefold.analysis.reading.overview import Overview, named_buffer
+from aiefold.analysis.reading.programs import Entry, only_sequence
+from aiefold.analysis.transfers import Transfer, replay
+from aiefold.api.on_text import design_in
+
+
+def read(data: bytes, name: str, bindings: dict[str, int], wanted: str | None) -> Explanation:
+    entry = only_sequence(design_in(data, name), wanted)
+    design, device, op = entry
+    check_all_bind([op] if op else [], bindings)
+    overview = Overview(design, device)
+    traffic = Traffic(design.locate, _host_buffers(entry, bindings), overview.names)
+    for step in replay(entry.sequence(bindings)) if op else ():
+        if isinstance(step, Transfer):
+            traffic.add(step)
+    channels = traffic.channels()
+    return Explanation(
+        file=name,
+        device=device.model.name,
+        sequence=entry.name if op else None,
+        channels=tuple(channels),
+        total=traffic.total(),
+        advice=tuple(traffic.advice()),
+        tiles=tuple(overview.tiles),
+        connections=tuple(overview.connections(channels)),
+        orders=(*traffic.orders(), *overview.orders),
+        warnings=(*traffic.warnings(), *overview.warnings),
+    )
+
+
+def _host_buffers(entry: Entry, bindings: dict[str, int]) -> dict[Memory, Buffer]:
+    arguments = arguments_of(entry.op) if entry.op else []
+    bound, buffers = bound_values(entry.design, arguments, bindings), {}
+    for index, number in buffer_numbers(arguments, bound, entry.device.releases).items():
+        location = arguments[index].location
+        name = f"%{location.name_str}" if location.is_a_name() else f"argument {index}"
+        if buffer := named_buffer(name, arguments[index].type):
+            buffers[Memory("argument", number)] = buffer
+    return buffers

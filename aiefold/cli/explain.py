@@ -1,0 +1,78 @@
+"""Shows what each channel moves and in how long runs, with advice where they are short."""
+
+import argparse
+import json
+import sys
+import textwrap
+from dataclasses import is_dataclass
+from pathlib import Path
+
+from aiefold import explain, explanation_as_html, files
+from aiefold.analysis.explanation.report import Explanation
+from aiefold.analysis.explanation.wording import Table, channel_table, connection_table
+from aiefold.cli import options
+from aiefold.errors import Diagnostic, UsageError
+
+#: One long list of consumers must not push every row's later columns off the screen.
+_WIDEST_COLUMN = 44
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("design", metavar="DESIGN", help="with ObjectFifos, or lowered to locks and flows; - for stdin")
+    parser.add_argument("--html", metavar="OUT", type=Path, help="also write a page with drawings")
+    parser.add_argument("--json", action="store_true", help="print JSON")
+    options.add_common(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    source = options.source(arguments.design)
+    explanation = explain(source, **options.common(arguments))
+    if page := arguments.html:
+        if isinstance(source, Path) and page.exists() and page.samefile(source):
+            raise UsageError(f"--html would overwrite the design, {source}")
+        with files.replacing(page) as stream:
+            stream.write(explanation_as_html(explanation).encode(errors="replace"))
+    if arguments.json:
+        print(json.dumps(_plain(explanation), indent=2))
+    else:
+        for warning in explanation.warnings:
+            print(warning, file=sys.stderr)
+        print("\n\n".join(_paragraphs(explanation)))
+    return 0
+
+
+def _paragraphs(explanation: Explanation) -> list[str]:
+    paragraphs = [_aligned(channel_table(explanation)) if explanation.sequence else "There is no runtime sequence."]
+    if explanation.connections:
+        paragraphs.append(_aligned(connection_table(explanation)))
+    for code in dict.fromkeys(each.code for each in explanation.advice):
+        alike = [each for each in explanation.advice if each.code == code]
+        lines = []
+        for remedy in dict.fromkeys(each.remedy for each in alike):
+            found = (each for each in alike if each.remedy == remedy)
+            lines += [str(Diagnostic(f"{each.message} [{code}]", each.position, "advice")) for each in found]
+            lines.append(_indented(remedy))
+        paragraphs.append("\n".join([*lines, _indented(alike[0].evidence)]))
+    return paragraphs
+
+
+def _indented(text: str) -> str:
+    return textwrap.indent(textwrap.fill(text, 100, break_on_hyphens=False), "  ")
+
+
+def _aligned(table: Table) -> str:
+    rows = [table.headings, *table.rows]
+    widths = [max(len(cell) for cell in column if len(cell) <= _WIDEST_COLUMN) for column in zip(*rows, strict=True)]
+    sides = [str.rjust if index in table.numeric else str.ljust for index in range(len(widths))]
+    padded = ((side(cell, width) for side, cell, width in zip(sides, row, widths, strict=True)) for row in rows)
+    return "\n".join("  ".join(row).rstrip() for row in padded)
+
+
+def _plain(value: object) -> object:
+    """`dataclasses.asdict` would leave positions and dimensions as lists without names."""
+    if is_dataclass(value):
+        return {name: _plain(getattr(value, name)) for name in value.__dataclass_fields__}
+    if isinstance(value, tuple):
+        items = list(map(_plain, value))
+        return dict(zip(value._fields, items, strict=True)) if hasattr(value, "_fields") else items
+    return value

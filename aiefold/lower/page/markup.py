@@ -1,0 +1,27 @@
+"""HTML and SVG elements. Whatever is not already markup is escaped, so a design's names stay text."""
+
+from html import escape
+
+_LONGEST_TEXT = 400
+
+
+class Markup(str):
+    __slots__ = ()
+
+
+def tag(name: str, *children: str, **attributes: str | float) -> Markup:
+    """In the name of an attribute, `_` stands for `-`, and is dropped at the end, as in `class_`."""
+    written = ""
+    for key, value in attributes.items():
+        if text := escape(value) if isinstance(value, str) else f"{round(value, 1):g}":
+            written += f' {key.rstrip("_").replace("_", "-")}="{text}"'
+    inside = "".join(each if isinstance(each, Markup) else escape(clipped(each, _LONGEST_TEXT)) for each in children)
+    return Markup(f"<{name}{written}>{inside}</{name}>")
+
+
+def clipped(text: str, most: int) -> str:
+    return text if len(text) <= most else f"{text[: most - 1]}…"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
