@@ -1,5 +1,7 @@
 """`explain` from bytes to plain data. It needs our MLIR."""
 
+from mlir import ir
+
 from aiefold.analysis.descriptors import Memory
 from aiefold.analysis.explanation.report import Buffer, Explanation
 from aiefold.analysis.explanation.traffic import Traffic
@@ -16,6 +18,8 @@ def read(data: bytes, name: str, bindings: dict[str, int], wanted: str | None) -
     check_all_bind([op] if op else [], bindings)
     overview = Overview(design, device)
     traffic = Traffic(design.locate, _host_buffers(entry, bindings), overview.names)
+    if op:
+        _drop_parameter_writes(op)
     for step in replay(entry.sequence(bindings)) if op else ():
         if isinstance(step, Transfer):
             traffic.add(step)
@@ -32,6 +36,17 @@ def read(data: bytes, name: str, bindings: dict[str, int], wanted: str | None) -
         orders=(*traffic.orders(), *overview.orders),
         warnings=(*traffic.warnings(), *overview.warnings),
     )
+
+
+def _drop_parameter_writes(sequence: ir.Operation) -> None:
+    """They use no DMA, and cannot be read until aiecc has given their buffers a tile and an address."""
+
+    def drop(op: ir.Operation) -> ir.WalkResult:
+        if op.name == "aiex.npu.rtp_write":
+            op.erase()
+        return ir.WalkResult.ADVANCE
+
+    sequence.walk(drop, ir.WalkOrder.POST_ORDER)
 
 
 def _host_buffers(entry: Entry, bindings: dict[str, int]) -> dict[Memory, Buffer]:

@@ -66,6 +66,12 @@ def test_a_design_that_hangs():
     assert aiefold.explain(path).channels[0].figures.bytes == 15.625 * 1024
 
 
+def test_a_parameter_that_has_no_address_yet():
+    text = design("aiex.npu.rtp_write(@scale, 0, 3)", memcpy([1, 1, 1, 8], [0, 0, 0, 1]))
+    buffer = '%scale = aie.buffer(%core) {sym_name = "scale"} : memref<4xi32>\n'
+    assert aiefold.explain(text.replace("aie.runtime_sequence", f"{buffer}aie.runtime_sequence")).total.bytes == 16
+
+
 def test_a_size_that_is_not_bound_is_said_to_be_left_out():
     text = design(memcpy([1, 1, 1, "%n"], [0, 0, 0, 1]), memcpy([1, 1, 1, 8], [0, 0, 0, 1]), arguments=", %n: i64")
     found = aiefold.explain(text)

@@ -95,7 +95,7 @@ def _advice(advice: Sequence[Advice]) -> list[Markup]:
             lines.append(tag("p", tag("b", remedy)))
         parts.append(tag("div", *lines, tag("p", alike[0].evidence, class_="quiet"), class_="advice"))
     if not advice:
-        parts.append(tag("p", "None: the transfers that were counted show no short runs, and no slow strides."))
+        parts.append(tag("p", "None. The counted transfers have few short runs or slow strides, if any."))
     return [*parts, *_more(len(advice) - MOST_ADVICE, "more piece")]
 
 
