@@ -8,9 +8,10 @@ EXAMPLE := examples/frames.mlir
 demo: $(VENV)/.installed
 	@mkdir -p build
 	@$(BIN)/aiefold-opt $(EXAMPLE) -o build/before.mlir
-	$(BIN)/aiefold-opt --canonicalize --aiefold-fold $(EXAMPLE) -o build/after.mlir
+	$(BIN)/aiefold-opt --aiefold-optimize $(EXAMPLE) -o build/after.mlir
 	@diff build/before.mlir build/after.mlir || true
-	$(BIN)/aiefold check examples/gemm.mlir
+	$(BIN)/aiefold-opt --aiefold-optimize examples/gemm.mlir -o build/gemm.mlir
+	$(BIN)/aiefold verify examples/gemm.mlir build/gemm.mlir
 	$(BIN)/aiefold check examples/hang.mlir; test $$? = 1
 
 test: $(VENV)/.installed-test
@@ -24,7 +25,7 @@ lint: $(VENV)/.installed-test $(VENV)/.installed-lint
 	$(BIN)/lint-imports
 
 benchmark: $(VENV)/.installed-test
-	for name in canonicalize streams dataflow tensor_read; do $(BIN)/python benchmarks/$$name.py || exit 1; done
+	for name in canonicalize streams dataflow optimize tensor_read; do $(BIN)/python benchmarks/$$name.py || exit 1; done
 
 clean:
 	rm -rf $(VENV) build

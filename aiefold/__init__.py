@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from aiefold.analysis.explanation.report import Explanation
     from aiefold.analysis.verdict import Verdict
     from aiefold.api.explaining import explain
-    from aiefold.api.pipelines import as_pass, run_pipeline
+    from aiefold.api.pipelines import as_pass, optimize, run_pipeline
     from aiefold.api.simulating import check, load
     from aiefold.api.streams import disassemble, emit, stream_as_mlir, verify
     from aiefold.lower.page.document import explanation_as_html
@@ -48,6 +48,7 @@ __all__ = [
     "explanation_as_html",
     "load",
     "open_tensors",
+    "optimize",
     "run_pipeline",
     "save_array",
     "split_tensor_reference",
@@ -59,6 +60,7 @@ __all__ = [
 # Imported on first use, so that each command starts with only what it needs.
 _HOME = {
     "as_pass": "aiefold.api.pipelines",
+    "optimize": "aiefold.api.pipelines",
     "run_pipeline": "aiefold.api.pipelines",
     "disassemble": "aiefold.api.streams",
     "emit": "aiefold.api.streams",

@@ -1,7 +1,6 @@
 """Times `aiefold check` beside the MLIR floor, and a run beside its kernels' models alone. It needs the corpus."""
 
 import argparse
-import os
 import shutil
 import tempfile
 import timeit
@@ -10,11 +9,11 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from harness import AIEFOLD, best_seconds, compile_package, floor_of
+from harness import AIEFOLD, CORPUS, best_seconds, compile_package, floor_of
 
 import aiefold
 
-DESIGNS = Path(os.environ.get("AIEFOLD_CORPUS", Path(__file__).parents[2] / "shared" / "corpus"), "designs")
+DESIGNS = CORPUS / "designs"
 
 
 def time_check(design: Path, repeats: int) -> None:

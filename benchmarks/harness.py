@@ -4,6 +4,7 @@ The floor is a Python process that only parses and prints a design in generic fo
 """
 
 import compileall
+import os
 import subprocess
 import sys
 import time
@@ -22,6 +23,7 @@ with ir.Context() as context:
     module = ir.Module.parse(open(sys.argv[1]).read())
     sys.stdout.write(module.operation.get_asm(print_generic_op_form=True))
 """
+CORPUS = Path(os.environ.get("AIEFOLD_CORPUS", Path(__file__).parents[2] / "shared" / "corpus"))
 BUFFER = "memref<1073741824xi32>"
 
 
@@ -66,7 +68,7 @@ def best_seconds(commands: list[list[str]], repeats: int) -> list[float]:
     for _ in range(repeats):
         for index, command in enumerate(commands):
             start = time.perf_counter()
-            subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+            subprocess.run(command, check=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
             best[index] = min(best[index], time.perf_counter() - start)
     return best
 

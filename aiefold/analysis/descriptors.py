@@ -85,6 +85,8 @@ class Unreadable(NamedTuple):
     facts: Hashable
     #: Whether it is wrong as it stands, and not merely beyond us.
     is_fault: bool = False
+    #: For a descriptor with more loops than a task has: one that has them all, and how many runs it stands for.
+    whole: tuple[Descriptor, int] | None = None
 
 
 def with_spare_dimension(dims: Dims, element_bits: int, dimensions: int) -> Dims:

@@ -63,6 +63,8 @@ def _split(task: Task, sequence: RuntimeSequence) -> tuple[Task, int] | None:
 @lru_cache(maxsize=4096)
 def _pieces_of(shape: Shape, fields: Fields) -> list[Pattern] | None:
     """Patterns of four entries each; None where there is no need, or no way."""
+    if len(shape.dims) > 3:
+        return None
     if shape.padding or shape.iteration.size > 1 or fields.fit(shape.dims) or Pattern(shape.dims).is_contiguous:
         return None
     # No split mends a stride or a part of a word.

@@ -85,10 +85,13 @@ def call_with_mlir(function: str, *arguments: object) -> Any:
 
 
 def call_on_text(function: str, *arguments: object) -> Any:
-    """The result of a function in `on_text`. The remarks that come with it become Python's warnings."""
+    """The result of a function in `on_text`. Its remarks are printed, and its warnings become Python's."""
     result, remarks = call_with_mlir(f"aiefold.api.on_text:{function}", *arguments)
     for remark in remarks:
-        warnings.warn(str(remark), AiefoldWarning, stacklevel=3)
+        if remark.severity == "remark":
+            print(remark, file=sys.stderr)
+        else:
+            warnings.warn(str(remark), AiefoldWarning, stacklevel=3)
     return result
 
 

@@ -36,6 +36,19 @@ def run_pipeline(source: Any, pipeline: str, *, syntax: str | None = None) -> An
     return result if isinstance(source, _bindings(source.operation).Module) else result.operation
 
 
+@overload
+def optimize(source: str | os.PathLike[str], *, syntax: str | None = None) -> str: ...
+
+
+@overload
+def optimize(source: Module, *, syntax: str | None = None) -> Module: ...
+
+
+def optimize(source: Any, *, syntax: str | None = None) -> Any:
+    """Runs the default pipeline, `--aiefold-optimize`, and prints a before and after on standard error."""
+    return run_pipeline(source, "aiefold-optimize", syntax=syntax)
+
+
 def as_pass(pipeline: str) -> Callable[[Any, Any], None]:
     """A pass for the caller's own PassManager, on a module or on an `aie.device`.
 

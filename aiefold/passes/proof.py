@@ -1,5 +1,6 @@
 """Checks a pass's work as `aiefold verify` would, before anything is printed."""
 
+from collections import Counter, defaultdict, deque
 from collections.abc import Hashable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import NamedTuple
@@ -8,12 +9,12 @@ from mlir import ir
 
 from aiefold.analysis.descriptors import Descriptor
 from aiefold.analysis.equivalence import Comparer, compare
-from aiefold.analysis.events import Push, Task
+from aiefold.analysis.events import Push, Task, Wait
 from aiefold.analysis.program import Configuration, Program
 from aiefold.analysis.reading.configuration import read_configuration
 from aiefold.analysis.reading.programs import Entry
-from aiefold.analysis.reading.sequences import read_each_push
-from aiefold.analysis.transfers import Transfer
+from aiefold.analysis.reading.sequences import read_each_push, read_transfers
+from aiefold.analysis.transfers import Step, Transfer, replay
 from aiefold.analysis.verdict import Verdict
 from aiefold.dialect_ext.design import Design
 from aiefold.dialect_ext.views.device import DeviceView
@@ -27,7 +28,7 @@ class _Snapshot(NamedTuple):
 
 def _snapshot(design: Design, device: DeviceView) -> _Snapshot:
     # A view of its own, so that the proof depends on nothing that the pass has remembered.
-    device = DeviceView(device.op, device.model, device.releases)
+    device = device.afresh()
     holders = [*device.sequences, *(op for op in device.children if op.name == "aie.bd_chain")]
     return _Snapshot(read_each_push(design, device, holders), read_configuration(design, device))
 
@@ -72,6 +73,44 @@ def whole_run_proved(
     own = before.sequence.warnings if before.sequence else ()
     verdict.warnings = [warning for warning in verdict.warnings if warning not in own]
     _require(verdict, design, pass_name)
+
+
+def prove_rescheduled(design: Design, device: DeviceView, old: ir.Operation, new: ir.Operation, pass_name: str) -> None:
+    """For two sequences: each channel moves the same, and wherever the old has waited for something, so has the new."""
+    sequences = [read_transfers(design, device, each) for each in (old, new)]
+    program = Program(design.locate, None, None)
+    comparer = Comparer(program, program)
+    steps = [replay(sequence) for sequence in sequences]
+    by_channel: list[dict[Hashable, list[Transfer]]] = [defaultdict(list), defaultdict(list)]
+    for side, transfers in zip(steps, by_channel, strict=True):
+        for step in side:
+            if isinstance(step, Transfer):
+                transfers[step.channel].append(step)
+    for channel in by_channel[0] | by_channel[1]:
+        comparer.channel(f"channel {channel}", by_channel[0][channel], by_channel[1][channel])
+    before, after = map(list, map(_awaited, steps))
+    if len(before) != len(after) or any(had - has for had, has in zip(before, after, strict=True)):
+        comparer.verdict.undecided.append(Diagnostic("a wait no longer comes before what it came before"))
+    _require(comparer.verdict, design, pass_name)
+
+
+def _awaited(steps: list[Step]) -> Iterator[Counter[Hashable]]:
+    """The bits of each channel that waits have shown to be done, at each op that is no transfer and at the end."""
+    pushed: Counter[Hashable] = Counter()
+    tokens: dict[Hashable, deque[int]] = defaultdict(deque)
+    done: Counter[Hashable] = Counter()
+    for step in steps:
+        if isinstance(step, Transfer):
+            lengths = (
+                each.shape.length * each.shape.element_bits for each in step.chain if isinstance(each, Descriptor)
+            )
+            pushed[step.channel] += step.runs * sum(lengths)
+            tokens[step.channel] += [pushed[step.channel]] * step.token
+        elif isinstance(step, Wait):
+            done[step.channel] = tokens[step.channel].popleft() if tokens[step.channel] else -1
+        else:
+            yield done.copy()
+    yield done
 
 
 def _as_transfer(push: Push) -> Transfer:

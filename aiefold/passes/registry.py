@@ -8,16 +8,20 @@ from aiefold.errors import AiefoldError
 from aiefold.passes.base import Pass, RewritePattern
 from aiefold.passes.bind import Bind
 from aiefold.passes.canonicalize import Canonicalize
+from aiefold.passes.coalesce import Coalesce
 from aiefold.passes.fold import Fold
+from aiefold.passes.legalize import Legalize
+from aiefold.passes.optimize import Optimize
 
 ENTRY_POINT_GROUP = "aiefold.plugins"
+_OURS = (Canonicalize, Fold, Bind, Legalize, Coalesce, Optimize)
 
 
 class Registry:
     """What a plugin's entry point is called with."""
 
     def __init__(self) -> None:
-        self.passes: dict[str, type[Pass]] = {pass_.name: pass_ for pass_ in (Canonicalize, Fold, Bind)}
+        self.passes: dict[str, type[Pass]] = {pass_.name: pass_ for pass_ in _OURS}
         self.patterns: list[tuple[str, RewritePattern]] = []
         self.has_plugins = False
 

@@ -1,4 +1,5 @@
 from functools import cache
+from itertools import pairwise
 from math import inf, prod
 
 import numpy as np
@@ -81,7 +82,7 @@ def exhaustive(dims, chained):
     spans = [prod(size for size, _ in dims[depth:]) for depth in range(len(dims) + 1)]
 
     def ends(start, stop):
-        for around, turn in zip(spans, spans[1:], strict=False):
+        for around, turn in pairwise(spans):
             if start % turn == 0:
                 yield from range(start + turn, min(stop, start - start % around + around) + 1, turn)
 

@@ -101,11 +101,11 @@ class CoreProcess(Sender):
         return self._core.code.types[op.results[0]]
 
     def _put(self, ports: list[Port], length: int, type_: ValueType, origin: Origin, port: int, value: Any) -> Steps:
-        inlets, _ = self._array.targets(ports[port], None, origin)
+        inlets, _ = self._array.targets(_one_of(ports, port), None, origin)
         yield from self.send(inlets, length, as_bytes(value, type_) if self._array.has_data else None, origin)
 
     def _get(self, ports: list[Port], length: int, type_: ValueType, origin: Origin, port: int) -> Steps:
-        data = yield from self._array.inlet(ports[port]).receive(self, length, origin)
+        data = yield from self._array.inlet(_one_of(ports, port)).receive(self, length, origin)
         return from_bytes(data, type_) if data else None
 
     def _put_cascade(
@@ -125,6 +125,12 @@ class CoreProcess(Sender):
         if room.give(1):
             yield True
         return value
+
+
+def _one_of(ports: list[Port], number: int) -> Port:
+    if not 0 <= number < len(ports):
+        raise CannotRunError(f"this uses stream port {number}, and a core has {len(ports)}")
+    return ports[number]
 
 
 def finding_of(error: Exception, array: "TileArray") -> Finding | None:

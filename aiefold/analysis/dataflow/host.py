@@ -21,9 +21,10 @@ from aiefold.access.registers import (
 )
 from aiefold.analysis.dataflow import causes
 from aiefold.analysis.dataflow.channels import DmaChannel, Job
+from aiefold.analysis.dataflow.compiler import CannotRunError
 from aiefold.analysis.dataflow.cores import finding_of
 from aiefold.analysis.dataflow.findings import Fault, Finding, Report, StopError, undecided
-from aiefold.analysis.dataflow.gates import Gate
+from aiefold.analysis.dataflow.gates import Gate, LockRangeError, Process
 from aiefold.analysis.dataflow.hazards import Hazards, Overlaps
 from aiefold.analysis.dataflow.machine import Machine, Port
 from aiefold.analysis.dataflow.memory import Array
@@ -50,7 +51,7 @@ def simulate(
         return Report(list(machine.findings))
     host = None
     try:
-        host = _Host(TileArray(machine, arguments, kernels or {}))
+        host = Host(TileArray(machine, arguments, kernels or {}))
         if watcher:
             watcher(host.share_done)
         with np.errstate(all="ignore"):
@@ -64,14 +65,14 @@ def simulate(
 
 def _races_of(machine: Machine, overlaps: Overlaps) -> list[Finding]:
     """Hurrying a channel drags others along and so hides their hazards, which is why it takes a run of its own."""
-    host = _Host(TileArray(machine, None, {}), overlaps)
+    host = Host(TileArray(machine, None, {}), overlaps)
     # Without data, this run may stop where the first went on.
     with suppress(StopError), np.errstate(all="ignore"):
         host.run()
     return [each for each in host.findings if each.code is Fault.HOST_RACE]
 
 
-class _Host:
+class Host:
     def __init__(self, array: TileArray, hurried: Overlaps | None = None) -> None:
         self._array = array
         self._steps = array.machine.steps
@@ -81,6 +82,9 @@ class _Host:
         #: For each channel, the jobs whose tokens no wait has taken.
         self._promised: dict[DmaChannel, list[int]] = {}
         self._waits: Counter[DmaChannel] = Counter()
+        #: The words of tile memory that have been written, and in each tile those who wait on a lock that was set.
+        self._parameters: set[tuple[Memory, int]] = set()
+        self._let_go: dict[Memory, set[Process]] = {}
         self._jobs = {at: self._job(step) for at, step in enumerate(self._steps) if isinstance(step, Transfer)}
         array.start_cores()
 
@@ -115,6 +119,8 @@ class _Host:
                 self._hazards.hurry_writer()
             self._at = len(self._steps)
             self._finish()
+            if not self._array.has_data:
+                self._run_ahead()
         except IdleError:
             message = f"the array has made {MAX_IDLE_TURNS:,} turns of its loops, and the host has seen no data move"
             raise StopError(undecided(message, self._array.locate(origin))) from None
@@ -132,8 +138,7 @@ class _Host:
             case Transfer():
                 channel = self._channel(step.channel)
                 self._hazards.before_push(channel, step)
-                self._promised.setdefault(channel, []).extend([len(channel.jobs)] * step.token)
-                channel.push(self._jobs[self._at])
+                self._enqueue(channel, step)
                 self._hazards.after_push(channel, step)
             case Wait(origin, Channel() as first, columns, rows):
                 for across, up in product(range(columns), range(rows)):
@@ -147,6 +152,10 @@ class _Host:
                 self._poll(step)
             case LoadPdi() if any(at < self._at for at in self._jobs):
                 raise StopError(undecided("this configures the array anew", self._array.locate(step.origin)))
+
+    def _enqueue(self, channel: DmaChannel, transfer: Transfer) -> None:
+        self._promised.setdefault(channel, []).extend([len(channel.jobs)] * transfer.token)
+        channel.push(self._jobs[self._at])
 
     def _reach(self, gate: Gate, level: int) -> bool:
         """Where several supply one gate, a pull that fails may still have opened the way for the next."""
@@ -208,10 +217,16 @@ class _Host:
         resets = registers.channel_register(offset) or (kind is TileKind.CORE and offset == CORE_CONTROL)
         if offset < registers.memory_bytes:
             memory = Memory("tile", (column, row))
+            if (memory, offset) in self._parameters:
+                # A core that a lock has let go is quicker than the sequence, and has read the earlier value.
+                for core in self._let_go.pop(memory, ()):
+                    next(core.steps, False)
+            self._parameters.add((memory, offset))
             self._hazards.before_write(origin, memory, offset, value, mask)
             self._array.storage.write_word(memory, offset, value, mask)
         elif (number := registers.lock_register(offset)) is not None:
-            self._set_lock(self._array.lock(((column, row), number)), value & LOCK_MOST)
+            self._set_lock(lock := self._array.lock(((column, row), number)), value & LOCK_MOST)
+            self._let_go[Memory("tile", (column, row))] = lock.takers
         elif offset in registers.switch or (resets and value & mask & RESET_BIT):
             message = "this resets a core or a channel, or changes a route, which aiefold does not follow"
             raise StopError(undecided(message, self._array.locate(origin)))
@@ -228,8 +243,7 @@ class _Host:
 
     def _finish(self) -> None:
         """The sequence has ended. What is still open either ends by itself, or is left for the next run to find."""
-        unawaited = {channel: channel.open_jobs for channel in self._promised}
-        for channel, jobs in unawaited.items():
+        for channel, promised in self._promised.items():
             sends, last = channel.port.sends, channel.jobs[-1]
             if channel.ends[-1] == inf or channel.port.tile[1] or self._array.inlet(channel.port).data.is_open:
                 continue
@@ -247,6 +261,18 @@ class _Host:
                     # Nothing waits for it, but what is left stays in the way of the next run.
                     finding = finding._replace(code=Fault.UNDRAINED, severity="warning")
                 self._own.append(finding)
-            elif jobs and not sends:
+            elif not sends and len(channel.jobs) - 1 not in promised[: self._waits[channel]]:
                 message = f"the sequence may end before this has written its data; wait for {channel.label}"
                 self._own.append(Finding(Fault.UNAWAITED, message, position, "warning"))
+
+    def _run_ahead(self) -> None:
+        """So far each part has run only as needed. One that nothing holds back takes its lock out of range."""
+        for lock in self._array.physical_locks:
+            try:
+                with suppress(CannotRunError, IdleError):
+                    lock.pull(LOCK_MOST + 1)
+            except LockRangeError as error:
+                finding = finding_of(error, self._array)
+                assert finding is not None
+                self._own.append(finding._replace(message=f"nothing holds this back: {error}", severity="warning"))
+                return

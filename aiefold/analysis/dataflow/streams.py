@@ -7,6 +7,8 @@ from aiefold.analysis.dataflow.gates import Gate, Process, Steps
 from aiefold.analysis.descriptors import Origin
 
 Bytes = bytes | memoryview
+#: Who has sent, and how much by then; where it has arrived, and how much by then.
+Arrival = tuple["Sender", int, "Inlet", int]
 
 
 class Inlet:
@@ -18,6 +20,7 @@ class Inlet:
         #: Where several send, each holds this for a whole packet.
         self.turn: Gate | None = None
         self.arrived = 0
+        self.journal: list[Arrival] | None = None
         self.chunks: deque[Bytes] = deque()
 
     def receive(self, receiver: Process, length: int, origin: Origin) -> Steps:
@@ -55,6 +58,8 @@ class Sender(Process):
                 inlet.room.level -= count
                 inlet.arrived += count
                 is_wanted |= inlet.data.give(count)
+                if inlet.journal is not None:
+                    inlet.journal.append((self, self.moved + count, inlet, inlet.arrived))
                 if data is not None:
                     inlet.chunks.append(data[done : done + count])
             done += count

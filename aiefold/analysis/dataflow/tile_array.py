@@ -37,8 +37,6 @@ class TileArray:
         self.kernels = kernels
         self.storage = Storage(machine, arguments or {})
         self.channels: dict[Port, DmaChannel] = {}
-        #: The op of each line of each core's generated program, by its file name.
-        self.programs: dict[str, list[Op]] = {}
         #: Cores start before the sequence does, so what it writes to these words may come too late.
         self.unguarded: dict[tuple[Memory, int], Origin] = {}
         self.has_slack = False
@@ -195,6 +193,15 @@ class TileArray:
             self.has_slack = True
             for inlet in self._inlets.values():
                 inlet.room.level += STREAM_SLACK_BYTES
+
+    @property
+    def physical_locks(self) -> list[Gate]:
+        return [gate for gate in self._locks.values() if gate.most is not None]
+
+    @property
+    def has_contention(self) -> bool:
+        turns = (inlet.turn for inlet in self._inlets.values() if inlet.turn is not None)
+        return any(len(gate.takers) > 1 for gate in chain(self._locks.values(), turns))
 
     @property
     def activity(self) -> int:

@@ -126,7 +126,11 @@ def _read_bd(evaluator: Evaluator, op: ir.Operation, tile: Tile | None, framing:
         shape = "its offset is negative"
     if isinstance(shape, str):
         facts = (evaluator.get(groups[0][0]), offset, whole, sizes, strides, padding)
-        return Unreadable(op.location, shape, facts, is_fault=True)
+        link = Unreadable(op.location, shape, facts, is_fault=True)
+        if static or padding or not (found := _all_loops(sizes, strides, whole, layout.element_bits)):
+            return link
+        placed = _placed(evaluator, op, groups[0][0], offset, found[0], framing, None, names)
+        return link._replace(whole=(placed, found[1])) if placed.offset_bits >= 0 else link
     if isinstance(bd_id, Unknown):
         bd_id = None  # Taken from a pool at run time, so any free one will do.
     return _placed(evaluator, op, groups[0][0], offset, shape, framing, bd_id, names)  # type: ignore[arg-type]
@@ -159,6 +163,17 @@ def _bd_shape(
     if len(iteration) > 1:
         return "it iterates in more than one dimension"
     return Shape(element_bits, length, run.dims, iteration[0] if iteration and iteration[0].stride else ONCE, padding)
+
+
+def _all_loops(
+    sizes: tuple[int, ...], strides: tuple[int, ...], length: object, element_bits: int
+) -> tuple[Shape, int] | None:
+    """Its length may cover all of four or more loops, or the inner three, with a run for each turn of the others."""
+    if len(sizes) < 4 or len(sizes) != len(strides) or min(sizes) < 1 or min(strides) < 0:
+        return None
+    pattern = Pattern.of(sizes, strides)
+    runs: dict[object, int] = {pattern.length: 1, (inner := Pattern(pattern.dims[-3:]).length): pattern.length // inner}
+    return (Shape(element_bits, pattern.length, pattern.dims), runs[length]) if length in runs else None
 
 
 def _whole_run(sizes: tuple[int, ...], strides: tuple[int, ...], element_bits: int) -> Shape | None:

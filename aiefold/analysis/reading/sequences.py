@@ -7,13 +7,14 @@ from mlir import ir
 
 from aiefold.access import TileKind
 from aiefold.access.registers import FieldError
-from aiefold.analysis.descriptors import Descriptor, Memory
+from aiefold.analysis.descriptors import UNFRAMED, Descriptor, Memory, Unreadable
 from aiefold.analysis.events import (
     S2MM,
     AnyChannel,
     Channel,
     Configure,
     Event,
+    Other,
     Push,
     Release,
     RuntimeSequence,
@@ -37,6 +38,8 @@ from aiefold.errors import Diagnostic, UndecidedError
 
 #: On a sequence that was a stream: its first two words, and the flow that its patches are for.
 HEADER, FLOW = "aiefold.header", "aiefold.flow"
+
+Effects = list[tuple[ir.Operation, list[Event]]]
 
 _SHIM = Tile(TileKind.SHIM, None, None)
 #: Attributes that old designs still have, and that no release reads.
@@ -100,6 +103,33 @@ def read_each_push(design: Design, device: DeviceView, holders: list[ir.Operatio
     return [event for event in reader.events if isinstance(event, Push)]
 
 
+def read_by_op(design: Design, device: DeviceView, sequence: ir.Operation) -> list[tuple[ir.Operation, Effects]]:
+    """Each op of a sequence, with the ops that it runs and their events. Ops that are no transfers are not read."""
+    reader = _Reader(design, device)
+    reader.take_arguments(sequence, {})
+    effects: Effects = []
+
+    def run(op: ir.Operation, name: str) -> None:
+        if name in reader.transfers:
+            reader.run(op, name)
+        effects.append((op, reader.events))
+        reader.events = []
+
+    runner, result = Runner(reader.evaluator, run), []
+    for op in children(sequence):
+        runner.run([op])
+        result.append((op, effects))
+        effects = []
+    return result
+
+
+def read_transfers(design: Design, device: DeviceView, sequence: ir.Operation) -> RuntimeSequence:
+    """Each op that is no transfer becomes an `Other` without words."""
+    effects = (effect for _, each in read_by_op(design, device, sequence) for effect in each)
+    events = [event for op, own in effects for event in own or [Other(op.location, ())]]
+    return RuntimeSequence(sequence_name(sequence), device.model, events, design.locate, {}, None, {})
+
+
 def sequence_name(op: ir.Operation) -> str:
     return symbol_name(op.attributes.get("sym_name")) or "sequence"
 
@@ -122,7 +152,7 @@ class _Reader:
         self._named = cache(self._place_of_symbol)
         #: How each task is started, unless the start says otherwise.
         self._starts: dict[Task, Push] = {}
-        self._transfers: dict[str, Callable[[ir.Operation], object]] = {
+        self.transfers: dict[str, Callable[[ir.Operation], object]] = {
             "aiex.npu.dma_memcpy_nd": self._memcpy,
             "aiex.dma_configure_task": self._configure,
             "aiex.dma_configure_task_for": self._configure,
@@ -149,7 +179,7 @@ class _Reader:
                 self.evaluator.values[argument] = Unknown(argument, reason)
 
     def run(self, op: ir.Operation, name: str) -> None:
-        transfer, instruction = self._transfers.get(name), self._instructions.by_op.get(name)
+        transfer, instruction = self.transfers.get(name), self._instructions.by_op.get(name)
         if transfer is None and instruction is None:
             if remark := next((why for start, why in _PASSED_OVER.items() if name.startswith(start)), None):
                 self.warnings.setdefault(remark, op.location)
@@ -175,7 +205,7 @@ class _Reader:
         """For `read_each_push`: a task counts as started once, and again for each start of its own kind."""
         try:
             if name == "aiex.npu.dma_memcpy_nd" or (name == "aiex.dma_start_task" and len(op.attributes)):
-                self._transfers[name](op)
+                self.transfers[name](op)
             elif name.startswith("aiex.dma_configure_task"):
                 self.events.append(self._starts[self._configure(op)])
         except UndecidedError:
@@ -250,6 +280,15 @@ class _Reader:
 
     def _new_task(self, op: ir.Operation, place: _Place, chain: Chain, repeat: list[ir.Value]) -> Task:
         links, attributes, location = chain.links, op.attributes, op.location
+        if len(op.results) != 1:
+            raise self.evaluator.undecided(op, "it has no result")
+        runs = self._runs(op, repeat, 1)
+        if len(links) == 1 and isinstance(links[0], Unreadable) and links[0].whole and not place.packet:
+            whole, runs_each = links[0].whole
+            # A length that covers the outer loop too, with repeats as well, may mean two things.
+            is_clear = runs % runs_each == 0 and (runs_each > 1 or runs == 1) and whole.framing == UNFRAMED
+            if is_clear and not any(len(use.owner.attributes) for use in op.result.uses):
+                links, runs = (whole,), runs // runs_each
         if place.packet:
             links = tuple(
                 each._replace(framing=each.framing._replace(packet=place.packet))
@@ -259,12 +298,10 @@ class _Reader:
             )
         if place.tile and place.tile.kind is TileKind.MEM and not self._device.model.is_aie2p:
             self.warnings.setdefault(_MEM_TILE_BASE, location)
-        if len(op.results) != 1:
-            raise self.evaluator.undecided(op, "it has no result")
         task = Task(place.channel, links, chain.loops_to)
         self.evaluator.values[op.result] = task
         token = _is_true(attributes.get("issue_token"))
-        self._starts[task] = Push(location, place.channel, task, self._runs(op, repeat, 1), token, place.controller)
+        self._starts[task] = Push(location, place.channel, task, runs, token, place.controller)
         self.events.append(Configure(location, task))
         return task
 

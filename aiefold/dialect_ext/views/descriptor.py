@@ -37,7 +37,7 @@ UNDERSTOOD = frozenset(
     | {"pad_value"}
 )
 _UNDERSTOOD_IN_TASK = frozenset({"alloc", "direction", "channel", "issue_token", "repeat_count", "packet", SEGMENTS})
-_TASKS = ("aiex.dma_configure_task", "aiex.dma_configure_task_for")
+TASKS = ("aiex.dma_configure_task", "aiex.dma_configure_task_for")
 _TASK_USERS = ("aiex.dma_start_task", "aiex.dma_await_task", "aiex.dma_free_task")
 STATIC_KINDS = {"aie.mem": TileKind.CORE, "aie.memtile_dma": TileKind.MEM, "aie.shim_dma": TileKind.SHIM}
 _BUFFER, _OFFSET, _LENGTH, _SIZES, _STRIDES, _BD_ID = range(6)
@@ -74,9 +74,9 @@ class Descriptor(NamedTuple):
         holder = op.parent
         if holder.name == "aie.dma":
             holder = holder.parent
-        if holder.name not in (*_TASKS, *STATIC_KINDS, "aie.bd_chain"):
+        if holder.name not in (*TASKS, *STATIC_KINDS, "aie.bd_chain"):
             return None
-        if length is None or (holder.name in _TASKS and not _UNDERSTOOD_IN_TASK.issuperset(holder.attributes.keys())):
+        if length is None or (holder.name in TASKS and not _UNDERSTOOD_IN_TASK.issuperset(holder.attributes.keys())):
             return None
         return cls(op, device, Pattern.of(sizes, strides), length, buffer.element_bits, holder)
 
@@ -90,14 +90,14 @@ class Descriptor(NamedTuple):
         name = self.holder.name
         if name in STATIC_KINDS:
             return self.device.static_fields(STATIC_KINDS[name], self.element_bits)
-        kind = self._task_kind() if name in _TASKS else None
+        kind = self._task_kind() if name in TASKS else None
         return self.device.runtime_fields(kind, self.element_bits) if kind else None
 
     @property
     def runs(self) -> int | None:
         """How often each start of the task runs it; None unless that is settled here."""
         task = self.holder
-        if task.name not in _TASKS or len(task.operands) != (task.name == _TASKS[0]) or len(task.results) != 1:
+        if task.name not in TASKS or len(task.operands) != (task.name == TASKS[0]) or len(task.results) != 1:
             return None
         for use in task.result.uses:
             user = use.owner.operation
@@ -115,7 +115,7 @@ class Descriptor(NamedTuple):
             name in op.attributes for op in (task, self.op) for name in ("packet", "iteration", "next_bd_id")
         ):
             return False
-        if task.name == _TASKS[0]:
+        if task.name == TASKS[0]:
             return self._task_kind() not in self.device.packet_senders
         return runs_are_invisible(self.device, task.attributes.get("alloc"))
 
@@ -146,7 +146,7 @@ class Descriptor(NamedTuple):
             del self.holder.attributes["repeat_count"]
 
     def _task_kind(self) -> TileKind | None:
-        if self.holder.name == _TASKS[1]:
+        if self.holder.name == TASKS[1]:
             return kind_of_channel(self.device, self.holder.attributes.get("alloc"))
         tile = self.device.tile_of(self.holder)
         return tile.kind if tile else None

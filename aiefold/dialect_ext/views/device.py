@@ -56,6 +56,10 @@ class DeviceView:
         # A design has thousands of transfers and few buffer types.
         self.buffer_of = cache(buffer_of)
 
+    def afresh(self) -> "DeviceView":
+        """A view that remembers nothing."""
+        return DeviceView(self.op, self.model, self.releases)
+
     @cached_property
     def children(self) -> list[ir.Operation]:
         return children(self.op)
@@ -81,6 +85,10 @@ class DeviceView:
     def has_raw_access(self, bd_id: int | None) -> bool:
         """Whether a register-level op may push or change the descriptor of this id, on whichever tile."""
         return bd_id is not None and not self._raw_ids.isdisjoint((bd_id, None))
+
+    @property
+    def has_raw_descriptors(self) -> bool:
+        return bool(self._raw_ids)
 
     @cached_property
     def _raw_ids(self) -> frozenset[int | None]:

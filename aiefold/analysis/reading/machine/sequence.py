@@ -21,21 +21,25 @@ from aiefold.analysis.transfers import Transfer, replay_with_ids
 from aiefold.dialect_ext.syntax.releases import until
 
 
-def read_steps(reading: Reading, op: ir.Operation, bindings: Mapping[str, int], shims: Mapping[str, Channel]) -> None:
+def read_steps(
+    reading: Reading, op: ir.Operation, bindings: Mapping[str, int], shims: Mapping[str, Channel], *, unlimited: bool
+) -> None:
     """`shims` has the channel of each ObjectFifo. Raises AiefoldError as reading a sequence does."""
     machine = reading.machine
     _read_arguments(reading, op, bindings)
     sequence = read_sequence(reading.design, reading.device, op, bindings)
     before = len(machine.findings)
-    sequence = split_oversized(sequence._replace(events=_on_channels(reading, sequence, shims)))
-    for event in sequence.events if len(machine.findings) == before else ():
-        _check(reading, event)
+    sequence = sequence._replace(events=_on_channels(reading, sequence, shims))
+    if not unlimited and len(machine.findings) == before:
+        sequence = split_oversized(sequence)
+        for event in sequence.events:
+            _check(reading, event)
     # A channel stays unknown, with no finding of its own, where its ObjectFifo has one.
     used = (event.channel for event in sequence.events if isinstance(event, Push))
     if len(machine.findings) > before or (before and not all(isinstance(each, Channel) for each in used)):
         return
     # As mlir-aie gives them, which may be the id of a memcpy that still runs.
-    steps = replay_with_ids(sequence, assign_ids(sequence, spare_memcpys=False))
+    steps = replay_with_ids(sequence, {} if unlimited else assign_ids(sequence, spare_memcpys=False))
     machine.steps = [_resolved(reading, step) if isinstance(step, Transfer) else step for step in steps]
 
 

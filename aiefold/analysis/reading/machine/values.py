@@ -13,6 +13,8 @@ from aiefold.analysis.reading.arithmetic import width_of
 from aiefold.dialect_ext.views.values import buffer_of
 
 _FLOATS = {"bf16": "bfloat16", "f16": "float16", "f32": "float32", "f64": "float64"}
+#: More than all tiles hold together.
+_MOST_BYTES = 2**24
 _DENSE = re.compile(r"dense<(.*)> : ", re.DOTALL)
 _ELEMENT = re.compile(r"[-+.\w]+")
 
@@ -49,6 +51,8 @@ def bytes_of(attribute: ir.Attribute, type_: ValueType) -> bytes | None:
     if isinstance(attribute, ir.FloatAttr):
         return np.array(attribute.value, type_.dtype).tobytes() if type_.dtype else None
     found = _DENSE.match(str(attribute))
+    if size_bytes(type_) > _MOST_BYTES:
+        return None
     if found is None or not type_.dtype or type_.dtype.startswith("V") or 1 < type_.element_bits < 8:
         return None
     if found[1].startswith('"0x'):

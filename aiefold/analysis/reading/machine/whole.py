@@ -31,8 +31,8 @@ _NOT_MODELLED = {
 _LOWERED_BY = {"linalg.": "convert-linalg-to-loops", "affine.": "lower-affine"}
 
 
-def read_machine(entry: Entry, bindings: Mapping[str, int]) -> Machine:
-    """It changes the design, which is of no other use afterwards."""
+def read_machine(entry: Entry, bindings: Mapping[str, int], *, unlimited: bool = False) -> Machine:
+    """It changes the design. With `unlimited`, the sequence's transfers need no BD ids and fit whatever they are."""
     design, device, sequence = entry
     with design.context, ir.Location.unknown():
         reading = Reading(design, device)
@@ -55,7 +55,7 @@ def read_machine(entry: Entry, bindings: Mapping[str, int]) -> Machine:
             reading.fault(Fault.UNDECIDED, None, "the design has no runtime sequence, so nothing shows what it must do")
             return machine
         try:
-            read_steps(reading, sequence, bindings, fifos.channels)
+            read_steps(reading, sequence, bindings, fifos.channels, unlimited=unlimited)
         except UsageError:
             raise
         except AiefoldError as error:

@@ -1,0 +1,26 @@
+"""`--aiefold-coalesce`."""
+
+from dataclasses import dataclass
+
+from mlir import ir
+
+from aiefold.dialect_ext.design import Design
+from aiefold.passes.base import Pass, Schedule
+from aiefold.passes.rescheduling.replacing import prepare_trials, sequences_in
+
+
+@dataclass(frozen=True)
+class Coalesce(Pass):
+    """Joins runs of transfers, and loops of them, into fewer descriptors, and drops waits that protect nothing."""
+
+    name = "aiefold-coalesce"
+
+    def add_to(self, schedule: Schedule) -> None:
+        prepare_trials(schedule)
+        super().add_to(schedule)
+
+    def run(self, op: ir.Operation, design: Design) -> None:
+        from aiefold.passes.rescheduling.shortening import shorten  # Other passes start sooner without the engine.
+
+        for device, sequence in sequences_in(op, design):
+            shorten(design, device, sequence, self.name)

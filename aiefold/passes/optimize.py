@@ -1,0 +1,61 @@
+"""`--aiefold-optimize`."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+from mlir import ir
+
+from aiefold.analysis.reading.sequences import sequence_name
+from aiefold.dialect_ext.design import Design
+from aiefold.errors import Diagnostic, UndecidedError
+from aiefold.lower.schedule.model import Cost
+from aiefold.passes.base import Pass, Schedule
+from aiefold.passes.canonicalize import Canonicalize
+from aiefold.passes.coalesce import Coalesce
+from aiefold.passes.fold import Fold
+from aiefold.passes.legalize import Legalize
+from aiefold.passes.rescheduling.reading import read_items
+from aiefold.passes.rescheduling.replacing import sequences_in
+
+
+@dataclass(frozen=True)
+class Optimize(Pass):
+    """The default pipeline: canonicalize, fold, legalize and coalesce. It prints a before and after."""
+
+    name = "aiefold-optimize"
+
+    def add_to(self, schedule: Schedule) -> None:
+        design, before = schedule.design, dict[int, Cost]()
+
+        def report(op: ir.Operation) -> None:
+            sequences = sequences_in(op, design)
+            for index, after in _costs(op, design).items():
+                pairs = zip(
+                    ("BDs", "pushes", "waits", "stream bytes"),
+                    _shown(before.get(index, after)),
+                    _shown(after),
+                    strict=True,
+                )
+                changes = ", ".join(f"{name} {old:,} -> {new:,}" for name, old, new in pairs)
+                sequence = sequences[index][1]
+                design.remarks.append(
+                    Diagnostic(f"@{sequence_name(sequence)}: {changes}", design.locate(sequence.location), "remark")
+                )
+
+        schedule.add_function(lambda op: before.update(_costs(op, design)), self.name)
+        # Coalescing first may spare legalizing its waits. All comes again so that a second run has nothing to do.
+        for each in (Canonicalize(), Fold(), Coalesce(), Legalize(), Coalesce(), Canonicalize(), Fold()):
+            each.add_to(schedule)
+        schedule.add_function(report, self.name)
+
+
+def _costs(op: ir.Operation, design: Design) -> dict[int, Cost]:
+    costs = {}
+    for index, (device, sequence) in enumerate(sequences_in(op, design)):
+        with suppress(UndecidedError):
+            costs[index] = read_items(design, device, sequence).cost
+    return costs
+
+
+def _shown(cost: Cost) -> tuple[int, ...]:
+    return cost.descriptors, cost.pushes, cost.waits, cost.stream_bytes
