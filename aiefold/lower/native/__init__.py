@@ -1,0 +1,1 @@
+"""The C++ packing kernel. Only packing loads it."""
