@@ -8,6 +8,7 @@ from passes.test_legalize import X, memcpy, with_sequence
 from aiefold import AiefoldError, check, emit, load, optimize, run_pipeline
 
 WAIT = "aiex.npu.dma_wait {symbol = @out}\n"
+PREEMPT = "aiex.npu.preempt {level = 0 : ui8}\n"
 DESIGNS = corpus.files("designs/*/*.mlir")
 
 
@@ -45,7 +46,7 @@ def test_a_constant_loop_becomes_an_iteration():
 
 
 def test_nothing_moves_across_a_register_write():
-    source = line_by_line("aiex.npu.preempt {level = 0 : ui8}\n")
+    source = line_by_line(PREEMPT)
     assert run_pipeline(source, "aiefold-coalesce") == run_pipeline(source, "")
 
 
@@ -96,3 +97,15 @@ def test_real_designs(path):
         assert len(emit(output)) * least_gain <= 4 * len(path.with_name("insts.hex").read_text().split())
     if path.parent.name in ("gemm_single_core", "gemm_whole_array", "gemm_whole_array_long"):
         assert outputs(output) == outputs(path)
+
+
+def test_a_race_elsewhere_does_not_let_a_read_pass_the_wait_for_its_data():
+    def copy(source, start, end, length=256):
+        return memcpy(source, start, length, 0, "in") + memcpy("%b", end, length, 1, "out")
+
+    racy, written = copy("%b", 3000, 3256, 512) + WAIT, copy("%a", 0, 0)
+    source = with_sequence(
+        racy + PREEMPT + written + PREEMPT + WAIT + copy("%b", 0, 1024) + WAIT + copy("%b", 256, 1280)
+    )
+    after_the_write = run_pipeline(source, "aiefold-coalesce").split("preempt")[-1]
+    assert after_the_write.index("dma_wait") < after_the_write.index("metadata = @in")

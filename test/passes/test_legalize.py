@@ -1,3 +1,4 @@
+import re
 import warnings
 from math import prod
 
@@ -109,3 +110,64 @@ def test_a_sequence_that_cannot_be_read_is_left_with_a_warning():
     source = with_sequence(memcpy("%b", 0, "%n", 0, "out"), "memref<4096xi32>, %n: i64")
     with pytest.warns(AiefoldWarning, match="--bind n=VALUE"):
         assert run_pipeline(source, "aiefold-legalize") == run_pipeline(source, "")
+
+
+def test_a_channel_may_be_named_by_its_tile_and_by_a_symbol():
+    source = design("1.4", "i32", 0, [2, 8], [0, 1]).replace("_for @io", "(%shim, MM2S, 0)")
+    legal = memcpy("%a", 0, 8, 3, "io").replace("4096", "11").replace("metadata", "issue_token = true, metadata")
+    source = source.replace("await_task(%t)", f"await_task(%t)\n{legal}aiex.npu.dma_wait {{symbol = @io}}")
+    output = run_pipeline(source, "aiefold-legalize")
+    assert "dma_wait {symbol = @io}" in output and verify(source, emit(output))
+
+
+def test_a_task_that_is_used_where_nothing_runs_is_left_with_a_warning():
+    unreached = "%no = arith.constant false\nscf.if %no { aiex.dma_free_task(%t) }"
+    source = design("1.4", "i32", 0, [2, 8], [0, 1]).replace("await_task(%t)", f"await_task(%t)\n{unreached}")
+    with pytest.warns(AiefoldWarning, match="this scf.if uses a task"):
+        assert run_pipeline(source, "aiefold-legalize") == run_pipeline(source, "")
+
+
+def test_a_field_that_no_schedule_mends_is_not_blamed_on_a_wait():
+    source = design("memcpy", "i32", 0, [1, 1, 1, 8], [0, 0, 0, 1]).replace(
+        "id = 0", "burst_length = 510 : i64, id = 0"
+    )
+    with pytest.raises(AiefoldError, match="error: this transfer does not fit a descriptor: the burst length is 510"):
+        run_pipeline(source.replace("aiex.npu.dma_wait {symbol = @io}", ""), "aiefold-legalize")
+    with pytest.warns(AiefoldWarning, match="left as it is: .* the burst length is 510"):
+        run_pipeline(source, "aiefold-legalize")
+
+
+def stated_ids(source):
+    output = run_pipeline(source, "aiefold-legalize")
+    return [int(each) for each in re.findall(r"bd_id = (\d+)", output[output.index("runtime_sequence") :])]
+
+
+def test_a_new_chain_keeps_off_the_ids_of_static_descriptors():
+    static = """%outside = aie.external_buffer : memref<64xi32>
+    aie.shim_dma(%shim) {
+      aie.dma_start(S2MM, 1, ^bd, ^end)
+    ^bd:
+      aie.dma_bd(%outside : memref<64xi32> offset = 0 len = 64) {bd_id = 1 : i32}
+      aie.next_bd ^bd
+    ^end:
+      aie.end
+    }
+    aie.runtime_sequence"""
+    source = design("1.4", "i32", 0, [2, 8], [2**21, 1])
+    assert stated_ids(source) == []
+    assert stated_ids(source.replace("aie.runtime_sequence", static)) == [0, 2]
+
+
+def test_an_odd_channel_of_a_mem_tile_gets_ids_that_it_can_use():
+    buffer = (
+        "%mem = aie.tile(0, 1)\n%held = aie.buffer(%mem) {address = 0 : i32} : memref<11xi32>\naie.runtime_sequence"
+    )
+    source = design("1.4", "i32", 0, [2, 8], [0, 1]).replace("aie.runtime_sequence", buffer)
+    [bd_id] = stated_ids(source.replace("_for @io", "(%mem, MM2S, 1)").replace("dma_bd(%a", "dma_bd(%held"))
+    assert bd_id >= 24
+
+
+@pytest.mark.parametrize("form", ["memcpy", "1.4"])
+def test_elements_smaller_than_a_byte_are_not_split(form):
+    with pytest.raises(AiefoldError, match="misplaces 4-bit elements"):
+        run_pipeline(design(form, "i4", 0, [1, 1, 2, 8], [0, 0, 2**24, 1]), "aiefold-legalize")

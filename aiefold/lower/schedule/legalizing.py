@@ -54,6 +54,10 @@ def planned(like: Job, pattern: Pattern, budget: Budget) -> Iterator[Job]:
         raise PlanError(f"{message}; give it shorter strides, or fewer dimensions", like.origin)
     for task in found.tasks(pattern.offset):
         is_memcpy = like.lane.takes_memcpys and (like.is_memcpy or budget.memcpys_only) and _is_memcpy(task, like)
+        # mlir-aie rounds an element to whole bytes, in a task's length and in any offset.
+        if fields.element_bits % 8 and (not is_memcpy or task.chain[0].offset):
+            message = f"this transfer must be written anew, and mlir-aie misplaces {fields.element_bits}-bit elements"
+            raise PlanError(f"{message}; give the buffer a type of whole bytes", like.origin)
         length = task.length * fields.element_bits // 8
         yield Job(like.lane, like.origin, is_memcpy, len(task.chain), length, like.data, [], task, like.wished_ids)
 

@@ -36,6 +36,9 @@ def mend(design: Design, device: DeviceView, sequence: ir.Operation, pass_name: 
     culprit = next((job for job in jobs if job.fault), None)
     faults = [] if culprit or not jobs else [each for each in old.report.findings if _is_mendable(each, old)]
     if not culprit and not faults:
+        for each in old.report.findings if jobs else ():
+            if each.code is Fault.FIELD_RANGE:
+                design.remarks.append(Diagnostic(f"this is left as it is: {each.message}", each.position, "warning"))
         return
     refusals = []
     for budget in budgets(design, jobs):
@@ -72,6 +75,8 @@ def _objection(found: Schedule, new: Trial, old: Trial) -> Finding | None:
 
 
 def _refusal(job: Job, objection: Finding) -> PlanError:
+    if objection.code is Fault.FIELD_RANGE:
+        return PlanError(objection.message, job.origin)
     message = (
         f"this transfer needs a new wait, since a queue holds {job.lane.queue_depth} tasks and its channel can use "
         f"{len(job.lane.ids)} BD ids, and that cannot be shown to be safe: {objection.message}. It would fit with "

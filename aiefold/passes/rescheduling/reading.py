@@ -45,7 +45,7 @@ class Naming(NamedTuple):
 class Sequence(NamedTuple):
     items: list[Item]
     cost: Cost
-    #: Whether the design gives BD ids itself. If not, mlir-aie does.
+    #: Whether BD ids are stated. If not, mlir-aie gives them.
     has_ids: bool
 
 
@@ -54,6 +54,7 @@ def read_items(design: Design, device: DeviceView, sequence: ir.Operation) -> Se
     reader = _Reader(design, device, sequence)
     if len(sequence.regions[0].blocks) > 1 or device.has_raw_descriptors:
         raise reader.refusal(sequence.location, "it branches, or works on descriptors' registers")
+    kept, replaced = set(), []
     for place, (op, effects) in enumerate(read_by_op(design, device, sequence)):
         for inner, _ in effects:
             if inner.name.startswith(_IN_THE_WAY):
@@ -63,13 +64,21 @@ def read_items(design: Design, device: DeviceView, sequence: ir.Operation) -> Se
         moves = [bool(events) for _, events in effects]
         if not any(moves):
             reader.items.append(Keep(place, has_effect=bool(effects)))
+            kept.add(op)
             continue
+        replaced.append(op)
         is_nested = effects[0][0] != op
         if is_nested and (not all(moves) or any(True for result in op.results for _ in result.uses)):
             raise reader.refusal(op.location, f"this {op.name} does more than make transfers")
         for inner, events in effects:
             for event in events:
                 reader.take(inner, event, None if is_nested else place)
+    for use in (use for op in replaced for result in op.results for use in result.uses):
+        user = use.owner.operation
+        while user.parent != sequence:
+            user = user.parent
+        if user in kept:
+            raise reader.refusal(user.location, f"this {user.name} uses a task, but neither starts nor awaits it")
     if not reader.has_ids:
         return Sequence(reader.items, Cost(*reader.counts), has_ids=False)
     # Stated ids of logical tiles would clash if two of those were placed on one.
@@ -200,6 +209,8 @@ class _Reader:
         )
         number = channel.number if isinstance(channel, Channel) else 0 if symbol else attributes["channel"].value
         reserved = self._static_ids.get((tile.column or 0, tile.row or 0), set())
+        # mlir-aie counts up from 0, whatever static descriptors and a mem tile's parity leave.
+        self.has_ids |= bool(reserved) or tile.kind is not TileKind.SHIM
         if any(each.name.startswith("aie.trace") for each in device.children):
             reserved = reserved | {_TRACE_ID}
         ids = [each for each in usable_ids(tile.kind, number) if each not in reserved]

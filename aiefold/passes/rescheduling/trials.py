@@ -4,7 +4,7 @@ from functools import cached_property
 
 from mlir import ir
 
-from aiefold.analysis.dataflow.findings import Finding, Report
+from aiefold.analysis.dataflow.findings import Fault, Finding, Report
 from aiefold.analysis.dataflow.host import simulate
 from aiefold.analysis.dataflow.machine import Machine
 from aiefold.analysis.dataflow.timeline import Timeline, timeline_of
@@ -35,6 +35,6 @@ class Trial:
         return timeline_of(self._machine(unlimited=True))
 
     def worse_than(self, earlier: "Trial") -> Finding | None:
-        """A finding of a kind that the earlier sequence did not have."""
-        known = {(each.code, each.severity) for each in earlier.report.findings}
+        """A finding of a kind that the earlier sequence did not have, or a race, since an old one would hide a new."""
+        known = {(each.code, each.severity) for each in earlier.report.findings if each.code is not Fault.HOST_RACE}
         return next((each for each in self.report.findings if (each.code, each.severity) not in known), None)

@@ -59,6 +59,8 @@ class _Writer:
         self._end = ir.InsertionPoint(self._block)
         self._with_ids = with_ids
         self._tasks: dict[Push, ir.Value] = {}
+        #: A lane that was first named by its tile has no symbol of its own.
+        self._symbols: dict[Push, ir.Attribute] = {}
         self._values = dict(zip(arguments_of(old), arguments_of(new), strict=True))
         for before, after in zip(children(old), self.ops, strict=True):
             if before.name.startswith("memref."):
@@ -71,7 +73,7 @@ class _Writer:
             case Push():
                 self._push(action)
             case WaitFor(origin, push) if push.job.is_memcpy:
-                self._create("aiex.npu.dma_wait", origin, attributes={"symbol": push.job.lane.naming.symbol})
+                self._create("aiex.npu.dma_wait", origin, attributes={"symbol": self._symbols[push]})
             case WaitFor(origin, push):
                 self._create("aiex.dma_await_task", origin, operands=[self._tasks[push]])
             case Free(push):
@@ -94,6 +96,7 @@ class _Writer:
             attributes["issue_token"] = ir.BoolAttr.get(True)
         if job.is_memcpy:
             attributes["id"] = _i64(push.ids[0])
+            self._symbols[push] = attributes["metadata"]
             return
         if self._with_ids:
             for each, bd_id in zip(
