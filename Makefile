@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 EXAMPLE := examples/frames.mlir
 BUILD_INPUTS := pyproject.toml CMakeLists.txt $(wildcard aiefold/lower/native/*.cpp aiefold/lower/native/*.h)
 
-.PHONY: demo test lint benchmark clean
+.PHONY: demo test sanitize lint benchmark clean
 
 demo: $(VENV)/.installed
 	@mkdir -p build
@@ -19,6 +19,12 @@ test: $(VENV)/.installed-test
 	$(BIN)/lit --succinct --verbose test
 	$(BIN)/pytest -q
 
+# Python is not built with ASan, so its runtime is preloaded, and libstdc++ for the exceptions that it intercepts.
+sanitize: $(VENV)/.installed-test
+	$(BIN)/pip install --quiet --no-deps --upgrade --target build/sanitized -Ccmake.define.AIEFOLD_SANITIZE=ON .
+	LD_PRELOAD="$$($(CXX) -print-file-name=libasan.so) $$($(CXX) -print-file-name=libstdc++.so)" \
+		ASAN_OPTIONS=detect_leaks=0 $(BIN)/python test/lower/packing/sanitized.py build/sanitized
+
 lint: $(VENV)/.installed-test $(VENV)/.installed-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -26,7 +32,7 @@ lint: $(VENV)/.installed-test $(VENV)/.installed-lint
 	$(BIN)/lint-imports
 
 benchmark: $(VENV)/.installed-test
-	for name in canonicalize streams dataflow optimize tensor_read; do $(BIN)/python benchmarks/$$name.py || exit 1; done
+	for name in canonicalize streams dataflow optimize tensor_read packing; do $(BIN)/python benchmarks/$$name.py || exit 1; done
 
 clean:
 	rm -rf $(VENV) build

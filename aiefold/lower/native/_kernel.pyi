@@ -1,4 +1,5 @@
 from collections.abc import Sequence
+from enum import Enum
 
 from aiefold.weights.elements import Bytes
 
@@ -9,3 +10,21 @@ def gather(
     patterns: Sequence[tuple[Sequence[tuple[int, int]], int]],
     threads: int,
 ) -> None: ...
+
+class Formula(Enum):
+    zero_point = 0
+    minimum = 1
+    twos_complement = 2
+
+def encode_bfp16(values: Bytes, item_bytes: int, blocks: Bytes, floor: bool, threads: int) -> bool: ...
+def quantize(
+    values: Bytes,
+    item_bytes: int,
+    group: int,
+    formula: Formula,
+    codes: Bytes,
+    scales: Bytes,
+    offsets: Bytes,
+    threads: int,
+) -> bool: ...
+def pair_codes(codes: Bytes, tiles: Bytes, tile_bytes: int, start: int, threads: int) -> bool: ...

@@ -3,9 +3,8 @@
 import numpy as np
 from ml_dtypes import bfloat16
 
+from aiefold.lower.layouts.presets import BFP16_BLOCK
 from aiefold.weights.elements import Array
-
-_BLOCK = 8
 
 
 def floor_to_bfloat16(values: Array) -> Array:
@@ -19,7 +18,7 @@ def floor_to_bfloat16(values: Array) -> Array:
 
 def round_to_bfp16(rows: Array) -> Array:
     """Each 8 values of a row share the exponent of the largest, and keep a signed 8-bit mantissa."""
-    blocks = rows.reshape(-1, _BLOCK)
+    blocks = rows.reshape(-1, BFP16_BLOCK)
     shifts = 7 - np.frexp(np.abs(blocks).max(axis=1, keepdims=True))[1]
     # A mantissa that rounds up to 128 raises the exponent of its block.
     shifts -= np.rint(np.ldexp(blocks, shifts)).max(axis=1, keepdims=True) > 127

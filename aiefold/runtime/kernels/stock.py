@@ -11,6 +11,7 @@ import numpy as np
 from aiefold.access import Device
 from aiefold.analysis.dataflow.code import Signature, ValueType
 from aiefold.errors import AiefoldError
+from aiefold.lower.layouts.presets import MATMUL_PRESETS
 from aiefold.runtime.kernels.products import matmul, matmul_sides, matvec_scalar, matvec_vectorized
 from aiefold.runtime.kernels.rounding import floor_to_bfloat16
 from aiefold.weights.elements import Array
@@ -27,19 +28,9 @@ class MisfitError(Exception):
 
 
 _Arguments = tuple[ValueType, ...]
-_Sides = tuple[int, int, int]
 
 _DTYPES = {"i8": "int8", "i16": "int16", "i32": "int32", "bf16": "bfloat16", "f32": "float32"}
 _MATMUL_TYPES = "i8_i8|i8_i16|i8_i32|i16_i16|i16_i32|bf16_bf16|bf16_f32"
-#: By input type and whether the core is AIE2P: the micro-tile, and the multiples of m, k and n that unrolling needs.
-_MATMUL_TILES: dict[tuple[str, bool], tuple[_Sides, _Sides]] = {
-    ("i8", False): ((4, 8, 8), (16, 8, 16)),
-    ("i16", False): ((4, 4, 4), (8, 4, 8)),
-    ("bf16", False): ((4, 8, 4), (16, 8, 16)),
-    ("i8", True): ((8, 8, 8), (16, 8, 16)),
-    ("i16", True): ((4, 4, 8), (8, 4, 16)),
-    ("bf16", True): ((4, 8, 8), (8, 8, 16)),
-}
 _VECTOR_BYTES = 64
 #: The element-wise kernels have their length compiled in.
 _ELEMENTWISE_LENGTH = 1024
@@ -92,7 +83,7 @@ def _choose_matmul(arguments: _Arguments, device: Device, scalar: str | None, ty
     if scalar:
         rounding = ", each step rounded to nearest" if source == "bf16" else ""
         return Model(matmul(None), f"stock scalar matmul, B and C row-major{rounding}")
-    tile, multiples = _MATMUL_TILES[source, device.is_aie2p]
+    tile, multiples = MATMUL_PRESETS[_DTYPES[source], device.is_aie2p]
     _require(
         not any(side % multiple for side, multiple in zip((m, k, n), multiples, strict=True)),
         f"needs m, k and n to be multiples of {multiples} on {device.name}",

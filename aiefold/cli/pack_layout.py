@@ -1,0 +1,62 @@
+"""`aiefold pack --layout`: packs one matrix for a kernel, or unpacks it."""
+
+import argparse
+from pathlib import Path
+
+from aiefold.errors import UsageError
+from aiefold.files import replacing
+from aiefold.lower.gathering import flat_bytes
+from aiefold.weights.elements import Array
+from aiefold.weights.npy import save_array
+from aiefold.weights.opening import open_tensors, split_tensor_reference
+from aiefold.weights.storage import LocalFile
+from aiefold.weights.tensor import Tensor
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("without a design: SOURCE[:TENSOR] to a .npy or .bin file").add_argument
+    add(
+        "--layout",
+        metavar="NAME[:OPTION=VALUE,...]",
+        help="bfp16ebs8, awq, q4nx, or aie2- or aie2p- and then a, b, b-col-major, c or c-col-major",
+    )
+    add(
+        "--unpack", action="store_true", help="from the layout to the plain matrix; needs the option shape=ROWSxCOLUMNS"
+    )
+
+
+def run(arguments: argparse.Namespace) -> int:
+    # Loads the native kernel, which `--help` can do without.
+    from aiefold.api.layouts import pack_layout, unpack_layout
+    from aiefold.lower.layouts.naming import parse_layout
+
+    layout = parse_layout(arguments.layout)
+    output = Path(arguments.output or "")
+    if output.suffix not in (".npy", ".bin"):
+        raise UsageError("--layout writes one file: give -o a name that ends in .npy or .bin")
+    reference = str(arguments.source)
+    if not arguments.unpack:
+        tensor = _tensor(reference, layout.dtype)
+        result = pack_layout(tensor, arguments.layout)
+        summary = f"packed {tensor.dtype} {list(tensor.shape)} as"
+    else:
+        packed = _bytes_of(Path(reference)) if reference.endswith(".bin") else _tensor(reference, layout.dtype).read()
+        result = unpack_layout(packed, arguments.layout)
+        summary = "unpacked to"
+    if output.suffix == ".npy":
+        save_array(output, result)
+    else:
+        with replacing(output) as stream:
+            stream.write(flat_bytes(result).data)
+    print(f"{output}: {summary} {result.dtype} {list(result.shape)}, {result.nbytes:,} bytes")
+    return 0
+
+
+def _tensor(reference: str, untyped: str | None) -> Tensor:
+    location, name = split_tensor_reference(reference)
+    return open_tensors(location).tensor(name, untyped=untyped)
+
+
+def _bytes_of(path: Path) -> Array:
+    file = LocalFile(path.absolute())
+    return file.read(0, file.size)

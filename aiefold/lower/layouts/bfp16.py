@@ -1,0 +1,77 @@
+"""bfp16ebs8: 8 consecutive K positions of one output share an exponent, in 9 bytes."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from aiefold.access import Pattern
+from aiefold.errors import UsageError
+from aiefold.lower.gathering import aligned_bytes, default_threads, flat_bytes, gather
+from aiefold.lower.layouts.layout import Layout, encodable, exact_bytes, unencodable
+from aiefold.lower.layouts.presets import BFP16_BLOCK, MATMUL_PRESETS
+from aiefold.lower.layouts.tiling import Level, Sides, dealt, tiling, ungather
+from aiefold.lower.native import _kernel
+from aiefold.weights.elements import Array
+
+_BLOCK_BYTES = BFP16_BLOCK + 1
+_EXPONENT_BIAS = 133
+_PRESET = MATMUL_PRESETS["bfp16", True]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Bfp16(Layout):
+    n: int
+    k: int
+    stored: Literal["nk", "kn"] = "nk"
+    rounding: Literal["nearest", "floor"] = "nearest"
+    order: Literal["linear", "in-place", "paired"] = "linear"
+    columns: int = 1
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _, k_multiple, n_multiple = _PRESET.multiples
+        if self.n % n_multiple or self.k % k_multiple:
+            raise UsageError(f"n must be a multiple of {n_multiple} and k of {k_multiple}, not {self.n} and {self.k}")
+        if self.order == "in-place" and (self.k % 64 or self.columns > 1):
+            raise UsageError("order=in-place needs k to be a multiple of 64, and takes no columns")
+
+    @property
+    def multiples(self) -> Sides:
+        sides = self.n * self.columns, self.k
+        return sides if self.stored == "nk" else sides[::-1]
+
+    def encode(self, matrix: Array) -> Array:
+        shape = matrix.shape[0], matrix.shape[1]
+        values = gather(encodable(matrix), [self._values(shape)])
+        blocks = aligned_bytes(values.size // BFP16_BLOCK * _BLOCK_BYTES)
+        floor = self.rounding == "floor"
+        if not _kernel.encode_bfp16(flat_bytes(values), values.itemsize, blocks, floor, default_threads()):
+            raise unencodable(matrix)
+        if self.order == "in-place":
+            return ungather(blocks, self._rectangles(shape)).reshape(self._outputs_first(shape)[0], -1)
+        return blocks.reshape(-1, self.n * self.k // BFP16_BLOCK * _BLOCK_BYTES)
+
+    def decode(self, packed: Array, shape: Sides) -> Array:
+        data = exact_bytes(packed, shape[0] * shape[1] // BFP16_BLOCK * _BLOCK_BYTES, shape)
+        if self.order == "in-place":
+            data = gather(data, [self._rectangles(shape)])
+        blocks = data.reshape(-1, _BLOCK_BYTES)
+        values = blocks[:, 1:].view(np.int8).astype(np.float32)
+        with np.errstate(over="ignore"):
+            np.ldexp(values, blocks[:, :1].astype(np.int32) - _EXPONENT_BIAS, out=values)
+        return ungather(values, self._values(shape)).reshape(shape)
+
+    def _outputs_first(self, shape: Sides) -> Sides:
+        return shape if self.stored == "nk" else shape[::-1]
+
+    def _values(self, shape: Sides) -> Pattern:
+        outputs = _PRESET.micro_tile[2] * (2 if self.order == "paired" else 1)
+        levels = Level((self.n, self.k)), Level((outputs, BFP16_BLOCK)), Level((1, 1))
+        return dealt(tiling(self._outputs_first(shape), *levels, transposed=self.stored == "kn"), self.columns)
+
+    def _rectangles(self, shape: Sides) -> Pattern:
+        """The bytes of each tile, within the matrix of blocks."""
+        outputs, inputs = self._outputs_first(shape)
+        row_bytes, tile_row_bytes = (side // BFP16_BLOCK * _BLOCK_BYTES for side in (inputs, self.k))
+        return tiling((outputs, row_bytes), Level((self.n, tile_row_bytes)), Level((1, 1)))
