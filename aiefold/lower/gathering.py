@@ -11,6 +11,8 @@ from aiefold.weights.elements import Array, Bytes
 _LINE_BYTES = 64
 # A few threads use all the bandwidth that memory has.
 _MOST_THREADS = 8
+# Starting and joining a thread can take as long as moving several megabytes.
+_BYTES_PER_THREAD = 16 << 20
 
 
 def gather(
@@ -29,7 +31,8 @@ def gather(
     elif out.dtype != source.dtype or np.may_share_memory(source, out):
         raise ValueError("out must have the type of the source, and memory of its own")
     loops = [(pattern.normalized().dims, pattern.offset) for pattern in patterns]
-    _kernel.gather(flat_bytes(source), flat_bytes(out), source.itemsize, loops, threads or default_threads())
+    threads = threads or max(1, min(default_threads(), out.nbytes // _BYTES_PER_THREAD))
+    _kernel.gather(flat_bytes(source), flat_bytes(out), source.itemsize, loops, threads)
     return out
 
 

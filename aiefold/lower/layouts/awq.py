@@ -9,9 +9,8 @@ from aiefold.access import WORD_BITS, Pattern
 from aiefold.errors import UsageError
 from aiefold.lower.gathering import flat_bytes, gather
 from aiefold.lower.layouts.four_bit import Fields, Formula, FourBit, pair_codes
-from aiefold.lower.layouts.layout import exact_bytes
 from aiefold.lower.layouts.tiling import Level, Sides, tiling, ungather
-from aiefold.weights.elements import Array, Bytes, unpack_bits
+from aiefold.weights.elements import Bytes, unpack_bits
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,30 +24,37 @@ class Awq(FourBit):
         super().__post_init__()
         if self.group % 32 or self.k % self.group:
             raise UsageError(f"group must be a multiple of 32 that divides k={self.k}, not {self.group}")
-        if (tile_bytes := self._ends[-1]) * 8 % WORD_BITS:
-            raise UsageError(f"a tile would be {tile_bytes} bytes, and DMAs move 4 at a time; make n a multiple of 4")
+        if self.tile_bytes * 8 % WORD_BITS:
+            raise UsageError(
+                f"a tile would be {self.tile_bytes} bytes, and DMAs move 4 at a time; make n a multiple of 4"
+            )
 
     @property
-    def tile(self) -> Sides:
+    def least_shape(self) -> Sides:
         return self.n, self.k
 
     @property
     def coding(self) -> tuple[Formula, int]:
         return "zero-point", self.group
 
-    def assemble(self, fields: Fields) -> Bytes:
+    @property
+    def tile_values(self) -> int:
+        return self.n * self.k
+
+    @property
+    def tile_bytes(self) -> int:
+        return self._ends[-1]
+
+    def assemble(self, fields: Fields, tiles: Bytes) -> None:
         codes, groups = self._patterns((fields.codes.shape[0], fields.codes.shape[1]))
-        codes_end, scales_end, tile_bytes = self._ends
-        tiles = np.empty((fields.codes.size // (self.n * self.k), tile_bytes), np.uint8)
+        codes_end, scales_end, _ = self._ends
         pair_codes(gather(fields.codes, [codes]), tiles, 0)
         tiles[:, codes_end:scales_end] = flat_bytes(gather(fields.scales, [groups])).reshape(len(tiles), -1)
         tiles[:, scales_end:] = gather(fields.offsets.astype(np.uint8), [groups]).reshape(len(tiles), -1)
-        return tiles
 
-    def take_apart(self, packed: Array, shape: Sides) -> Fields:
+    def take_apart(self, tiles: Bytes, shape: Sides) -> Fields:
         codes, groups = self._patterns(shape)
-        codes_end, scales_end, tile_bytes = self._ends
-        tiles = exact_bytes(packed, codes.length // (self.n * self.k) * tile_bytes, shape).reshape(-1, tile_bytes)
+        codes_end, scales_end, _ = self._ends
         return Fields(
             ungather(unpack_bits(tiles[:, :codes_end], 4), codes).reshape(shape),
             ungather(tiles[:, codes_end:scales_end].copy().view(bfloat16), groups).reshape(shape[0], -1),
@@ -65,6 +71,6 @@ class Awq(FourBit):
         """Of the codes, and of what each group has."""
         group_levels = Level((self.n, self.k // self.group)), Level((1, 1), column_major=True)
         return (
-            tiling(shape, Level(self.tile), Level((1, 1))),
+            tiling(shape, Level(self.least_shape), Level((1, 1))),
             tiling((shape[0], shape[1] // self.group), *group_levels),
         )

@@ -7,7 +7,8 @@ import numpy as np
 
 from aiefold.access import Pattern
 from aiefold.errors import UsageError
-from aiefold.lower.gathering import aligned_bytes, default_threads, flat_bytes, gather
+from aiefold.lower.gathering import aligned_bytes, flat_bytes, gather
+from aiefold.lower.layouts.bands import in_bands
 from aiefold.lower.layouts.layout import Layout, encodable, exact_bytes, unencodable
 from aiefold.lower.layouts.presets import BFP16_BLOCK, MATMUL_PRESETS
 from aiefold.lower.layouts.tiling import Level, Sides, dealt, tiling, ungather
@@ -43,11 +44,20 @@ class Bfp16(Layout):
 
     def encode(self, matrix: Array) -> Array:
         shape = matrix.shape[0], matrix.shape[1]
-        values = gather(encodable(matrix), [self._values(shape)])
-        blocks = aligned_bytes(values.size // BFP16_BLOCK * _BLOCK_BYTES)
-        floor = self.rounding == "floor"
-        if not _kernel.encode_bfp16(flat_bytes(values), values.itemsize, blocks, floor, default_threads()):
-            raise unencodable(matrix)
+        source, pattern = encodable(matrix), self._values(shape)
+        hands, turns = pattern.dims[:2]
+        values_each = matrix.size // (hands.size * turns.size)
+        blocks = aligned_bytes(matrix.size // BFP16_BLOCK * _BLOCK_BYTES)
+        rows = blocks.reshape(hands.size * turns.size, -1)
+
+        def encode_band(band: slice) -> None:
+            starts = (divmod(row, turns.size) for row in range(band.start, band.stop))
+            pieces = [Pattern(pattern.dims[2:], hand * hands.stride + turn * turns.stride) for hand, turn in starts]
+            values = flat_bytes(gather(source, pieces))
+            if not _kernel.encode_bfp16(values, source.itemsize, flat_bytes(rows[band]), self.rounding == "floor"):
+                raise unencodable(matrix)
+
+        in_bands(len(rows), values_each, encode_band)
         if self.order == "in-place":
             return ungather(blocks, self._rectangles(shape)).reshape(self._outputs_first(shape)[0], -1)
         return blocks.reshape(-1, self.n * self.k // BFP16_BLOCK * _BLOCK_BYTES)

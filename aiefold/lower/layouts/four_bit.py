@@ -8,8 +8,9 @@ import numpy as np
 from ml_dtypes import bfloat16
 
 from aiefold.errors import AiefoldError
-from aiefold.lower.gathering import aligned_bytes, default_threads, flat_bytes, gather
-from aiefold.lower.layouts.layout import Layout, encodable, padded, unencodable
+from aiefold.lower.gathering import flat_bytes, gather
+from aiefold.lower.layouts.bands import in_bands
+from aiefold.lower.layouts.layout import Layout, encodable, exact_bytes, padded, unencodable
 from aiefold.lower.layouts.tiling import Level, Sides, tiling
 from aiefold.lower.native import _kernel
 from aiefold.weights.elements import Array, Bytes
@@ -42,7 +43,7 @@ class FourBit(Layout):
 
     @property
     @abstractmethod
-    def tile(self) -> Sides:
+    def least_shape(self) -> Sides:
         """What the outputs and the inputs must be multiples of."""
 
     @property
@@ -50,38 +51,61 @@ class FourBit(Layout):
     def coding(self) -> tuple[Formula, int]:
         """The formula, and the size of a group."""
 
+    @property
     @abstractmethod
-    def assemble(self, fields: Fields) -> Bytes: ...
+    def tile_values(self) -> int: ...
+
+    @property
+    @abstractmethod
+    def tile_bytes(self) -> int: ...
 
     @abstractmethod
-    def take_apart(self, packed: Array, shape: Sides) -> Fields: ...
+    def assemble(self, fields: Fields, tiles: Bytes) -> None:
+        """Fills `tiles`, which has a row for each."""
+
+    @abstractmethod
+    def take_apart(self, tiles: Bytes, shape: Sides) -> Fields: ...
 
     @property
     def multiples(self) -> Sides:
-        return self.tile if self.stored == "nk" else self.tile[::-1]
+        return self.least_shape if self.stored == "nk" else self.least_shape[::-1]
 
     def pack(self, weight: Array | QuantizedTensor) -> Array:
         if not isinstance(weight, QuantizedTensor) or self.requantize:
             return super().pack(weight)
         if self.stored != "nk":
             raise AiefoldError(f"codes are grouped along their rows, so they cannot move with stored=kn{_WAY_OUT}")
-        return self.assemble(_moved(weight, self.padded_shape(weight.codes.shape), *self.coding))
+        fields = _moved(weight, self.padded_shape(weight.codes.shape), *self.coding)
+        tiles = self._empty_tiles(fields.codes.size)
+        self.assemble(fields, tiles)
+        return tiles
 
     def encode(self, matrix: Array) -> Array:
         formula, group = self.coding
         values = encodable(matrix if self.stored == "nk" else _transposed(matrix))
-        codes = aligned_bytes(values.size)
-        scales, offsets = np.empty((2, len(values), values.shape[1] // group), bfloat16)
-        outputs = codes, flat_bytes(scales), flat_bytes(offsets)
-        if not _kernel.quantize(
-            flat_bytes(values), values.itemsize, group, _NATIVE[formula], *outputs, default_threads()
-        ):
-            raise unencodable(matrix)
-        return self.assemble(Fields(codes.reshape(values.shape), scales, offsets))
+        height, width = self.least_shape[0], values.shape[1]
+        tiles = self._empty_tiles(values.size)
+        rows = tiles.reshape(len(values) // height, -1, self.tile_bytes)
+
+        def encode_band(band: slice) -> None:
+            part = values[band.start * height : band.stop * height]
+            scales, offsets = np.empty((2, len(part), width // group), bfloat16)
+            fields = Fields(np.empty(part.shape, np.uint8), scales, offsets)
+            if not _kernel.quantize(flat_bytes(part), part.itemsize, group, _NATIVE[formula], *map(flat_bytes, fields)):
+                raise unencodable(matrix)
+            self.assemble(fields, rows[band].reshape(-1, self.tile_bytes))
+
+        in_bands(len(rows), height * width, encode_band)
+        return tiles
+
+    def _empty_tiles(self, values: int) -> Bytes:
+        return np.empty((values // self.tile_values, self.tile_bytes), np.uint8)
 
     def decode(self, packed: Array, shape: Sides) -> Array:
         formula, group = self.coding
-        codes, scales, offsets = self.take_apart(packed, shape if self.stored == "nk" else shape[::-1])
+        data = exact_bytes(packed, shape[0] * shape[1] // self.tile_values * self.tile_bytes, shape)
+        tiles = data.reshape(-1, self.tile_bytes)
+        codes, scales, offsets = self.take_apart(tiles, shape if self.stored == "nk" else shape[::-1])
         numbers = (codes ^ _SIGN).view(np.int8) - _SIGN if formula == "signed" else codes
         values = numbers.astype(np.float32).reshape(len(codes), -1, group)
         scales, offsets = (field.astype(np.float32)[..., None] for field in (scales, offsets))
@@ -97,7 +121,7 @@ class FourBit(Layout):
 
 def pair_codes(codes: Bytes, tiles: Bytes, start: int) -> None:
     """Fills each row of `tiles`, from byte `start`, with its share of the codes: two to a byte, the first low."""
-    if not _kernel.pair_codes(codes, flat_bytes(tiles), tiles.shape[1], start, default_threads()):
+    if not _kernel.pair_codes(codes, flat_bytes(tiles), tiles.shape[1], start):
         raise AiefoldError("a code does not fit 4 bits")
 
 
@@ -135,7 +159,7 @@ def _moved(weight: QuantizedTensor, shape: Sides, formula: Formula, group: int) 
         )
         for field in (scales, offsets)
     )
-    return Fields(codes ^ _SIGN if formula == "signed" else codes, scales, offsets)
+    return Fields(codes ^ np.uint8(_SIGN) if formula == "signed" else codes, scales, offsets)
 
 
 def _as_bfloat16(values: Array, what: str) -> Array:

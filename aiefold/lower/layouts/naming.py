@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import MISSING, fields
-from typing import Any, Literal, get_args, get_origin, get_type_hints
+from typing import Any, Literal, get_args, get_origin
 
 from aiefold.errors import UsageError
 from aiefold.lower.layouts.awq import Awq
@@ -39,7 +39,7 @@ def parse_layout(text: str) -> Layout:
     if name not in LAYOUTS:
         raise UsageError(f"no layout is named {name!r}; there are {', '.join(LAYOUTS)}")
     kind, defaults = LAYOUTS[name]
-    types = {option: hint for option, hint in get_type_hints(kind).items() if option not in _SET_BY_NAME}
+    types = {field.name: field.type for field in fields(kind) if field.name not in _SET_BY_NAME}
     given: dict[str, Any] = {}
     for item in filter(None, map(str.strip, options.split(","))):
         option, equals, value = item.partition("=")

@@ -3,15 +3,13 @@
 from dataclasses import dataclass
 from typing import Literal
 
-import numpy as np
 from ml_dtypes import bfloat16
 
 from aiefold.access import Pattern
 from aiefold.lower.gathering import flat_bytes, gather
 from aiefold.lower.layouts.four_bit import Fields, Formula, FourBit, pair_codes
-from aiefold.lower.layouts.layout import exact_bytes
 from aiefold.lower.layouts.tiling import Level, Sides, tiling, ungather
-from aiefold.weights.elements import Array, Bytes, unpack_bits
+from aiefold.weights.elements import Bytes, unpack_bits
 
 _OUTPUTS, _INPUTS, _GROUP = 32, 256, 32
 _SCALES, _OFFSETS, _CODES_START, _BLOCK_BYTES = slice(0, 512), slice(512, 1024), 1024, 5120
@@ -25,35 +23,44 @@ class Q4nx(FourBit):
     order: Literal["file", "iron"] = "file"
 
     @property
-    def tile(self) -> Sides:
+    def least_shape(self) -> Sides:
         return _OUTPUTS * (2 if self.order == "iron" else 1), _INPUTS
 
     @property
     def coding(self) -> tuple[Formula, int]:
         return self.formula, _GROUP
 
-    def assemble(self, fields: Fields) -> Bytes:
-        codes, groups = self._patterns((fields.codes.shape[0], fields.codes.shape[1]))
-        blocks = np.empty((fields.codes.size // (_OUTPUTS * _INPUTS), _BLOCK_BYTES), np.uint8)
-        pair_codes(gather(fields.codes, [codes]), blocks, _CODES_START)
-        for place, field in ((_SCALES, fields.scales), (_OFFSETS, fields.offsets)):
-            blocks[:, place] = flat_bytes(gather(field, [groups])).reshape(len(blocks), -1)
-        return blocks
+    @property
+    def tile_values(self) -> int:
+        return _OUTPUTS * _INPUTS
 
-    def take_apart(self, packed: Array, shape: Sides) -> Fields:
+    @property
+    def tile_bytes(self) -> int:
+        return _BLOCK_BYTES
+
+    def assemble(self, fields: Fields, tiles: Bytes) -> None:
+        codes, groups = self._patterns((fields.codes.shape[0], fields.codes.shape[1]))
+        pair_codes(gather(fields.codes, [codes]), tiles, _CODES_START)
+        for place, field in ((_SCALES, fields.scales), (_OFFSETS, fields.offsets)):
+            tiles[:, place] = flat_bytes(gather(field, [groups])).reshape(len(tiles), -1)
+
+    def take_apart(self, tiles: Bytes, shape: Sides) -> Fields:
         codes, groups = self._patterns(shape)
-        count = codes.length // (_OUTPUTS * _INPUTS)
-        blocks = exact_bytes(packed, count * _BLOCK_BYTES, shape).reshape(count, _BLOCK_BYTES)
         scales, offsets = (
-            ungather(blocks[:, place].copy().view(bfloat16), groups).reshape(shape[0], -1)
+            ungather(tiles[:, place].copy().view(bfloat16), groups).reshape(shape[0], -1)
             for place in (_SCALES, _OFFSETS)
         )
-        return Fields(ungather(unpack_bits(blocks[:, _CODES_START:], 4), codes).reshape(shape), scales, offsets)
+        return Fields(ungather(unpack_bits(tiles[:, _CODES_START:], 4), codes).reshape(shape), scales, offsets)
 
     def _patterns(self, shape: Sides) -> tuple[Pattern, Pattern]:
         """Of the codes, and of what each group has."""
         groups, by_input = _INPUTS // _GROUP, Level((1, 1), column_major=True)
         return (
-            tiling(shape, Level(self.tile), Level((_OUTPUTS // 2, _INPUTS)), by_input),
-            tiling((shape[0], shape[1] // _GROUP), Level((self.tile[0], groups)), Level((_OUTPUTS, groups)), by_input),
+            tiling(shape, Level(self.least_shape), Level((_OUTPUTS // 2, _INPUTS)), by_input),
+            tiling(
+                (shape[0], shape[1] // _GROUP),
+                Level((self.least_shape[0], groups)),
+                Level((_OUTPUTS, groups)),
+                by_input,
+            ),
         )

@@ -16,15 +16,8 @@ class Formula(Enum):
     minimum = 1
     twos_complement = 2
 
-def encode_bfp16(values: Bytes, item_bytes: int, blocks: Bytes, floor: bool, threads: int) -> bool: ...
+def encode_bfp16(values: Bytes, item_bytes: int, blocks: Bytes, floor: bool) -> bool: ...
 def quantize(
-    values: Bytes,
-    item_bytes: int,
-    group: int,
-    formula: Formula,
-    codes: Bytes,
-    scales: Bytes,
-    offsets: Bytes,
-    threads: int,
+    values: Bytes, item_bytes: int, group: int, formula: Formula, codes: Bytes, scales: Bytes, offsets: Bytes
 ) -> bool: ...
-def pair_codes(codes: Bytes, tiles: Bytes, tile_bytes: int, start: int, threads: int) -> bool: ...
+def pair_codes(codes: Bytes, tiles: Bytes, tile_bytes: int, start: int) -> bool: ...

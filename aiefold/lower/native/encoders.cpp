@@ -1,17 +1,18 @@
 #include "encoders.h"
 
+#include <algorithm>
 #include <bit>
 #include <cmath>
 #include <cstring>
 #include <emmintrin.h>
+#include <limits>
 #include <stdexcept>
-
-#include "threads.h"
 
 namespace aiefold {
 namespace {
 
-constexpr size_t job_values = 1 << 18;
+// A batch is read twice, and stays in the first-level cache.
+constexpr size_t least_group = 32, batch_values = 2048, batch_groups = batch_values / least_group;
 constexpr uint32_t exponent_bits = 0x7F800000;
 
 struct Eight {
@@ -27,16 +28,6 @@ template <size_t ItemBytes> Eight load_eight(const uint8_t *from) {
     return {_mm_castsi128_ps(_mm_unpacklo_epi16(zero, first)), _mm_castsi128_ps(_mm_unpackhi_epi16(zero, first))};
   else
     return {_mm_castsi128_ps(first), _mm_castsi128_ps(load(from + 16))};
-}
-
-float largest(__m128 four) {
-  four = _mm_max_ps(four, _mm_movehl_ps(four, four));
-  return _mm_cvtss_f32(_mm_max_ss(four, _mm_shuffle_ps(four, four, 1)));
-}
-
-float smallest(__m128 four) {
-  four = _mm_min_ps(four, _mm_movehl_ps(four, four));
-  return _mm_cvtss_f32(_mm_min_ss(four, _mm_shuffle_ps(four, four, 1)));
 }
 
 // Without sign and mantissa a NaN is infinity, so a maximum cannot lose it.
@@ -69,27 +60,25 @@ size_t count_units(Floats values, size_t unit_values) {
 }
 
 // Whether work(unit) holds for every unit.
-template <class Work> bool all_units(size_t units, size_t unit_values, size_t threads, Work work) {
-  size_t per_job = std::max(job_values / unit_values, size_t{1});
-  std::atomic<bool> all{true};
-  run_jobs((units + per_job - 1) / per_job, threads, [&](size_t job) {
-    // A copy, whose pointers stay in registers across stores of bytes.
-    const Work own = work;
-    bool holds = true;
-    for (size_t unit = job * per_job, end = std::min(unit + per_job, units); unit < end; ++unit)
-      holds &= own(unit);
-    if (!holds)
-      all = false;
-  });
-  return all;
+template <class Work> bool all_units(size_t units, Work work) {
+  bool holds = true;
+  for (size_t unit = 0; unit < units; ++unit)
+    holds &= work(unit);
+  return holds;
 }
 
 template <size_t ItemBytes, bool Floor> bool encode_block(const uint8_t *from, uint8_t *to) {
   Eight values = load_eight<ItemBytes>(from);
-  int exponent = std::bit_cast<uint32_t>(largest(largest_powers(values))) >> 23, shift = 133 - exponent;
+  __m128 power = largest_powers(values);
+  power = _mm_max_ps(power, _mm_shuffle_ps(power, power, 0x4E));
+  __m128i field = _mm_castps_si128(_mm_max_ps(power, _mm_shuffle_ps(power, power, 0xB1)));
+  int exponent = _mm_cvtsi128_si32(field) >> 23;
+  // 2^(133 - exponent) in two factors, since 2^133 is no float.
+  __m128 first = _mm_castsi128_ps(_mm_sub_epi32(_mm_set1_epi32(exponent_bits), field)), second = power_of_two(5);
+  if (exponent == 0) [[unlikely]]
+    first = power_of_two(127), second = power_of_two(6);
   auto mantissas = [&](__m128 four) {
-    // In two steps, since 2^133 is no float.
-    __m128 scaled = _mm_mul_ps(_mm_mul_ps(four, power_of_two(shift >> 1)), power_of_two(shift - (shift >> 1)));
+    __m128 scaled = _mm_mul_ps(_mm_mul_ps(four, first), second);
     __m128i nearest = _mm_cvtps_epi32(scaled);
     if constexpr (!Floor)
       return nearest;
@@ -105,84 +94,125 @@ template <size_t ItemBytes, bool Floor> bool encode_block(const uint8_t *from, u
   return exponent != 255;
 }
 
-template <size_t ItemBytes, bool Floor> bool encode_blocks(const uint8_t *from, uint8_t *to, size_t count, size_t threads) {
-  return all_units(count, 8, threads, [=](size_t block) {
+template <size_t ItemBytes, bool Floor> bool encode_blocks(const uint8_t *from, uint8_t *to, size_t count) {
+  return all_units(count, [=](size_t block) {
     return encode_block<ItemBytes, Floor>(from + block * 8 * ItemBytes, to + block * 9);
   });
 }
 
-// A code is round((value - minimum) / scale) + zero, within 0 .. 15.
-struct Grid {
-  float scale, minimum, zero;
+struct Groups {
+  const uint8_t *values;
+  uint8_t *codes, *scales, *offsets;
+  size_t count, size;
 };
 
-// Codes are chosen against the scale and minimum as they are stored, after rounding.
-Grid grid_of(Formula formula, float low, float high) {
-  if (formula == Formula::twos_complement)
-    return {nearest_bfloat16((high > -low ? high : low) / -8 + 0.0f), 0, 8};
-  if (formula == Formula::minimum)
-    return {nearest_bfloat16(high / 15 - low / 15 + 0.0f), nearest_bfloat16(low + 0.0f), 0};
-  low = std::min(low, 0.0f), high = std::max(high, 0.0f);
-  float scale = nearest_bfloat16(high / 15 - low / 15 + 0.0f);
-  return {scale, 0, scale > 0 ? float(_mm_cvtss_si32(_mm_set_ss(std::min(-low / scale, 15.0f)))) : 0};
+// Maps a float's bits to an integer of the same order, and back. NaNs lie beyond the infinities.
+template <class Bits> Bits ordered(Bits bits) {
+  return bits ^ ((bits >> (8 * sizeof(Bits) - 1)) & std::numeric_limits<Bits>::max());
 }
 
-template <size_t ItemBytes>
-bool quantize_group(const uint8_t *from, size_t group, Formula formula, uint8_t *codes, uint8_t *scale, uint8_t *offset) {
-  __m128 low = _mm_set1_ps(INFINITY), high = _mm_set1_ps(-INFINITY), powers = _mm_setzero_ps();
-  for (size_t i = 0; i < group; i += 8) {
-    Eight values = load_eight<ItemBytes>(from + i * ItemBytes);
-    low = _mm_min_ps(low, _mm_min_ps(values.low, values.high));
-    high = _mm_max_ps(high, _mm_max_ps(values.low, values.high));
-    powers = _mm_max_ps(powers, largest_powers(values));
+template <class Bits> float as_float(Bits bits) { return std::bit_cast<float>(uint32_t(bits) << (32 - 8 * sizeof(Bits))); }
+
+// Rounds a small value to nearest-even by pushing its fraction out of the mantissa.
+int nearest_integer(float value) { return std::bit_cast<int>(value + 0x1.8p23f) - std::bit_cast<int>(0x1.8p23f); }
+
+// Plain loops that the compiler vectorizes. Each step runs over all the groups, so that none waits for a division.
+// Codes are chosen against the scale and minimum as they are stored, after rounding.
+template <class Bits> [[gnu::always_inline]] inline bool quantize_groups(Groups groups, Formula formula) {
+  auto bits_at = [&](size_t index) {
+    Bits bits;
+    std::memcpy(&bits, groups.values + index * sizeof bits, sizeof bits);
+    return bits;
+  };
+  float lows[batch_groups], highs[batch_groups], divisors[batch_groups], minimums[batch_groups];
+  int zeros[batch_groups], finite = 1;
+  for (size_t g = 0; g < groups.count; ++g) {
+    Bits low = std::numeric_limits<Bits>::max(), high = std::numeric_limits<Bits>::min();
+    for (size_t start = g * groups.size; start < (g + 1) * groups.size; start += least_group) {
+#pragma GCC unroll 1
+      for (size_t i = 0; i < least_group; ++i) {
+        Bits key = ordered(bits_at(start + i));
+        low = key < low ? key : low, high = key > high ? key : high;
+      }
+    }
+    lows[g] = as_float(ordered(low)), highs[g] = as_float(ordered(high));
+    finite &= std::isfinite(lows[g]) & std::isfinite(highs[g]);
   }
-  if (std::isinf(largest(powers)))
+  if (!finite)
     return false;
-  Grid grid = grid_of(formula, smallest(low), largest(high));
-  store_bfloat16(scale, grid.scale);
-  store_bfloat16(offset, formula == Formula::zero_point ? grid.zero : grid.minimum);
-  __m128 divisor = _mm_set1_ps(grid.scale != 0 ? grid.scale : INFINITY), minimum = _mm_set1_ps(grid.minimum);
-  __m128i zero = _mm_set1_epi16(short(grid.zero)), flip = _mm_set1_epi8(formula == Formula::twos_complement ? 8 : 0);
-  auto steps = [&](__m128 four) {
-    return _mm_cvtps_epi32(_mm_min_ps(_mm_div_ps(_mm_sub_ps(four, minimum), divisor), _mm_set1_ps(16)));
-  };
-  auto words = [&](size_t i) {
-    Eight values = load_eight<ItemBytes>(from + i * ItemBytes);
-    return _mm_adds_epi16(_mm_packs_epi32(steps(values.low), steps(values.high)), zero);
-  };
-  for (size_t i = 0; i < group; i += 16)
-    store(codes + i, _mm_xor_si128(_mm_min_epu8(_mm_packus_epi16(words(i), words(i + 8)), _mm_set1_epi8(15)), flip));
-  return std::isfinite(grid.minimum);
+  bool has_zero = formula == Formula::zero_point, is_signed = formula == Formula::twos_complement;
+  for (size_t g = 0; g < groups.count; ++g) {
+    float low = has_zero && lows[g] > 0 ? 0 : lows[g], high = has_zero && highs[g] < 0 ? 0 : highs[g];
+    // Adding 0 clears the sign of -0.
+    float scale = nearest_bfloat16((is_signed ? (high > -low ? high : low) / -8 : high / 15 - low / 15) + 0.0f);
+    divisors[g] = scale != 0 ? scale : INFINITY;
+    minimums[g] = formula == Formula::minimum ? nearest_bfloat16(low + 0.0f) : 0;
+    zeros[g] = has_zero ? std::min(nearest_integer(-low / divisors[g]), 15) : is_signed ? 8 : 0;
+    finite &= std::isfinite(minimums[g]);
+    store_bfloat16(groups.scales + 2 * g, scale);
+    store_bfloat16(groups.offsets + 2 * g, has_zero ? float(zeros[g]) : minimums[g]);
+  }
+  for (size_t g = 0; g < groups.count; ++g) {
+    float minimum = minimums[g], divisor = divisors[g], first = -zeros[g], last = 15 - zeros[g];
+    uint8_t zero = zeros[g], flip = is_signed ? 8 : 0;
+    for (size_t start = g * groups.size; start < (g + 1) * groups.size; start += least_group) {
+#pragma GCC ivdep
+      for (size_t i = 0; i < least_group; ++i) {
+        float steps = (as_float(bits_at(start + i)) - minimum) / divisor;
+        steps = steps > first ? steps : first;
+        groups.codes[start + i] = (nearest_integer(steps < last ? steps : last) + zero) ^ flip;
+      }
+    }
+  }
+  return finite;
+}
+
+template <class Bits> bool quantize_sse2(Groups groups, Formula formula) { return quantize_groups<Bits>(groups, formula); }
+
+template <class Bits> [[gnu::target("avx2")]] bool quantize_avx2(Groups groups, Formula formula) {
+  return quantize_groups<Bits>(groups, formula);
+}
+
+// The sanitizer's build takes the other path, so that one machine tests both.
+bool uses_avx2() {
+#ifdef __SANITIZE_ADDRESS__
+  return false;
+#else
+  return __builtin_cpu_supports("avx2");
+#endif
 }
 
 } // namespace
 
-bool encode_bfp16(Floats values, std::span<uint8_t> blocks, bool floor, size_t threads) {
+bool encode_bfp16(Floats values, std::span<uint8_t> blocks, bool floor) {
   size_t count = count_units(values, 8);
   require(blocks.size() == count * 9);
   auto encode = values.item_bytes == 2 ? (floor ? encode_blocks<2, true> : encode_blocks<2, false>)
                                        : (floor ? encode_blocks<4, true> : encode_blocks<4, false>);
-  return encode(values.bytes.data(), blocks.data(), count, threads);
+  return encode(values.bytes.data(), blocks.data(), count);
 }
 
 bool quantize(Floats values, size_t group, Formula formula, std::span<uint8_t> codes, std::span<uint8_t> scales,
-              std::span<uint8_t> offsets, size_t threads) {
+              std::span<uint8_t> offsets) {
   size_t count = count_units(values, group);
-  require(group % 16 == 0 && codes.size() == count * group && scales.size() == count * 2 && offsets.size() == count * 2);
-  return all_units(count, group, threads, [=](size_t i) {
-    const uint8_t *from = &values.bytes[i * group * values.item_bytes];
-    return values.item_bytes == 2
-               ? quantize_group<2>(from, group, formula, &codes[i * group], &scales[2 * i], &offsets[2 * i])
-               : quantize_group<4>(from, group, formula, &codes[i * group], &scales[2 * i], &offsets[2 * i]);
+  require(group % least_group == 0 && codes.size() == count * group);
+  require(scales.size() == count * 2 && offsets.size() == count * 2);
+  auto run = values.item_bytes == 2 ? (uses_avx2() ? quantize_avx2<int16_t> : quantize_sse2<int16_t>)
+                                    : (uses_avx2() ? quantize_avx2<int32_t> : quantize_sse2<int32_t>);
+  size_t batch = std::clamp(batch_values / group, size_t{1}, batch_groups);
+  return all_units((count + batch - 1) / batch, [=](size_t index) {
+    size_t first = index * batch;
+    return run({&values.bytes[first * group * values.item_bytes], &codes[first * group], &scales[2 * first],
+                &offsets[2 * first], std::min(batch, count - first), group},
+               formula);
   });
 }
 
-bool pair_codes(std::span<const uint8_t> codes, std::span<uint8_t> tiles, size_t tile_bytes, size_t start,
-                size_t threads) {
+bool pair_codes(std::span<const uint8_t> codes, std::span<uint8_t> tiles, size_t tile_bytes, size_t start) {
   require(start < tile_bytes && !tiles.empty() && tiles.size() % tile_bytes == 0);
   size_t count = tiles.size() / tile_bytes, share = codes.size() / count;
   require(share && share * count == codes.size() && share % 32 == 0 && share / 2 <= tile_bytes - start);
-  return all_units(count, share, threads, [=](size_t tile) {
+  return all_units(count, [=](size_t tile) {
     __m128i seen = _mm_setzero_si128();
     auto pairs = [&](size_t i) {
       __m128i sixteen = load(&codes[tile * share + i]);

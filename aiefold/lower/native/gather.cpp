@@ -11,8 +11,10 @@
 namespace aiefold {
 namespace {
 
-constexpr size_t line_bytes = 64, source_stretch_bytes = 1024, target_stretch_bytes = 4096;
+constexpr size_t line_bytes = 64, source_stretch_bytes = 512, target_stretch_bytes = 4096;
 constexpr size_t job_bytes = 1 << 20, most_places = 256;
+// A smaller result is better left in the cache for whoever reads it next.
+constexpr size_t least_streamed_bytes = 4 << 20;
 
 struct Loop {
   size_t size, source, target;
@@ -54,7 +56,10 @@ template <class Move> void move_all(const uint8_t *from, uint8_t *to, std::span<
     Move::move(from + place.source, to + place.target, steps);
 }
 
-template <size_t Bytes> Mover column_mover(size_t rows) {
+template <size_t Bytes> Mover column_mover(size_t rows, bool streams) {
+  if constexpr (Bytes * 8 >= line_bytes)
+    if (streams && rows == 8)
+      return move_all<Streamed<Column<Bytes, 8>, Bytes * 8>>;
   return rows == 8 ? move_all<Column<Bytes, 8>> : rows == 4 ? move_all<Column<Bytes, 4>> : move_all<Run<Bytes>>;
 }
 
@@ -62,9 +67,10 @@ class Planner {
 public:
   Planner(Nest nest, std::vector<Nest> &remainders) : nest(std::move(nest)), remainders(remainders) {}
 
-  Plan plan() {
+  Plan plan(std::span<const uint8_t> target) {
     Plan plan{{}, nest.start, nullptr, {nest.run_bytes, 0, 0}};
-    plan.mover = choose_move(plan.steps);
+    bool starts_line = reinterpret_cast<uintptr_t>(&target[nest.start.target]) % line_bytes == 0;
+    plan.mover = choose_move(plan.steps, starts_line && target.size() >= least_streamed_bytes);
     size_t in_move = taken.size();
     extend(&Loop::target, line_bytes);
     extend(&Loop::source, source_stretch_bytes);
@@ -132,38 +138,43 @@ private:
     }
   }
 
-  Mover choose_move(Steps &steps) {
+  // Whether each turn of the free loops starts a cache line, if the first does.
+  bool keeps_to_lines() const {
+    return std::ranges::all_of(nest.loops, [](Loop loop) { return loop.target % line_bytes == 0; });
+  }
+
+  Mover choose_move(Steps &steps, bool may_stream) {
     size_t bytes = nest.run_bytes, none = nest.loops.size();
     size_t down = find(&Loop::target, bytes), along = find(&Loop::source, bytes);
     size_t rows = down == none ? 1 : nest.loops[down].size;
     size_t side = along == none || along == down ? 1 : std::min(rows, nest.loops[along].size);
     if (down != none)
       steps.source_row = nest.loops[down].source;
-    auto square = [&](size_t count, Mover mover) {
+    if (bytes <= 4 && bytes != 3 && side >= (bytes == 1 ? 8 : 4)) {
+      side = bytes < 4 && side >= 8 ? 8 : 4;
       steps.target_row = nest.loops[along].target;
       // The later loop first, since taking one may remove it.
-      take(std::max(down, along), count);
-      take(std::min(down, along), count);
-      return mover;
-    };
-    if (bytes == 1 && side >= 8)
-      return square(8, move_all<Square<1, 8>>);
-    if (bytes == 2 && side >= 4)
-      return side >= 8 ? square(8, move_all<Square<2, 8>>) : square(4, move_all<Square<2, 4>>);
-    if (bytes == 4 && side >= 4)
-      return square(4, move_all<Square<4, 4>>);
+      take(std::max(down, along), side);
+      take(std::min(down, along), side);
+      if (side == 4)
+        return bytes == 2 ? move_all<Square<2, 4>> : move_all<Square<4, 4>>;
+      if (may_stream && steps.target_row == 8 * bytes && keeps_to_lines())
+        return bytes == 1 ? move_all<Streamed<Square<1, 8>, 64>> : move_all<Streamed<Square<2, 8>, 128>>;
+      return bytes == 1 ? move_all<Square<1, 8>> : move_all<Square<2, 8>>;
+    }
     if (bytes > 32 || (bytes & (bytes - 1)))
-      return move_all<Run<0>>;
+      return may_stream && bytes % line_bytes == 0 && keeps_to_lines() ? move_all<StreamedRun> : move_all<Run<0>>;
     rows = rows >= 8 ? 8 : rows >= 4 ? 4 : 1;
     if (rows > 1)
       take(down, rows);
+    bool streams = may_stream && keeps_to_lines();
     switch (bytes) {
-    case 1: return column_mover<1>(rows);
-    case 2: return column_mover<2>(rows);
-    case 4: return column_mover<4>(rows);
-    case 8: return column_mover<8>(rows);
-    case 16: return column_mover<16>(rows);
-    default: return column_mover<32>(rows);
+    case 1: return column_mover<1>(rows, streams);
+    case 2: return column_mover<2>(rows, streams);
+    case 4: return column_mover<4>(rows, streams);
+    case 8: return column_mover<8>(rows, streams);
+    case 16: return column_mover<16>(rows, streams);
+    default: return column_mover<32>(rows, streams);
     }
   }
 };
@@ -223,6 +234,8 @@ void run(const Plan &plan, Job job, const uint8_t *source, uint8_t *target) {
       turns[i] = 0;
     }
   }
+  // Streamed stores are not ordered with the end of a thread.
+  _mm_sfence();
 }
 
 } // namespace
@@ -243,7 +256,7 @@ void gather(std::span<const uint8_t> source, std::span<uint8_t> target, size_t i
   while (!nests.empty()) {
     Nest nest = std::move(nests.back());
     nests.pop_back();
-    const Plan &plan = plans.emplace_back(Planner(std::move(nest), nests).plan());
+    const Plan &plan = plans.emplace_back(Planner(std::move(nest), nests).plan(target));
     size_t turns_per_job = std::max(job_bytes / plan.turn_bytes, size_t{1});
     for (size_t turn = 0; turn < plan.turns; turn += turns_per_job)
       jobs.push_back({plans.size() - 1, turn, std::min(turn + turns_per_job, plan.turns)});

@@ -35,26 +35,26 @@ NB_MODULE(_kernel, module) {
       .value("twos_complement", aiefold::Formula::twos_complement);
   module.def(
       "encode_bfp16",
-      [](Source values, size_t item_bytes, Target blocks, bool floor, size_t threads) {
+      [](Source values, size_t item_bytes, Target blocks, bool floor) {
         nb::gil_scoped_release released;
-        return aiefold::encode_bfp16({bytes(values), item_bytes}, bytes(blocks), floor, threads);
+        return aiefold::encode_bfp16({bytes(values), item_bytes}, bytes(blocks), floor);
       },
-      "values"_a.noconvert(), "item_bytes"_a, "blocks"_a.noconvert(), "floor"_a, "threads"_a);
+      "values"_a.noconvert(), "item_bytes"_a, "blocks"_a.noconvert(), "floor"_a);
   module.def(
       "quantize",
       [](Source values, size_t item_bytes, size_t group, aiefold::Formula formula, Target codes, Target scales,
-         Target offsets, size_t threads) {
+         Target offsets) {
         nb::gil_scoped_release released;
         return aiefold::quantize({bytes(values), item_bytes}, group, formula, bytes(codes), bytes(scales),
-                                 bytes(offsets), threads);
+                                 bytes(offsets));
       },
       "values"_a.noconvert(), "item_bytes"_a, "group"_a, "formula"_a, "codes"_a.noconvert(), "scales"_a.noconvert(),
-      "offsets"_a.noconvert(), "threads"_a);
+      "offsets"_a.noconvert());
   module.def(
       "pair_codes",
-      [](Source codes, Target tiles, size_t tile_bytes, size_t start, size_t threads) {
+      [](Source codes, Target tiles, size_t tile_bytes, size_t start) {
         nb::gil_scoped_release released;
-        return aiefold::pair_codes(bytes(codes), bytes(tiles), tile_bytes, start, threads);
+        return aiefold::pair_codes(bytes(codes), bytes(tiles), tile_bytes, start);
       },
-      "codes"_a.noconvert(), "tiles"_a.noconvert(), "tile_bytes"_a, "start"_a, "threads"_a);
+      "codes"_a.noconvert(), "tiles"_a.noconvert(), "tile_bytes"_a, "start"_a);
 }

@@ -62,4 +62,24 @@ template <size_t Bytes, size_t Side> struct Square {
   }
 };
 
+// A move that fills whole cache lines, written past the cache: that saves reading each line before it is replaced.
+// The move has 8 rows.
+template <class Move, size_t Bytes> struct Streamed {
+  static void move(const uint8_t *from, uint8_t *to, Steps steps) {
+    __m128i staged[Bytes / 16];
+    Move::move(from, reinterpret_cast<uint8_t *>(staged), {0, steps.source_row, Bytes / 8});
+#pragma GCC unroll 16
+    for (size_t i = 0; i < Bytes / 16; ++i)
+      _mm_stream_si128(reinterpret_cast<__m128i *>(to) + i, staged[i]);
+  }
+};
+
+struct StreamedRun {
+  static void move(const uint8_t *from, uint8_t *to, Steps steps) {
+    for (size_t i = 0; i < steps.run_bytes; i += 16)
+      _mm_stream_si128(reinterpret_cast<__m128i *>(to + i),
+                       _mm_loadu_si128(reinterpret_cast<const __m128i *>(from + i)));
+  }
+};
+
 } // namespace aiefold

@@ -165,3 +165,14 @@ def test_refusals(layout, change, message):
 def test_a_minimum_beyond_bfloat16_is_refused():
     weight = np.full((32, 256), np.finfo(np.float32).min)
     assert "cannot hold -3.40282e+38" in refusal_of(pack_layout, weight, "q4nx:formula=min")
+
+
+@pytest.mark.parametrize("layout", ["awq:k=1024", "q4nx:formula=min,order=iron", "bfp16ebs8:n=16,k=64,columns=2"])
+def test_a_matrix_of_several_bands(layout):
+    weight = normal((2368, 1024), 5, bfloat16)
+    if "columns" in layout:
+        pieces = [weight[row : row + 16] for start in (0, 16) for row in range(start, len(weight), 32)]
+    else:
+        pieces = np.split(weight, len(weight) // 64)
+    expected = [pack_layout(piece, layout.removesuffix(",columns=2")) for piece in pieces]
+    assert np.array_equal(pack_layout(weight, layout), np.concatenate(expected))
