@@ -10,9 +10,11 @@ if TYPE_CHECKING:
     from aiefold.analysis.explanation.report import Explanation
     from aiefold.analysis.verdict import Verdict
     from aiefold.api.explaining import explain
+    from aiefold.api.packing import pack
     from aiefold.api.pipelines import as_pass, optimize, run_pipeline
     from aiefold.api.simulating import check, load
     from aiefold.api.streams import disassemble, emit, stream_as_mlir, verify
+    from aiefold.lower.packed.requests import Weight
     from aiefold.lower.page.document import explanation_as_html
     from aiefold.runtime.simulator import Simulator
     from aiefold.weights.npy import save_array
@@ -39,6 +41,7 @@ __all__ = [
     "UndecidedError",
     "UsageError",
     "Verdict",
+    "Weight",
     "as_pass",
     "check",
     "compare_arrays",
@@ -49,6 +52,7 @@ __all__ = [
     "load",
     "open_tensors",
     "optimize",
+    "pack",
     "run_pipeline",
     "save_array",
     "split_tensor_reference",
@@ -60,6 +64,8 @@ __all__ = [
 # Imported on first use, so that each command starts with only what it needs.
 _HOME = {
     "as_pass": "aiefold.api.pipelines",
+    "pack": "aiefold.api.packing",
+    "Weight": "aiefold.lower.packed.requests",
     "optimize": "aiefold.api.pipelines",
     "run_pipeline": "aiefold.api.pipelines",
     "disassemble": "aiefold.api.streams",

@@ -115,6 +115,10 @@ def _plans(dims: Dims, means: Means) -> list[Plan]:
             rest = _nest(tail_size, stride, inside)
             for tail in filter(None, _plans(rest, means) if is_full else [_one_task(rest, means)]):
                 add(part_size, whole, count, tail)
+            if is_full and count > 1 and whole.descriptors == means.most_chained:
+                # The last full task and the tail may share their turns out better.
+                for tail in _plans(_nest(part_size + tail_size, stride, inside), means):
+                    add(part_size, whole, count - 1, tail)
     best: list[Plan] = []
     for each in sorted(found, key=lambda each: (each.pushes, each.descriptors)):
         if not best or each.descriptors < best[-1].descriptors:

@@ -8,7 +8,7 @@ from aiefold.analysis import fifo_comparison
 from aiefold.analysis.comparison import Place, first_mismatch, pieces_of
 from aiefold.analysis.events import AnyChannel, BlockWrite, Channel, RuntimeSequence, Unallocated, Wait, Write
 from aiefold.analysis.program import Configuration, Fifo, Program, StaticDma
-from aiefold.analysis.transfers import Step, Transfer, replay
+from aiefold.analysis.transfers import Piece, Step, Transfer, replay
 from aiefold.analysis.verdict import Difference, Side, Verdict
 from aiefold.errors import Diagnostic
 
@@ -37,7 +37,7 @@ class Comparer:
     def transfers(self, subject: str, first: Sequence[Transfer], second: Sequence[Transfer]) -> bool:
         """Whether they surely move the same. If not, the verdict says why."""
         sides = (first, second)
-        mismatch = first_mismatch(pieces_of(first), pieces_of(second))
+        mismatch = first_mismatch(*map(_as_seen, sides, self._programs))
         if mismatch is None:
             return True
         places = mismatch[1:]
@@ -169,6 +169,11 @@ def unallocated(channel: Unallocated) -> str:
         f"{channel} has no shim channel yet, and a guess would not match the xclbin; give the file that aiecc "
         "writes once channels are allocated, input_with_addresses.mlir in its .prj folder"
     )
+
+
+def _as_seen(transfers: Sequence[Transfer], program: Program) -> list[Piece]:
+    pieces = pieces_of(transfers)
+    return program.seen_through(transfers[0].channel, pieces) if program.seen_through and transfers else pieces
 
 
 def _as_transfer(dma: StaticDma) -> Transfer:

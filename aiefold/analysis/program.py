@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from aiefold.access import Pattern
 from aiefold.analysis.descriptors import Descriptor, Origin, Unreadable
-from aiefold.analysis.events import Channel, RuntimeSequence
+from aiefold.analysis.events import AnyChannel, Channel, RuntimeSequence
+from aiefold.analysis.transfers import Piece
 from aiefold.errors import Position
 
 
@@ -54,3 +55,5 @@ class Program(NamedTuple):
     sequence: RuntimeSequence | None
     #: None for a stream.
     configuration: Configuration | None
+    #: For a design whose weights are packed, or that is compared with one: what a channel's pieces stand for.
+    seen_through: Callable[[AnyChannel, list[Piece]], list[Piece]] | None = None

@@ -5,7 +5,7 @@ from functools import cached_property
 from math import lcm
 from typing import NamedTuple
 
-from aiefold.access import Pattern, TileKind
+from aiefold.access import Dim, Pattern, TileKind
 from aiefold.access.registers import REGISTERS, WORD_BYTES, FieldError, split_address
 from aiefold.analysis import register_form
 from aiefold.analysis.descriptor_ids import assign_ids
@@ -42,6 +42,13 @@ class Piece(NamedTuple):
     #: In bits, in normal form.
     pattern: Pattern
     origin: Origin
+
+
+def in_elements(piece: Piece, element_bits: int) -> Pattern:
+    """For a piece that is made of whole elements."""
+    *outer, (run_bits, _) = piece.pattern.dims
+    dims = (*(Dim(size, stride // element_bits) for size, stride in outer), Dim(run_bits // element_bits, 1))
+    return Pattern(dims, (piece.offset_bits + piece.pattern.offset) // element_bits).normalized()
 
 
 class Transfer(NamedTuple):

@@ -1,8 +1,12 @@
 """The part of the API that needs our MLIR. It takes and returns plain data, so it can run in another process."""
 
+import shlex
+
 from aiefold import files
+from aiefold.analysis.packing import Packing
 from aiefold.analysis.reading.arguments import check_all_bind
 from aiefold.analysis.reading.programs import only_sequence
+from aiefold.analysis.reading.weights.records import read_packings
 from aiefold.dialect_ext.design import Design
 from aiefold.dialect_ext.printer import PrintOptions, print_design
 from aiefold.dialect_ext.reader import read_design
@@ -10,7 +14,7 @@ from aiefold.errors import AiefoldError, Diagnostic, Position
 from aiefold.lower.stream import container
 from aiefold.lower.stream.emitter import emit_stream
 from aiefold.passes.driver import Pipeline
-from aiefold.passes.pipeline import parse_pipeline
+from aiefold.passes.pipeline import Step, parse_pipeline
 
 
 def check_pipeline(pipeline: str) -> tuple[None, list[Diagnostic]]:
@@ -38,3 +42,25 @@ def emit(
     check_all_bind([entry.op] if entry.op else [], bindings)
     sequence = entry.sequence(bindings)
     return emit_stream(sequence, flow), list(sequence.warnings)
+
+
+def pack_design(
+    data: bytes,
+    name: str,
+    labels: list[str],
+    keep_xclbin: bool,
+    allow_growth: bool,
+    bindings: dict[str, int],
+    syntax: str | None,
+) -> tuple[tuple[str, dict[str, Packing]], list[Diagnostic]]:
+    """The packed design, and each weight's packing by its name."""
+    from aiefold.passes.rescheduling.packing import record_every_weight  # The others start sooner without it.
+
+    design = design_in(data, name)
+    if (sequence := only_sequence(design, None).op) is not None and read_packings(design, sequence):
+        raise design.error(sequence.location, "this design is packed already; give the plain one")
+    steps = [Step("aiefold-bind", " ".join(f"{key}={value}" for key, value in bindings.items()))] * bool(bindings)
+    options = f"weights={shlex.quote(','.join(labels))} keep-xclbin={keep_xclbin:d} allow-growth={allow_growth:d}"
+    design = Pipeline([*steps, Step("aiefold-pack-weights", options)], syntax).run(design)
+    packings = record_every_weight(design, only_sequence(design, None).op, labels)
+    return (print_design(design), packings), design.remarks

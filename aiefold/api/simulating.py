@@ -1,7 +1,9 @@
 """Running a design without an NPU, with data or without. Importing this loads no MLIR."""
 
+import os
 import pickle
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from aiefold.analysis.dataflow.findings import Report
@@ -36,15 +38,22 @@ def load(
     bind: Mapping[str | int, int] | None = None,
     sequence: str | None = None,
     cast: bool = False,
+    weights: str | os.PathLike[str] | None = None,
+    layer: int | None = None,
 ) -> "Simulator":
     """A callable that takes the design's inputs as arrays, and returns its outputs.
 
     `kernels` adds to the stock models of external kernels, or overrides them. With `cast`, inputs are converted.
+    For a packed design give its folder, or its file of `weights`, and the `layer` if there are several.
     """
-    from aiefold.runtime.simulator import Simulator  # `check` starts sooner without the tensor readers.
+    # `check` starts sooner without the tensor readers.
+    from aiefold.lower.packed.weights_file import DESIGN_FILE, WEIGHTS_FILE
+    from aiefold.runtime.simulator import Simulator
 
+    if isinstance(design, str | os.PathLike) and os.path.isdir(design):  # noqa: PTH112 - Path.is_dir raises on a design's text
+        design, weights = Path(design, DESIGN_FILE), weights or Path(design, WEIGHTS_FILE)
     [machine] = _machines(design, bind, sequence, just_one=True)
-    return Simulator(machine, kernels or {}, cast=cast)
+    return Simulator(machine, kernels or {}, cast=cast, weights=None if weights is None else Path(weights), layer=layer)
 
 
 def _machines(

@@ -6,6 +6,8 @@ from aiefold.analysis.events import Patch, RuntimeSequence
 from aiefold.analysis.program import Program
 from aiefold.analysis.reading.arguments import check_all_bind
 from aiefold.analysis.reading.programs import Entry, entries_of, only_sequence
+from aiefold.analysis.reading.weights.records import read_packings
+from aiefold.analysis.reading.weights.unpacking import as_consumed
 from aiefold.analysis.verdict import Difference, Side, Verdict
 from aiefold.dialect_ext.design import Design
 from aiefold.dialect_ext.reader import read_design
@@ -30,7 +32,7 @@ def verify(sides: list[tuple[bytes, str]], bindings: dict[str, int], wanted: str
     for pair in pairs:
         device = pair[0].device.name if all(isinstance(side, Entry) for side in pair) else None
         try:
-            found = compare(*(_program(side, bindings, configured=device not in {None, *configured}) for side in pair))
+            found = compare(*_programs(pair, bindings, configured=device not in {None, *configured}))
         except UndecidedError as error:
             found = Verdict(undecided=list(error.diagnostics))
         configured.add(device or "")
@@ -48,10 +50,15 @@ def _only(read: Design | RuntimeSequence, wanted: str | None) -> _Side:
     return only_sequence(read, wanted) if isinstance(read, Design) else read
 
 
-def _program(side: _Side, bindings: dict[str, int], *, configured: bool) -> Program:
-    return (
+def _programs(pair: tuple[_Side, _Side], bindings: dict[str, int], *, configured: bool) -> list[Program]:
+    entries = [side for side in pair if isinstance(side, Entry) and side.op]
+    packings = [read_packings(entry.design, entry.op) for entry in entries]
+    if len(entries) == 2 and packings[0] != packings[1]:
+        return [as_consumed(entry, packings[0] | packings[1], bindings) for entry in entries]
+    return [
         side.program(bindings, configured=configured) if isinstance(side, Entry) else Program(side.locate, side, None)
-    )
+        for side in pair
+    ]
 
 
 def _paired(first: Design, second: Design, wanted: str | None, verdict: Verdict) -> list[tuple[_Side, _Side]]:

@@ -19,6 +19,7 @@ COMMANDS = {
     "check": "find a design's faults and hangs, without hardware",
     "explain": "show what a design moves where, and what makes that slow",
     "run": "run a design with data, without hardware",
+    "pack": "store weights in the order that a design or a kernel wants",
     "emit": "compile a design's runtime sequence to an instruction stream",
     "disasm": "print an instruction stream as transfers, registers or MLIR",
     "verify": "decide whether two designs or streams move the same data",

@@ -174,7 +174,7 @@ class _Job:
         for diagnostic in diagnostics:
             print(diagnostic, file=sys.stderr)
             at = diagnostic.position
-            if at and at.file == self._name and 0 < at.line <= len(lines):
+            if at and diagnostic.severity != "remark" and at.file == self._name and 0 < at.line <= len(lines):
                 line = lines[at.line - 1].replace("\t", " ")
                 if 0 < len(line) <= _LONGEST_QUOTED_LINE and line.isprintable():
                     print(f"{line}\n{'^':>{max(at.column, 1)}}", file=sys.stderr)

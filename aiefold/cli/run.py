@@ -15,7 +15,7 @@ from aiefold.runtime.kernels import load_kernels
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("design", metavar="DESIGN", help="with ObjectFifos, or lowered to locks and flows; - for stdin")
+    parser.add_argument("design", metavar="DESIGN", help="a design, or a folder from `aiefold pack`; - for stdin")
 
     parser.add_argument(
         "--input",
@@ -29,6 +29,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--kernels", metavar="FILE.py", type=Path, help="numpy functions for the external kernels")
     parser.add_argument("--cast", action="store_true", help="convert inputs to their arguments' types")
+    parser.add_argument("--weights", metavar="FILE", help="packed weights, if they are not in the design's folder")
+    parser.add_argument("--layer", metavar="N", type=int, help="which layer of the packed weights")
     options.add_common(parser)
 
 
@@ -43,7 +45,9 @@ def run(arguments: argparse.Namespace) -> int:
 def _run(arguments: argparse.Namespace) -> int:
     common = options.common(arguments)
     kernels = load_kernels(arguments.kernels) if arguments.kernels else None
-    simulator = load(options.source(arguments.design), kernels=kernels, **common)
+    simulator = load(
+        options.source(arguments.design), kernels=kernels, weights=arguments.weights, layer=arguments.layer, **common
+    )
     gc.enable()  # Users' kernels may make garbage.
     errors = []
     try:

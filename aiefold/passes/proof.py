@@ -94,6 +94,13 @@ def prove_rescheduled(design: Design, device: DeviceView, old: ir.Operation, new
     _require(comparer.verdict, design, pass_name)
 
 
+def prove_same(design: Design, before: Program, after: Program, pass_name: str) -> None:
+    """For a pass that may add waits."""
+    verdict = compare(before, after)
+    verdict.warnings.clear()
+    _require(verdict, design, pass_name)
+
+
 def _awaited(steps: list[Step]) -> Iterator[Counter[Hashable]]:
     """The bits of each channel that waits have shown to be done, at each op that is no transfer and at the end."""
     pushed: Counter[Hashable] = Counter()

@@ -12,9 +12,10 @@ from aiefold.passes.coalesce import Coalesce
 from aiefold.passes.fold import Fold
 from aiefold.passes.legalize import Legalize
 from aiefold.passes.optimize import Optimize
+from aiefold.passes.pack_weights import PackWeights
 
 ENTRY_POINT_GROUP = "aiefold.plugins"
-_OURS = (Canonicalize, Fold, Bind, Legalize, Coalesce, Optimize)
+_OURS = (Canonicalize, Fold, Bind, Legalize, Coalesce, Optimize, PackWeights)
 
 
 class Registry:

@@ -3,6 +3,7 @@
 import warnings
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,6 +17,7 @@ from aiefold.analysis.descriptors import Descriptor
 from aiefold.analysis.events import Channel
 from aiefold.analysis.transfers import Transfer
 from aiefold.errors import AiefoldError, AiefoldWarning, Diagnostic, UndecidedError
+from aiefold.lower.packed.weights_file import read_weights
 from aiefold.runtime.inputs import Buffer, bind_arrays
 from aiefold.runtime.kernels import choose_models
 
@@ -26,12 +28,21 @@ class Simulator:
     Each call starts from the array as it is configured. A fault or a hang raises AiefoldError.
     """
 
-    def __init__(self, machine: Machine, kernels: Mapping[str, Callable[..., object]], *, cast: bool = False) -> None:
+    def __init__(
+        self,
+        machine: Machine,
+        kernels: Mapping[str, Callable[..., object]],
+        *,
+        cast: bool = False,
+        weights: Path | None = None,
+        layer: int | None = None,
+    ) -> None:
         _refuse(machine.findings or machine.data_doubts)
         self._machine = machine
         self._cast = cast
         #: The model of each external kernel, with its description.
         self.models = choose_models(machine.kernels.values(), machine.device, kernels)
+        self._weights = _packed_weights(machine, weights, layer)
         self._least_bytes: dict[object, int] = defaultdict(int)
         uses = set()
         for step in machine.steps:
@@ -43,8 +54,8 @@ class Simulator:
                         self._least_bytes[each.memory.which] = max(self._least_bytes[each.memory.which], end)
                         uses.add((each.memory.which, bool(step.channel.direction)))
         self.buffers = [
-            Buffer(index, name, type_, is_read=(number, True) in uses, is_written=(number, False) in uses)
-            for index, (name, type_, number) in enumerate(machine.arguments)
+            Buffer(index, name, type_, (number, True) in uses and not packing, (number, False) in uses)
+            for index, (name, type_, number, packing) in enumerate(machine.arguments)
         ]
 
     def __call__(self, /, *inputs: ArrayLike, **named: ArrayLike) -> Array | tuple[Array, ...]:
@@ -53,7 +64,10 @@ class Simulator:
 
     def run(self, inputs: Mapping[int, Array], watcher: Watcher | None = None) -> dict[int, Array]:
         """From bound inputs to the buffers that the design writes, both by index."""
+        for index in inputs.keys() & self._weights.keys():
+            raise AiefoldError(f"{self.buffers[index]} is packed, so plain weights would give garbage; leave it out")
         arrays = {each.index: self._array_for(each, inputs) for each in self.buffers if each.is_read or each.is_written}
+        arrays |= self._weights
         by_number = {self._machine.arguments[index].number: array for index, array in arrays.items()}
         kernels = {name: model.function for name, model in self.models.items()}
         findings = simulate(self._machine, by_number, kernels, watcher).findings
@@ -73,6 +87,17 @@ class Simulator:
         if array.nbytes < least:
             raise AiefoldError(f"the design uses {least} bytes of {label}, and its input has {array.nbytes}")
         return array
+
+
+def _packed_weights(machine: Machine, path: Path | None, layer: int | None) -> dict[int, Array]:
+    packings = {index: each.packing for index, each in enumerate(machine.arguments) if each.packing}
+    if path is None and (packings or layer is not None):
+        raise AiefoldError(
+            "this design needs packed weights: give the folder that `aiefold pack` wrote, or --weights"
+            if packings
+            else "--layer is for packed weights, and there are none"
+        )
+    return {} if path is None else dict(zip(packings, read_weights(path, list(packings.values()), layer), strict=True))
 
 
 def _refuse(findings: Sequence[Finding]) -> None:

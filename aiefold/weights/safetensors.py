@@ -31,6 +31,10 @@ _TYPE_NAMES = {
 _DTYPES = {code: dtype_named(name) for code, name in _TYPE_NAMES.items()}
 
 
+def type_code(dtype_name: str) -> str | None:
+    return next((code for code, name in _TYPE_NAMES.items() if name == dtype_name), None)
+
+
 class _Entry(NamedTuple):
     type_code: str
     shape: Shape

@@ -9,6 +9,7 @@ from aiefold.analysis.dataflow.code import Code, Signature, ValueType
 from aiefold.analysis.dataflow.findings import Finding
 from aiefold.analysis.descriptors import Descriptor, Memory, Origin
 from aiefold.analysis.events import Channel
+from aiefold.analysis.packing import Packing
 from aiefold.analysis.transfers import Step
 from aiefold.errors import Position
 
@@ -88,6 +89,7 @@ class Argument(NamedTuple):
     type: ValueType
     #: What `Memory("argument", ...)` calls it.
     number: int
+    packing: Packing | None = None
 
 
 def as_position(file: str, origin: Origin) -> Position:

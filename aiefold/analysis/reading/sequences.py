@@ -103,10 +103,12 @@ def read_each_push(design: Design, device: DeviceView, holders: list[ir.Operatio
     return [event for event in reader.events if isinstance(event, Push)]
 
 
-def read_by_op(design: Design, device: DeviceView, sequence: ir.Operation) -> list[tuple[ir.Operation, Effects]]:
+def read_by_op(
+    design: Design, device: DeviceView, sequence: ir.Operation, bindings: Mapping[str, int] | None = None
+) -> list[tuple[ir.Operation, Effects]]:
     """Each op of a sequence, with the ops that it runs and their events. Ops that are no transfers are not read."""
     reader = _Reader(design, device)
-    reader.take_arguments(sequence, {})
+    reader.take_arguments(sequence, bindings or {})
     effects: Effects = []
 
     def run(op: ir.Operation, name: str) -> None:
@@ -123,9 +125,11 @@ def read_by_op(design: Design, device: DeviceView, sequence: ir.Operation) -> li
     return result
 
 
-def read_transfers(design: Design, device: DeviceView, sequence: ir.Operation) -> RuntimeSequence:
+def read_transfers(
+    design: Design, device: DeviceView, sequence: ir.Operation, bindings: Mapping[str, int] | None = None
+) -> RuntimeSequence:
     """Each op that is no transfer becomes an `Other` without words."""
-    effects = (effect for _, each in read_by_op(design, device, sequence) for effect in each)
+    effects = (effect for _, each in read_by_op(design, device, sequence, bindings) for effect in each)
     events = [event for op, own in effects for event in own or [Other(op.location, ())]]
     return RuntimeSequence(sequence_name(sequence), device.model, events, design.locate, {}, None, {})
 

@@ -35,7 +35,7 @@ class Reading:
         self.buffers: dict[Memory, list[Extent]] = defaultdict(list)
         #: The key of each lock, by the name that a descriptor has for it.
         self.lock_keys: dict[Hashable, Hashable] = {}
-        self._reported: set[tuple[Origin, Fault]] = set()
+        self._reported: set[tuple[str, Fault]] = set()
 
         def note(op: ir.Operation) -> ir.WalkResult:
             self.ops[op.name].append(op)
@@ -51,8 +51,8 @@ class Reading:
 
     def fault(self, code: Fault, origin: Origin, message: str) -> None:
         """Once for each op, however often a loop runs it."""
-        if (origin, code) not in self._reported:
-            self._reported.add((origin, code))
+        if (key := (str(origin), code)) not in self._reported:
+            self._reported.add(key)
             position = self.design.locate(origin)
             finding = undecided(message, position) if code is Fault.UNDECIDED else Finding(code, message, position)
             self.machine.findings.append(finding)

@@ -16,6 +16,7 @@ from aiefold.analysis.reading.machine.physical import check_in_tile
 from aiefold.analysis.reading.machine.placing import FIRST_SPARE_COLUMN
 from aiefold.analysis.reading.machine.values import size_bytes, type_of
 from aiefold.analysis.reading.sequences import read_sequence
+from aiefold.analysis.reading.weights.records import read_packings
 from aiefold.analysis.splitting import split_oversized
 from aiefold.analysis.transfers import Transfer, replay_with_ids
 from aiefold.dialect_ext.syntax.releases import until
@@ -46,10 +47,11 @@ def read_steps(
 def _read_arguments(reading: Reading, op: ir.Operation, bindings: Mapping[str, int]) -> None:
     arguments = arguments_of(op)
     bound = bound_values(reading.design, arguments, bindings)
+    packings = read_packings(reading.design, op)
     for index, number in buffer_numbers(arguments, bound, reading.device.releases).items():
         location, type_ = arguments[index].location, type_of(arguments[index].type)
         name = location.name_str if location.is_a_name() else None
-        reading.machine.arguments.append(Argument(name, type_, number))
+        reading.machine.arguments.append(Argument(name, type_, number, packings.get(index)))
         if -1 not in type_.shape:
             extent = Extent(f"%{name}" if name else f"argument {index}", 0, 8 * size_bytes(type_))
             reading.buffers[Memory("argument", number)].append(extent)

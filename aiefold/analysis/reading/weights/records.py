@@ -1,0 +1,41 @@
+"""The attribute in which a runtime sequence says how its weights are packed."""
+
+from collections.abc import Iterable
+
+from mlir import ir
+
+from aiefold.access import Pattern
+from aiefold.analysis.packing import Packing
+from aiefold.analysis.reading.arguments import arguments_of
+from aiefold.analysis.reading.machine.values import type_of
+from aiefold.dialect_ext.design import Design
+
+PACKED = "aiefold.packed"
+
+
+def read_packings(design: Design, sequence: ir.Operation) -> dict[int, Packing]:
+    """By argument."""
+    packings = {}
+    try:
+        for entry in sequence.attributes.get(PACKED) or ():
+            argument, lists = entry["argument"].value, [list(each) for each in entry["order"]]
+            order = tuple(Pattern.of(each[1::2], each[2::2], each[0]) for each in lists)
+            type_ = type_of(arguments_of(sequence)[argument].type)
+            packings[argument] = Packing(argument, type_.dtype, tuple(entry["shape"]), order)
+            if packings[argument].fingerprint != entry["fingerprint"].value:
+                raise ValueError
+    except (LookupError, TypeError, ValueError, AttributeError):
+        raise design.error(sequence.location, f"{PACKED} has been changed; pack the plain design again") from None
+    return packings
+
+
+def write_packings(sequence: ir.Operation, packings: Iterable[Packing]) -> None:
+    def array(numbers: Iterable[int]) -> str:
+        return f"array<i64: {', '.join(map(str, numbers))}>"
+
+    entries = (
+        f'{{argument = {each.argument} : i64, fingerprint = "{each.fingerprint}", shape = {array(each.shape)}, '
+        f"order = [{', '.join(map(array, each.numbers))}]}}"
+        for each in sorted(packings)
+    )
+    sequence.attributes[PACKED] = ir.Attribute.parse(f"[{', '.join(entries)}]", sequence.context)

@@ -1,0 +1,85 @@
+"""Brings a plain design and a packed one to one form, in which `verify` can compare them.
+
+In that form no dimensions are left on a weight's way, and its channel moves the plain weight's elements in the order
+that the cores want.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Container, Mapping
+
+from aiefold.access import Pattern
+from aiefold.access.composing import IrregularError, gathered, permuted
+from aiefold.analysis.descriptors import Descriptor, Memory, Unreadable
+from aiefold.analysis.events import AnyChannel, Push, RuntimeSequence, Task, Unallocated
+from aiefold.analysis.program import Program
+from aiefold.analysis.reading.arguments import arguments_of, bound_values, buffer_numbers
+from aiefold.analysis.reading.configuration import read_configuration
+from aiefold.analysis.reading.programs import Entry
+from aiefold.analysis.reading.sequences import read_transfers
+from aiefold.analysis.reading.weights.records import read_packings
+from aiefold.analysis.reading.weights.ways import Way, Ways, remove_dimensions
+from aiefold.analysis.transfers import Piece, in_elements
+from aiefold.dialect_ext.views.device import DeviceView
+from aiefold.dialect_ext.views.values import buffer_of
+
+
+def as_consumed(entry: Entry, weights: Container[int], bindings: Mapping[str, int]) -> Program:
+    """`weights` are arguments' indices. It works on a copy of the device."""
+    design, original, op = entry
+    assert op is not None
+    device = DeviceView(original.op.clone(ip=False).operation, original.model, original.releases)
+    sequence, arguments = read_transfers(design, original, op, bindings), arguments_of(op)
+    numbers = buffer_numbers(arguments, bound_values(design, arguments, bindings), device.releases)
+    types = {
+        Memory("argument", number): buffer_of(arguments[at].type) for at, number in numbers.items() if at in weights
+    }
+    bits = {memory: type_.element_bits for memory, type_ in types.items() if type_}
+    stored = {
+        Memory("argument", numbers[at]): each.order for at, each in read_packings(design, op).items() if at in numbers
+    }
+    ways = Ways(design, device, fifos_of_weights(sequence, bits)).by_fifo
+    with design.context:
+        remove_dimensions(device, frozenset().union(*(way.ends for way in ways.values())))
+
+    def seen_through(channel: AnyChannel, pieces: list[Piece]) -> list[Piece]:
+        way = ways.get(str(channel), Way())
+        return [each for run in _runs_of_one_buffer(pieces) for each in _plain(run, bits, stored.get, way)]
+
+    return Program(design.locate, sequence, read_configuration(design, device.afresh()), seen_through)
+
+
+def fifos_of_weights(sequence: RuntimeSequence, bits: Mapping[Memory, int]) -> dict[str, int]:
+    """The ObjectFifos on which the host sends nothing but weights, with the width of their elements."""
+    widths: dict[str, set[int | None]] = defaultdict(set)
+    for event in sequence.events:
+        if isinstance(event, Push) and isinstance(event.channel, Unallocated) and isinstance(event.first, Task):
+            links = event.first.chain
+            widths[event.channel.name] |= {
+                bits.get(each.memory) if isinstance(each, Descriptor) else None for each in links
+            }
+    return {name: width for name, found in widths.items() if len(found) == 1 and (width := next(iter(found)))}
+
+
+def _runs_of_one_buffer(pieces: list[Piece]) -> list[list[Piece]]:
+    runs: list[list[Piece]] = []
+    for piece in pieces:
+        if runs and runs[-1][0].source == piece.source:
+            runs[-1].append(piece)
+        else:
+            runs.append([piece])
+    return runs
+
+
+def _plain(
+    run: list[Piece], bits: Mapping[Memory, int], stored: Callable[[Memory], tuple[Pattern, ...] | None], way: Way
+) -> list[Piece]:
+    memory, origin = run[0].source, run[0].origin
+    if not isinstance(memory, Memory) or memory not in bits:
+        return run
+    stream = [in_elements(piece, bits[memory]) for piece in run]
+    try:
+        stream = gathered(order, stream) if (order := stored(memory)) else stream
+        stream = permuted(stream, way.order) if way.period > 1 else stream
+    except IrregularError as error:
+        return [Piece(Unreadable(origin, str(error), object()), 0, Pattern(), origin)]
+    return [Piece(memory, 0, each.subdivided(bits[memory]).normalized(), origin) for each in stream]

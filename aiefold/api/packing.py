@@ -1,0 +1,41 @@
+"""Packing weights for a design. Importing this loads no MLIR."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+from aiefold.api.isolation import call_on_text
+from aiefold.api.sources import Source, by_label, contents
+from aiefold.errors import AiefoldError
+from aiefold.lower.packed.folder import PackedTensor, write_folder
+from aiefold.lower.packed.requests import Weight
+
+
+def pack(
+    design: Source,
+    weights: Sequence[Weight | str],
+    folder: str | os.PathLike[str],
+    *,
+    keep_xclbin: bool = False,
+    allow_growth: bool = False,
+    bind: Mapping[str | int, int] | None = None,
+    syntax: str | None = None,
+    progress: Callable[[int, int], None] | None = None,
+) -> list[PackedTensor]:
+    """Writes design.mlir and weights.safetensors into `folder`, with the weights in the order that the cores want.
+
+    A weight may be spelled as for `aiefold pack --weight`. `progress` gets the tensors done, and those in all.
+    """
+    asked = [Weight.parse(each) if isinstance(each, str) else each for each in weights]
+    labels = [str(each.argument).removeprefix("%") for each in asked]
+    options = (labels, keep_xclbin, allow_growth, by_label(bind), syntax)
+    text, packings = call_on_text("pack_design", *contents(design), *options)
+    by_name = {}
+    for name, packing in packings.items():
+        own = [each for each, label in zip(asked, labels, strict=True) if label in (name, str(packing.argument))]
+        if not own:
+            raise AiefoldError(f"the design marks %{name} as a weight; give its tensor with --weight {name}=SOURCE")
+        by_name[name] = packing, own
+    if not by_name:
+        raise AiefoldError("there is no weight to pack; give one with --weight ARG=SOURCE")
+    return write_folder(Path(folder), text, by_name, progress)

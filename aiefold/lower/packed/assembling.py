@@ -1,0 +1,118 @@
+"""From tensors to the plain weight that an argument holds."""
+
+from collections.abc import Sequence
+from math import prod
+from typing import NamedTuple
+
+import numpy as np
+
+from aiefold.access import Pattern
+from aiefold.access.composing import IrregularError, gathered
+from aiefold.analysis.packing import Packing
+from aiefold.errors import AiefoldError
+from aiefold.lower.gathering import gather
+from aiefold.lower.packed.requests import Weight
+from aiefold.weights.elements import Array, DType
+
+_CHUNK_ELEMENTS = 2**18
+
+
+class Part(NamedTuple):
+    label: str
+    values: Array
+    request: Weight
+
+
+class Assembled(NamedTuple):
+    values: Array
+    #: The zeros that were added, and the largest change that a conversion made.
+    padded_elements: int
+    largest_error: float
+
+
+def packed(parts: Sequence[Part], packing: Packing, argument: str) -> Assembled:
+    shape, dtype = _target_shape(parts, packing, argument), np.dtype(packing.dtype)
+    arrays, errors = zip(*(_converted(part, dtype, argument) for part in parts), strict=True)
+    views = [_transposed(array, part) for array, part in zip(arrays, parts, strict=True)]
+    corners, filled = _side_by_side(views, parts)
+    if len(filled) == 1 and filled == (prod(shape),):
+        shape = filled
+    if filled != shape and not (parts[-1].request.pad and _fits(filled, shape)):
+        raise AiefoldError(_misfit(parts, filled, shape, argument))
+    if len(parts) == 1 and filled == shape:
+        # A transpose is one more pattern, so the weight is copied just once.
+        layout = Pattern.of(shape, [stride // dtype.itemsize for stride in views[0].strides])
+        try:
+            return Assembled(gather(arrays[0], gathered([layout], packing.order)), 0, errors[0])
+        except IrregularError:
+            pass
+    whole = np.zeros(shape, dtype)
+    for corner, view in zip(corners, views, strict=True):
+        whole[tuple(slice(start, start + side) for start, side in zip(corner, view.shape, strict=True))] = view
+    del arrays, views, view
+    return Assembled(gather(whole, packing.order), whole.size - prod(filled), max(errors))
+
+
+def _target_shape(parts: Sequence[Part], packing: Packing, argument: str) -> tuple[int, ...]:
+    stated = next((part.request.shape for part in parts if part.request.shape), None)
+    if stated and prod(stated) != prod(packing.shape):
+        raise AiefoldError(f"{argument} has {prod(packing.shape)} elements, and the shape {list(stated)} does not")
+    return stated or packing.shape
+
+
+def _transposed(array: Array, part: Part) -> Array:
+    if part.request.transpose and array.ndim < 2:
+        raise AiefoldError(f"{part.label} is {list(array.shape)}, which has no transpose")
+    return array.swapaxes(-1, -2) if part.request.transpose else array
+
+
+def _side_by_side(views: list[Array], parts: Sequence[Part]) -> tuple[list[list[int]], tuple[int, ...]]:
+    """Where each part starts, and the shape that they have together."""
+    filled, corners = list(views[0].shape), [[0] * views[0].ndim]
+    for view, part in zip(views[1:], parts[1:], strict=True):
+        axis = part.request.axis
+        others = [[side for index, side in enumerate(shape) if index != axis] for shape in (filled, view.shape)]
+        if view.ndim != len(filled) or axis >= view.ndim or others[0] != others[1]:
+            raise AiefoldError(f"{part.label} is {list(view.shape)}, and cannot follow {filled} along axis {axis}")
+        corners.append([side * (index == axis) for index, side in enumerate(filled)])
+        filled[axis] += view.shape[axis]
+    return corners, tuple(filled)
+
+
+def _fits(inner: Sequence[int], outer: Sequence[int]) -> bool:
+    return len(inner) == len(outer) and all(side <= room for side, room in zip(inner, outer, strict=True))
+
+
+def _misfit(parts: Sequence[Part], filled: tuple[int, ...], shape: tuple[int, ...], argument: str) -> str:
+    start = f"{' with '.join(part.label for part in parts)} is {list(filled)}, and {argument} is {list(shape)}"
+    swapped = (*filled[:-2], *filled[:-3:-1])
+    if len(shape) == 1 < len(filled):
+        return f"{start}; its transfers do not show its rows, so say what they are with ,shape=ROWSxCOLUMNS"
+    if swapped == shape:
+        return f"{start}; {'leave out' if parts[0].request.transpose else 'add'} ,transpose"
+    if _fits(filled, shape):
+        return f"{start}; add ,pad to fill the rest with zeros"
+    return f"{start}; add ,transpose,pad if it is the other way round" if _fits(swapped, shape) else start
+
+
+def _converted(part: Part, dtype: DType, argument: str) -> tuple[Array, float]:
+    values = np.ascontiguousarray(part.values, part.values.dtype.newbyteorder("="))
+    # MLIR's integers have no sign.
+    if values.dtype == dtype or (values.dtype.kind + dtype.kind == "ui" and values.itemsize == dtype.itemsize):
+        return values.view(dtype), 0.0
+    if dtype.name.startswith("void"):
+        raise AiefoldError(f"{argument} holds blocks of floats; make them with `aiefold pack --layout` first")
+    if not part.request.cast:
+        raise AiefoldError(f"{part.label} is {values.dtype}, and {argument} is {dtype}; add ,cast to convert it")
+    result, error = np.empty(values.shape, dtype), 0.0
+    for start in range(0, values.size, _CHUNK_ELEMENTS):
+        exact = values.reshape(-1)[start : start + _CHUNK_ELEMENTS].astype(np.float64)
+        with np.errstate(all="ignore"):
+            rounded = (np.rint(exact) if dtype.kind in "iu" else exact).astype(dtype)
+            change = np.abs(rounded.astype(np.float64) - exact)
+        is_lost = ~(change <= 0.5) if dtype.kind in "iu" else np.isfinite(exact) & ~np.isfinite(change)
+        if is_lost.any():
+            raise AiefoldError(f"{part.label} has the value {exact[is_lost][0]:g}, which {dtype} cannot hold")
+        result.reshape(-1)[start : start + _CHUNK_ELEMENTS] = rounded
+        error = max(error, float(np.nanmax(change, initial=0)))
+    return result, error

@@ -1,0 +1,101 @@
+"""Writes a packed design and its weights."""
+
+import os
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cache, partial
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from aiefold import files
+from aiefold.analysis.packing import Packing
+from aiefold.errors import AiefoldError, Position
+from aiefold.lower.packed.assembling import Part, packed
+from aiefold.lower.packed.requests import Weight
+from aiefold.lower.packed.weights_file import DESIGN_FILE, WEIGHTS_FILE, Entry, write_weights
+from aiefold.weights.elements import Array, is_ml_dtype
+from aiefold.weights.opening import open_tensors
+from aiefold.weights.source import TensorSource
+
+
+class PackedTensor(NamedTuple):
+    name: str
+    sources: list[str]
+    size_bytes: int
+    #: The zeros that `pad` added, and the largest change that `cast` made.
+    padded_elements: int
+    largest_error: float
+
+
+class _Source(NamedTuple):
+    label: str
+    read: Callable[[], Array]
+    request: Weight
+
+
+def write_folder(
+    folder: Path,
+    design: str,
+    weights: Mapping[str, tuple[Packing, Sequence[Weight]]],
+    progress: Callable[[int, int], None] | None,
+) -> list[PackedTensor]:
+    """`weights` is by each argument's name. What the folder had is replaced only once both files are whole."""
+    opened = cache(open_tensors)
+    matches = {name: [_matches(each, packing, opened) for each in asked] for name, (packing, asked) in weights.items()}
+    counts = {len(each) for found in matches.values() for each in found} - {1}
+    if len(counts) > 1:
+        raise AiefoldError(
+            f"the globs match {' and '.join(map(str, sorted(counts)))} tensors, so they are no set of layers"
+        )
+    planned = []
+    for name, found in matches.items():
+        layers = max(map(len, found))
+        for layer in range(layers):
+            sources = [each[layer % len(each)] for each in found]
+            key, number = (name, None) if layers == 1 else (f"{name}.{layer}", layer)
+            planned.append((Entry(key, weights[name][0], number, [each.label for each in sources]), name, sources))
+    written: list[PackedTensor] = []
+
+    def arrays() -> Iterator[Array]:
+        for entry, name, sources in planned:
+            result = packed(
+                [Part(label, read(), request) for label, read, request in sources], entry.packing, f"%{name}"
+            )
+            written.append(PackedTensor(entry.name, entry.sources, result.values.nbytes, *result[1:]))
+            yield result.values
+            del result
+            if progress:
+                progress(len(written), len(planned))
+
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise AiefoldError(f"cannot make the folder: {error.strerror}", Position(str(folder))) from None
+    with files.replacing(folder / DESIGN_FILE) as text, files.replacing(folder / WEIGHTS_FILE) as data:
+        text.write(design.encode())
+        write_weights(data, [entry for entry, _, _ in planned], arrays())
+        for stream in (text, data):
+            stream.flush()
+            os.fsync(stream.fileno())
+    return written
+
+
+def _matches(request: Weight, packing: Packing, opened: Callable[[str], TensorSource]) -> list[_Source]:
+    if not isinstance(request.source, str | os.PathLike):
+        return [_Source("an array", partial(np.asarray, request.source), request)]
+    source = opened(path := os.fspath(request.source))
+    dtype = np.dtype(packing.dtype)
+
+    def read(name: str | None) -> Array:
+        return source.tensor(name, untyped=dtype if is_ml_dtype(dtype) else None).read()
+
+    if request.name is None:
+        return [_Source(path, partial(read, None), request)]
+    names = sorted(source.matching(request.name), key=_in_layer_order)
+    return [_Source(f"{path}:{name}", partial(read, name), request) for name in names]
+
+
+def _in_layer_order(name: str) -> str:
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name)

@@ -1,0 +1,110 @@
+"""weights.safetensors: a standard file, whose metadata says what each packed tensor is and which design it is for."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Sequence
+from itertools import accumulate
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+import numpy as np
+
+from aiefold.analysis.packing import Packing
+from aiefold.errors import AiefoldError, Position
+from aiefold.weights.elements import Array
+from aiefold.weights.opening import open_tensors
+from aiefold.weights.safetensors import SafetensorsFile, type_code
+from aiefold.weights.storage import LocalFile
+
+DESIGN_FILE, WEIGHTS_FILE = "design.mlir", "weights.safetensors"
+FORMAT_VERSION = 1
+
+_VERSION_KEY, _TENSORS_KEY = "aiefold.format", "aiefold.tensors"
+_ALIGNMENT_BYTES = 64
+
+
+class Entry(NamedTuple):
+    name: str
+    packing: Packing
+    #: None for a tensor that every layer has.
+    layer: int | None
+    sources: list[str]
+
+
+def write_weights(stream: BinaryIO, entries: Sequence[Entry], arrays: Iterable[Array]) -> None:
+    """Each array is taken when its turn comes, so only one is in memory at a time."""
+    stream.write(_header(entries, ["0" * 64] * len(entries)))
+    hashes = []
+    for array in arrays:
+        stream.write(data := array.view(np.uint8).data)
+        hashes.append(hashlib.sha256(data).hexdigest())
+        del array, data
+    stream.seek(0)
+    stream.write(_header(entries, hashes))
+
+
+def _header(entries: Sequence[Entry], hashes: list[str]) -> bytes:
+    described = {
+        name: {
+            "argument": packing.argument,
+            "layer": layer,
+            "fingerprint": packing.fingerprint,
+            "sources": sources,
+            "sha256": digest,
+            "plain_shape": packing.shape,
+            "order": packing.numbers,
+        }
+        for (name, packing, layer, sources), digest in zip(entries, hashes, strict=True)
+    }
+    header: dict[str, object] = {
+        "__metadata__": {_VERSION_KEY: str(FORMAT_VERSION), _TENSORS_KEY: json.dumps(described)}
+    }
+    sizes = [entry.packing.elements * np.dtype(entry.packing.dtype).itemsize for entry in entries]
+    for (name, packing, _, _), size, end in zip(entries, sizes, accumulate(sizes), strict=True):
+        code = type_code(packing.dtype)
+        header[name] = {
+            "dtype": code or "U8",
+            "shape": [packing.elements if code else size],
+            "data_offsets": [end - size, end],
+        }
+    text = json.dumps(header).encode()
+    text += b" " * (-(8 + len(text)) % _ALIGNMENT_BYTES)
+    return len(text).to_bytes(8, "little") + text
+
+
+def read_weights(path: Path, packings: Sequence[Packing], layer: int | None) -> list[Array]:
+    """The packed array of each, if the file is for this design."""
+
+    def refusal(message: str) -> AiefoldError:
+        return AiefoldError(message, Position(str(path)))
+
+    source, metadata = open_tensors(path), SafetensorsFile(LocalFile(path)).metadata
+    if _VERSION_KEY not in metadata:
+        raise refusal("these weights are not packed, and would give garbage; pack them with `aiefold pack`")
+    if metadata[_VERSION_KEY] != str(FORMAT_VERSION):
+        raise refusal(f"this file has format {metadata[_VERSION_KEY]!r}, and this aiefold reads {FORMAT_VERSION}")
+    if not packings:
+        raise refusal("these weights are packed, and the design is not; run the design.mlir that was written with them")
+    try:
+        described = [
+            (name, int(each["argument"]), each["layer"] and int(each["layer"]), each["fingerprint"], each["sha256"])
+            for name, each in json.loads(metadata[_TENSORS_KEY]).items()
+        ]
+    except (LookupError, TypeError, ValueError, AttributeError):
+        raise refusal(f"its {_TENSORS_KEY} is damaged; pack the weights again") from None
+    layers = 1 + max((each[2] or 0 for each in described), default=0)
+    if layer not in range(layers) and (layer, layers) != (None, 1):
+        raise refusal(f"it has {layers} layer{'s' * (layers > 1)}; choose one of 0 to {layers - 1} with --layer")
+    arrays = []
+    for packing in packings:
+        fitting = (each for each in described if each[1] == packing.argument and each[2] in (None, layer or 0))
+        name, _, _, fingerprint, digest = next(fitting, ("", 0, None, None, None))
+        if fingerprint != packing.fingerprint:
+            raise refusal(
+                f"it was packed for another design: its argument {packing.argument} has another layout, or none"
+            )
+        data = source.tensor(name).read().view(np.uint8)
+        if hashlib.sha256(data.data).hexdigest() != digest:
+            raise refusal(f"the bytes of {name!r} have changed since they were packed")
+        arrays.append(data.view(packing.dtype))
+    return arrays

@@ -1,0 +1,189 @@
+"""Rewrites a sequence, and the ObjectFifos that it feeds, for weights that are stored as they are consumed."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from math import prod
+from typing import NamedTuple
+
+from mlir import ir
+
+from aiefold.access import Pattern
+from aiefold.access.composing import IrregularError
+from aiefold.analysis.descriptors import Memory
+from aiefold.analysis.events import Push, Task
+from aiefold.analysis.packing import Packing
+from aiefold.analysis.reading.arguments import argument_label, arguments_of, buffer_numbers
+from aiefold.analysis.reading.machine.values import type_of
+from aiefold.analysis.reading.programs import Entry
+from aiefold.analysis.reading.sequences import read_transfers
+from aiefold.analysis.reading.weights.records import read_packings, write_packings
+from aiefold.analysis.reading.weights.unpacking import as_consumed
+from aiefold.analysis.reading.weights.ways import Way, Ways, remove_dimensions
+from aiefold.dialect_ext.design import Design
+from aiefold.dialect_ext.syntax.releases import until
+from aiefold.dialect_ext.views.device import DeviceView
+from aiefold.errors import AiefoldError, Diagnostic, UndecidedError
+from aiefold.lower.schedule.legalizing import PlanError, legalized
+from aiefold.lower.schedule.model import Item, Job, Lane
+from aiefold.lower.schedule.packing import Order, implied_shape, lay_out
+from aiefold.lower.schedule.scheduler import schedule
+from aiefold.passes.proof import prove_same
+from aiefold.passes.rescheduling.reading import read_items
+from aiefold.passes.rescheduling.replacing import budgets
+from aiefold.passes.rescheduling.trials import Trial
+from aiefold.passes.rescheduling.writing import write_sequence
+
+#: On a runtime sequence: the indices or names of the arguments that are weights.
+WEIGHTS = "aiefold.weights"
+
+
+class Options(NamedTuple):
+    keep_xclbin: bool
+    allow_growth: bool
+
+
+def chosen_arguments(design: Design, sequences: Sequence[ir.Operation], asked: Sequence[str]) -> list[list[int]]:
+    """For each sequence, the indices of the weights that are not yet packed."""
+    chosen, unused = [], set(asked)
+    for sequence in sequences:
+        labels = {
+            label: index
+            for index, argument in enumerate(arguments_of(sequence))
+            if isinstance(argument.type, ir.MemRefType)
+            for label in (str(index), argument_label(argument, index))
+        }
+        marks = sequence.attributes.get(WEIGHTS)
+        marked = [str(getattr(each, "value", each)) for each in marks] if isinstance(marks, ir.ArrayAttr) else []
+        if (marks is not None and not isinstance(marks, ir.ArrayAttr)) or set(marked) - labels.keys():
+            raise design.error(sequence.location, f'{WEIGHTS} must list buffers of the sequence, as in [1] or ["b"]')
+        own = {labels[key] for label in (*asked, *marked) if (key := label.removeprefix("%")) in labels}
+        unused -= {label for label in asked if label.removeprefix("%") in labels}
+        chosen.append(sorted(own - read_packings(design, sequence).keys()))
+    if unused:
+        raise AiefoldError(f"no sequence has a buffer '{min(unused)}' to pack", design.locate(None))
+    return chosen
+
+
+def record_every_weight(design: Design, sequence: ir.Operation | None, asked: Sequence[str]) -> dict[str, Packing]:
+    """By name. A weight that the pass has left alone is recorded as being stored in its plain order."""
+    if sequence is None:
+        raise design.error(None, "the design has no runtime sequence")
+    packings, arguments = read_packings(design, sequence), arguments_of(sequence)
+    for index in chosen_arguments(design, [sequence], asked)[0]:
+        type_ = type_of(arguments[index].type)
+        packings[index] = Packing(index, type_.dtype, type_.shape, (Pattern.of([prod(type_.shape)], [1]),))
+    write_packings(sequence, packings.values())
+    return {argument_label(arguments[index], index): packing for index, packing in packings.items()}
+
+
+def pack(
+    design: Design, device: DeviceView, sequence: ir.Operation, indices: list[int], options: Options, pass_name: str
+) -> None:
+    if design.releases == until("2025"):
+        raise design.error(
+            sequence.location, "in 2025's spelling a sequence cannot say that it is packed; give --syntax"
+        )
+    try:
+        items, _, has_ids = read_items(design, device, sequence)
+    except UndecidedError as error:
+        raise AiefoldError(f"cannot pack the weights of this sequence: {error.message}", error.position) from None
+    jobs = {index: _jobs_of(design, device, sequence, index, items) for index in indices}
+    # Another sequence may send something else down the same fifos.
+    may_strip = not options.keep_xclbin and len(device.sequences) == 1
+    packings, new_jobs, ways = _layouts(
+        design, device, sequence, jobs, items, options._replace(keep_xclbin=not may_strip)
+    )
+    if not packings:
+        return
+    weights = {*packings, *read_packings(design, sequence)}
+    before = as_consumed(Entry(design, device, sequence), weights, {})
+    new_items = [new_jobs.get(item, item) if isinstance(item, Job) else item for item in items]
+    new = _rewritten(design, device, sequence, new_items, packings, has_ids)
+    write_packings(new, (read_packings(design, sequence) | packings).values())
+    remove_dimensions(device, frozenset().union(*(way.ends for way in ways.values())))
+    prove_same(design, before, as_consumed(Entry(design, device.afresh(), new), weights, {}), pass_name)
+    sequence.erase()
+
+
+def _jobs_of(design: Design, device: DeviceView, sequence: ir.Operation, index: int, items: list[Item]) -> list[Job]:
+    argument = arguments_of(sequence)[index]
+    name, type_ = f"%{argument_label(argument, index)}", type_of(argument.type)
+    jobs = [item for item in items if isinstance(item, Job) and item.data and item.data.buffer == argument]
+    if written := next((job for job in jobs if not job.lane.sends), None):
+        raise design.error(written.origin, f"{name} is no weight: the design writes it here")
+    if -1 in type_.shape or type_.element_bits % 8:
+        raise design.error(sequence.location, f"{name} must have a fixed shape, and elements of whole bytes")
+    for user in (use.owner.operation for use in argument.uses):
+        if user.name not in ("aie.dma_bd", "aiex.npu.dma_memcpy_nd"):
+            raise design.error(user.location, f"cannot pack {name}, since this {user.name} uses it")
+    memory, own = Memory("argument", buffer_numbers(arguments_of(sequence), (), device.releases)[index]), set(jobs)
+    pushes = (event for event in read_transfers(design, device, sequence).events if isinstance(event, Push))
+    for push, job in zip(pushes, (item for item in items if isinstance(item, Job)), strict=True):
+        if job not in own and isinstance(push.first, Task) and any(each[1] == memory for each in push.first.chain):
+            raise design.error(job.origin, f"cannot pack {name}: this transfer has locks, packets or a second buffer")
+    if not jobs:
+        raise design.error(sequence.location, f"the design never reads {name}")
+    return jobs
+
+
+def _layouts(
+    design: Design,
+    device: DeviceView,
+    sequence: ir.Operation,
+    jobs: dict[int, list[Job]],
+    items: list[Item],
+    options: Options,
+) -> tuple[dict[int, Packing], dict[Job, Job], dict[str, Way]]:
+    """A weight that cannot be packed is left out, which may leave a fifo that it shares as it is."""
+    own = {job: job.data.fields.element_bits for each in jobs.values() for job in each if job.data}
+    widths: dict[Lane, set[int | None]] = {}
+    for job in (item for item in items if isinstance(item, Job)):
+        widths.setdefault(job.lane, set()).add(own.get(job))
+    bits = {str(lane.channel): width for lane, found in widths.items() if len(found) == 1 and (width := min(found))}  # type: ignore[type-var]
+    ways = {} if options.keep_xclbin else Ways(design, device, bits).by_fifo
+    orders: dict[Lane, Order] = {lane: ways[str(lane.channel)].order for lane in widths if str(lane.channel) in ways}
+    packings, new_jobs = {}, dict[Job, Job]()
+    for index, its_jobs in jobs.items():
+        argument = arguments_of(sequence)[index]
+        type_, size = type_of(argument.type), prod(type_of(argument.type).shape)
+        try:
+            order, new = lay_out(its_jobs, orders)
+            shape = type_.shape if len(type_.shape) > 1 else implied_shape(its_jobs, size)
+            packing = Packing(index, type_.dtype, shape, order)
+            if (reach := max(each.extent for each in order)) > size:
+                raise design.error(its_jobs[0].origin, f"the design reads element {reach - 1} of a weight of {size}")
+            why = None
+            if packing.elements > size and not options.allow_growth:
+                why = f"its windows overlap, so {size:,} elements would be {packing.elements:,}; see allow-growth"
+        except IrregularError as error:
+            why = str(error)
+        if why:
+            message = f"%{argument_label(argument, index)} is left as it is: {why}"
+            design.remarks.append(Diagnostic(message, design.locate(its_jobs[0].origin), "remark"))
+            others = {key: value for key, value in jobs.items() if key != index}
+            return _layouts(design, device, sequence, others, items, options)
+        packings[index] = packing
+        new_jobs |= new
+    return packings, new_jobs, ways
+
+
+def _rewritten(
+    design: Design,
+    device: DeviceView,
+    sequence: ir.Operation,
+    items: list[Item],
+    packings: dict[int, Packing],
+    has_ids: bool,
+) -> ir.Operation:
+    old = Trial(design, device, sequence)
+    for budget in budgets(design, [item for item in items if isinstance(item, Job)]):
+        with suppress(PlanError):
+            found = schedule(legalized(items, budget), budget, old.timeline)
+            new = write_sequence(sequence, found.actions, with_ids=has_ids)
+            for index, packing in packings.items():
+                argument = arguments_of(new)[index]
+                argument.set_type(ir.MemRefType.get([packing.elements], argument.type.element_type))
+            if not found.risk or Trial(design, device, new).report:
+                return new
+            new.erase()
+    raise design.error(sequence.location, "no schedule for the packed transfers is sure to end; see `aiefold check`")

@@ -1,0 +1,135 @@
+"""From a checkpoint to a packed folder, and from there to a run."""
+
+import hashlib
+import json
+import resource
+import subprocess
+
+import corpus
+import mlir.ir  # noqa: F401  With MLIR loaded, aiefold works in this process.
+import numpy as np
+import pytest
+from commands import BIN, aiefold
+from safetensors import safe_open
+from safetensors.numpy import save_file
+
+from aiefold import AiefoldError, Weight, load, pack
+
+GEMM = corpus.ROOT / "examples" / "gemm.mlir"
+A, B, OTHER = np.random.default_rng(0).integers(-99, 99, (3, 128, 128), dtype=np.int16)
+
+
+def product(b):
+    return A.astype(np.int32) @ b
+
+
+def test_the_stored_order_is_the_kernels_micro_tiles(tmp_path):
+    pack(GEMM, [Weight("b", B)], tmp_path)
+    # Columns of 32 x 32 tiles, and in each tile rows of 4 x 8 micro-tiles.
+    expected = B.reshape(4, 8, 4, 4, 4, 8).transpose(3, 0, 1, 4, 2, 5).ravel()
+    with safe_open(tmp_path / "weights.safetensors", "numpy") as file:
+        np.testing.assert_array_equal(file.get_tensor("b"), expected)
+        metadata = file.metadata()
+    described = json.loads(metadata["aiefold.tensors"])["b"]
+    assert (metadata["aiefold.format"], described["sha256"]) == ("1", hashlib.sha256(expected).hexdigest())
+    assert described["fingerprint"] in (tmp_path / "design.mlir").read_text()
+
+
+@pytest.mark.parametrize(
+    ("weights", "expected"),
+    [
+        ([Weight(1, B.T.copy(), transpose=True)], B),
+        ([Weight(1, B[:100, :50], pad=True)], np.pad(B[:100, :50], ((0, 28), (0, 78)))),
+        ([Weight(1, B + 0.5, cast=True)], B + B % 2),
+        ([Weight(1, B[:32]), Weight("b", B[32:])], B),
+        ([Weight(1, B[:, :8].T, transpose=True), Weight(1, B[:, 8:].T, transpose=True, axis=1)], B),
+    ],
+)
+def test_from_tensors_to_the_argument(weights, expected, tmp_path):
+    pack(GEMM, weights, tmp_path)
+    np.testing.assert_array_equal(load(tmp_path)(A), product(expected))
+
+
+@pytest.mark.parametrize(
+    ("weight", "message"),
+    [
+        (Weight(1, B[:100]), r"\[100, 128\], and %b is \[128, 128\]; add ,pad"),
+        (Weight(1, B.reshape(64, 256)), r"\[64, 256\], and %b is \[128, 128\]$"),
+        (Weight(1, B.astype(np.float32)), "float32, and %b is int16; add ,cast"),
+        (Weight(1, B * 1e3, cast=True), "which int16 cannot hold"),
+        (Weight(1, B * np.nan, cast=True), "nan, which int16 cannot hold"),
+        (Weight("d", B), "no sequence has a buffer 'd'"),
+    ],
+)
+def test_what_does_not_fit_is_refused_and_the_earlier_result_stays(weight, message, tmp_path):
+    pack(GEMM, [Weight(1, B)], tmp_path)
+    before = {path.name: path.read_bytes() for path in tmp_path.iterdir()}
+    with pytest.raises(AiefoldError, match=message):
+        pack(GEMM, [weight], tmp_path, keep_xclbin=True)
+    assert {path.name: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+@corpus.needed
+def test_a_flat_argument_has_the_shape_that_its_strides_imply(tmp_path):
+    design = corpus.FOLDER / "designs" / "gemm_whole_array_long" / "design-1.4.mlir"
+    with pytest.raises(AiefoldError, match=r"is \[32, 1280\], and %arg1 is \[1280, 32\]; add ,transpose"):
+        pack(design, [Weight(1, np.zeros((32, 1280), np.int16))], tmp_path)
+
+
+def test_a_flat_argument_whose_rows_do_not_show_needs_a_shape(tmp_path):
+    design, square = corpus.ROOT / "examples" / "passthrough.mlir", np.arange(4096, dtype=np.int32).reshape(64, 64)
+    with pytest.raises(AiefoldError, match="shape=ROWSxCOLUMNS"):
+        pack(design, [Weight(0, square)], tmp_path)
+    pack(design, [Weight(0, square, transpose=True, shape=(64, 64))], tmp_path)
+    np.testing.assert_array_equal(load(tmp_path)(), square.T.ravel())
+
+
+def test_weights_and_designs_that_do_not_belong_together_are_refused(tmp_path):
+    pack(GEMM, [Weight(1, B)], tmp_path / "all")
+    pack(GEMM, [Weight(1, B)], tmp_path / "kept", keep_xclbin=True)
+    save_file({"b": B}, tmp_path / "plain.safetensors")
+    design, weights = tmp_path / "all" / "design.mlir", tmp_path / "all" / "weights.safetensors"
+    for call, message in [
+        (lambda: load(design), "needs packed weights"),
+        (lambda: load(tmp_path / "all")(A, b=B.ravel()), "plain weights would give garbage"),
+        (lambda: load(design, weights=tmp_path / "plain.safetensors"), "not packed"),
+        (lambda: load(GEMM, weights=weights), "the design is not"),
+        (lambda: load(tmp_path / "kept", weights=weights), "packed for another design"),
+        (lambda: pack(design, [Weight(1, B)], tmp_path), "packed already"),
+    ]:
+        with pytest.raises(AiefoldError, match=message):
+            call()
+    weights.write_bytes(weights.read_bytes()[:-2] + b"\x55\x55")
+    with pytest.raises(AiefoldError, match="have changed"):
+        load(tmp_path / "all")
+
+
+def test_a_glob_packs_every_layer(tmp_path):
+    save_file(
+        {"layers.10.w": OTHER.T.astype(np.float32, order="C"), "layers.2.w": B.T.copy() + np.float32(0.25)},
+        tmp_path / "m.safetensors",
+    )
+    result = aiefold(
+        "pack", GEMM, "--weight", f"b={tmp_path}/m.safetensors:layers.*.w,transpose,cast", "-o", tmp_path / "out"
+    )
+    assert (result.returncode, b"layers.2.w, rounded by up to 0.25" in result.stdout) == (0, True)
+    np.save(tmp_path / "a.npy", A)
+    run = ("run", tmp_path / "out", "--input", tmp_path / "a.npy", "--output", tmp_path / "c.npy")
+    assert "choose one of 0 to 1 with --layer" in aiefold(*run).stderr
+    for layer, expected in enumerate((B, OTHER)):
+        assert aiefold(*run, "--layer", str(layer)).returncode == 0
+        np.testing.assert_array_equal(np.load(tmp_path / "c.npy"), product(expected))
+
+
+def test_a_full_disk_leaves_the_earlier_result_whole(tmp_path):
+    pack(GEMM, [Weight(1, B)], tmp_path / "out")
+    np.save(tmp_path / "other.npy", OTHER)
+    result = subprocess.run(
+        [BIN / "aiefold", "pack", GEMM, "--weight", f"b={tmp_path}/other.npy", "--keep-xclbin", "-o", tmp_path / "out"],
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000)),
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    assert (result.returncode, "cannot write the file" in result.stderr) == (1, True)
+    np.testing.assert_array_equal(load(tmp_path / "out")(A), product(B))
