@@ -4,7 +4,7 @@
 #include <bit>
 #include <cmath>
 #include <cstring>
-#include <emmintrin.h>
+#include <immintrin.h>
 #include <limits>
 #include <stdexcept>
 
@@ -46,6 +46,15 @@ float nearest_bfloat16(float value) {
 void store_bfloat16(uint8_t *to, float value) {
   uint16_t bits = std::bit_cast<uint32_t>(value) >> 16;
   std::memcpy(to, &bits, 2);
+}
+
+// The sanitizer's build takes the other path, so that one machine tests both.
+bool uses_avx2() {
+#ifdef __SANITIZE_ADDRESS__
+  return false;
+#else
+  return __builtin_cpu_supports("avx2");
+#endif
 }
 
 void require(bool fits) {
@@ -100,6 +109,40 @@ template <size_t ItemBytes, bool Floor> bool encode_blocks(const uint8_t *from, 
   });
 }
 
+// encode_block for two blocks of bfloat16, to nearest: one in each half of a register.
+[[gnu::target("avx2")]] bool encode_pairs_avx2(const uint8_t *from, uint8_t *to, size_t count) {
+  bool finite = true;
+  __m256i zero = _mm256_setzero_si256(), mask = _mm256_set1_epi16(exponent_bits >> 16);
+  for (; count >= 2; count -= 2, from += 32, to += 18) {
+    __m256i values = _mm256_loadu_si256(reinterpret_cast<const __m256i *>(from));
+    __m256i field = _mm256_and_si256(values, mask);
+    field = _mm256_max_epi16(field, _mm256_shuffle_epi32(field, 0x4E));
+    field = _mm256_max_epi16(field, _mm256_shuffle_epi32(field, 0xB1));
+    field = _mm256_max_epi16(field, _mm256_alignr_epi8(field, field, 2));
+    // 2^(133 - exponent) is a float for exponents from 6.
+    __m256i tiny = _mm256_cmpgt_epi16(_mm256_set1_epi16(6 << 7), field);
+    __m256i rare = _mm256_or_si256(tiny, _mm256_cmpeq_epi16(field, mask));
+    if (_mm256_movemask_epi8(rare)) [[unlikely]] {
+      finite &= encode_blocks<2, false>(from, to, 2);
+      continue;
+    }
+    __m256 factor = _mm256_castsi256_ps(_mm256_slli_epi32(_mm256_sub_epi32(_mm256_set1_epi32(260 << 7), field), 16));
+    __m256 low = _mm256_mul_ps(_mm256_castsi256_ps(_mm256_unpacklo_epi16(zero, values)), factor);
+    __m256 high = _mm256_mul_ps(_mm256_castsi256_ps(_mm256_unpackhi_epi16(zero, values)), factor);
+    __m256i words = _mm256_packs_epi32(_mm256_cvtps_epi32(low), _mm256_cvtps_epi32(high));
+    // Each half becomes the exponent, the mantissas, and 7 bytes that the next block replaces.
+    __m256i mantissas = _mm256_packs_epi16(words, words);
+    __m256i blocks = _mm256_alignr_epi8(mantissas, _mm256_slli_epi16(field, 1), 15);
+    __m128i second = _mm256_extracti128_si256(blocks, 1);
+    store(to, _mm256_castsi256_si128(blocks));
+    if (count > 2)
+      store(to + 9, second);
+    else
+      std::memcpy(to + 9, &second, 9);
+  }
+  return finite & encode_blocks<2, false>(from, to, count);
+}
+
 struct Groups {
   const uint8_t *values;
   uint8_t *codes, *scales, *offsets;
@@ -111,7 +154,9 @@ template <class Bits> Bits ordered(Bits bits) {
   return bits ^ ((bits >> (8 * sizeof(Bits) - 1)) & std::numeric_limits<Bits>::max());
 }
 
-template <class Bits> float as_float(Bits bits) { return std::bit_cast<float>(uint32_t(bits) << (32 - 8 * sizeof(Bits))); }
+template <class Bits> float as_float(Bits bits) {
+  return std::bit_cast<float>(uint32_t(bits) << (32 - 8 * sizeof(Bits)));
+}
 
 // Rounds a small value to nearest-even by pushing its fraction out of the mantissa.
 int nearest_integer(float value) { return std::bit_cast<int>(value + 0x1.8p23f) - std::bit_cast<int>(0x1.8p23f); }
@@ -128,12 +173,9 @@ template <class Bits> [[gnu::always_inline]] inline bool quantize_groups(Groups 
   int zeros[batch_groups], finite = 1;
   for (size_t g = 0; g < groups.count; ++g) {
     Bits low = std::numeric_limits<Bits>::max(), high = std::numeric_limits<Bits>::min();
-    for (size_t start = g * groups.size; start < (g + 1) * groups.size; start += least_group) {
-#pragma GCC unroll 1
-      for (size_t i = 0; i < least_group; ++i) {
-        Bits key = ordered(bits_at(start + i));
-        low = key < low ? key : low, high = key > high ? key : high;
-      }
+    for (size_t i = 0; i < groups.size / least_group * least_group; ++i) {
+      Bits key = ordered(bits_at(g * groups.size + i));
+      low = key < low ? key : low, high = key > high ? key : high;
     }
     lows[g] = as_float(ordered(low)), highs[g] = as_float(ordered(high));
     finite &= std::isfinite(lows[g]) & std::isfinite(highs[g]);
@@ -152,10 +194,13 @@ template <class Bits> [[gnu::always_inline]] inline bool quantize_groups(Groups 
     store_bfloat16(groups.scales + 2 * g, scale);
     store_bfloat16(groups.offsets + 2 * g, has_zero ? float(zeros[g]) : minimums[g]);
   }
+  uintptr_t next_batch = reinterpret_cast<uintptr_t>(groups.values) + groups.count * groups.size * sizeof(Bits);
   for (size_t g = 0; g < groups.count; ++g) {
     float minimum = minimums[g], divisor = divisors[g], first = -zeros[g], last = 15 - zeros[g];
     uint8_t zero = zeros[g], flip = is_signed ? 8 : 0;
     for (size_t start = g * groups.size; start < (g + 1) * groups.size; start += least_group) {
+      // The next batch arrives while this one is divided. A prefetch past the end does no harm.
+      __builtin_prefetch(reinterpret_cast<const void *>(next_batch + start * sizeof(Bits)));
 #pragma GCC ivdep
       for (size_t i = 0; i < least_group; ++i) {
         float steps = (as_float(bits_at(start + i)) - minimum) / divisor;
@@ -167,19 +212,12 @@ template <class Bits> [[gnu::always_inline]] inline bool quantize_groups(Groups 
   return finite;
 }
 
-template <class Bits> bool quantize_sse2(Groups groups, Formula formula) { return quantize_groups<Bits>(groups, formula); }
-
-template <class Bits> [[gnu::target("avx2")]] bool quantize_avx2(Groups groups, Formula formula) {
+template <class Bits> bool quantize_sse2(Groups groups, Formula formula) {
   return quantize_groups<Bits>(groups, formula);
 }
 
-// The sanitizer's build takes the other path, so that one machine tests both.
-bool uses_avx2() {
-#ifdef __SANITIZE_ADDRESS__
-  return false;
-#else
-  return __builtin_cpu_supports("avx2");
-#endif
+template <class Bits> [[gnu::target("avx2")]] bool quantize_avx2(Groups groups, Formula formula) {
+  return quantize_groups<Bits>(groups, formula);
 }
 
 } // namespace
@@ -189,6 +227,8 @@ bool encode_bfp16(Floats values, std::span<uint8_t> blocks, bool floor) {
   require(blocks.size() == count * 9);
   auto encode = values.item_bytes == 2 ? (floor ? encode_blocks<2, true> : encode_blocks<2, false>)
                                        : (floor ? encode_blocks<4, true> : encode_blocks<4, false>);
+  if (values.item_bytes == 2 && !floor && uses_avx2())
+    encode = encode_pairs_avx2;
   return encode(values.bytes.data(), blocks.data(), count);
 }
 
