@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from aiefold.analysis.explanation.report import Explanation
     from aiefold.analysis.verdict import Verdict
     from aiefold.api.explaining import explain
+    from aiefold.api.layouts import pack_layout, unpack_layout
     from aiefold.api.packing import pack
     from aiefold.api.pipelines import as_pass, optimize, run_pipeline
     from aiefold.api.simulating import check, load
@@ -53,17 +54,21 @@ __all__ = [
     "open_tensors",
     "optimize",
     "pack",
+    "pack_layout",
     "run_pipeline",
     "save_array",
     "split_tensor_reference",
     "stream_as_mlir",
     "summarize_array",
+    "unpack_layout",
     "verify",
 ]
 
 # Imported on first use, so that each command starts with only what it needs.
 _HOME = {
     "as_pass": "aiefold.api.pipelines",
+    "pack_layout": "aiefold.api.layouts",
+    "unpack_layout": "aiefold.api.layouts",
     "pack": "aiefold.api.packing",
     "Weight": "aiefold.lower.packed.requests",
     "optimize": "aiefold.api.pipelines",
