@@ -1,7 +1,5 @@
 """The part of the API that needs our MLIR. It takes and returns plain data, so it can run in another process."""
 
-import shlex
-
 from aiefold import files
 from aiefold.analysis.packing import Packing
 from aiefold.analysis.reading.arguments import check_all_bind
@@ -52,15 +50,19 @@ def pack_design(
     allow_growth: bool,
     bindings: dict[str, int],
     syntax: str | None,
-) -> tuple[tuple[str, dict[str, Packing]], list[Diagnostic]]:
-    """The packed design, and each weight's packing by its name."""
-    from aiefold.passes.rescheduling.packing import record_every_weight  # The others start sooner without it.
+) -> tuple[tuple[str, dict[str, Packing], list[int]], list[Diagnostic]]:
+    """The packed design, each weight's packing by its name, and the argument that each label has there."""
+    from aiefold.passes.rescheduling import packing  # The others start sooner without it.
 
     design = design_in(data, name)
-    if (sequence := only_sequence(design, None).op) is not None and read_packings(design, sequence):
+    if (sequence := only_sequence(design, None).op) is None:
+        raise design.error(None, "the design has no runtime sequence")
+    if read_packings(design, sequence):
         raise design.error(sequence.location, "this design is packed already; give the plain one")
+    indices = packing.renumber_for_binding(design, sequence, labels, bindings)
+    labels = list(map(str, indices))
     steps = [Step("aiefold-bind", " ".join(f"{key}={value}" for key, value in bindings.items()))] * bool(bindings)
-    options = f"weights={shlex.quote(','.join(labels))} keep-xclbin={keep_xclbin:d} allow-growth={allow_growth:d}"
+    options = f"weights='{','.join(labels)}' keep-xclbin={keep_xclbin:d} allow-growth={allow_growth:d}"
     design = Pipeline([*steps, Step("aiefold-pack-weights", options)], syntax).run(design)
-    packings = record_every_weight(design, only_sequence(design, None).op, labels)
-    return (print_design(design), packings), design.remarks
+    packings = packing.record_every_weight(design, only_sequence(design, None).op, labels)
+    return (print_design(design), packings, indices), design.remarks

@@ -7,13 +7,13 @@ from pathlib import Path
 from aiefold.api.isolation import call_on_text
 from aiefold.api.sources import Source, by_label, contents
 from aiefold.errors import AiefoldError
-from aiefold.lower.packed.folder import PackedTensor, write_folder
+from aiefold.lower.packed.folder import PackedTensor, check_inputs_survive, write_folder
 from aiefold.lower.packed.requests import Weight
 
 
 def pack(
     design: Source,
-    weights: Sequence[Weight | str],
+    weights: Sequence[Weight | str] | Weight | str,
     folder: str | os.PathLike[str],
     *,
     keep_xclbin: bool = False,
@@ -26,13 +26,17 @@ def pack(
 
     A weight may be spelled as for `aiefold pack --weight`. `progress` gets the tensors done, and those in all.
     """
+    if isinstance(weights, str | Weight):
+        weights = [weights]
     asked = [Weight.parse(each) if isinstance(each, str) else each for each in weights]
+    data, name_of_design = contents(design)
     labels = [str(each.argument).removeprefix("%") for each in asked]
+    check_inputs_survive(Path(folder), [name_of_design, *(each.source for each in asked)])
     options = (labels, keep_xclbin, allow_growth, by_label(bind), syntax)
-    text, packings = call_on_text("pack_design", *contents(design), *options)
+    text, packings, indices = call_on_text("pack_design", data, name_of_design, *options)
     by_name = {}
     for name, packing in packings.items():
-        own = [each for each, label in zip(asked, labels, strict=True) if label in (name, str(packing.argument))]
+        own = [each for each, index in zip(asked, indices, strict=True) if index == packing.argument]
         if not own:
             raise AiefoldError(f"the design marks %{name} as a weight; give its tensor with --weight {name}=SOURCE")
         by_name[name] = packing, own

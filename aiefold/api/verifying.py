@@ -6,7 +6,7 @@ from aiefold.analysis.events import Patch, RuntimeSequence
 from aiefold.analysis.program import Program
 from aiefold.analysis.reading.arguments import check_all_bind
 from aiefold.analysis.reading.programs import Entry, entries_of, only_sequence
-from aiefold.analysis.reading.weights.records import read_packings
+from aiefold.analysis.reading.weights.records import buffer_indices, read_packings
 from aiefold.analysis.reading.weights.unpacking import as_consumed
 from aiefold.analysis.verdict import Difference, Side, Verdict
 from aiefold.dialect_ext.design import Design
@@ -54,7 +54,14 @@ def _programs(pair: tuple[_Side, _Side], bindings: dict[str, int], *, configured
     entries = [side for side in pair if isinstance(side, Entry) and side.op]
     packings = [read_packings(entry.design, entry.op) for entry in entries]
     if len(entries) == 2 and packings[0] != packings[1]:
-        return [as_consumed(entry, packings[0] | packings[1], bindings) for entry in entries]
+        # One side may have lost its scalars to --bind, so the same index can be another buffer.
+        buffers = [buffer_indices(entry.op) for entry in entries]
+        packed = {own.index(index) for own, found in zip(buffers, packings, strict=True) for index in found}
+        weights = [{index for place, index in enumerate(own) if place in packed} for own in buffers]
+        return [
+            as_consumed(entry, own, bindings, is_alone=len(entry.device.sequences) == 1)
+            for entry, own in zip(entries, weights, strict=True)
+        ]
     return [
         side.program(bindings, configured=configured) if isinstance(side, Entry) else Program(side.locate, side, None)
         for side in pair

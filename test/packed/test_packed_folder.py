@@ -13,7 +13,7 @@ from commands import BIN, aiefold
 from safetensors import safe_open
 from safetensors.numpy import save_file
 
-from aiefold import AiefoldError, Weight, load, pack
+from aiefold import AiefoldError, Weight, load, pack, run_pipeline, verify
 
 GEMM = corpus.ROOT / "examples" / "gemm.mlir"
 A, B, OTHER = np.random.default_rng(0).integers(-99, 99, (3, 128, 128), dtype=np.int16)
@@ -43,6 +43,9 @@ def test_the_stored_order_is_the_kernels_micro_tiles(tmp_path):
         ([Weight(1, B + 0.5, cast=True)], B + B % 2),
         ([Weight(1, B[:32]), Weight("b", B[32:])], B),
         ([Weight(1, B[:, :8].T, transpose=True), Weight(1, B[:, 8:].T, transpose=True, axis=1)], B),
+        ([Weight(1, B[:, :64]), Weight(1, B[:, 64:], axis=-1)], B),
+        ([Weight(1, B[:32], pad=True), Weight(1, B[32:64])], np.pad(B[:64], ((0, 64), (0, 0)))),
+        (Weight(1, B), B),
     ],
 )
 def test_from_tensors_to_the_argument(weights, expected, tmp_path):
@@ -54,7 +57,8 @@ def test_from_tensors_to_the_argument(weights, expected, tmp_path):
     ("weight", "message"),
     [
         (Weight(1, B[:100]), r"\[100, 128\], and %b is \[128, 128\]; add ,pad"),
-        (Weight(1, B.reshape(64, 256)), r"\[64, 256\], and %b is \[128, 128\]$"),
+        (Weight(1, B.reshape(64, 256)), r"\[64, 256\], and %b is \[128, 128\]; if .* add ,shape=64x256$"),
+        (Weight(1, B * 1j, cast=True), "complex128, which holds no real numbers"),
         (Weight(1, B.astype(np.float32)), "float32, and %b is int16; add ,cast"),
         (Weight(1, B * 1e3, cast=True), "which int16 cannot hold"),
         (Weight(1, B * np.nan, cast=True), "nan, which int16 cannot hold"),
@@ -102,6 +106,37 @@ def test_weights_and_designs_that_do_not_belong_together_are_refused(tmp_path):
     weights.write_bytes(weights.read_bytes()[:-2] + b"\x55\x55")
     with pytest.raises(AiefoldError, match="have changed"):
         load(tmp_path / "all")
+
+
+@pytest.mark.parametrize("source", ["first", "first/weights.safetensors:b"])
+def test_packed_weights_are_not_packed_twice(source, tmp_path):
+    pack(GEMM, [Weight(1, B)], tmp_path / "first")
+    with pytest.raises(AiefoldError, match="weights are packed already"):
+        pack(GEMM, [f"b={tmp_path}/{source}"], tmp_path / "second")
+
+
+def test_the_result_replaces_no_input(tmp_path):
+    (design := tmp_path / "design.mlir").write_text(GEMM.read_text())
+    save_file({"b": B}, checkpoint := tmp_path / "weights.safetensors")
+    for given, source in ((design, B), (GEMM, checkpoint)):
+        with pytest.raises(AiefoldError, match="would replace this input"):
+            pack(given, [Weight(1, source)], tmp_path)
+
+
+WITH_SCALAR = GEMM.read_text().replace("sequence(%a", "sequence(%n: i32, %a")
+
+
+@pytest.mark.parametrize("mark", ["", "attributes {aiefold.weights = [1]}"])
+def test_an_index_counts_the_scalars_that_are_bound(mark, tmp_path):
+    design = WITH_SCALAR.replace("xi32>) {", f"xi32>) {mark} {{")
+    pack(design, [Weight(1, A)], tmp_path, bind={"n": 1})
+    np.testing.assert_array_equal(load(tmp_path)(B), product(B))
+    assert verify(design, tmp_path / "design.mlir", bind={"n": 1})
+
+
+def test_a_packed_design_can_be_bound_later(tmp_path):
+    pack(WITH_SCALAR, [Weight("a", A)], tmp_path)
+    assert verify(WITH_SCALAR, run_pipeline(tmp_path / "design.mlir", "aiefold-bind{n=1}"), bind={"n": 1})
 
 
 def test_a_glob_packs_every_layer(tmp_path):

@@ -193,6 +193,15 @@ def test_verify_finds_a_packed_design_that_has_been_changed(old, new):
     assert verify(GEMM, packed.replace(old, new)).outcome == "different"
 
 
+def test_verify_finds_that_another_sequence_needs_the_dimensions():
+    other = GEMM[GEMM.index("aie.runtime_sequence") : GEMM.rindex("  }")].replace("sequence(", "sequence @other(")
+    plain, packed = (
+        f"{text[: text.rindex('  }')]}{other} }} }}"
+        for text in (GEMM, run_pipeline(GEMM, "aiefold-pack-weights{weights=b}"))
+    )
+    assert verify(plain, packed).outcome == "different"
+
+
 def test_an_argument_that_the_design_writes_is_refused():
     with pytest.raises(AiefoldError, match="%c is no weight: the design writes it"):
         run_pipeline(GEMM, "aiefold-pack-weights{weights=c}")

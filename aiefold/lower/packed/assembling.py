@@ -12,7 +12,7 @@ from aiefold.analysis.packing import Packing
 from aiefold.errors import AiefoldError
 from aiefold.lower.gathering import gather
 from aiefold.lower.packed.requests import Weight
-from aiefold.weights.elements import Array, DType
+from aiefold.weights.elements import Array, DType, is_ml_dtype
 
 _CHUNK_ELEMENTS = 2**18
 
@@ -37,7 +37,7 @@ def packed(parts: Sequence[Part], packing: Packing, argument: str) -> Assembled:
     corners, filled = _side_by_side(views, parts)
     if len(filled) == 1 and filled == (prod(shape),):
         shape = filled
-    if filled != shape and not (parts[-1].request.pad and _fits(filled, shape)):
+    if filled != shape and not (any(part.request.pad for part in parts) and _fits(filled, shape)):
         raise AiefoldError(_misfit(parts, filled, shape, argument))
     if len(parts) == 1 and filled == shape:
         # A transpose is one more pattern, so the weight is copied just once.
@@ -70,9 +70,9 @@ def _side_by_side(views: list[Array], parts: Sequence[Part]) -> tuple[list[list[
     """Where each part starts, and the shape that they have together."""
     filled, corners = list(views[0].shape), [[0] * views[0].ndim]
     for view, part in zip(views[1:], parts[1:], strict=True):
-        axis = part.request.axis
+        axis = part.request.axis + view.ndim * (part.request.axis < 0)
         others = [[side for index, side in enumerate(shape) if index != axis] for shape in (filled, view.shape)]
-        if view.ndim != len(filled) or axis >= view.ndim or others[0] != others[1]:
+        if view.ndim != len(filled) or axis not in range(view.ndim) or others[0] != others[1]:
             raise AiefoldError(f"{part.label} is {list(view.shape)}, and cannot follow {filled} along axis {axis}")
         corners.append([side * (index == axis) for index, side in enumerate(filled)])
         filled[axis] += view.shape[axis]
@@ -90,6 +90,8 @@ def _misfit(parts: Sequence[Part], filled: tuple[int, ...], shape: tuple[int, ..
         return f"{start}; its transfers do not show its rows, so say what they are with ,shape=ROWSxCOLUMNS"
     if swapped == shape:
         return f"{start}; {'leave out' if parts[0].request.transpose else 'add'} ,transpose"
+    if prod(filled) == prod(shape):
+        return f"{start}; if its elements are in the argument's order, add ,shape={'x'.join(map(str, filled))}"
     if _fits(filled, shape):
         return f"{start}; add ,pad to fill the rest with zeros"
     return f"{start}; add ,transpose,pad if it is the other way round" if _fits(swapped, shape) else start
@@ -102,6 +104,8 @@ def _converted(part: Part, dtype: DType, argument: str) -> tuple[Array, float]:
         return values.view(dtype), 0.0
     if dtype.name.startswith("void"):
         raise AiefoldError(f"{argument} holds blocks of floats; make them with `aiefold pack --layout` first")
+    if values.dtype.kind not in "biuf" and not is_ml_dtype(values.dtype):
+        raise AiefoldError(f"{part.label} is {values.dtype}, which holds no real numbers")
     if not part.request.cast:
         raise AiefoldError(f"{part.label} is {values.dtype}, and {argument} is {dtype}; add ,cast to convert it")
     result, error = np.empty(values.shape, dtype), 0.0

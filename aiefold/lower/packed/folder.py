@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
@@ -14,7 +15,7 @@ from aiefold.analysis.packing import Packing
 from aiefold.errors import AiefoldError, Position
 from aiefold.lower.packed.assembling import Part, packed
 from aiefold.lower.packed.requests import Weight
-from aiefold.lower.packed.weights_file import DESIGN_FILE, WEIGHTS_FILE, Entry, write_weights
+from aiefold.lower.packed.weights_file import DESIGN_FILE, WEIGHTS_FILE, Entry, check_not_packed, write_weights
 from aiefold.weights.elements import Array, is_ml_dtype
 from aiefold.weights.opening import open_tensors
 from aiefold.weights.source import TensorSource
@@ -33,6 +34,14 @@ class _Source(NamedTuple):
     label: str
     read: Callable[[], Array]
     request: Weight
+
+
+def check_inputs_survive(folder: Path, inputs: Iterable[object]) -> None:
+    for path in (each for each in inputs if isinstance(each, str | os.PathLike)):
+        for name in (DESIGN_FILE, WEIGHTS_FILE):
+            with suppress(OSError, ValueError):
+                if (folder / name).samefile(path):
+                    raise AiefoldError("the result would replace this input; give another folder", Position(str(path)))
 
 
 def write_folder(
@@ -86,6 +95,7 @@ def _matches(request: Weight, packing: Packing, opened: Callable[[str], TensorSo
     if not isinstance(request.source, str | os.PathLike):
         return [_Source("an array", partial(np.asarray, request.source), request)]
     source = opened(path := os.fspath(request.source))
+    check_not_packed(Path(source.name))
     dtype = np.dtype(packing.dtype)
 
     def read(name: str | None) -> Array:

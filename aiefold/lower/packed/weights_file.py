@@ -72,6 +72,12 @@ def _header(entries: Sequence[Entry], hashes: list[str]) -> bytes:
     return len(text).to_bytes(8, "little") + text
 
 
+def check_not_packed(path: Path) -> None:
+    """A packed tensor is flat and of the right size, so nothing else would keep it from being packed twice."""
+    if path.suffix == ".safetensors" and path.is_file() and _VERSION_KEY in SafetensorsFile(LocalFile(path)).metadata:
+        raise AiefoldError("these weights are packed already; give the plain ones", Position(str(path)))
+
+
 def read_weights(path: Path, packings: Sequence[Packing], layer: int | None) -> list[Array]:
     """The packed array of each, if the file is for this design."""
 

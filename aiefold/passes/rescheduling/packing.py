@@ -1,6 +1,6 @@
 """Rewrites a sequence, and the ObjectFifos that it feeds, for weights that are stored as they are consumed."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from math import prod
 from typing import NamedTuple
@@ -12,11 +12,11 @@ from aiefold.access.composing import IrregularError
 from aiefold.analysis.descriptors import Memory
 from aiefold.analysis.events import Push, Task
 from aiefold.analysis.packing import Packing
-from aiefold.analysis.reading.arguments import argument_label, arguments_of, buffer_numbers
+from aiefold.analysis.reading.arguments import argument_label, arguments_of, bound_values, buffer_numbers
 from aiefold.analysis.reading.machine.values import type_of
 from aiefold.analysis.reading.programs import Entry
 from aiefold.analysis.reading.sequences import read_transfers
-from aiefold.analysis.reading.weights.records import read_packings, write_packings
+from aiefold.analysis.reading.weights.records import buffer_indices, read_packings, write_packings
 from aiefold.analysis.reading.weights.unpacking import as_consumed
 from aiefold.analysis.reading.weights.ways import Way, Ways, remove_dimensions
 from aiefold.dialect_ext.design import Design
@@ -46,12 +46,7 @@ def chosen_arguments(design: Design, sequences: Sequence[ir.Operation], asked: S
     """For each sequence, the indices of the weights that are not yet packed."""
     chosen, unused = [], set(asked)
     for sequence in sequences:
-        labels = {
-            label: index
-            for index, argument in enumerate(arguments_of(sequence))
-            if isinstance(argument.type, ir.MemRefType)
-            for label in (str(index), argument_label(argument, index))
-        }
+        labels = _buffers_by_label(sequence)
         marks = sequence.attributes.get(WEIGHTS)
         marked = [str(getattr(each, "value", each)) for each in marks] if isinstance(marks, ir.ArrayAttr) else []
         if (marks is not None and not isinstance(marks, ir.ArrayAttr)) or set(marked) - labels.keys():
@@ -64,10 +59,25 @@ def chosen_arguments(design: Design, sequences: Sequence[ir.Operation], asked: S
     return chosen
 
 
-def record_every_weight(design: Design, sequence: ir.Operation | None, asked: Sequence[str]) -> dict[str, Packing]:
+def _buffers_by_label(sequence: ir.Operation) -> dict[str, int]:
+    arguments = arguments_of(sequence)
+    return {label: at for at in buffer_indices(sequence) for label in (str(at), argument_label(arguments[at], at))}
+
+
+def renumber_for_binding(
+    design: Design, sequence: ir.Operation, asked: Sequence[str], bindings: Mapping[str, int]
+) -> list[int]:
+    """The index that each weight will have once the bound scalars are gone. The sequence's marks move likewise."""
+    bound = bound_values(design, arguments_of(sequence), bindings)
+    moved = {index: index - sum(gone < index for gone in bound) for index in buffer_indices(sequence)}
+    chosen_arguments(design, [sequence], asked)
+    if bound and (marked := chosen_arguments(design, [sequence], [])[0]):
+        sequence.attributes[WEIGHTS] = ir.Attribute.parse(str([moved[index] for index in marked]), sequence.context)
+    return [moved[_buffers_by_label(sequence)[label.removeprefix("%")]] for label in asked]
+
+
+def record_every_weight(design: Design, sequence: ir.Operation, asked: Sequence[str]) -> dict[str, Packing]:
     """By name. A weight that the pass has left alone is recorded as being stored in its plain order."""
-    if sequence is None:
-        raise design.error(None, "the design has no runtime sequence")
     packings, arguments = read_packings(design, sequence), arguments_of(sequence)
     for index in chosen_arguments(design, [sequence], asked)[0]:
         type_ = type_of(arguments[index].type)
@@ -89,19 +99,21 @@ def pack(
         raise AiefoldError(f"cannot pack the weights of this sequence: {error.message}", error.position) from None
     jobs = {index: _jobs_of(design, device, sequence, index, items) for index in indices}
     # Another sequence may send something else down the same fifos.
-    may_strip = not options.keep_xclbin and len(device.sequences) == 1
+    is_alone = len(device.sequences) == 1
+    may_strip = is_alone and not options.keep_xclbin
     packings, new_jobs, ways = _layouts(
         design, device, sequence, jobs, items, options._replace(keep_xclbin=not may_strip)
     )
     if not packings:
         return
     weights = {*packings, *read_packings(design, sequence)}
-    before = as_consumed(Entry(design, device, sequence), weights, {})
+    before = as_consumed(Entry(design, device, sequence), weights, {}, is_alone=is_alone)
     new_items = [new_jobs.get(item, item) if isinstance(item, Job) else item for item in items]
     new = _rewritten(design, device, sequence, new_items, packings, has_ids)
     write_packings(new, (read_packings(design, sequence) | packings).values())
     remove_dimensions(device, frozenset().union(*(way.ends for way in ways.values())))
-    prove_same(design, before, as_consumed(Entry(design, device.afresh(), new), weights, {}), pass_name)
+    after = as_consumed(Entry(design, device.afresh(), new), weights, {}, is_alone=is_alone)
+    prove_same(design, before, after, pass_name)
     sequence.erase()
 
 

@@ -13,12 +13,17 @@ from aiefold.dialect_ext.design import Design
 PACKED = "aiefold.packed"
 
 
+def buffer_indices(sequence: ir.Operation) -> list[int]:
+    """The record counts buffers alone, since binding a scalar removes it from the arguments."""
+    return [index for index, each in enumerate(arguments_of(sequence)) if isinstance(each.type, ir.MemRefType)]
+
+
 def read_packings(design: Design, sequence: ir.Operation) -> dict[int, Packing]:
     """By argument."""
     packings = {}
     try:
         for entry in sequence.attributes.get(PACKED) or ():
-            argument, lists = entry["argument"].value, [list(each) for each in entry["order"]]
+            argument, lists = buffer_indices(sequence)[entry["buffer"].value], [list(each) for each in entry["order"]]
             order = tuple(Pattern.of(each[1::2], each[2::2], each[0]) for each in lists)
             type_ = type_of(arguments_of(sequence)[argument].type)
             packings[argument] = Packing(argument, type_.dtype, tuple(entry["shape"]), order)
@@ -33,9 +38,10 @@ def write_packings(sequence: ir.Operation, packings: Iterable[Packing]) -> None:
     def array(numbers: Iterable[int]) -> str:
         return f"array<i64: {', '.join(map(str, numbers))}>"
 
+    buffers = buffer_indices(sequence)
     entries = (
-        f'{{argument = {each.argument} : i64, fingerprint = "{each.fingerprint}", shape = {array(each.shape)}, '
-        f"order = [{', '.join(map(array, each.numbers))}]}}"
+        f'{{buffer = {buffers.index(each.argument)} : i64, fingerprint = "{each.fingerprint}", '
+        f"shape = {array(each.shape)}, order = [{', '.join(map(array, each.numbers))}]}}"
         for each in sorted(packings)
     )
     sequence.attributes[PACKED] = ir.Attribute.parse(f"[{', '.join(entries)}]", sequence.context)

@@ -23,8 +23,8 @@ from aiefold.dialect_ext.views.device import DeviceView
 from aiefold.dialect_ext.views.values import buffer_of
 
 
-def as_consumed(entry: Entry, weights: Container[int], bindings: Mapping[str, int]) -> Program:
-    """`weights` are arguments' indices. It works on a copy of the device."""
+def as_consumed(entry: Entry, weights: Container[int], bindings: Mapping[str, int], *, is_alone: bool) -> Program:
+    """It works on a copy of the device. `weights` are indices; `is_alone` says that there is no other sequence."""
     design, original, op = entry
     assert op is not None
     device = DeviceView(original.op.clone(ip=False).operation, original.model, original.releases)
@@ -37,7 +37,8 @@ def as_consumed(entry: Entry, weights: Container[int], bindings: Mapping[str, in
     stored = {
         Memory("argument", numbers[at]): each.order for at, each in read_packings(design, op).items() if at in numbers
     }
-    ways = Ways(design, device, fifos_of_weights(sequence, bits)).by_fifo
+    # Another sequence may send something else down the same fifos, so their dimensions must agree as they are.
+    ways = Ways(design, device, fifos_of_weights(sequence, bits)).by_fifo if is_alone else {}
     with design.context:
         remove_dimensions(device, frozenset().union(*(way.ends for way in ways.values())))
 
