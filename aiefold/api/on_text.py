@@ -3,7 +3,7 @@
 from aiefold import files
 from aiefold.analysis.packing import Packing
 from aiefold.analysis.reading.arguments import check_all_bind
-from aiefold.analysis.reading.programs import only_sequence
+from aiefold.analysis.reading.programs import entries_of, only_sequence
 from aiefold.analysis.reading.weights.records import read_packings
 from aiefold.dialect_ext.design import Design
 from aiefold.dialect_ext.printer import PrintOptions, print_design
@@ -55,6 +55,8 @@ def pack_design(
     from aiefold.passes.rescheduling import packing  # The others start sooner without it.
 
     design = design_in(data, name)
+    if sum(entry.op is not None for entry in entries_of(design, None)) > 1:
+        raise design.error(None, "there are several sequences, and a packed folder is for a design with one")
     if (sequence := only_sequence(design, None).op) is None:
         raise design.error(None, "the design has no runtime sequence")
     if read_packings(design, sequence):

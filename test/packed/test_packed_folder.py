@@ -156,6 +156,27 @@ def test_a_glob_packs_every_layer(tmp_path):
         np.testing.assert_array_equal(np.load(tmp_path / "c.npy"), product(expected))
 
 
+def test_globs_must_match_the_same_layers(tmp_path):
+    names = ("l.0.q", "l.1.q", "l.0.fc2", "l.1.fc2", "l.1.k", "l.2.k", "l.0.v")
+    save_file(dict.fromkeys(names, B), path := tmp_path / "m.safetensors")
+
+    def with_q(name):
+        return [each.name for each in pack(GEMM, [f"a={path}:l.*.q", f"b={path}:{name}"], tmp_path / "out")]
+
+    assert with_q("l.*.fc2") == ["a.0", "a.1", "b.0", "b.1"]
+    assert with_q("l.0.v") == ["a.0", "a.1", "b"]
+    with pytest.raises(AiefoldError, match=r"different layers: .*l\.0\.q meets .*l\.1\.k"):
+        with_q("l.*.k")
+    with pytest.raises(AiefoldError, match="match 1 and 2 tensors"):
+        with_q("l.*.v")
+
+
+def test_several_sequences_are_refused_without_advice_that_pack_cannot_take(tmp_path):
+    design = GEMM.read_text().replace("aie.runtime_sequence", "aie.runtime_sequence @other() {} aie.runtime_sequence")
+    with pytest.raises(AiefoldError, match="for a design with one"):
+        pack(design, [Weight("b", B)], tmp_path)
+
+
 def test_a_full_disk_leaves_the_earlier_result_whole(tmp_path):
     pack(GEMM, [Weight(1, B)], tmp_path / "out")
     np.save(tmp_path / "other.npy", OTHER)

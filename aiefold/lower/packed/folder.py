@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cache, partial
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -34,6 +35,7 @@ class _Source(NamedTuple):
     label: str
     read: Callable[[], Array]
     request: Weight
+    from_glob: bool = False
 
 
 def check_inputs_survive(folder: Path, inputs: Iterable[object]) -> None:
@@ -53,11 +55,7 @@ def write_folder(
     """`weights` is by each argument's name. What the folder had is replaced only once both files are whole."""
     opened = cache(open_tensors)
     matches = {name: [_matches(each, packing, opened) for each in asked] for name, (packing, asked) in weights.items()}
-    counts = {len(each) for found in matches.values() for each in found} - {1}
-    if len(counts) > 1:
-        raise AiefoldError(
-            f"the globs match {' and '.join(map(str, sorted(counts)))} tensors, so they are no set of layers"
-        )
+    _check_layers_agree([each for found in matches.values() for each in found if each[0].from_glob])
     planned = []
     for name, found in matches.items():
         layers = max(map(len, found))
@@ -70,7 +68,7 @@ def write_folder(
     def arrays() -> Iterator[Array]:
         for entry, name, sources in planned:
             result = packed(
-                [Part(label, read(), request) for label, read, request in sources], entry.packing, f"%{name}"
+                [Part(label, read(), request) for label, read, request, _ in sources], entry.packing, f"%{name}"
             )
             written.append(PackedTensor(entry.name, entry.sources, result.values.nbytes, *result[1:]))
             yield result.values
@@ -104,7 +102,24 @@ def _matches(request: Weight, packing: Packing, opened: Callable[[str], TensorSo
     if request.name is None:
         return [_Source(path, partial(read, None), request)]
     names = sorted(source.matching(request.name), key=_in_layer_order)
-    return [_Source(f"{path}:{name}", partial(read, name), request) for name in names]
+    return [_Source(f"{path}:{name}", partial(read, name), request, name != request.name) for name in names]
+
+
+def _check_layers_agree(globs: list[list[_Source]]) -> None:
+    if len(counts := set(map(len, globs))) > 1:
+        raise AiefoldError(
+            f"the globs match {' and '.join(map(str, sorted(counts)))} tensors, so they are no set of layers"
+        )
+    numbered = [(numbers, glob) for glob in globs if (numbers := _layer_numbers(glob))]
+    for (numbers, glob), (others, other) in pairwise(numbered):
+        for layer in (layer for layer, number in enumerate(numbers) if number != others[layer]):
+            raise AiefoldError(f"the globs match different layers: {glob[layer].label} meets {other[layer].label}")
+
+
+def _layer_numbers(glob: list[_Source]) -> list[tuple[int, ...]]:
+    """For each match, those numbers in its name that not every match has."""
+    columns = zip(*(map(int, re.findall(r"\d{1,18}", each.label)) for each in glob), strict=False)
+    return list(zip(*(column for column in columns if len(set(column)) > 1), strict=True))
 
 
 def _in_layer_order(name: str) -> str:
