@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from aiefold.api.streams import disassemble, emit, stream_as_mlir, verify
     from aiefold.lower.packed.requests import Weight
     from aiefold.lower.page.document import explanation_as_html
+    from aiefold.runtime.picking import Picker
     from aiefold.runtime.simulator import Simulator
     from aiefold.weights.npy import save_array
     from aiefold.weights.opening import open_tensors, split_tensor_reference
@@ -31,6 +32,7 @@ __all__ = [
     "Comparison",
     "Explanation",
     "Finding",
+    "Picker",
     "QuantizedTensor",
     "Report",
     "Simulator",
@@ -84,6 +86,7 @@ _HOME = {
     "Explanation": "aiefold.analysis.explanation.report",
     "Finding": "aiefold.analysis.dataflow.findings",
     "Report": "aiefold.analysis.dataflow.findings",
+    "Picker": "aiefold.runtime.picking",
     "Simulator": "aiefold.runtime.simulator",
     "Verdict": "aiefold.analysis.verdict",
     "save_array": "aiefold.weights.npy",
