@@ -28,7 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     if not arguments.layout:
         return _pack_design(arguments)
-    if arguments.weight or arguments.keep_xclbin or arguments.allow_growth or arguments.syntax:
+    if arguments.weight or arguments.keep_xclbin or arguments.allow_growth or arguments.syntax or arguments.bind:
         raise UsageError("--layout packs one tensor, and takes none of the options for a design")
     return pack_layout.run(arguments)
 

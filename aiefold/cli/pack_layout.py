@@ -37,18 +37,21 @@ def run(arguments: argparse.Namespace) -> int:
     reference = str(arguments.source)
     if not arguments.unpack:
         tensor = _tensor(reference, layout.dtype)
-        result = pack_layout(tensor, arguments.layout)
+        weight = tensor.load()
+        result = pack_layout(weight, arguments.layout)
+        error = layout.largest_error(weight, result)
         summary = f"packed {tensor.dtype} {list(tensor.shape)} as"
     else:
         packed = _bytes_of(Path(reference)) if reference.endswith(".bin") else _tensor(reference, layout.dtype).read()
         result = unpack_layout(packed, arguments.layout)
-        summary = "unpacked to"
+        summary, error = "unpacked to", 0.0
     if output.suffix == ".npy":
         save_array(output, result)
     else:
         with replacing(output) as stream:
             stream.write(flat_bytes(result).data)
-    print(f"{output}: {summary} {result.dtype} {list(result.shape)}, {result.nbytes:,} bytes")
+    rounding = f", rounded by up to {error:.3g}" * bool(error)
+    print(f"{output}: {summary} {result.dtype} {list(result.shape)}, {result.nbytes:,} bytes{rounding}")
     return 0
 
 

@@ -6,7 +6,10 @@ import sys
 import numpy as np
 import pytest
 from commands import aiefold
+from ml_dtypes import bfloat16
 from weights.samples import random_bits, write_safetensors
+
+from aiefold import unpack_layout
 
 WEIGHT = random_bits(np.int8, (32, 16), 0)
 LAYOUT = "aie2p-b:k=16,n=32,stored=nk"
@@ -40,6 +43,33 @@ def test_a_refusal_writes_nothing(tmp_path, layout, source, output, status, mess
     assert result.returncode == status
     assert message in result.stderr
     assert not (tmp_path / output).exists()
+
+
+FLOATS = np.random.default_rng(0).normal(size=(30, 250)).astype(np.float32)
+
+
+def reported_error(layout, source, output):
+    result = aiefold("pack", "--layout", layout, source, "-o", output)
+    assert (result.returncode, result.stderr) == (0, "")
+    return result.stdout.decode().partition(", rounded by up to ")[2].strip()
+
+
+def test_a_conversion_reports_its_largest_change(tmp_path):
+    np.save(source := tmp_path / "w.npy", FLOATS)
+    layout, output = "aie2p-b:k=16,n=32,stored=nk,pad,input=bfloat16", tmp_path / "out.bin"
+    assert (
+        reported_error(f"{layout},dtype=bfloat16", source, output)
+        == f"{abs(FLOATS.astype(bfloat16) - FLOATS).max():.3g}"
+    )
+    assert reported_error(f"{layout},dtype=float64", source, output) == ""
+
+
+@pytest.mark.parametrize("layout", ["bfp16ebs8:n=16,k=64,order=in-place", "awq:k=256,stored=kn", "q4nx:formula=signed"])
+def test_a_block_format_reports_its_largest_change(layout, tmp_path):
+    np.save(source := tmp_path / "w.npy", FLOATS)
+    reported = reported_error(f"{layout},pad", source, tmp_path / "out.npy")
+    held = unpack_layout(np.load(tmp_path / "out.npy"), f"{layout},pad", shape=FLOATS.shape)
+    assert reported == f"{abs(held - FLOATS).max():.3g}"
 
 
 def test_only_packing_loads_the_kernel():

@@ -13,6 +13,7 @@ from aiefold.weights.elements import Array, Bytes, DType, Shape, dtype_named
 from aiefold.weights.quantized import QuantizedTensor
 
 _FLOATS = ("bfloat16", "float16", "float32", "float64")
+_CHUNK_ELEMENTS = 2**18
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,6 +56,17 @@ class Layout(ABC):
             raise UsageError("unpacking needs the shape of the plain matrix, as in shape=192x576")
         matrix = self.decode(np.ascontiguousarray(packed), self.padded_shape(self.shape))
         return np.ascontiguousarray(matrix[: self.shape[0], : self.shape[1]])
+
+    def largest_error(self, weight: Array | QuantizedTensor, packed: Array) -> float:
+        """The largest change from a value of the weight to what `packed` holds for it."""
+        exact = weight.dequantize() if isinstance(weight, QuantizedTensor) else weight
+        held = self.decode(packed, self.padded_shape(exact.shape))[: exact.shape[0], : exact.shape[1]]
+        rows, error = max(1, _CHUNK_ELEMENTS // exact.shape[1]), 0.0
+        for start in range(0, len(exact), rows):
+            before, after = (each[start : start + rows].astype(np.float64) for each in (exact, held))
+            with np.errstate(invalid="ignore"):
+                error = max(error, float(np.nanmax(np.abs(after - before), initial=0)))
+        return error
 
     def padded_shape(self, shape: Shape) -> Sides:
         if len(shape) != 2 or min(shape) < 1:
