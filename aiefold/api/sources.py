@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from aiefold import files
+from aiefold.errors import AiefoldError, Position
 
-_SUFFIXES = (".mlir", ".bin", ".hex", ".txt")
+_SUFFIXES = (".mlir", ".bin", ".hex", ".txt", ".xclbin", ".elf")
 
 
 class MlirModule(Protocol):
@@ -26,6 +27,8 @@ Source = str | bytes | os.PathLike[str] | MlirModule
 
 def contents(source: Source, name: str = "<input>") -> tuple[bytes, str]:
     """The bytes, and what to call them in a message."""
+    if isinstance(source, str | os.PathLike) and os.path.isdir(source):  # noqa: PTH112 - Path.is_dir raises on a design's text
+        source = design_file(Path(source))
     # No design or stream is one line that ends in a file's extension.
     if isinstance(source, os.PathLike) or (
         isinstance(source, str) and "\n" not in source and source.endswith(_SUFFIXES)
@@ -38,6 +41,15 @@ def contents(source: Source, name: str = "<input>") -> tuple[bytes, str]:
     if not hasattr(source, "operation"):
         raise TypeError(f"the source must be text, a path or an MLIR module, not {type(source).__name__}")
     return text_of(source.operation).encode(), "<module>"
+
+
+def design_file(path: Path) -> Path:
+    """A packed folder stands for its design."""
+    if not os.path.isdir(path):  # noqa: PTH112 - Path.is_dir raises on a name that is too long
+        return path
+    if not os.path.lexists(design := path / "design.mlir"):
+        raise AiefoldError(f"this folder has no {design.name}; give a file, or a packed folder", Position(str(path)))
+    return design
 
 
 def by_label(bind: Mapping[str | int, int] | None) -> dict[str, int]:

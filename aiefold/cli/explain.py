@@ -10,6 +10,7 @@ from pathlib import Path
 from aiefold import explain, explanation_as_html, files
 from aiefold.analysis.explanation.report import Explanation
 from aiefold.analysis.explanation.wording import Table, channel_table, connection_table
+from aiefold.api.sources import design_file
 from aiefold.cli import options
 from aiefold.errors import Diagnostic, UsageError
 
@@ -28,7 +29,7 @@ def run(arguments: argparse.Namespace) -> int:
     source = options.source(arguments.design)
     explanation = explain(source, **options.common(arguments))
     if page := arguments.html:
-        if isinstance(source, Path) and page.exists() and page.samefile(source):
+        if isinstance(source, Path) and page.exists() and page.samefile(design_file(source)):
             raise UsageError(f"--html would overwrite the design, {source}")
         with files.replacing(page) as stream:
             stream.write(explanation_as_html(explanation).encode(errors="replace"))
