@@ -9,6 +9,8 @@ from aiefold.access import Pattern
 class Packing(NamedTuple):
     #: Among all the arguments of the sequence.
     argument: int
+    #: Among its buffers alone, which stay where they are when a scalar is bound.
+    buffer: int
     dtype: str
     #: Of the plain weight. For a flat one, what its transfers implied, or else flat.
     shape: tuple[int, ...]

@@ -136,7 +136,57 @@ def test_an_index_counts_the_scalars_that_are_bound(mark, tmp_path):
 
 def test_a_packed_design_can_be_bound_later(tmp_path):
     pack(WITH_SCALAR, [Weight("a", A)], tmp_path)
-    assert verify(WITH_SCALAR, run_pipeline(tmp_path / "design.mlir", "aiefold-bind{n=1}"), bind={"n": 1})
+    bound = run_pipeline(tmp_path / "design.mlir", "aiefold-bind{n=1}")
+    assert verify(WITH_SCALAR, bound, bind={"n": 1})
+    np.testing.assert_array_equal(load(bound, weights=tmp_path / "weights.safetensors")(B), product(B))
+
+
+def test_commands_take_the_folder_for_its_design(tmp_path):
+    pack(GEMM, [Weight(1, B)], folder := tmp_path / "packed")
+    for command in (["check"], ["explain"], ["verify", GEMM]):
+        result = aiefold(*command, folder)
+        assert (result.returncode, result.stdout) == (0, aiefold(*command, folder / "design.mlir").stdout)
+    assert aiefold("emit", folder).stderr == aiefold("emit", folder / "design.mlir").stderr
+    assert "would overwrite" in aiefold("explain", folder, "--html", folder / "design.mlir").stderr
+    assert verify(GEMM, str(folder))
+    with pytest.raises(AiefoldError, match=r"this folder has no design\.mlir"):
+        verify(GEMM, tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("old", "new"), [("<16384xi16", "<64xi16"), ("buffer = 1", "buffer = -2"), ("4, 32,", "4, 8,")]
+)
+def test_a_record_that_does_not_fit_its_argument_is_refused(old, new, tmp_path):
+    pack(GEMM, [Weight(1, B)], tmp_path)
+    with pytest.raises(AiefoldError, match="pack the plain design again"):
+        verify(GEMM, (tmp_path / "design.mlir").read_text().replace(old, new))
+
+
+def test_names_with_commas_and_colons(tmp_path):
+    save_file({"w": OTHER, "w,pad": B, "a,b:c": B.T.copy()}, path := tmp_path / "m,1:2.safetensors")
+    for name in ("w[,]pad", "a,b:c,transpose,axis=-1"):
+        pack(GEMM, f"b={path}:{name}", tmp_path / "out")
+        np.testing.assert_array_equal(load(tmp_path / "out")(A), product(B))
+    for ending, message in [
+        (":w,pad,cast", r"for that tensor, write w\[,\]pad$"),
+        (":a,b:*,transposed", "cannot read ',transposed'; the options are"),
+        (",cast,shape=2X2", "cannot read ',cast,shape=2X2'"),
+    ]:
+        with pytest.raises(AiefoldError, match=message):
+            pack(GEMM, f"b={path}{ending}", tmp_path / "out")
+
+
+def test_an_argument_of_blocks_takes_their_bytes(tmp_path):
+    design = (corpus.ROOT / "examples" / "passthrough.mlir").read_text().replace("i32>", '!aiex.bfp<"v8bfp16ebs8">>')
+    design = design.replace(
+        "%source[0, 0, 0, 0][1, 1, 1, 4096][0, 0, 0, 1]", "%source[0, 0, 0, 0][1, 16, 64, 4][0, 4, 64, 1]"
+    )
+    blocks = np.random.default_rng(0).integers(0, 256, (8, 512 * 9), dtype=np.uint8)
+    pack(design, Weight(0, blocks), tmp_path)
+    with safe_open(tmp_path / "weights.safetensors", "numpy") as file:
+        np.testing.assert_array_equal(file.get_tensor("source"), blocks.reshape(64, 16, 36).swapaxes(0, 1).ravel())
+    with pytest.raises(AiefoldError, match="takes uint8, 9 to an element"):
+        pack(design, Weight(0, B), tmp_path)
 
 
 def test_a_glob_packs_every_layer(tmp_path):

@@ -202,6 +202,60 @@ def test_verify_finds_that_another_sequence_needs_the_dimensions():
     assert verify(plain, packed).outcome == "different"
 
 
+def two_weights(transfers):
+    """Both go down one fifo, whose consumer transposes each object of 256 elements."""
+    text = (corpus.ROOT / "examples" / "passthrough.mlir").read_text()
+    text = re.sub(
+        r"(@in\(%\w+, \{%\w+)", r"\1 dimensionsFromStream [<size = 16, stride = 1>, <size = 16, stride = 16>]", text
+    )
+    lines = (
+        f"aiex.npu.dma_memcpy_nd(%{name}[0, 0, 0, {start}][1, 1, 1, {length}][0, 0, 0, 1]) "
+        f"{{id = {4 + index} : i64, metadata = @in}} : memref<4096xi32>"
+        for index, (name, start, length) in enumerate(transfers)
+    )
+    text = re.sub(r"aiex.npu.dma_memcpy_nd\(%source.*", "\n".join(lines), text)
+    return text.replace("(%source:", "(%u: memref<4096xi32>, %v:")
+
+
+@pytest.mark.parametrize(
+    ("transfers", "stays"),
+    [
+        ([("u", 0, 128), ("u", 1024, 1920), ("v", 0, 2048)], False),
+        ([("u", 0, 128), ("v", 0, 2048), ("u", 1024, 1920)], True),
+        ([("u", 0, 128), ("v", 0, 3968)], True),
+    ],
+)
+def test_dimensions_stay_where_two_weights_share_an_object(transfers, stays, tmp_path):
+    text, weights = two_weights(transfers), dict(zip("uv", np.arange(8192, dtype=np.int32).reshape(2, -1), strict=True))
+    pack(text, [Weight(*each) for each in weights.items()], tmp_path)
+    sent = np.concatenate([weights[name][start : start + length] for name, start, length in transfers])
+    np.testing.assert_array_equal(load(tmp_path)(), sent.reshape(-1, 16, 16).swapaxes(1, 2).ravel())
+    assert ("dimensions" in (tmp_path / "design.mlir").read_text()) == stays
+    assert verify(text, tmp_path)
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"[@b_tiled]([] [])": "[@b_tiled]([] []) {novel = 1}"},
+        {
+            "%tile = ": "%other = aie.tile(0, 4) %tile = ",
+            "@b_rows(%shim, {%mem}": "@b_rows(%shim, {%other}",
+            "{%other}, 2 : i32) : !aie.objectfifo<memref<32x": "{%other}, 2 : i32) : !aie.objectfifo<memref<16x",
+            "@b_tiled(%mem dimensionsToStream [<size = 8, stride = 128>, ": "@b_tiled(%other dimensionsToStream [",
+            "[<size = 4, stride = 8>, <size = 4, ": "[<size = 4, stride = 8>, <size = 32, ",
+        },
+    ],
+)
+def test_dimensions_stay_at_a_link_whose_meaning_is_open(changes):
+    text = GEMM
+    for old, new in changes.items():
+        assert old in text
+        text = text.replace(old, new)
+    packed = run_pipeline(text, "aiefold-pack-weights{weights=b}")
+    assert ("aiefold.packed" in packed, packed.count("dimensions")) == (True, 3)
+
+
 def test_an_argument_that_the_design_writes_is_refused():
     with pytest.raises(AiefoldError, match="%c is no weight: the design writes it"):
         run_pipeline(GEMM, "aiefold-pack-weights{weights=c}")

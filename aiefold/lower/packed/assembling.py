@@ -97,13 +97,23 @@ def _misfit(parts: Sequence[Part], filled: tuple[int, ...], shape: tuple[int, ..
     return f"{start}; add ,transpose,pad if it is the other way round" if _fits(swapped, shape) else start
 
 
+def _from_bytes(values: Array, dtype: DType, label: str, argument: str) -> Array:
+    """For elements that numpy has no type for, such as blocks of floats. A layout's rows are only its tiles."""
+    if values.dtype != np.uint8 or values.size % dtype.itemsize:
+        raise AiefoldError(
+            f"{label} is {values.dtype} {list(values.shape)}, and {argument} takes uint8, "
+            f"{dtype.itemsize} to an element; for blocks of floats, make those with `aiefold pack --layout` first"
+        )
+    return values.reshape(-1).view(dtype)
+
+
 def _converted(part: Part, dtype: DType, argument: str) -> tuple[Array, float]:
     values = np.ascontiguousarray(part.values, part.values.dtype.newbyteorder("="))
     # MLIR's integers have no sign.
     if values.dtype == dtype or (values.dtype.kind + dtype.kind == "ui" and values.itemsize == dtype.itemsize):
         return values.view(dtype), 0.0
     if dtype.name.startswith("void"):
-        raise AiefoldError(f"{argument} holds blocks of floats; make them with `aiefold pack --layout` first")
+        return _from_bytes(values, dtype, part.label, argument), 0.0
     if values.dtype.kind not in "biuf" and not is_ml_dtype(values.dtype):
         raise AiefoldError(f"{part.label} is {values.dtype}, which holds no real numbers")
     if not part.request.cast:

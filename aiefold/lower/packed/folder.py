@@ -11,11 +11,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aiefold import files
 from aiefold.analysis.packing import Packing
 from aiefold.errors import AiefoldError, Position
 from aiefold.lower.packed.assembling import Part, packed
 from aiefold.lower.packed.requests import Weight
+from aiefold.lower.packed.swapping import replacing_together
 from aiefold.lower.packed.weights_file import DESIGN_FILE, WEIGHTS_FILE, Entry, check_not_packed, write_weights
 from aiefold.weights.elements import Array, is_ml_dtype
 from aiefold.weights.opening import open_tensors
@@ -80,12 +80,9 @@ def write_folder(
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise AiefoldError(f"cannot make the folder: {error.strerror}", Position(str(folder))) from None
-    with files.replacing(folder / DESIGN_FILE) as text, files.replacing(folder / WEIGHTS_FILE) as data:
+    with replacing_together(folder, [DESIGN_FILE, WEIGHTS_FILE]) as (text, data):
         text.write(design.encode())
         write_weights(data, [entry for entry, _, _ in planned], arrays())
-        for stream in (text, data):
-            stream.flush()
-            os.fsync(stream.fileno())
     return written
 
 
@@ -101,6 +98,7 @@ def _matches(request: Weight, packing: Packing, opened: Callable[[str], TensorSo
 
     if request.name is None:
         return [_Source(path, partial(read, None), request)]
+    request.check_name(list(source))
     names = sorted(source.matching(request.name), key=_in_layer_order)
     return [_Source(f"{path}:{name}", partial(read, name), request, name != request.name) for name in names]
 

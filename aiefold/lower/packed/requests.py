@@ -1,13 +1,16 @@
 """Which tensors go into which argument, and what may be done to them on the way."""
 
+import fnmatch
+import os
 import re
-from dataclasses import dataclass
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 from aiefold.errors import UsageError
 from aiefold.weights.opening import split_tensor_reference
 
-_OPTIONS = re.compile(r"(?:,(?:transpose|pad|cast|axis=\d{1,2}|shape=\d{1,18}(?:x\d{1,18})*))*$")
+_OPTIONS = re.compile(r"(?:,(?:transpose|pad|cast|axis=-?\d{1,2}|shape=\d{1,18}(?:x\d{1,18})*))*$")
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,8 @@ class Weight:
     axis: int = 0
     #: The shape of a flat argument, where its transfers do not show it.
     shape: tuple[int, ...] | None = None
+    #: What `parse` took for options, which could also be the end of a tensor's name.
+    typed_options: str = field(default="", repr=False, compare=False)
 
     @classmethod
     def parse(cls, text: str) -> Self:
@@ -43,4 +48,32 @@ class Weight:
         shape = tuple(map(int, given["shape"].split("x"))) if "shape" in given else None
         transpose, pad, cast = (option in given for option in ("transpose", "pad", "cast"))
         source, name = split_tensor_reference(rest[: options.start()])
-        return cls(argument, source, name, transpose, pad, cast, int(given.get("axis", 0)), shape)
+        if not os.path.lexists(source):
+            _check_no_stray_option(rest, os.path.lexists)
+        return cls(argument, source, name, transpose, pad, cast, int(given.get("axis", 0)), shape, options[0])
+
+    def check_name(self, names: Collection[str]) -> None:
+        """Against those of the source, since names may hold commas too."""
+        assert self.name is not None
+        options = self.typed_options.split(",")[1:]
+        for count in range(1, len(options) + 1):
+            if (longer := ",".join([self.name, *options[:count]])) in names:
+                raise UsageError(
+                    f"'{longer}' is a tensor's name, and also reads as '{self.name}' with options; "
+                    f"for that tensor, write {longer.replace(',', '[,]')}"
+                )
+
+        def is_known(name: str) -> bool:
+            return name in names or bool(fnmatch.filter(names, name))
+
+        if "," in self.name and not is_known(self.name):
+            _check_no_stray_option(self.name, is_known)
+
+
+def _check_no_stray_option(text: str, is_known: Callable[[str], bool]) -> None:
+    """For a path or a name that is not there, and would be without what follows a comma."""
+    for comma in (place for place, character in enumerate(text) if character == ","):
+        if is_known(text[:comma]):
+            raise UsageError(
+                f"cannot read '{text[comma:]}'; the options are ,transpose ,pad ,cast ,axis=N and ,shape=RxC"
+            )

@@ -47,6 +47,7 @@ def _header(entries: Sequence[Entry], hashes: list[str]) -> bytes:
     described = {
         name: {
             "argument": packing.argument,
+            "buffer": packing.buffer,
             "layer": layer,
             "fingerprint": packing.fingerprint,
             "sources": sources,
@@ -93,7 +94,7 @@ def read_weights(path: Path, packings: Sequence[Packing], layer: int | None) -> 
         raise refusal("these weights are packed, and the design is not; run the design.mlir that was written with them")
     try:
         described = [
-            (name, int(each["argument"]), each["layer"] and int(each["layer"]), each["fingerprint"], each["sha256"])
+            (name, int(each["buffer"]), each["layer"] and int(each["layer"]), each["fingerprint"], each["sha256"])
             for name, each in json.loads(metadata[_TENSORS_KEY]).items()
         ]
     except (LookupError, TypeError, ValueError, AttributeError):
@@ -103,7 +104,7 @@ def read_weights(path: Path, packings: Sequence[Packing], layer: int | None) -> 
         raise refusal(f"it has {layers} layer{'s' * (layers > 1)}; choose one of 0 to {layers - 1} with --layer")
     arrays = []
     for packing in packings:
-        fitting = (each for each in described if each[1] == packing.argument and each[2] in (None, layer or 0))
+        fitting = (each for each in described if each[1] == packing.buffer and each[2] in (None, layer or 0))
         name, _, _, fingerprint, digest = next(fitting, ("", 0, None, None, None))
         if fingerprint != packing.fingerprint:
             raise refusal(

@@ -17,8 +17,8 @@ from aiefold.analysis.reading.machine.values import type_of
 from aiefold.analysis.reading.programs import Entry
 from aiefold.analysis.reading.sequences import read_transfers
 from aiefold.analysis.reading.weights.records import buffer_indices, read_packings, write_packings
-from aiefold.analysis.reading.weights.unpacking import as_consumed
-from aiefold.analysis.reading.weights.ways import Way, Ways, remove_dimensions
+from aiefold.analysis.reading.weights.unpacking import as_consumed, ways_of_weights
+from aiefold.analysis.reading.weights.ways import Way, remove_dimensions
 from aiefold.dialect_ext.design import Design
 from aiefold.dialect_ext.syntax.releases import until
 from aiefold.dialect_ext.views.device import DeviceView
@@ -81,7 +81,8 @@ def record_every_weight(design: Design, sequence: ir.Operation, asked: Sequence[
     packings, arguments = read_packings(design, sequence), arguments_of(sequence)
     for index in chosen_arguments(design, [sequence], asked)[0]:
         type_ = type_of(arguments[index].type)
-        packings[index] = Packing(index, type_.dtype, type_.shape, (Pattern.of([prod(type_.shape)], [1]),))
+        plain = (Pattern.of([prod(type_.shape)], [1]),)
+        packings[index] = Packing(index, buffer_indices(sequence).index(index), type_.dtype, type_.shape, plain)
     write_packings(sequence, packings.values())
     return {argument_label(arguments[index], index): packing for index, packing in packings.items()}
 
@@ -101,9 +102,7 @@ def pack(
     # Another sequence may send something else down the same fifos.
     is_alone = len(device.sequences) == 1
     may_strip = is_alone and not options.keep_xclbin
-    packings, new_jobs, ways = _layouts(
-        design, device, sequence, jobs, items, options._replace(keep_xclbin=not may_strip)
-    )
+    packings, new_jobs, ways = _layouts(design, device, sequence, jobs, options._replace(keep_xclbin=not may_strip))
     if not packings:
         return
     weights = {*packings, *read_packings(design, sequence)}
@@ -139,29 +138,25 @@ def _jobs_of(design: Design, device: DeviceView, sequence: ir.Operation, index: 
 
 
 def _layouts(
-    design: Design,
-    device: DeviceView,
-    sequence: ir.Operation,
-    jobs: dict[int, list[Job]],
-    items: list[Item],
-    options: Options,
+    design: Design, device: DeviceView, sequence: ir.Operation, jobs: dict[int, list[Job]], options: Options
 ) -> tuple[dict[int, Packing], dict[Job, Job], dict[str, Way]]:
     """A weight that cannot be packed is left out, which may leave a fifo that it shares as it is."""
-    own = {job: job.data.fields.element_bits for each in jobs.values() for job in each if job.data}
-    widths: dict[Lane, set[int | None]] = {}
-    for job in (item for item in items if isinstance(item, Job)):
-        widths.setdefault(job.lane, set()).add(own.get(job))
-    bits = {str(lane.channel): width for lane, found in widths.items() if len(found) == 1 and (width := min(found))}  # type: ignore[type-var]
-    ways = {} if options.keep_xclbin else Ways(design, device, bits).by_fifo
-    orders: dict[Lane, Order] = {lane: ways[str(lane.channel)].order for lane in widths if str(lane.channel) in ways}
+    arguments = arguments_of(sequence)
+    numbers = buffer_numbers(arguments, (), device.releases)
+    bits = {Memory("argument", numbers[index]): type_of(arguments[index].type).element_bits for index in jobs}
+    ways = {}
+    if not options.keep_xclbin:
+        ways = ways_of_weights(design, device, read_transfers(design, device, sequence), bits)
+    lanes = {job.lane for each in jobs.values() for job in each}
+    orders: dict[Lane, Order] = {lane: ways[str(lane.channel)].order for lane in lanes if str(lane.channel) in ways}
     packings, new_jobs = {}, dict[Job, Job]()
     for index, its_jobs in jobs.items():
-        argument = arguments_of(sequence)[index]
+        argument = arguments[index]
         type_, size = type_of(argument.type), prod(type_of(argument.type).shape)
         try:
             order, new = lay_out(its_jobs, orders)
             shape = type_.shape if len(type_.shape) > 1 else implied_shape(its_jobs, size)
-            packing = Packing(index, type_.dtype, shape, order)
+            packing = Packing(index, buffer_indices(sequence).index(index), type_.dtype, shape, order)
             if (reach := max(each.extent for each in order)) > size:
                 raise design.error(its_jobs[0].origin, f"the design reads element {reach - 1} of a weight of {size}")
             why = None
@@ -173,7 +168,7 @@ def _layouts(
             message = f"%{argument_label(argument, index)} is left as it is: {why}"
             design.remarks.append(Diagnostic(message, design.locate(its_jobs[0].origin), "remark"))
             others = {key: value for key, value in jobs.items() if key != index}
-            return _layouts(design, device, sequence, others, items, options)
+            return _layouts(design, device, sequence, others, options)
         packings[index] = packing
         new_jobs |= new
     return packings, new_jobs, ways
@@ -194,7 +189,8 @@ def _rewritten(
             new = write_sequence(sequence, found.actions, with_ids=has_ids)
             for index, packing in packings.items():
                 argument = arguments_of(new)[index]
-                argument.set_type(ir.MemRefType.get([packing.elements], argument.type.element_type))
+                element, space = argument.type.element_type, argument.type.memory_space
+                argument.set_type(ir.MemRefType.get([packing.elements], element, memory_space=space))
             if not found.risk or Trial(design, device, new).report:
                 return new
             new.erase()

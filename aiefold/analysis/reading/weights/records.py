@@ -1,6 +1,7 @@
 """The attribute in which a runtime sequence says how its weights are packed."""
 
 from collections.abc import Iterable
+from math import prod
 
 from mlir import ir
 
@@ -23,12 +24,20 @@ def read_packings(design: Design, sequence: ir.Operation) -> dict[int, Packing]:
     packings = {}
     try:
         for entry in sequence.attributes.get(PACKED) or ():
-            argument, lists = buffer_indices(sequence)[entry["buffer"].value], [list(each) for each in entry["order"]]
+            buffer, lists = entry["buffer"].value, [list(each) for each in entry["order"]]
+            argument = dict(enumerate(buffer_indices(sequence)))[buffer]
             order = tuple(Pattern.of(each[1::2], each[2::2], each[0]) for each in lists)
             type_ = type_of(arguments_of(sequence)[argument].type)
-            packings[argument] = Packing(argument, type_.dtype, tuple(entry["shape"]), order)
-            if packings[argument].fingerprint != entry["fingerprint"].value:
+            packing = packings[argument] = Packing(argument, buffer, type_.dtype, tuple(entry["shape"]), order)
+            if packing.fingerprint != entry["fingerprint"].value or any(
+                each.extent > prod(packing.shape) for each in order
+            ):
                 raise ValueError
+            if packing.elements != prod(type_.shape):
+                message = (
+                    f"argument {argument} has {prod(type_.shape)} elements, and its packed weight {packing.elements}"
+                )
+                raise design.error(sequence.location, f"{message}; pack the plain design again")
     except (LookupError, TypeError, ValueError, AttributeError):
         raise design.error(sequence.location, f"{PACKED} has been changed; pack the plain design again") from None
     return packings
@@ -38,9 +47,8 @@ def write_packings(sequence: ir.Operation, packings: Iterable[Packing]) -> None:
     def array(numbers: Iterable[int]) -> str:
         return f"array<i64: {', '.join(map(str, numbers))}>"
 
-    buffers = buffer_indices(sequence)
     entries = (
-        f'{{buffer = {buffers.index(each.argument)} : i64, fingerprint = "{each.fingerprint}", '
+        f'{{buffer = {each.buffer} : i64, fingerprint = "{each.fingerprint}", '
         f"shape = {array(each.shape)}, order = [{', '.join(map(array, each.numbers))}]}}"
         for each in sorted(packings)
     )

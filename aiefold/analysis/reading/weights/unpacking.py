@@ -6,11 +6,13 @@ that the cores want.
 
 from collections import defaultdict
 from collections.abc import Callable, Container, Mapping
+from math import gcd
 
 from aiefold.access import Pattern
 from aiefold.access.composing import IrregularError, gathered, permuted
-from aiefold.analysis.descriptors import Descriptor, Memory, Unreadable
-from aiefold.analysis.events import AnyChannel, Push, RuntimeSequence, Task, Unallocated
+from aiefold.analysis.comparison import pieces_of
+from aiefold.analysis.descriptors import Memory, Unreadable
+from aiefold.analysis.events import AnyChannel, RuntimeSequence, Unallocated
 from aiefold.analysis.program import Program
 from aiefold.analysis.reading.arguments import arguments_of, bound_values, buffer_numbers
 from aiefold.analysis.reading.configuration import read_configuration
@@ -18,7 +20,8 @@ from aiefold.analysis.reading.programs import Entry
 from aiefold.analysis.reading.sequences import read_transfers
 from aiefold.analysis.reading.weights.records import read_packings
 from aiefold.analysis.reading.weights.ways import Way, Ways, remove_dimensions
-from aiefold.analysis.transfers import Piece, in_elements
+from aiefold.analysis.transfers import Piece, Transfer, in_elements, replay
+from aiefold.dialect_ext.design import Design
 from aiefold.dialect_ext.views.device import DeviceView
 from aiefold.dialect_ext.views.values import buffer_of
 
@@ -38,7 +41,7 @@ def as_consumed(entry: Entry, weights: Container[int], bindings: Mapping[str, in
         Memory("argument", numbers[at]): each.order for at, each in read_packings(design, op).items() if at in numbers
     }
     # Another sequence may send something else down the same fifos, so their dimensions must agree as they are.
-    ways = Ways(design, device, fifos_of_weights(sequence, bits)).by_fifo if is_alone else {}
+    ways = ways_of_weights(design, device, sequence, bits) if is_alone else {}
     with design.context:
         remove_dimensions(device, frozenset().union(*(way.ends for way in ways.values())))
 
@@ -49,16 +52,27 @@ def as_consumed(entry: Entry, weights: Container[int], bindings: Mapping[str, in
     return Program(design.locate, sequence, read_configuration(design, device.afresh()), seen_through)
 
 
-def fifos_of_weights(sequence: RuntimeSequence, bits: Mapping[Memory, int]) -> dict[str, int]:
-    """The ObjectFifos on which the host sends nothing but weights, with the width of their elements."""
-    widths: dict[str, set[int | None]] = defaultdict(set)
-    for event in sequence.events:
-        if isinstance(event, Push) and isinstance(event.channel, Unallocated) and isinstance(event.first, Task):
-            links = event.first.chain
-            widths[event.channel.name] |= {
-                bits.get(each.memory) if isinstance(each, Descriptor) else None for each in links
-            }
-    return {name: width for name, found in widths.items() if len(found) == 1 and (width := next(iter(found)))}
+def ways_of_weights(
+    design: Design, device: DeviceView, sequence: RuntimeSequence, bits: Mapping[Memory, int]
+) -> dict[str, Way]:
+    """By ObjectFifo, for those on which the host sends nothing but weights. `bits` has each weight's element width."""
+    transfers: dict[str, list[Transfer]] = defaultdict(list)
+    for step in replay(sequence):
+        if isinstance(step, Transfer) and isinstance(step.channel, Unallocated):
+            transfers[step.channel.name].append(step)
+    widths, run_bits = {}, {}
+    for name, own in transfers.items():
+        runs = _runs_of_one_buffer(pieces_of(own))
+        found = {bits.get(source) if isinstance(source := run[0].source, Memory) else None for run in runs}
+        if len(found) == 1 and (width := found.pop()):
+            widths[name], run_bits[name] = width, gcd(*(sum(piece.pattern.length for piece in run) for run in runs))
+    while True:
+        ways = Ways(design, device, widths).by_fifo
+        # No order of one weight can mix it with another, or with what the next run of the sequence sends.
+        mixed = {name for name, way in ways.items() if run_bits[name] % (way.period * widths[name])}
+        if not mixed:
+            return ways
+        widths = {name: width for name, width in widths.items() if name not in mixed}
 
 
 def _runs_of_one_buffer(pieces: list[Piece]) -> list[list[Piece]]:

@@ -41,6 +41,7 @@ class Ways:
             links = fifos.read_links()
         self._fifos = {} if reading.machine.findings else fifos.fifos
         self._links = {(fifo.name, at): link for link in links for fifo, at in link.inputs}
+        self._open = {link.op for link in links if not _is_settled(link, device)}
         self._bits = element_bits
         self.by_fifo = {
             name: self._of_fifo(self._fifos[name], bits, ())
@@ -62,6 +63,8 @@ class Ways:
         if link is None:
             placed = _inverse(end.dims, end.elements) if end.tile[1] and end.dims else None
             return Way((placed,), frozenset({(fifo.name, at)})) if placed else Way()
+        if link.op in self._open:
+            return Way()
         if any(each.initial or each.ends[index].element_bits != bits for each, index in (*link.inputs, *link.outputs)):
             return Way()
         segments = link.segments if len(link.inputs) == 1 else [link.segments[link.inputs.index((fifo, at))]]
@@ -98,6 +101,16 @@ class Ways:
         fifo, at = end
         is_plain = len(fifo.ends) == 2 and _inverse(fifo.ends[at].dims, length) is not None and not fifo.initial
         return is_plain and all(end.element_bits == self._bits.get(fifo.name) for end in fifo.ends)
+
+
+def _is_settled(link: Link, device: DeviceView) -> bool:
+    """Whether every release moves the same lengths through it, so that it is known what its dimensions apply to."""
+    for fifo, at in (*link.inputs, *link.outputs):
+        op = device.symbols[fifo.name.removeprefix("@")]
+        ends = fifo_view.ends_of(op, [end.dims for end in fifo.ends], device)
+        if not ends or not (ends[at].lengths or (not at and fifo.padding)):
+            return False
+    return True
 
 
 def _inverse(dims: Dims, length: int) -> Pattern | None:

@@ -1,0 +1,85 @@
+"""Replaces several files of a folder at one stroke.
+
+No system call renames two files, and exchanging the folder would take it from under a shell that stands in it. So for a
+moment each name is a link that leads through one other link, and turning that one changes them all.
+"""
+
+import fcntl
+import os
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from aiefold import files
+from aiefold.errors import AiefoldError, Position
+
+_STAGE = ".aiefold-swap"
+
+
+@contextmanager
+def replacing_together(folder: Path, names: Sequence[str]) -> Iterator[list[BinaryIO]]:
+    """A stream for each name. Wherever this process is killed, the names have all their old contents or all the new."""
+    try:
+        with ExitStack() as stack:
+            if is_staged := _stage(folder, names, stack):
+                streams: list[BinaryIO] = [
+                    stack.enter_context((folder / _STAGE / "new" / name).open("xb")) for name in names
+                ]
+            else:
+                streams = [stack.enter_context(files.replacing(folder / name)) for name in names]
+            yield streams
+            for stream in streams:
+                stream.flush()
+                os.fsync(stream.fileno())
+            if is_staged:
+                _swap(folder, names)
+    except OSError as error:
+        raise AiefoldError(f"cannot write the files: {error.strerror}", Position(str(folder))) from None
+
+
+def _stage(folder: Path, names: Sequence[str], stack: ExitStack) -> bool:
+    """False where the file system has no locks or links, or a name is the user's own link or device."""
+    stage = folder / _STAGE
+    with suppress(OSError):
+        stack.callback(os.close, handle := os.open(folder, os.O_RDONLY))
+        fcntl.flock(handle, fcntl.LOCK_EX)
+        # With the lock held, a stage that is there belongs to a process that was killed.
+        _settle(folder, names)
+        present = [folder / name for name in names if os.path.lexists(folder / name)]
+        if all(path.is_file() and not path.is_symlink() for path in present):
+            stack.callback(_settle, folder, names)
+            for side in ("old", "new"):
+                (stage / side).mkdir(parents=True)
+            for path in present:
+                (stage / "old" / path.name).hardlink_to(path)
+            (stage / "current").symlink_to("old")
+            return True
+    return False
+
+
+def _swap(folder: Path, names: Sequence[str]) -> None:
+    stage = folder / _STAGE
+
+    def point(path: Path, target: Path) -> None:
+        (stage / "link").symlink_to(target)
+        (stage / "link").replace(path)
+
+    for name in names:
+        with suppress(FileNotFoundError):
+            shutil.copymode(stage / "old" / name, stage / "new" / name)
+        point(folder / name, Path(_STAGE, "current", name))
+    point(stage / "current", Path("new"))
+
+
+def _settle(folder: Path, names: Sequence[str]) -> None:
+    """Puts in each link's place the file that it leads to, and removes the stage."""
+    for name in names:
+        path, target = folder / name, Path(_STAGE, "current", name)
+        if path.is_symlink() and path.readlink() == target:
+            if path.exists():
+                (folder / target).replace(path)
+            else:
+                path.unlink()
+    shutil.rmtree(folder / _STAGE, ignore_errors=True)
