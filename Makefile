@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 EXAMPLE := examples/frames.mlir
 BUILD_INPUTS := pyproject.toml CMakeLists.txt $(wildcard aiefold/lower/native/*.cpp aiefold/lower/native/*.h)
 
-.PHONY: demo test sanitize lint benchmark clean
+.PHONY: demo model test sanitize lint benchmark clean
 
 demo: $(VENV)/.installed
 	@mkdir -p build
@@ -14,6 +14,10 @@ demo: $(VENV)/.installed
 	$(BIN)/aiefold-opt --aiefold-optimize examples/gemm.mlir -o build/gemm.mlir
 	$(BIN)/aiefold verify examples/gemm.mlir build/gemm.mlir
 	$(BIN)/aiefold check examples/hang.mlir; test $$? = 1
+
+# Downloads SmolLM2-135M-Instruct, 270 MB, the first time.
+model: $(VENV)/.installed-example
+	$(BIN)/python -m examples.smollm2 --compare
 
 test: $(VENV)/.installed-test
 	$(BIN)/lit --succinct --verbose test

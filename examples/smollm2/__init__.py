@@ -1,0 +1,1 @@
+"""SmolLM2 answers in JSON, with its output projection sharded over an NPU's columns. See docs/model.md."""
