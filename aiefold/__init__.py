@@ -9,15 +9,20 @@ if TYPE_CHECKING:
     from aiefold.analysis.dataflow.findings import Finding, Report
     from aiefold.analysis.explanation.report import Explanation
     from aiefold.analysis.verdict import Verdict
+    from aiefold.api.checking import check
     from aiefold.api.explaining import explain
+    from aiefold.api.inspecting import info
     from aiefold.api.layouts import pack_layout, unpack_layout
+    from aiefold.api.loading import load
     from aiefold.api.packing import pack
     from aiefold.api.pipelines import as_pass, optimize, run_pipeline
-    from aiefold.api.simulating import check, load
     from aiefold.api.streams import disassemble, emit, stream_as_mlir, verify
     from aiefold.lower.packed.requests import Weight
     from aiefold.lower.page.document import explanation_as_html
+    from aiefold.runtime.npu.doctor import doctor
+    from aiefold.runtime.npu.running import Npu
     from aiefold.runtime.picking import Picker
+    from aiefold.runtime.runner import Runner
     from aiefold.runtime.simulator import Simulator
     from aiefold.weights.npy import save_array
     from aiefold.weights.opening import open_tensors, split_tensor_reference
@@ -32,9 +37,11 @@ __all__ = [
     "Comparison",
     "Explanation",
     "Finding",
+    "Npu",
     "Picker",
     "QuantizedTensor",
     "Report",
+    "Runner",
     "Simulator",
     "Span",
     "Summary",
@@ -49,9 +56,11 @@ __all__ = [
     "check",
     "compare_arrays",
     "disassemble",
+    "doctor",
     "emit",
     "explain",
     "explanation_as_html",
+    "info",
     "load",
     "open_tensors",
     "optimize",
@@ -79,8 +88,12 @@ _HOME = {
     "emit": "aiefold.api.streams",
     "stream_as_mlir": "aiefold.api.streams",
     "verify": "aiefold.api.streams",
-    "check": "aiefold.api.simulating",
-    "load": "aiefold.api.simulating",
+    "check": "aiefold.api.checking",
+    "load": "aiefold.api.loading",
+    "info": "aiefold.api.inspecting",
+    "doctor": "aiefold.runtime.npu.doctor",
+    "Npu": "aiefold.runtime.npu.running",
+    "Runner": "aiefold.runtime.runner",
     "explain": "aiefold.api.explaining",
     "explanation_as_html": "aiefold.lower.page.document",
     "Explanation": "aiefold.analysis.explanation.report",

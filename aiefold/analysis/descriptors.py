@@ -115,3 +115,11 @@ def runs_of(shape: Shape, first: int, runs: int) -> tuple[Pattern, ...]:
         starts_after = Pattern((Dim(1, 0), shape.iteration)).take(runs - opening)
         pieces += [Pattern((*start.dims, *dims), start.offset) for start in starts_after]
     return tuple(piece.subdivided(shape.element_bits).normalized() for piece in pieces)
+
+
+@lru_cache(maxsize=4096)
+def extent_bits(shape: Shape, first: int = 0, runs: int | None = None) -> int:
+    """How far from its start a descriptor reaches in these runs, or in any."""
+    if shape.padding:
+        shape = shape._replace(length=Pattern(shape.dims).length, padding=())
+    return max((piece.extent for piece in runs_of(shape, first, runs or shape.iteration.size)), default=0)

@@ -18,12 +18,14 @@ from aiefold.errors import AiefoldError, UsageError
 COMMANDS = {
     "check": "find a design's faults and hangs, without hardware",
     "explain": "show what a design moves where, and what makes that slow",
-    "run": "run a design with data, without hardware",
+    "run": "run a design on the simulator, or an xclbin on the NPU",
     "pack": "store weights in the order that a design or a kernel wants",
     "emit": "compile a design's runtime sequence to an instruction stream",
     "disasm": "print an instruction stream as transfers, registers or MLIR",
     "verify": "decide whether two designs or streams move the same data",
     "tensor": "list, read and compare the tensors of a model",
+    "info": "show the kernels, routes and DMAs of an xclbin or an ELF",
+    "doctor": "check that this machine is ready for the NPU",
 }
 
 

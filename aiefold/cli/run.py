@@ -1,76 +1,112 @@
-"""Runs a design with data on the simulator, and writes its outputs."""
+"""Runs a design on the simulator, or an xclbin or a full ELF on the NPU, and writes its outputs."""
 
 import argparse
 import gc
+import statistics
 import sys
 from pathlib import Path
 
 import numpy as np
 
-from aiefold import load, save_array
+from aiefold import Runner, load, save_array
 from aiefold.cli import options, progress
-from aiefold.errors import AiefoldError, UndecidedError
+from aiefold.errors import AiefoldError, UndecidedError, UsageError
+from aiefold.runtime.conforming import UNTYPED
 from aiefold.runtime.inputs import bind_files, output_targets
 from aiefold.runtime.kernels import load_kernels
+from aiefold.runtime.npu.running import DEFAULT_TIMEOUT_SECONDS
+from aiefold.weights.elements import Array
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("design", metavar="DESIGN", help="a design, or a folder from `aiefold pack`; - for stdin")
-
-    parser.add_argument(
-        "--input",
-        metavar="[ARG=]FILE",
-        help="a .npy or .npz file; ARG is an index or a name",
-        action="append",
-        default=[],
-    )
-    parser.add_argument(
-        "--output", metavar="[ARG=]FILE", help="the .npy file that an output goes to", action="append", default=[]
-    )
-    parser.add_argument("--kernels", metavar="FILE.py", type=Path, help="numpy functions for the external kernels")
+    parser.add_argument("file", metavar="FILE", help="a design, a packed folder, an xclbin or a full ELF; - for stdin")
+    for flag, metavar, does in (
+        ("--input", "[ARG=]FILE", "a .npy or .npz file; ARG is an index or a name"),
+        ("--output", "[ARG=]FILE", "the .npy file that an output goes to"),
+    ):
+        parser.add_argument(flag, metavar=metavar, help=does, action="append", default=[])
     parser.add_argument("--cast", action="store_true", help="convert inputs to their arguments' types")
     parser.add_argument("--weights", metavar="FILE", help="packed weights, if they are not in the design's folder")
     parser.add_argument("--layer", metavar="N", type=int, help="which layer of the packed weights")
+    parser.add_argument("--repeat", metavar="N", type=int, help="run it N times, and report the latency")
     options.add_common(parser)
+    simulator = parser.add_argument_group("on the simulator")
+    simulator.add_argument("--kernels", metavar="FILE.py", type=Path, help="numpy functions for the external kernels")
+    npu = parser.add_argument_group("on the NPU")
+    npu.add_argument("--insts", metavar="STREAM", help="the xclbin's instructions: binary, hex or an ELF")
+    npu.add_argument("--design", type=Path, help="its design or packed folder, for types, weights and a hang's cause")
+    npu.add_argument(
+        "--type", metavar="ARG=TYPE", action="append", default=[], help="without a design, such as 2=64x128xi32"
+    )
+    npu.add_argument("--entry", metavar="NAME", help="the kernel, where the file has several")
+    npu.add_argument(
+        "--timeout", metavar="SECONDS", type=float, help=f"for each run; {DEFAULT_TIMEOUT_SECONDS:g} by default"
+    )
 
 
 def run(arguments: argparse.Namespace) -> int:
+    if arguments.repeat is not None and arguments.repeat < 1:
+        raise UsageError(f"--repeat is {arguments.repeat}, and must be at least 1")
     try:
-        return _run(arguments)
+        with _load(arguments) as runner:
+            _run(runner, arguments)
     except UndecidedError as error:
         print(error, file=sys.stderr)
         return 3
+    return 0
 
 
-def _run(arguments: argparse.Namespace) -> int:
-    common = options.common(arguments)
-    kernels = load_kernels(arguments.kernels) if arguments.kernels else None
-    simulator = load(
-        options.source(arguments.design), kernels=kernels, weights=arguments.weights, layer=arguments.layer, **common
+def _load(arguments: argparse.Namespace) -> Runner:
+    passed_on = {name: getattr(arguments, name) for name in ("weights", "layer", "insts", "design", "entry", "timeout")}
+    runner = load(
+        options.source(arguments.file),
+        kernels=load_kernels(arguments.kernels) if arguments.kernels else None,
+        types={key: type_ for key, _, type_ in (each.partition("=") for each in arguments.type)},
+        **passed_on,
+        **options.common(arguments),
     )
     gc.enable()  # Users' kernels may make garbage.
+    return runner
+
+
+def _run(runner: Runner, arguments: argparse.Namespace) -> None:
+    inputs, targets = _bound(runner, arguments)
+    for name, model in runner.models.items():
+        print(f"kernel {name}: {model.description}")
+    latencies_ms = []
+    with progress.shown() as watcher:
+        for _ in range(arguments.repeat or 1):
+            outputs = runner.run(inputs, watcher)
+            latencies_ms.append(1000 * runner.seconds)
+    for index, array in outputs.items():
+        buffer = runner.buffers[index]
+        name = buffer.name or str(index)
+        found = f"output {name}: {array.dtype}{list(array.shape)}"
+        if buffer.type == UNTYPED and index not in inputs:
+            found += f" (its bytes; give its type with --type {index}=TYPE or --design)"
+        if index in targets:
+            save_array(targets[index], array)
+            print(f"{found}, written to {targets[index]}")
+        else:
+            print(f"{found}; save it with --output {name}=FILE.npy\n{np.array2string(array, threshold=16)}")
+    if arguments.repeat:
+        figures = (statistics.median(latencies_ms), min(latencies_ms), max(latencies_ms))
+        runs = f"{arguments.repeat} run{'s' * (arguments.repeat > 1)}"
+        print(f"latency of {runs} on {runner.device}:", "median {:.3f} ms, min {:.3f}, max {:.3f}".format(*figures))
+
+
+def _bound(runner: Runner, arguments: argparse.Namespace) -> tuple[dict[int, Array], dict[int, Path]]:
+    """One error lists what is wrong with the inputs and with the outputs."""
     errors = []
     try:
-        inputs = bind_files(simulator.buffers, arguments.input, cast=arguments.cast)
+        inputs = bind_files(runner.buffers, arguments.input, cast=arguments.cast)
     except AiefoldError as error:
         errors.append(error)
     try:
-        targets = output_targets(simulator.buffers, arguments.output)
+        targets = output_targets(runner.buffers, arguments.output)
     except AiefoldError as error:
         errors.append(error)
     if errors:
         first, *rest = (each for error in errors for each in error.diagnostics)
         raise AiefoldError(first.message, first.position, tuple(rest))
-    for name, model in simulator.models.items():
-        print(f"kernel {name}: {model.description}")
-    with progress.shown() as watcher:
-        outputs = simulator.run(inputs, watcher)
-    for index, array in outputs.items():
-        name = simulator.buffers[index].name or str(index)
-        if index in targets:
-            save_array(targets[index], array)
-            print(f"output {name}: {array.dtype}{list(array.shape)}, written to {targets[index]}")
-        else:
-            values = np.array2string(array, threshold=16)
-            print(f"output {name}: {array.dtype}{list(array.shape)}; save it with --output {name}=FILE.npy\n{values}")
-    return 0
+    return inputs, targets

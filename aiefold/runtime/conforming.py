@@ -8,6 +8,9 @@ from numpy.typing import ArrayLike
 from aiefold.analysis.dataflow.code import ValueType
 from aiefold.weights.elements import Array, DType, Shape, dtype_named, element_bits, is_ml_dtype, is_numeric
 
+#: Of a buffer that only a stream describes. It takes any numbers, as their bytes.
+UNTYPED = ValueType("other", "uint8", (-1,))
+
 
 class MismatchError(Exception):
     """Its arguments are the reasons, each a sentence about the array."""
@@ -25,6 +28,11 @@ def conform(value: ArrayLike, memref: ValueType, *, cast: bool) -> Array:
         raise MismatchError(f"it is not an array: {error}") from None
     dtype = dtype_of(memref)
     array = _with_type_restored(np.require(array, array.dtype.newbyteorder("="), ("C", "A")), dtype)
+    if memref == UNTYPED:
+        # Python's own numbers have no width, so numpy's choice would be a guess.
+        if not hasattr(value, "dtype") or array.dtype.kind not in "biufV" or array.dtype.hasobject:
+            raise MismatchError("its type is not known, so it must be a numpy array of numbers")
+        return array
     found = f"it is {array.dtype}{list(array.shape)}"
     reasons = []
     try:

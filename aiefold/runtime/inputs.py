@@ -1,16 +1,19 @@
 """Which array or file goes with which of a design's host buffers."""
 
+import math
 import os
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
+import ml_dtypes
+import numpy as np
 from numpy.typing import ArrayLike
 
 from aiefold.analysis.dataflow.code import ValueType
 from aiefold.errors import AiefoldError, Diagnostic
-from aiefold.runtime.conforming import MismatchError, conform, dtype_of
+from aiefold.runtime.conforming import UNTYPED, MismatchError, conform, dtype_of
 from aiefold.weights.elements import Array, is_ml_dtype
 from aiefold.weights.opening import open_tensors
 from aiefold.weights.source import TensorSource
@@ -26,8 +29,18 @@ class Buffer(NamedTuple):
     type: ValueType
     is_read: bool
     is_written: bool
+    #: How far the transfers reach into it.
+    least_bytes: int = 0
+
+    @property
+    def size_bytes(self) -> int:
+        """That of its type or, where that has none, of the whole elements that the transfers reach."""
+        element = dtype_of(self.type).itemsize
+        return element * (-(-self.least_bytes // element) if -1 in self.type.shape else math.prod(self.type.shape))
 
     def __str__(self) -> str:
+        if self.type == UNTYPED:
+            return f"argument {self.index}"
         name = f"%{self.name.removeprefix('%')}: " if self.name else ""
         return f"argument {self.index} ({name}{self.type})"
 
@@ -51,7 +64,7 @@ _Offer = TypeVar("_Offer", _Input, _Output)
 def bind_arrays(
     buffers: Sequence[Buffer], positional: Sequence[ArrayLike], named: Mapping[str | int, ArrayLike], *, cast: bool
 ) -> dict[int, Array]:
-    """The inputs by buffer index. That of a written buffer is a copy; the others may be the caller's own."""
+    """The inputs by buffer index. They may share the caller's memory."""
 
     def offer(label: str, key: str | int | None, value: ArrayLike) -> _Input:
         return _Input(label, key, lambda _: value)
@@ -108,14 +121,24 @@ def _bind(buffers: Sequence[Buffer], inputs: list[_Input], cast: bool, problems:
         if given is None or given.read is None:
             continue
         try:
-            array = conform(given.read(buffer), buffer.type, cast=cast)
-            arrays[buffer.index] = array.copy() if buffer.is_written else array
+            arrays[buffer.index] = conform(given.read(buffer), buffer.type, cast=cast)
+            _check_reach(given.label, arrays[buffer.index], buffer)
         except MismatchError as mismatch:
             problems += [Diagnostic(f"{given.label} does not fit {buffer}: {reason}") for reason in mismatch.args]
         except AiefoldError as error:
             problems += error.diagnostics
     _refuse("inputs", problems)
     return arrays
+
+
+def _check_reach(label: str, array: Array, buffer: Buffer) -> None:
+    sizes = f"it is {array.dtype}{list(array.shape)}, {array.nbytes} bytes, and the design uses {buffer.least_bytes}"
+    if -1 in buffer.type.shape and array.nbytes < buffer.least_bytes:
+        raise MismatchError(sizes)
+    narrower = [width for width in (1, 2, 4) if width < array.itemsize and width * array.size == buffer.least_bytes]
+    if buffer.type == UNTYPED and array.size and narrower:
+        advice = f"convert it, or confirm its type with --type {buffer.index}=TYPE or --design"
+        raise MismatchError(f"{sizes}, as if each element had {narrower[0]}; {advice}")
 
 
 def _assign(
@@ -128,7 +151,7 @@ def _assign(
             buffer = next((buffer for buffer in in_order if buffer not in assigned), None)
             fault = f"is one too many: the design {verb} {_listed(in_order)}"
         else:
-            buffer = _find(buffers, offer.key)
+            buffer = find_buffer(buffers, offer.key)
             fault = f"is for {offer.key!r}, which is no argument: the design has {_listed(buffers)}"
         if buffer is None:
             problems.append(Diagnostic(f"{offer.label} {fault}"))
@@ -139,7 +162,7 @@ def _assign(
     return assigned
 
 
-def _find(buffers: Sequence[Buffer], key: str | int) -> Buffer | None:
+def find_buffer(buffers: Sequence[Buffer], key: str | int) -> Buffer | None:
     """Digits alone are an index, so a buffer that is called %1 needs its percent sign."""
     text = str(key)
     index = text if text.isdecimal() else str(_matching(buffers, text))
@@ -177,7 +200,7 @@ def _inputs_in(path: Path, key: str | None, buffers: Sequence[Buffer]) -> list[_
     if not names:
         raise AiefoldError(f"{path} holds no arrays")
     if key is not None and len(names) > 1:
-        buffer = _find(buffers, key)
+        buffer = find_buffer(buffers, key)
         names = [name for name in names if buffer and _matching([buffer], name) is not None]
         if not names:
             raise AiefoldError(f"{path} holds {len(source)} arrays, and none has the name of argument {key!r}")
@@ -193,7 +216,7 @@ def _inputs_in(path: Path, key: str | None, buffers: Sequence[Buffer]) -> list[_
 
 def _read(source: TensorSource, name: str, buffer: Buffer) -> Array:
     # Only the types of ml_dtypes lose their name in a file: such bytes are never int16 or float16.
-    dtype = dtype_of(buffer.type)
+    dtype = np.dtype(ml_dtypes.bfloat16) if buffer.type == UNTYPED else dtype_of(buffer.type)
     try:
         return source.tensor(name, untyped=dtype if is_ml_dtype(dtype) else None).read()
     except UnavailableTensorError as error:

@@ -47,9 +47,8 @@ def test_named_first_and_then_in_order(key):
     assert firsts(bind_arrays(BUFFERS, [ONE, TWO], {key: THREE}, cast=False)) == {0: 3, 2: 1, 3: 2}
 
 
-def test_written_buffers_are_optional_and_copied():
+def test_written_buffers_are_optional():
     assert firsts(bind_arrays(BUFFERS, [ONE, TWO], {}, cast=False)) == {0: 1, 2: 2}
-    assert not np.shares_memory(bind_arrays(BUFFERS, [ONE, TWO], {"C": THREE}, cast=False)[1], THREE)
 
 
 @pytest.mark.parametrize(

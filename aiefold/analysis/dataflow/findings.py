@@ -36,9 +36,12 @@ class Finding(NamedTuple):
     #: The chain of causes.
     notes: tuple[Diagnostic, ...] = ()
 
+    @property
+    def diagnostics(self) -> tuple[Diagnostic, ...]:
+        return (Diagnostic(f"{self.message} [{self.code}]", self.position, self.severity), *self.notes)
+
     def __str__(self) -> str:
-        first = Diagnostic(f"{self.message} [{self.code}]", self.position, self.severity)
-        return "\n".join(map(str, (first, *self.notes)))
+        return "\n".join(map(str, self.diagnostics))
 
 
 def undecided(message: str, position: Position, notes: tuple[Diagnostic, ...] = ()) -> Finding:

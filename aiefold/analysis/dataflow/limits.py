@@ -1,24 +1,15 @@
 """The faults of one descriptor: what its fields cannot hold, and what lies outside its buffer."""
 
 from collections.abc import Iterator
-from functools import lru_cache
 from math import prod
 
-from aiefold.access import WORD_BITS, Device, Pattern, TileKind
+from aiefold.access import WORD_BITS, Device, TileKind
 from aiefold.access.registers import REGISTERS, FieldError
 from aiefold.analysis import register_form
 from aiefold.analysis.dataflow.findings import Fault
-from aiefold.analysis.descriptors import ONCE, Descriptor, Framing, Shape, runs_of
+from aiefold.analysis.descriptors import ONCE, Descriptor, Framing, Shape, extent_bits
 
 _OWN_DIMENSIONS = 3
-
-
-@lru_cache(maxsize=4096)
-def extent_bits(shape: Shape, first: int = 0, runs: int | None = None) -> int:
-    """How far from its start a descriptor reaches in these runs, or in any."""
-    if shape.padding:
-        shape = shape._replace(length=Pattern(shape.dims).length, padding=())
-    return max((piece.extent for piece in runs_of(shape, first, runs or shape.iteration.size)), default=0)
 
 
 def bounds_fault(descriptor: Descriptor, runs: int | None, name: str, start_bits: int, size_bits: int) -> str | None:

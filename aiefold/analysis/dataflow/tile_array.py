@@ -12,12 +12,11 @@ from aiefold.analysis.dataflow.code import Op
 from aiefold.analysis.dataflow.cores import CASCADE_ENTRIES, CoreProcess
 from aiefold.analysis.dataflow.findings import StopError, undecided
 from aiefold.analysis.dataflow.gates import Gate, Process
-from aiefold.analysis.dataflow.limits import extent_bits
 from aiefold.analysis.dataflow.machine import Lock, Machine, Place, Port, Route
 from aiefold.analysis.dataflow.memory import Array, Storage
 from aiefold.analysis.dataflow.races import unguarded_loads
 from aiefold.analysis.dataflow.streams import Inlet
-from aiefold.analysis.descriptors import Descriptor, LockUse, Memory, Origin
+from aiefold.analysis.descriptors import Descriptor, LockUse, Memory, Origin, extent_bits
 
 #: A run gives up when its loops have made this many turns in which no byte came from the host or went to it.
 MAX_IDLE_TURNS = 4_000_000

@@ -53,6 +53,12 @@ def as_hex(stream: bytes) -> str:
     return "".join([f"{word:08X}\n" for (word,) in struct.iter_unpack("<I", stream)])
 
 
+def as_binary(data: bytes, name: str) -> bytes:
+    """From binary or hex."""
+    words, _ = _words(data, name)
+    return struct.pack(f"<{len(words)}I", *words)
+
+
 def read_stream(data: bytes, name: str, flow: str | None = None) -> RuntimeSequence:
     """Binary or hex. Without a `flow`, it is the xclbin's unless the patches show otherwise."""
     check_flow(flow)

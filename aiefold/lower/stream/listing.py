@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 from math import prod
-from typing import Any, NamedTuple
+from typing import Any
 
 from aiefold.access.registers import CONTROLLER_MASK, REGISTERS, WORD_BYTES, split_address
-from aiefold.analysis.descriptors import Descriptor, Memory, Unreadable
+from aiefold.analysis.buffer_uses import patched_uses
+from aiefold.analysis.descriptors import Descriptor, Unreadable
 from aiefold.analysis.events import (
     DIRECTIONS,
     BlockWrite,
-    Channel,
     Other,
     Patch,
     Poll,
@@ -24,29 +24,14 @@ Record = dict[str, Any]
 
 _NAMES = {Write: "write", BlockWrite: "block write", UpdateRegister: "update register", Other: "other"}
 _SHOWN_WORDS = 8
+_DIRECTIONS = {(True, False): "in", (False, True): "out", (True, True): "in/out", (False, False): "unused"}
 
 
-class Argument(NamedTuple):
-    index: int  # type: ignore[assignment]  # as the patches number it
-    #: "in", "out", "in/out", or "unused" for one that is patched in and never moved.
-    direction: str
-    least_bytes: int
-
-
-def arguments_of(sequence: RuntimeSequence, steps: list[Step] | None = None) -> list[Argument]:
-    least = {event.argument: 0 for event in sequence.events if isinstance(event, Patch)}
-    directions: dict[int, set[int]] = {index: set() for index in least}
-    for step in replay(sequence) if steps is None else steps:
-        if isinstance(step, Transfer) and isinstance(step.channel, Channel):
-            for source, offset_bits, pattern, _ in step.pieces:
-                if isinstance(source, Memory) and source.kind == "argument" and isinstance(source.which, int):
-                    least[source.which] = max(least[source.which], (offset_bits + pattern.extent) // 8)
-                    directions[source.which].add(step.channel.direction)
-    names = {
-        index: "/".join(name for way, name in ((1, "in"), (0, "out")) if way in ways)
-        for index, ways in directions.items()
-    }
-    return [Argument(index, names[index] or "unused", least[index]) for index in sorted(least)]
+def buffers_of(sequence: RuntimeSequence, steps: list[Step]) -> list[Record]:
+    return [
+        {"index": index, "direction": _DIRECTIONS[use[:2]], "least_bytes": use.least_bytes}
+        for index, use in patched_uses(sequence, steps).items()
+    ]
 
 
 def describe(sequence: RuntimeSequence, *, raw: bool) -> Record:
@@ -59,8 +44,12 @@ def describe(sequence: RuntimeSequence, *, raw: bool) -> Record:
         "flow": sequence.flow,
         "instructions": len(sequence.events),
         "steps": [_step(step, sequence) for step in shown],
-        "arguments": [argument._asdict() for argument in arguments_of(sequence, steps)],
+        "arguments": buffers_of(sequence, steps),
     }
+
+
+def transfers_of(sequence: RuntimeSequence) -> list[Record]:
+    return [_step(step, sequence) for step in replay(sequence) if isinstance(step, Transfer)]
 
 
 def _step(step: Step, sequence: RuntimeSequence) -> Record:
@@ -124,26 +113,28 @@ def as_text(report: Record) -> str:
         f"{report['device']}, {report['instructions']} instructions. Sizes and strides count {WORD_BYTES}-byte words."
     )
     steps = (line for step in report["steps"] for line in _lines(step))
-    arguments = (
-        f"argument {each['index']}: {each['direction']}, at least {each['least_bytes']} bytes"
-        for each in report["arguments"]
-    )
+    arguments = map(argument_line, report["arguments"])
     flow = ["Its patches are for the full-ELF flow."] if report["flow"] == "elf" else []
     return "\n".join([title, *flow, "", *steps, "", *arguments]).rstrip() + "\n"
+
+
+def argument_line(argument: Record) -> str:
+    return "argument {index}: {direction}, at least {least_bytes} bytes".format(**argument)
+
+
+def transfer_lines(step: Record, start: str = "") -> Iterator[str]:
+    ending = (f"  runs {step['runs']}" if step["runs"] > 1 else "") + ("  token" if step["token"] else "")
+    texts = [_descriptor_text(each) for each in step["descriptors"]] or ["nothing: its BD is not valid"]
+    if step["loops_to"] is not None:
+        texts.append(f"BD {step['descriptors'][step['loops_to']].get('bd_id')} again, for ever")
+    yield f"{start}{step['channel']}  {texts[0]}{ending}"
+    yield from (f"{'then':>{len(start) + len(step['channel'])}}  {text}" for text in texts[1:])
 
 
 def _lines(step: Record) -> Iterator[str]:
     start = f"{step['at']:>7}  "
     if step["kind"] == "transfer":
-        ending = (f"  runs {step['runs']}" if step["runs"] > 1 else "") + ("  token" if step["token"] else "")
-        texts = [_descriptor_text(each) for each in step["descriptors"]] or ["nothing: its BD is not valid"]
-        texts += (
-            []
-            if step["loops_to"] is None
-            else [f"BD {step['descriptors'][step['loops_to']].get('bd_id')} again, for ever"]
-        )
-        yield f"{start}push  {step['channel']}  {texts[0]}{ending}"
-        yield from (f"{'then':>{len(start) + len(step['channel']) + 6}}  {text}" for text in texts[1:])
+        yield from transfer_lines(step, f"{start}push  ")
     elif step["kind"] == "wait":
         area = f"  on {step['columns']} by {step['rows']} tiles" if (step["columns"], step["rows"]) != (1, 1) else ""
         yield f"{start}wait  {step['channel']}{area}"

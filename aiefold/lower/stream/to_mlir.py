@@ -2,6 +2,7 @@
 
 from aiefold.access import TileKind
 from aiefold.access.registers import REGISTERS, WORD_BYTES, split_address
+from aiefold.analysis.buffer_uses import patched_uses
 from aiefold.analysis.events import (
     DIRECTIONS,
     BlockWrite,
@@ -19,8 +20,8 @@ from aiefold.analysis.events import (
     Write,
 )
 from aiefold.analysis.register_form import USUAL_AXCACHE
+from aiefold.analysis.transfers import replay
 from aiefold.lower.stream import container
-from aiefold.lower.stream.listing import arguments_of
 
 #: aiecc declares no more.
 _MOST_ARGUMENTS = 16
@@ -32,7 +33,8 @@ _NOT_IN_WRITEBD = ("address_high", "d2_size", "d3_stride", "suppress_tlast", "co
 def as_mlir(sequence: RuntimeSequence) -> str:
     printer = _Printer(sequence)
     body = [printer.op(index, event) for index, event in enumerate(sequence.events)]
-    least = {each.index: each.least_bytes for each in arguments_of(sequence) if each.index < _MOST_ARGUMENTS}
+    uses = patched_uses(sequence, replay(sequence))
+    least = {index: use.least_bytes for index, use in uses.items() if index < _MOST_ARGUMENTS}
     sizes = (min(max(1, least.get(index, 0) // WORD_BYTES), 2**62) for index in range(max(least, default=-1) + 1))
     signature = ", ".join(f"%arg{index}: memref<{size}xi32>" for index, size in enumerate(sizes))
     attributes = [f'aiefold.flow = "{sequence.flow}"'] if sequence.flow == container.ELF else []

@@ -1,0 +1,84 @@
+"""Running a design with data, on the simulator or on the NPU. Importing this loads no MLIR."""
+
+import os
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from aiefold.analysis.dataflow.machine import Machine
+from aiefold.api.checking import machines_of
+from aiefold.api.sources import Source, contents
+from aiefold.errors import UsageError
+from aiefold.lower.packed.weights_file import WEIGHTS_FILE
+from aiefold.runtime.compiled.opening import is_compiled
+from aiefold.runtime.npu.launch import read_launch
+from aiefold.runtime.npu.running import Npu
+from aiefold.runtime.runner import Runner
+from aiefold.runtime.simulator import Simulator
+
+_Path = str | os.PathLike[str]
+
+
+def load(
+    source: Source,
+    *,
+    kernels: Mapping[str, Callable[..., object]] | None = None,
+    bind: Mapping[str | int, int] | None = None,
+    sequence: str | None = None,
+    cast: bool = False,
+    weights: _Path | None = None,
+    layer: int | None = None,
+    insts: _Path | bytes | None = None,
+    design: Source | None = None,
+    types: Mapping[str | int, str] | None = None,
+    entry: str | None = None,
+    timeout: float | None = None,
+) -> Runner:
+    """A callable that takes a design's inputs as arrays, and returns its outputs. With `cast`, inputs are converted.
+
+    A design or a packed folder runs on the simulator, where `kernels` adds models of external kernels. `weights` is
+    the file of packed weights, if that is not in the folder, and `layer` chooses among several.
+
+    An xclbin with its `insts`, or a full ELF, runs on the NPU. Its `design` or packed folder gives the buffers' names
+    and types; without one, `types` such as {2: "64x64xi32"} can. `entry` chooses among several kernels in the file,
+    and `timeout` is in seconds.
+    """
+    file = contents(source)
+    if not is_compiled(*file):
+        _refuse("is for an xclbin or an ELF", insts=insts, design=design, type=types, entry=entry, timeout=timeout)
+        [machine] = machines_of(file, bind, sequence, just_one=True)
+        return Simulator(machine, kernels or {}, cast=cast, weights=_weights_of(source, weights), layer=layer)
+    _refuse("is for the simulator, which runs designs and no compiled files", kernels=kernels)
+    launch = read_launch(file, None if insts is None else contents(_as_path(insts), "<insts>"), entry)
+    if isinstance(source, bytes) or (isinstance(insts, bytes) and isinstance(launch.instructions, str)):
+        raise UsageError("XRT loads an xclbin or an ELF from its file, so give the path")
+    built_from: Machine | None = None
+    if design is None:
+        _refuse("needs --design, as a stream is already one sequence without scalars", bind=bind, sequence=sequence)
+    else:
+        [built_from] = machines_of(contents(design), bind, sequence, just_one=True)
+    return Npu(
+        launch,
+        built_from,
+        types=types or {},
+        timeout=timeout,
+        cast=cast,
+        weights=_weights_of(design, weights),
+        layer=layer,
+    )
+
+
+def _as_path(file: _Path | bytes) -> Path | bytes:
+    return file if isinstance(file, bytes) else Path(file)
+
+
+def _weights_of(design: Source | None, given: _Path | None) -> Path | None:
+    if given is None and isinstance(design, str | os.PathLike) and os.path.isdir(design):  # noqa: PTH112 - Path.is_dir raises on a design's text
+        return Path(design, WEIGHTS_FILE)
+    return None if given is None else Path(given)
+
+
+def _refuse(why: str, **options: Any) -> None:
+    for name, value in options.items():
+        if value is not None and value != {}:
+            raise UsageError(f"--{name} {why}")

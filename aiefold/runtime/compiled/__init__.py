@@ -1,0 +1,1 @@
+"""What aiecc builds: xclbins, ELFs, and the configuration of the array inside them."""

@@ -1,0 +1,83 @@
+"""The host buffers of a launch. The stream gives their directions and least sizes; the design or the user, types."""
+
+import re
+from collections.abc import Iterator, Mapping
+
+from aiefold.analysis.buffer_uses import UNUSED, patched_uses
+from aiefold.analysis.dataflow.code import ValueType
+from aiefold.analysis.dataflow.machine import Machine
+from aiefold.analysis.descriptors import Unreadable
+from aiefold.analysis.events import Channel
+from aiefold.analysis.transfers import Transfer
+from aiefold.errors import Diagnostic, Position, UsageError
+from aiefold.runtime.compiled.elf import XRT_BUFFER
+from aiefold.runtime.conforming import UNTYPED
+from aiefold.runtime.inputs import Buffer
+from aiefold.runtime.npu.launch import Launch
+from aiefold.runtime.npu.preflight import refuse
+
+_ELEMENTS = {
+    **{f"{sign}i{bits}": f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)},
+    **{f"f{bits}": f"float{bits}" for bits in (16, 32, 64)},
+    "bf16": "bfloat16",
+}
+_TYPE = re.compile(r"((?:\d{1,10}x){0,8})(\w+)", re.ASCII)
+
+
+def buffers_of(launch: Launch, machine: Machine | None, types: Mapping[str | int, str]) -> dict[int, Buffer]:
+    """By the number that the stream gives each. Those of the design come first."""
+    uses = {number: use for number, use in patched_uses(launch.sequence, launch.steps).items() if number != XRT_BUFFER}
+    doubts = _doubts(launch)
+    for direction in doubts:
+        uses = {number: use.also(direction) for number, use in uses.items()}
+    known = {each.number: (each.name, each.type) for each in machine.arguments} if machine else {}
+    others = uses if machine else range(max(uses, default=-1) + 1)
+    numbers = [*known, *(each for each in others if each not in known)]
+    typed = _parsed(types, range(len(known), len(numbers)))
+    buffers = {}
+    for index, number in enumerate(numbers):
+        name, type_ = known.get(number, (None, typed.get(index, UNTYPED)))
+        buffers[number] = Buffer(index, name, type_, *uses.get(number, UNUSED))
+    refuse(_faults(launch, buffers, next(iter(doubts.values()), None), len(known)))
+    return buffers
+
+
+def _parsed(types: Mapping[str | int, str], free: range) -> dict[int, ValueType]:
+    parsed = {}
+    for key, text in types.items():
+        if (index := next((each for each in free if str(each) == str(key)), None)) is None:
+            others = ", ".join(map(str, free)) or "none"
+            raise UsageError(f"--type is for argument {key!r}, and those that have no type are: {others}")
+        if not (found := _TYPE.fullmatch(text)) or found[2] not in _ELEMENTS:
+            raise UsageError(f"{text!r} is no type; write it as 64x128xi32, or as one of {', '.join(_ELEMENTS)}")
+        parsed[index] = ValueType("memref", _ELEMENTS[found[2]], tuple(map(int, found[1].split("x")[:-1])) or (-1,))
+    return parsed
+
+
+def _doubts(launch: Launch) -> dict[int, Diagnostic]:
+    """For each direction, a transfer that may go anywhere in any buffer."""
+    return {
+        step.channel.direction: Diagnostic(each.why, launch.sequence.locate(step.origin))
+        for step in launch.steps
+        if isinstance(step, Transfer) and isinstance(step.channel, Channel) and not step.channel.row
+        for each in step.chain
+        if isinstance(each, Unreadable)
+    }
+
+
+def _faults(
+    launch: Launch, buffers: Mapping[int, Buffer], doubt: Diagnostic | None, declared: int
+) -> Iterator[Diagnostic]:
+    stream, most = Position(launch.sequence.name), len(launch.kernel.arguments) - launch.first_buffer
+    for number, buffer in buffers.items():
+        if number >= most:
+            message = f"the design has {buffer}, and the kernel takes {most} buffers; build both from one design"
+            yield Diagnostic(message, Position(launch.container.file))
+        elif doubt and -1 in buffer.type.shape and (buffer.is_read or buffer.is_written):
+            advice = "give each buffer's whole shape with --type or --design"
+            yield doubt._replace(message=f"the bytes that this moves are not known, as {doubt.message}; {advice}")
+        # By custom, a trace goes behind the end of one of the design's outputs.
+        elif buffer.size_bytes < buffer.least_bytes and not (buffer.index < declared and buffer.is_written):
+            yield Diagnostic(
+                f"it reaches {buffer.least_bytes} bytes of {buffer}, which has {buffer.size_bytes}", stream
+            )

@@ -1,0 +1,61 @@
+"""What is to be launched: a kernel of a compiled file, and its instructions."""
+
+import hashlib
+from typing import NamedTuple
+
+from aiefold.analysis.events import RuntimeSequence
+from aiefold.analysis.transfers import Step, replay
+from aiefold.errors import AiefoldError, Position, UsageError
+from aiefold.lower.stream.container import as_binary, read_stream
+from aiefold.runtime.compiled import elf
+from aiefold.runtime.compiled.container import FULL_ELF, INSTRUCTION_ELF, LAUNCH_ARGUMENTS, Container, Kernel
+from aiefold.runtime.compiled.opening import read_container
+
+#: A file's bytes, and its name.
+File = tuple[bytes, str]
+
+
+class Launch(NamedTuple):
+    container: Container
+    #: The same for two containers just if their bytes are.
+    digest: bytes
+    kernel: Kernel
+    sequence: RuntimeSequence
+    steps: list[Step]
+    #: The stream to hand over, the path of the ELF that holds it, or None in the full-ELF flow.
+    instructions: bytes | str | None
+
+    @property
+    def first_buffer(self) -> int:
+        """Among the kernel's arguments."""
+        return 0 if self.instructions is None else len(LAUNCH_ARGUMENTS)
+
+
+def read_launch(compiled: File, insts: File | None, entry: str | None) -> Launch:
+    container = read_container(*compiled)
+    if container.format == INSTRUCTION_ELF:
+        raise AiefoldError(
+            "this ELF holds only instructions; give it to --insts, with its xclbin", Position(compiled[1])
+        )
+    kernel = container.kernel(entry)
+    instructions: bytes | str | None
+    if kernel.stream:
+        if insts is not None:
+            raise UsageError("a full ELF holds its own instructions, so leave out --insts")
+        sequence, instructions = kernel.stream(), None
+    elif insts is None:
+        raise UsageError("an xclbin needs its instruction stream: give --insts insts.bin (insts= in Python)")
+    elif insts[0].startswith(elf.MAGIC):
+        sequence, instructions = _stream_in_elf(insts), insts[1]
+    else:
+        sequence, instructions = read_stream(*insts), as_binary(*insts)
+    return Launch(container, hashlib.sha256(compiled[0]).digest(), kernel, sequence, replay(sequence), instructions)
+
+
+def _stream_in_elf(insts: File) -> RuntimeSequence:
+    container = elf.read_elf(*insts)
+    if container.format == FULL_ELF:
+        raise AiefoldError("this is a full ELF, which runs without an xclbin", Position(insts[1]))
+    stream = container.kernel(None).stream
+    assert stream is not None
+    return stream()

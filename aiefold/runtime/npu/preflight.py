@@ -1,0 +1,152 @@
+"""What a stream asks of its xclbin. XRT checks none of it: it crashes, hangs or reports success."""
+
+import warnings
+from collections import Counter
+from collections.abc import Iterator
+from itertools import product
+
+from aiefold.access.registers import MAX_COLUMNS, MAX_ROWS, split_address
+from aiefold.analysis.dataflow.machine import Port
+from aiefold.analysis.descriptors import Descriptor
+from aiefold.analysis.events import (
+    BlockWrite,
+    Channel,
+    CreateScratchpad,
+    LoadPdi,
+    Patch,
+    Poll,
+    UpdateRegister,
+    Wait,
+    Write,
+)
+from aiefold.analysis.transfers import Transfer, replay
+from aiefold.errors import AiefoldError, AiefoldWarning, Diagnostic, Position
+from aiefold.lower.stream.container import ELF, XCLBIN, added_to_patch
+from aiefold.runtime.compiled.container import LAUNCH_ARGUMENTS
+from aiefold.runtime.compiled.pdi import Configuration, read_pdi
+from aiefold.runtime.compiled.switches import Switches
+from aiefold.runtime.npu.launch import Launch
+
+_MOST_SHOWN = 20
+
+
+def faults_of(launch: Launch) -> Iterator[Diagnostic]:
+    yield from _in_arguments(launch)
+    yield from _in_tiles(launch)
+    yield from _in_channels(launch)
+
+
+def refuse(faults: Iterator[Diagnostic]) -> None:
+    """One error that lists them, each message once."""
+    distinct: dict[str, Diagnostic] = {}
+    for fault in faults:
+        if len(distinct) < _MOST_SHOWN:
+            distinct.setdefault(fault.message, fault)
+    if distinct:
+        first, *others = distinct.values()
+        raise AiefoldError(first.message, first.position, tuple(others))
+
+
+def first_configuration(launch: Launch) -> Configuration | None:
+    """The array as the stream finds it."""
+    return None if launch.kernel.pdi is None else read_pdi(launch.container.pdis[launch.kernel.pdi])
+
+
+def _in_arguments(launch: Launch) -> Iterator[Diagnostic]:
+    kernel, sequence, file = launch.kernel, launch.sequence, launch.container.file
+    leading = tuple(each.name for each in kernel.arguments[: launch.first_buffer])
+    if leading[:1] == ("instr",) or len(leading) < launch.first_buffer:
+        message = f"its kernel does not start with {', '.join(LAUNCH_ARGUMENTS)}, as from mid-2024 on; compile it again"
+        yield Diagnostic(message, Position(file))
+        return
+    declared = len(kernel.arguments) - launch.first_buffer
+    flow = XCLBIN if isinstance(launch.instructions, bytes) else ELF
+    for event in sequence.events:
+        if isinstance(event, Patch) and event.argument >= declared:
+            message = f"this uses argument {event.argument}, and the kernel of {file} takes {declared} buffers"
+            yield Diagnostic(f"{message}; build both from one design", sequence.locate(event.origin))
+        elif isinstance(event, Patch) and sequence.flow != flow and added_to_patch(event.argument, XCLBIN):
+            message = f"from the sixth buffer on, the addresses are 2 GiB off; emit the stream with --flow={flow}"
+            yield Diagnostic(message, sequence.locate(event.origin))
+        elif isinstance(event, CreateScratchpad | UpdateRegister):
+            message = "this takes parameters from a scratchpad, which aiefold cannot fill; use a host of your own"
+            yield Diagnostic(message, sequence.locate(event.origin))
+
+
+def _in_tiles(launch: Launch) -> Iterator[Diagnostic]:
+    sequence, columns = launch.sequence, launch.container.columns or 0
+    for event in sequence.events:
+        if isinstance(event, Write | BlockWrite | Patch | Poll):
+            column, row, _ = split_address(event.address)
+        elif isinstance(event, Wait) and isinstance(event.channel, Channel):
+            column, row = event.channel.column + event.columns - 1, event.channel.row + event.rows - 1
+        else:
+            continue
+        if column >= columns:
+            message = f"this uses column {column}, and the partition of {launch.container.file} is {columns} wide"
+            yield Diagnostic(f"{message}; build both from one design", sequence.locate(event.origin))
+        elif row >= sequence.device.rows:
+            yield Diagnostic(
+                f"this uses row {row}, and an NPU has {sequence.device.rows}", sequence.locate(event.origin)
+            )
+
+
+class _Array:
+    """The routes and tokens of the array, from one configuration on."""
+
+    def __init__(self, configuration: Configuration | None) -> None:
+        self.doubt = configuration.doubt if configuration else "no PDI is known to configure the array"
+        self.switches = configuration and Switches(configuration.writes)
+        own = replay(configuration.writes) if configuration else []
+        self.tokens = Counter(step.channel for step in own if isinstance(step, Transfer) and step.token)
+        #: Control packets set registers too, so once one may have been sent nothing is known.
+        self.controllers = {
+            source
+            for source, target, _ in (self.switches.routes() if self.switches else ())
+            if target.bundle == "TileControl"
+        }
+
+
+def _in_channels(launch: Launch) -> Iterator[Diagnostic]:
+    container, locate = launch.container, launch.sequence.locate
+    array, loaded, doubts = _Array(first_configuration(launch)), dict[int, Configuration](), set()
+    for step in launch.steps:
+        match step:
+            case LoadPdi(origin, pdi_id) if launch.instructions is None and pdi_id not in container.pdis:
+                yield Diagnostic(f"this loads PDI {pdi_id}, which {container.file} does not have", locate(origin))
+            case LoadPdi(_, pdi_id):
+                if launch.instructions is None and pdi_id not in loaded:
+                    loaded[pdi_id] = read_pdi(container.pdis[pdi_id])
+                array = _Array(loaded.get(pdi_id))
+            case Write() | BlockWrite() if array.switches:
+                array.switches.write(step)
+            case Transfer(origin, Channel() as channel):
+                array.tokens[channel] += step.token
+                yield from (Diagnostic(fault, locate(origin)) for fault in _in_transfer(step, channel))
+                if array.doubt or not array.switches:
+                    doubts.add(array.doubt)
+                elif Port.of(channel) in array.controllers:
+                    array.doubt = "control packets may change them"
+                elif not array.switches.connects(channel):
+                    message = f"this pushes onto {channel}, which has no route in {container.file}"
+                    yield Diagnostic(f"{message}; build both from one design", locate(origin))
+            case Wait(origin, Channel() as first, columns, rows):
+                for across, up in product(range(min(columns, MAX_COLUMNS)), range(min(rows, MAX_ROWS))):
+                    channel = first._replace(column=first.column + across, row=first.row + up)
+                    if array.tokens[channel]:
+                        array.tokens[channel] -= 1
+                    elif not array.doubt or not channel.row:
+                        message = f"this wait never ends: no push onto {channel} has a token left for it"
+                        yield Diagnostic(message, locate(origin))
+                        break
+    for doubt in sorted(map(str, doubts)):
+        warning = Diagnostic(f"the routes are not checked: {doubt}", Position(container.file), "warning")
+        warnings.warn(str(warning), AiefoldWarning, stacklevel=2)
+
+
+def _in_transfer(transfer: Transfer, channel: Channel) -> Iterator[str]:
+    if not transfer.chain:
+        yield f"this pushes a descriptor onto {channel} that is not marked valid"
+    for each in transfer.chain:
+        if isinstance(each, Descriptor) and each.memory.kind == "address" and each.shape.length:
+            yield f"BD {each.bd_id} of {channel} has no address patch, so it points at none of the buffers"
