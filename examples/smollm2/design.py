@@ -21,8 +21,8 @@ CORE_BYTES, STACK_BYTES = 64 * 1024, 1024
 def projection_design(hidden_size: int, vocabulary_size: int, columns: int) -> str:
     """MLIR in the spelling of mlir-aie 1.4. The weights are a plain [hidden, vocabulary], which the mem tiles tile."""
     _check_sizes(hidden_size, vocabulary_size, columns)
-    hidden, weights, logits = _types(hidden_size, TILE_TOKENS)
-    all_hidden, all_weights, all_logits = _types(hidden_size, vocabulary_size)
+    hidden, weights, logits = _tile_types(hidden_size)
+    all_hidden, all_weights, all_logits = _argument_types(hidden_size, vocabulary_size)
     tiles = vocabulary_size // columns // TILE_TOKENS
     cores = "\n".join(_column(column, hidden_size, tiles) for column in range(columns))
     transfers = "".join(_transfers(column, hidden_size, vocabulary_size, tiles) for column in range(columns))
@@ -56,17 +56,25 @@ def _check_sizes(hidden_size: int, vocabulary_size: int, columns: int) -> None:
         raise aiefold.AiefoldError(f"a hidden size of {hidden_size} needs {needed} bytes of a core's {CORE_BYTES}")
 
 
-def _types(hidden_size: int, tokens: int) -> tuple[str, str, str]:
-    """Of the hidden states, the weights and the logits, for this many tokens."""
+def _tile_types(hidden_size: int) -> tuple[str, str, str]:
     return (
         f"memref<{WINDOW_ROWS}x{hidden_size}xbf16>",
-        f"memref<{hidden_size}x{tokens}xbf16>",
-        f"memref<{WINDOW_ROWS}x{tokens}xf32>",
+        f"memref<{hidden_size}x{TILE_TOKENS}xbf16>",
+        f"memref<{WINDOW_ROWS}x{TILE_TOKENS}xf32>",
+    )
+
+
+def _argument_types(hidden_size: int, vocabulary_size: int) -> tuple[str, str, str]:
+    return (
+        f"memref<{WINDOW_ROWS}x{hidden_size}xbf16>",
+        f"memref<{hidden_size}x{vocabulary_size}xbf16>",
+        # Tile after tile: as whole rows they would be written in runs of 64 bytes, far apart.
+        f"memref<{vocabulary_size // TILE_TOKENS}x{WINDOW_ROWS}x{TILE_TOKENS}xf32>",
     )
 
 
 def _column(c: int, hidden_size: int, tiles: int) -> str:
-    hidden, weights, logits = _types(hidden_size, TILE_TOKENS)
+    hidden, weights, logits = _tile_types(hidden_size)
     return f"""\
 %shim{c} = aie.tile({c}, 0)
 %mem{c} = aie.tile({c}, 1)
@@ -129,16 +137,14 @@ def _acquire(name: str, end: str, type_: str) -> str:
 
 
 def _transfers(c: int, hidden_size: int, vocabulary_size: int, tiles: int) -> str:
-    hidden, weights, logits = _types(hidden_size, vocabulary_size)
-
-    def shard(rows: int) -> str:
-        """This column's tokens, a tile at a time."""
-        offsets, sizes = [0, 0, 0, c * tiles * TILE_TOKENS], [1, tiles, rows, TILE_TOKENS]
-        return f"{offsets}{sizes}{[0, TILE_TOKENS, vocabulary_size, 1]}"
-
-    whole = f"[0, 0, 0, 0][1, 1, {WINDOW_ROWS}, {hidden_size}][0, 0, {hidden_size}, 1]"
+    hidden, weights, logits = _argument_types(hidden_size, vocabulary_size)
+    tile_logits = WINDOW_ROWS * TILE_TOKENS
+    # Offsets, sizes and strides.
+    scores = f"{[0, 0, c * tiles, 0]}{[1, 1, tiles, tile_logits]}{[0, 0, tile_logits, 1]}"
+    states = f"{[0, 0, 0, 0]}{[1, 1, WINDOW_ROWS, hidden_size]}{[0, 0, hidden_size, 1]}"
+    tokens = f"{[0, c * tiles, 0, 0]}{[1, tiles, hidden_size, TILE_TOKENS]}{[0, TILE_TOKENS, vocabulary_size, 1]}"
     return f"""\
-aiex.npu.dma_memcpy_nd(%logits{shard(WINDOW_ROWS)}) {{id = 0 : i64, metadata = @logits_rows{c}}} : {logits}
-aiex.npu.dma_memcpy_nd(%hidden{whole}) {{id = 1 : i64, metadata = @hidden_rows{c}}} : {hidden}
-aiex.npu.dma_memcpy_nd(%weights{shard(hidden_size)}) {{id = 2 : i64, metadata = @weights_rows{c}}} : {weights}
+aiex.npu.dma_memcpy_nd(%logits{scores}) {{id = 0 : i64, metadata = @logits_rows{c}}} : {logits}
+aiex.npu.dma_memcpy_nd(%hidden{states}) {{id = 1 : i64, metadata = @hidden_rows{c}}} : {hidden}
+aiex.npu.dma_memcpy_nd(%weights{tokens}) {{id = 2 : i64, metadata = @weights_rows{c}}} : {weights}
 """

@@ -47,7 +47,8 @@ class Projection:
         rows, hidden_size = states.shape
         window = np.zeros((WINDOW_ROWS, hidden_size), bfloat16)
         window[:rows] = states
-        logits = np.asarray(self._run(window))[:rows]
+        tiles = np.asarray(self._run(window))
+        logits = tiles[:, :rows].swapaxes(0, 1).reshape(rows, -1)
         self.calls += 1
         if self._reference:
             self.largest_difference = max(self.largest_difference, self._reference.compare(window[:rows], logits))

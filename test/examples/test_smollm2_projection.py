@@ -28,7 +28,7 @@ def test_each_column_gives_its_share_of_the_logits(columns, tmp_path):
 
     plain = projection_design(576, len(EMBEDDING), columns)
     assert aiefold.verify(plain, tmp_path / "design.mlir")
-    assert (aiefold.load(plain)(STATES, EMBEDDING.T)[:3] == np.hstack(shards)).all()
+    assert (np.hstack(aiefold.load(plain)(STATES, EMBEDDING.T))[:3] == np.hstack(shards)).all()
 
 
 @pytest.mark.parametrize("change", [0.1, np.nan])
