@@ -1,24 +1,68 @@
-"""The manual's Python examples run, and its links lead somewhere."""
+"""The manual's examples run and print what it shows, its links lead somewhere, and its reference is complete."""
 
+import argparse
+import os
 import re
+import subprocess
+from importlib import import_module
 
 import corpus
 import pytest
+from commands import BIN
 
-PAGES = sorted((corpus.ROOT / "docs").glob("*.md"))
+from aiefold.cli.main import COMMANDS
+from aiefold.passes.registry import Registry
 
-
-def test_python_examples(monkeypatch):
-    monkeypatch.chdir(corpus.ROOT)
-    examples = re.findall(r"```python\n(.*?)```", (corpus.ROOT / "docs" / "python.md").read_text(), re.DOTALL)
-    assert examples
-    for example in examples:
-        exec(example, {"__name__": "__main__"})
+PAGES = [corpus.ROOT / "README.md", *sorted((corpus.ROOT / "docs").glob("*.md"))]
+REFERENCE = (corpus.ROOT / "docs" / "commands.md").read_text()
 
 
-@pytest.mark.parametrize("page", [corpus.ROOT / "README.md", *PAGES], ids=lambda page: page.name)
+def examples_of(page):
+    """Blocks marked `py` or `sh` need what a test does not have, such as mlir-aie, an NPU or a file of the reader's."""
+    return re.findall(r"^```(python|console)\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+
+
+def check_session(session):
+    """In what it shows, three dots stand for anything."""
+    for command, shown in re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", session, re.MULTILINE):
+        environment = os.environ | {"PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}"}
+        result = subprocess.run(f"exec 2>&1; {command}", shell=True, capture_output=True, text=True, env=environment)
+        if "hf://" in command and result.returncode:
+            pytest.skip(f"the model cannot be fetched: {result.stdout}")
+        pattern = ".*".join(map(re.escape, shown.replace("...\n", "...").split("...")))
+        assert re.fullmatch(pattern, result.stdout, re.DOTALL), f"{command}\n{result.stdout}"
+        assert bool(result.returncode) == (": error: " in shown), f"{command}\n{result.stdout}"
+
+
+@pytest.mark.parametrize("page", filter(examples_of, PAGES), ids=lambda page: page.name)
+def test_examples(page, tmp_path, monkeypatch):
+    (tmp_path / "examples").symlink_to(corpus.ROOT / "examples")
+    monkeypatch.chdir(tmp_path)
+    for language, text in examples_of(page):
+        if language == "python":
+            exec(text, {"__name__": "__main__", "KERNELS": {}})
+        else:
+            check_session(text)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links(page):
     for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
         target = page.parent / (file or page.name)
-        headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
-        assert not anchor or anchor in [re.sub(r"[^\w-]", "", h.lower().replace(" ", "-")) for h in headings]
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w-]", "", each.lower().replace(" ", "-")) for each in headings]
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_the_reference_has_each_option(command):
+    import_module(f"aiefold.cli.{command}").add_arguments(parser := argparse.ArgumentParser(add_help=False))
+    rows = "".join(re.findall(rf"^\| \[`aiefold {command}\b.*", REFERENCE, re.MULTILINE))
+    assert set(re.findall(r"`(--?[\w-]+)`", rows)) == set(
+        re.findall(r"(?<=[\[ ])--?[a-z][\w-]*", parser.format_usage())
+    )
+
+
+def test_the_reference_has_each_pass():
+    assert set(re.findall(r"^\| \[`--([\w-]+)`", REFERENCE, re.MULTILINE)) == set(Registry().passes)
