@@ -34,7 +34,7 @@ def check_session(session):
         assert bool(result.returncode) == (": error: " in shown), f"{command}\n{result.stdout}"
 
 
-@pytest.mark.parametrize("page", filter(examples_of, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", list(filter(examples_of, PAGES)), ids=lambda page: page.name)
 def test_examples(page, tmp_path, monkeypatch):
     (tmp_path / "examples").symlink_to(corpus.ROOT / "examples")
     monkeypatch.chdir(tmp_path)

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 WORD_BITS = 32
 WORD_BYTES = 4
+WORD_MASK = 2**WORD_BITS - 1
 DESCRIPTOR_SPACING_BYTES = 0x20
 CORE_CONTROL = 0x32000
 #: In a channel's control register, and in a core's.

@@ -6,7 +6,7 @@ from math import lcm
 from typing import NamedTuple
 
 from aiefold.access import Dim, Pattern, TileKind
-from aiefold.access.registers import REGISTERS, WORD_BYTES, FieldError, split_address
+from aiefold.access.registers import REGISTERS, WORD_BYTES, WORD_MASK, FieldError, split_address
 from aiefold.analysis import register_form
 from aiefold.analysis.descriptor_ids import assign_ids
 from aiefold.analysis.descriptors import UNFRAMED, Descriptor, Memory, Origin, Unreadable, runs_of
@@ -29,7 +29,6 @@ from aiefold.analysis.events import (
 
 #: The most runs of a chain that are listed one by one. A queue entry holds 256.
 MAX_LISTED_RUNS = 4096
-_ALL_BITS = 2**32 - 1
 _ONE = Pattern()
 
 
@@ -204,9 +203,9 @@ class _Replay:
                 case Wait():
                     yield event
                 case Write(origin, address, value, mask):
-                    yield from self._write(event, origin, address, (value,), _ALL_BITS if mask is None else mask)
+                    yield from self._write(event, origin, address, (value,), WORD_MASK if mask is None else mask)
                 case BlockWrite(origin, address, words):
-                    yield from self._write(event, origin, address, words, _ALL_BITS)
+                    yield from self._write(event, origin, address, words, WORD_MASK)
                 case Patch() | UpdateRegister():
                     yield from self._relocate(event)
                 case LoadPdi():
@@ -252,7 +251,7 @@ class _Replay:
         while bd_id is not None and bd_id not in seen:
             seen[bd_id] = len(chain)
             state = self._state(*channel.tile, bd_id)
-            if min(state.known) != _ALL_BITS:
+            if min(state.known) != WORD_MASK:
                 facts = (bd_id, *state.words, *state.known, state.memory, state.offset_bytes)
                 chain.append(Unreadable(origin, f"the sequence does not set all of BD {bd_id}", facts))
                 return chain, None
@@ -296,7 +295,7 @@ class _Replay:
         except FieldError:
             state.memory = Memory("address", descriptor[1:])  # Stays unknown, and equals only its like.
             return state
-        state.words, state.known, state.origin = words, [_ALL_BITS] * layout.words, descriptor.origin
+        state.words, state.known, state.origin = words, [WORD_MASK] * layout.words, descriptor.origin
         state.memory, state.offset_bytes = descriptor.memory, descriptor.offset_bits // 8
         return state
 
@@ -308,10 +307,10 @@ class _Replay:
             places = map(registers.descriptor_word, range(start, start + len(words) * WORD_BYTES, WORD_BYTES))
             for bd_id in dict.fromkeys(place[0] for place in places if place):
                 yield DescriptorSet(origin, (column, row), bd_id, None)
-        if mask == _ALL_BITS and len(words) == whole and (place := registers.descriptor_word(start)) and not place[1]:
+        if mask == WORD_MASK and len(words) == whole and (place := registers.descriptor_word(start)) and not place[1]:
             self._configured.pop((column, row, place[0]), None)
             state = self._registers[column, row, place[0]] = _Words(whole)
-            state.words, state.known, state.origin = list(words), [_ALL_BITS] * whole, origin
+            state.words, state.known, state.origin = list(words), [WORD_MASK] * whole, origin
             return
         address_field, elsewhere = registers.descriptor.fields["address"], False
         for index, value in enumerate(words):
@@ -349,7 +348,7 @@ class _Replay:
             state.known[place[1]], state.memory = 0, Memory("address", (state.memory, event[1:]))
         elif isinstance(event, Patch):
             state.memory, state.offset_bytes = Memory("argument", event.argument), event.offset_bytes
-            state.known[place[1]], state.shifted_by = _ALL_BITS, None
+            state.known[place[1]], state.shifted_by = WORD_MASK, None
         else:
             state.shifted_by = event[2:] if state.shifted_by is None else (state.shifted_by, event[2:])
 

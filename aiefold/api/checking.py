@@ -31,5 +31,5 @@ def machines_of(
 ) -> list[Machine]:
     arguments = (*design, by_label(bind), wanted, just_one)
     if is_in_process():
-        return list(call_with_mlir("aiefold.api.machines:read", *arguments))
-    return list(map(pickle.loads, call_with_mlir("aiefold.api.machines:read_pickled", *arguments)))
+        return list(call_with_mlir("aiefold.api.with_mlir.machines:read", *arguments))
+    return list(map(pickle.loads, call_with_mlir("aiefold.api.with_mlir.machines:read_pickled", *arguments)))

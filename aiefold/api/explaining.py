@@ -12,5 +12,7 @@ def explain(design: Source, *, bind: Mapping[str | int, int] | None = None, sequ
 
     Nothing is run, so the design may hang, and its transfers need not fit their fields.
     """
-    found: Explanation = call_with_mlir("aiefold.api.explanations:read", *contents(design), by_label(bind), sequence)
+    found: Explanation = call_with_mlir(
+        "aiefold.api.with_mlir.explanations:read", *contents(design), by_label(bind), sequence
+    )
     return found

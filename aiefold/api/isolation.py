@@ -86,7 +86,7 @@ def call_with_mlir(function: str, *arguments: object) -> Any:
 
 def call_on_text(function: str, *arguments: object) -> Any:
     """The result of a function in `on_text`. Its remarks are printed, and its warnings become Python's."""
-    result, remarks = call_with_mlir(f"aiefold.api.on_text:{function}", *arguments)
+    result, remarks = call_with_mlir(f"aiefold.api.with_mlir.on_text:{function}", *arguments)
     for remark in remarks:
         if remark.severity == "remark":
             print(remark, file=sys.stderr)

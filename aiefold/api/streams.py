@@ -46,5 +46,5 @@ def verify(
 ) -> Verdict:
     """Whether two designs or streams move the same data. The verdict is true only if that is proved."""
     sides = [contents(first, "<first>"), contents(second, "<second>")]
-    verdict: Verdict = call_with_mlir("aiefold.api.verifying:verify", sides, by_label(bind), sequence, flow)
+    verdict: Verdict = call_with_mlir("aiefold.api.with_mlir.verifying:verify", sides, by_label(bind), sequence, flow)
     return verdict

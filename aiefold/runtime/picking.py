@@ -16,7 +16,7 @@ import numpy as np
 from aiefold.errors import AiefoldError, UsageError
 from aiefold.weights.elements import Array
 
-_WORD_BITS = 32
+_TOKENS_PER_WORD = 32
 _LOGIT_TYPES = ("float32", "bfloat16", "float16", "float64")
 #: Of 2**x, highest power first. For |x| <= 1/2 the next term is below float64's precision.
 _EXP2_SERIES = [math.prod([0.6931471805599453] * power) / math.factorial(power) for power in range(13, -1, -1)]
@@ -120,9 +120,9 @@ class Picker:
             found = f"{mask.dtype}{list(mask.shape)}" if isinstance(mask, np.ndarray) else type(mask).__name__
             raise AiefoldError(f"a mask must be one row of int32 words, not {found}")
         # llguidance forbids the tokens past a short mask, and xgrammar allows them.
-        if len(mask) * _WORD_BITS < self.vocabulary_size:
+        if len(mask) * _TOKENS_PER_WORD < self.vocabulary_size:
             raise AiefoldError(
-                f"the mask has bits for {len(mask) * _WORD_BITS} tokens, and the vocabulary {self.vocabulary_size}; "
+                f"the mask has bits for {len(mask) * _TOKENS_PER_WORD} tokens, and the vocabulary {self.vocabulary_size}; "
                 "if the rest are padding, give a smaller vocabulary_size"
             )
 
@@ -185,8 +185,8 @@ def _require_integer(name: str, value: object, least: int) -> None:
 
 def _allowed(mask: Array, first_token: int, count: int) -> Array:
     """Unpacks only the words that hold these tokens. The first and the last may be shared with a neighbour."""
-    first_word, skipped = divmod(first_token, _WORD_BITS)
-    words = mask[first_word : (first_token + count - 1) // _WORD_BITS + 1].astype("<u4")
+    first_word, skipped = divmod(first_token, _TOKENS_PER_WORD)
+    words = mask[first_word : (first_token + count - 1) // _TOKENS_PER_WORD + 1].astype("<u4")
     return np.unpackbits(words.view(np.uint8), bitorder="little")[skipped : skipped + count].view(np.bool_)
 
 

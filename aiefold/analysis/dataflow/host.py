@@ -17,6 +17,7 @@ from aiefold.access.registers import (
     REGISTERS,
     RESET_BIT,
     WORD_BYTES,
+    WORD_MASK,
     split_address,
 )
 from aiefold.analysis.dataflow import causes
@@ -36,8 +37,6 @@ from aiefold.errors import Diagnostic
 
 #: Gets a function that tells, from any thread, which share of the host's bytes has moved.
 Watcher = Callable[[Callable[[], float]], None]
-
-_ALL_BITS = 2**32 - 1
 
 
 def simulate(
@@ -144,10 +143,10 @@ class Host:
                 for across, up in product(range(columns), range(rows)):
                     self._wait(self._channel(first._replace(column=first.column + across, row=first.row + up)), origin)
             case Write(origin, address, value, mask):
-                self._write(origin, address, value, _ALL_BITS if mask is None else mask)
+                self._write(origin, address, value, WORD_MASK if mask is None else mask)
             case BlockWrite(origin, address, words):
                 for index, word in enumerate(words):
-                    self._write(origin, address + index * WORD_BYTES, word, _ALL_BITS)
+                    self._write(origin, address + index * WORD_BYTES, word, WORD_MASK)
             case Poll():
                 self._poll(step)
             case LoadPdi() if any(at < self._at for at in self._jobs):

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from aiefold.access.registers import WORD_BITS, WORD_BYTES, FieldError, split_address
+from aiefold.access.registers import WORD_BITS, WORD_BYTES, WORD_MASK, FieldError, split_address
 from aiefold.analysis.events import (
     BlockWrite,
     Channel,
@@ -23,7 +23,6 @@ CREATE_SCRATCHPAD, UPDATE_REGISTER = 0x0A, 0x0C
 #: From here on, every instruction has its size in word 1.
 WAIT, PATCH = 0x80, 0x81
 
-_WORD = (1 << WORD_BITS) - 1
 #: The words of each instruction that does not state its size.
 _FIXED_WORDS = {NO_OP: 1, PREEMPT: 1, LOAD_PDI: 4, CREATE_SCRATCHPAD: 4, UPDATE_REGISTER: 3}
 #: For the others, which word has the size, and the sizes in bytes that exist. aie-rt pads where mlir-aie does not.
@@ -80,7 +79,7 @@ def _bytes(*values: int) -> int:
 
 
 def _word(value: int) -> int:
-    if not 0 <= value <= _WORD:
+    if not 0 <= value <= WORD_MASK:
         raise FieldError(f"{value} must fit in an unsigned word of the instruction")
     return value
 
@@ -88,7 +87,7 @@ def _word(value: int) -> int:
 def _halves(value: int) -> tuple[int, int]:
     if not 0 <= value < 2**64:
         raise FieldError(f"the offset is {value} bytes, which 64 bits do not hold")
-    return value & _WORD, value >> WORD_BITS
+    return value & WORD_MASK, value >> WORD_BITS
 
 
 def length_at(words: Sequence[int], at: int) -> int:

@@ -1,7 +1,7 @@
 """A stream as a runtime sequence that `emit` turns back into the same bytes. The spelling is 1.4's."""
 
 from aiefold.access import TileKind
-from aiefold.access.registers import REGISTERS, WORD_BYTES, split_address
+from aiefold.access.registers import REGISTERS, WORD_BITS, WORD_BYTES, split_address
 from aiefold.analysis.buffer_uses import patched_uses
 from aiefold.analysis.events import (
     DIRECTIONS,
@@ -19,6 +19,7 @@ from aiefold.analysis.events import (
     Wait,
     Write,
 )
+from aiefold.analysis.integers import signed
 from aiefold.analysis.register_form import USUAL_AXCACHE
 from aiefold.analysis.transfers import replay
 from aiefold.lower.stream import container
@@ -56,16 +57,12 @@ def as_mlir(sequence: RuntimeSequence) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _signed(word: int, bits: int = 32) -> int:
-    return word - (word >> bits - 1 << bits)
-
-
 def _array(words: tuple[int, ...]) -> str:
-    return f"array<i32: {', '.join(str(_signed(word)) for word in words)}>"
+    return f"array<i32: {', '.join(str(signed(word, WORD_BITS)) for word in words)}>"
 
 
 def _dense(words: tuple[int, ...]) -> str:
-    return f"[{', '.join(str(_signed(word)) for word in words)}]" if words else ""
+    return f"[{', '.join(str(signed(word, WORD_BITS)) for word in words)}]" if words else ""
 
 
 def _dictionary(entries: list[str], keyword: str = "") -> str:
@@ -87,7 +84,7 @@ class _Printer:
 
     def _constant(self, value: int, bits: int = 32) -> str:
         name = f"%c{value}" if value < 0x1000 else f"%x{value:X}"
-        return self.values.setdefault(f"arith.constant {_signed(value, bits)} : i{bits}", name)
+        return self.values.setdefault(f"arith.constant {signed(value, bits)} : i{bits}", name)
 
     def _call(self, name: str, *values: int) -> tuple[str, list[str], str]:
         return f"aiex.npu.{name}({', '.join(map(self._constant, values))})", [], ", ".join(["i32"] * len(values))
@@ -106,7 +103,7 @@ class _Printer:
                 return self._descriptor(event) or self._block(event)
             case Patch(_, address, argument, offset):
                 bits = 32 if offset < 2**32 else 64
-                attributes = [f"addr = {address} : ui32", f"arg_idx = {_signed(argument)} : i32"]
+                attributes = [f"addr = {address} : ui32", f"arg_idx = {signed(argument, WORD_BITS)} : i32"]
                 return f"aiex.npu.address_patch({self._constant(offset, bits)} : i{bits})", attributes, ""
             case Preempt(_, level):
                 return "aiex.npu.preempt", [f"level = {level} : ui8"], ""
@@ -163,7 +160,7 @@ class _Printer:
             values["burst_length"] = device.burst_bytes[burst]
         values["buffer_offset"] = values.pop("address") * (WORD_BYTES if kind is TileKind.CORE else 1)
         values = dict.fromkeys(_PADDING, 0) | values | {"column": column, "row": row, "bd_id": place[0], "d2_size": 0}
-        return "aiex.npu.writebd", [f"{name} = {_signed(value)} : i32" for name, value in values.items()], ""
+        return "aiex.npu.writebd", [f"{name} = {signed(value, WORD_BITS)} : i32" for name, value in values.items()], ""
 
     def _block(self, write: BlockWrite) -> tuple[str, list[str], str]:
         name = self.globals.setdefault(write.words, f"data{len(self.globals)}")

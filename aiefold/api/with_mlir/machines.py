@@ -1,4 +1,4 @@
-"""From bytes to the machines that the dataflow engine runs. It needs our MLIR."""
+"""From bytes to the machines that the dataflow engine runs."""
 
 import io
 import pickle
@@ -12,7 +12,7 @@ from aiefold.analysis.dataflow.machine import Machine, as_position
 from aiefold.analysis.reading.arguments import check_all_bind
 from aiefold.analysis.reading.machine.whole import read_machine
 from aiefold.analysis.reading.programs import entries_of, only_sequence
-from aiefold.api.on_text import design_in
+from aiefold.api.with_mlir.on_text import design_in
 from aiefold.errors import Position
 
 

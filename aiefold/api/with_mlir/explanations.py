@@ -1,4 +1,4 @@
-"""`explain` from bytes to plain data. It needs our MLIR."""
+"""`explain` from bytes to plain data."""
 
 from mlir import ir
 
@@ -9,7 +9,7 @@ from aiefold.analysis.reading.arguments import arguments_of, bound_values, buffe
 from aiefold.analysis.reading.overview import Overview, named_buffer
 from aiefold.analysis.reading.programs import Entry, only_sequence
 from aiefold.analysis.transfers import Transfer, replay
-from aiefold.api.on_text import design_in
+from aiefold.api.with_mlir.on_text import design_in
 
 
 def read(data: bytes, name: str, bindings: dict[str, int], wanted: str | None) -> Explanation:

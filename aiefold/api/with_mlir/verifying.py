@@ -1,4 +1,4 @@
-"""`verify` from bytes to verdict: reads both sides, and pairs their sequences. It needs our MLIR."""
+"""`verify` from bytes to verdict: reads both sides, and pairs their sequences."""
 
 from aiefold import files
 from aiefold.analysis.equivalence import compare

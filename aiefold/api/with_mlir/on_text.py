@@ -1,4 +1,4 @@
-"""The part of the API that needs our MLIR. It takes and returns plain data, so it can run in another process."""
+"""Running passes, emitting and packing, on a design's text."""
 
 from aiefold import files
 from aiefold.analysis.packing import Packing
