@@ -8,9 +8,10 @@ from typing import Any
 from aiefold.analysis.dataflow.machine import Machine
 from aiefold.api.checking import machines_of
 from aiefold.api.sources import Source, contents
-from aiefold.errors import UsageError
+from aiefold.errors import AiefoldError, Position, UsageError
 from aiefold.lower.packed.weights_file import WEIGHTS_FILE
-from aiefold.runtime.compiled.opening import is_compiled
+from aiefold.lower.stream.container import is_stream
+from aiefold.runtime.compiled.opening import bytes_and_name, is_compiled
 from aiefold.runtime.npu.launch import read_launch
 from aiefold.runtime.npu.running import Npu
 from aiefold.runtime.runner import Runner
@@ -45,17 +46,23 @@ def load(
     """
     file = contents(source)
     if not is_compiled(*file):
+        if file[0].strip() and is_stream(file[0]):
+            message = "this is no design, xclbin or ELF; give an instruction stream to --insts, with its xclbin"
+            raise AiefoldError(message, Position(file[1]))
         _refuse("is for an xclbin or an ELF", insts=insts, design=design, type=types, entry=entry, timeout=timeout)
         [machine] = machines_of(file, bind, sequence, just_one=True)
         return Simulator(machine, kernels or {}, cast=cast, weights=_weights_of(source, weights), layer=layer)
     _refuse("is for the simulator, which runs designs and no compiled files", kernels=kernels)
-    launch = read_launch(file, None if insts is None else contents(_as_path(insts), "<insts>"), entry)
+    launch = read_launch(file, None if insts is None else bytes_and_name(insts, "<insts>"), entry)
     if isinstance(source, bytes) or (isinstance(insts, bytes) and isinstance(launch.instructions, str)):
         raise UsageError("XRT loads an xclbin or an ELF from its file, so give the path")
     built_from: Machine | None = None
     if design is None:
         _refuse("needs --design, as a stream is already one sequence without scalars", bind=bind, sequence=sequence)
     else:
+        # A full ELF names each kernel after its sequence.
+        if sequence is None and launch.instructions is None and len(launch.container.kernels) > 1:
+            sequence = launch.kernel.name
         [built_from] = machines_of(contents(design), bind, sequence, just_one=True)
     return Npu(
         launch,
@@ -66,10 +73,6 @@ def load(
         weights=_weights_of(design, weights),
         layer=layer,
     )
-
-
-def _as_path(file: _Path | bytes) -> Path | bytes:
-    return file if isinstance(file, bytes) else Path(file)
 
 
 def _weights_of(design: Source | None, given: _Path | None) -> Path | None:

@@ -61,12 +61,23 @@ def _load(arguments: argparse.Namespace) -> Runner:
     runner = load(
         options.source(arguments.file),
         kernels=load_kernels(arguments.kernels) if arguments.kernels else None,
-        types={key: type_ for key, _, type_ in (each.partition("=") for each in arguments.type)},
+        types=_types(arguments.type),
         **passed_on,
         **options.common(arguments),
     )
     gc.enable()  # Users' kernels may make garbage.
     return runner
+
+
+def _types(specs: list[str]) -> dict[str | int, str]:
+    types: dict[str | int, str] = {}
+    for spec in specs:
+        key, equals, type_ = spec.partition("=")
+        if not equals:
+            raise UsageError(f"--type {spec} names no argument; write it as 2=64x128xi32")
+        if types.setdefault(key, type_) != type_:
+            raise UsageError(f"--type gives argument {key} both {types[key]} and {type_}")
+    return types
 
 
 def _run(runner: Runner, arguments: argparse.Namespace) -> None:

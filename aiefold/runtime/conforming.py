@@ -32,6 +32,8 @@ def conform(value: ArrayLike, memref: ValueType, *, cast: bool) -> Array:
         # Python's own numbers have no width, so numpy's choice would be a guess.
         if not hasattr(value, "dtype") or array.dtype.kind not in "biufV" or array.dtype.hasobject:
             raise MismatchError("its type is not known, so it must be a numpy array of numbers")
+        if cast:
+            raise MismatchError("--cast has no type to convert it to; give one with --type or --design")
         return array
     found = f"it is {array.dtype}{list(array.shape)}"
     reasons = []

@@ -2,6 +2,7 @@
 
 import math
 import os
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
@@ -12,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from aiefold.analysis.dataflow.code import ValueType
-from aiefold.errors import AiefoldError, Diagnostic
+from aiefold.errors import AiefoldError, AiefoldWarning, Diagnostic
 from aiefold.runtime.conforming import UNTYPED, MismatchError, conform, dtype_of
 from aiefold.weights.elements import Array, is_ml_dtype
 from aiefold.weights.opening import open_tensors
@@ -135,10 +136,13 @@ def _check_reach(label: str, array: Array, buffer: Buffer) -> None:
     sizes = f"it is {array.dtype}{list(array.shape)}, {array.nbytes} bytes, and the design uses {buffer.least_bytes}"
     if -1 in buffer.type.shape and array.nbytes < buffer.least_bytes:
         raise MismatchError(sizes)
-    narrower = [width for width in (1, 2, 4) if width < array.itemsize and width * array.size == buffer.least_bytes]
-    if buffer.type == UNTYPED and array.size and narrower:
-        advice = f"convert it, or confirm its type with --type {buffer.index}=TYPE or --design"
-        raise MismatchError(f"{sizes}, as if each element had {narrower[0]}; {advice}")
+    if buffer.type != UNTYPED or not 0 < buffer.least_bytes < array.nbytes:
+        return
+    confirm = f"confirm its type with --type {buffer.index}=TYPE or --design"
+    if narrower := [width for width in (1, 2, 4) if width * array.size == buffer.least_bytes]:
+        raise MismatchError(f"{sizes}, as if each element had {narrower[0]}; convert it, or {confirm}")
+    warning = Diagnostic(f"{label} may not be meant for {buffer}: {sizes}; {confirm}", None, "warning")
+    warnings.warn(str(warning), AiefoldWarning, stacklevel=2)
 
 
 def _assign(

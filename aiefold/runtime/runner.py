@@ -16,6 +16,8 @@ from aiefold.runtime.inputs import Buffer, bind_arrays, find_buffer
 from aiefold.runtime.kernels import Model
 from aiefold.weights.elements import Array, Bytes
 
+_PACKED = "packed, so plain weights would give garbage"
+
 
 class Runner(ABC):
     """Call it with a design's inputs, in order or by name. It returns the output, or a tuple of several."""
@@ -32,7 +34,7 @@ class Runner(ABC):
         self.seconds = 0.0
         self._cast = cast
         self._memories: dict[int, Bytes] = {}
-        self._resident = dict.fromkeys(weights, "packed, so plain weights would give garbage")
+        self._resident = dict.fromkeys(weights, _PACKED)
         #: The buffers whose bytes the back end has seen, and those that the caller may change at any time.
         self._settled: set[int] = set()
         self._exposed: set[int] = set()
@@ -73,7 +75,7 @@ class Runner(ABC):
         with self._lock:
             self._check_usable()
             buffer = self._find(argument)
-            if buffer.is_written or "packed" in self._resident.get(buffer.index, ""):
+            if buffer.is_written or self._resident.get(buffer.index) == _PACKED:
                 raise UsageError(f"{buffer} cannot be kept: it is {'written' if buffer.is_written else 'packed'}")
             self._fill(buffer.index, bind_arrays([buffer], (), {buffer.index: value}, cast=self._cast)[buffer.index])
             self._resident[buffer.index] = "kept"

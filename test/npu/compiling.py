@@ -44,7 +44,7 @@ class Compiled(NamedTuple):
         path.write_bytes(containers.xclbin(self.pdi, columns=self.columns, kernels=kernels, design=self.text))
         return path
 
-    def elf(self, path, *, full, buffers=3, flow="elf"):
+    def elf(self, path, *, full, buffers=3, flow="elf", more=()):
         stream = self.stream(flow)
         if full:
             _, _, count, size = struct.unpack_from("<4I", stream)
@@ -54,7 +54,7 @@ class Compiled(NamedTuple):
         patches = [(start - 32, *struct.unpack_from("<I4xI", stream, start + 32)) for start in starts]
         patches = [(offset, str(argument + 3 * (not full)), addend) for offset, argument, addend in patches]
         options = {"pdi": self.pdi, "columns": self.columns, "buffers": buffers, "design": self.text} if full else {}
-        path.write_bytes(containers.elf(stream, patches, **options))
+        path.write_bytes(containers.elf(stream, patches, more=more, **options))
         return path
 
     def files(self, folder, name="final"):

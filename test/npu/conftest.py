@@ -14,6 +14,6 @@ def npu(monkeypatch):
     gc.collect()
     monkeypatch.setitem(sys.modules, "pyxrt", pyxrt)
     monkeypatch.setattr(pyxrt, "npu", pyxrt.Npu())
-    monkeypatch.setattr(xrt, "_unfinished", [])
+    monkeypatch.setattr(xrt, "_unfinished", {})
     monkeypatch.setattr(xrt, "_contexts", type(xrt._contexts)())
     return pyxrt.npu

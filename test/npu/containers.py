@@ -84,8 +84,11 @@ def _partition(pdis, columns, starts):
     return bytes(heap)
 
 
-def elf(stream, patches, *, pdi=None, columns=1, buffers=3, design=None):
-    """With a `pdi` it is a full ELF. `patches` has (the BD's offset in the stream, the symbol, the addend)."""
+def elf(stream, patches, *, pdi=None, columns=1, buffers=3, design=None, more=()):
+    """With a `pdi` it is a full ELF. `patches` has (the BD's offset in the stream, the symbol, the addend).
+
+    `more` has further sections, as (name, type, info, content). They are numbered from 12, and symbol 3 is "other".
+    """
     symbols = list(dict.fromkeys(name for _, name, _ in patches))
     names = b"".join(b"\0" + name.encode() for name in symbols) + b"\0"
     kernel = b"\0_Z4main" + b"Pc" * buffers + b"\0"
@@ -103,11 +106,12 @@ def elf(stream, patches, *, pdi=None, columns=1, buffers=3, design=None):
     if pdi:
         sections += [
             (".pdi.1", 1, 0, pdi),
-            (".strtab", 3, 0, kernel + b"sequence\0"),
-            (".symtab", 2, 0, bytes(16) + symbol(1, 2, 0) + symbol(len(kernel), 1, 1)),
+            (".strtab", 3, 0, kernel + b"sequence\0other\0"),
+            (".symtab", 2, 0, bytes(16) + symbol(1, 2, 0) + b"".join(symbol(len(kernel) + n, 1, 1) for n in (0, 9))),
             (".group.0", 17, 2, words(1, 1)),
             (".note.xrt.configuration", 7, 0, words(4, 4, 6) + b"XRT\0" + words(columns)),
             (".design", 1, 0, (design or "").encode()),
+            *more,
         ]
     titles = b"".join(b"\0" + each[0].encode() for each in sections) + b"\0.shstrtab\0"
     table, body = bytes(40), b""

@@ -52,6 +52,13 @@ PDI = containers.pdi(
     masked(at(0, 2, 0x32000), 2, 0),
 )
 XCLBIN = containers.xclbin(PDI, columns=2, starts=(1, 2, 3))
+FULL_ELF = containers.elf(b"", [], pdi=PDI)
+
+
+def with_the_first_pdi_twice():
+    data = containers.xclbin(PDI, b"")
+    first = data.index(words(len(PDI), 192))
+    return data[: first + 96] + data[first : first + 8] + data[first + 104 :]
 
 
 def test_an_xclbin():
@@ -106,6 +113,9 @@ def test_the_command():
         (containers.xclbin(PDI, without=[32]), "not for a Ryzen AI NPU"),
         (containers.xclbin(PDI[:-8]), "the CDO ends at byte"),
         (containers.xclbin(PDI[:352] + words(0) + PDI[356:]), "wrong checksum"),
+        (with_the_first_pdi_twice(), "its PDIs overlap"),
+        (FULL_ELF[:-64] + words(0, len(FULL_ELF)) + FULL_ELF[-56:], "its sections overlap"),
+        (containers.elf(b"", [], pdi=PDI, more=[(".group.1", 17, 3, words(1, 1))]), "has the stream of another"),
         (XCLBIN.replace(b"</core>", b"</cone>"), "XML"),
         (b"version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
         (words(0x06040100, 0x108, 0, 16), "aiefold disasm"),

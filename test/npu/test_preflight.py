@@ -1,5 +1,9 @@
 """What is refused before anything is launched."""
 
+import struct
+import warnings
+from unittest.mock import Mock
+
 import corpus
 import ml_dtypes
 import numpy as np
@@ -8,8 +12,9 @@ from npu import containers
 from npu.compiling import ON, compiled, shim_route
 from npu.containers import at, words, write
 
-from aiefold import AiefoldError, AiefoldWarning, Weight, load, pack
-from aiefold.runtime.inputs import bind_files
+from aiefold import AiefoldError, AiefoldWarning, Weight, check, emit, load, pack
+from aiefold.runtime.inputs import bind_arrays, bind_files
+from aiefold.runtime.npu import preflight
 
 GEMM, COPY = (corpus.ROOT / "examples" / f"{name}.mlir" for name in ("gemm", "passthrough"))
 B = np.random.default_rng(0).integers(-99, 99, (128, 128), dtype=np.int16)
@@ -84,6 +89,7 @@ def test_directions_and_sizes_come_from_the_stream(loaded):
         ({"ops": [words(0x0A, 64, 0, 0), *SOUND]}, "scratchpad"),
         ({"ops": IN[1:]}, "bytes that this moves are not known"),
         ({"types": {0: "63xi32"}}, "reaches 256 bytes of argument 0 .* has 252"),
+        ({"types": {0: "9999999999x9999999999xi32"}}, "more than the NPU can address"),
         ({"generation": 3}, "this stream is for npu1, and NPU Strix is an npu2"),
         ({"columns": 9}, "9 columns wide, and NPU Strix has 8"),
     ],
@@ -104,6 +110,25 @@ def test_routes_that_cannot_be_known_are_a_warning(loaded):
     to_control = write(at(0, 0, 0x3F000), ON | 5)
     with pytest.warns(AiefoldWarning, match="control packets"):
         loaded(commands=[ROUTES[0], to_control])
+    with pytest.warns(AiefoldWarning, match="control packets"):
+        loaded([set_register(at(0, 0, 0x3F000), ON | 5), *SOUND], ROUTES[:1])
+    with warnings.catch_warnings(action="error"):
+        loaded(commands=[*ROUTES, to_control])
+
+
+def load_pdi(pdi_id):
+    return words(pdi_id << 16 | 8, 0, 0, 0)
+
+
+def test_a_pdi_is_worked_out_once_and_loaded_afresh(npu, tmp_path, monkeypatch):
+    def load_with(*ops):
+        (path := tmp_path / "aie.elf").write_bytes(containers.elf(stream(*ops), [], pdi=containers.pdi(*ROUTES)))
+        return load(path)
+
+    monkeypatch.setattr(preflight, "replay", replay := Mock(wraps=preflight.replay))
+    idle = [each for each in transfer(False, length=0) if each[0] != 0x81]
+    load_with(*[load_pdi(1), *idle, set_register(at(0, 0, 0x1F004), 0)] * 50)
+    assert replay.call_count <= 2
 
 
 @pytest.mark.parametrize(
@@ -140,6 +165,14 @@ def test_inputs_that_do_not_fit(loaded, inputs, message):
         loaded()(*inputs)
 
 
+def test_an_input_without_a_type_is_not_cast_or_cut_silently(loaded):
+    buffers = loaded().buffers
+    with pytest.raises(AiefoldError, match="--cast has no type"):
+        bind_arrays(buffers, [np.zeros(64, np.float32)], {}, cast=True)
+    with pytest.warns(AiefoldWarning, match="1600 bytes, and the design uses 256"):
+        bind_arrays(buffers, [np.zeros((20, 20), np.int32)], {}, cast=False)
+
+
 def test_bfloat16_needs_no_type(loaded, tmp_path):
     np.save(tmp_path / "x.npy", values := np.arange(128).astype(ml_dtypes.bfloat16))
     assert bind_files(loaded().buffers, [str(tmp_path / "x.npy")], cast=False)[0].tobytes() == values.tobytes()
@@ -172,6 +205,69 @@ def test_elfs(npu, tmp_path):
         load(built.xclbin(tmp_path / "final.xclbin"), insts=path)
     with pytest.raises(AiefoldError, match="holds only instructions"):
         load(built.elf(path, full=False))
+
+
+def test_an_elfs_kernel_chooses_the_designs_sequence(npu, tmp_path):
+    text = COPY.read_text()
+    start = text.index("aie.runtime_sequence")
+    other = "aie.runtime_sequence @other(%unused: memref<4xi32>) {\n}\n"
+    design = text[:start] + other + text[start:]
+    more = [(".ctrltext.1", 1, 0, stream()), (".group.1", 17, 3, words(1, 12))]
+    path = compiled(COPY).elf(tmp_path / "aie.elf", full=True, more=more)
+    assert len(load(path, entry="main:sequence", design=design).buffers) == 2
+
+
+def test_dmas_that_the_stream_sets_up_are_compared_too(npu, tmp_path):
+    design = """module { aie.device(npu2) {
+      %shim = aie.tile(0, 0)
+      %mem = aie.tile(0, 1)
+      %held = aie.buffer(%mem) {address = 0 : i32} : memref<64xi32>
+      aie.flow(%shim, DMA : 0, %mem, DMA : 0)
+      aie.runtime_sequence(%in: memref<64xi32>) {
+        %take = aiex.dma_configure_task(%mem, S2MM, 0) {
+          aie.dma_bd(%held : memref<64xi32>, 0, 64, [<size = 4, stride = 1>, <size = 16, stride = 4>])
+          aie.end
+        }
+        %give = aiex.dma_configure_task(%shim, MM2S, 0) {
+          aie.dma_bd(%in : memref<64xi32>, 0, 64)
+          aie.end
+        }
+        aiex.dma_start_task(%take)
+        aiex.dma_start_task(%give)
+      }
+    } }"""
+    to_mem_tile = write(at(0, 1, 0xB0000), ON | 7)
+    (path := tmp_path / "final.xclbin").write_bytes(containers.xclbin(containers.pdi(ROUTES[0], to_mem_tile)))
+    assert load(path, insts=emit(design), design=design).buffers[0].is_read
+    other = design.replace("4, stride = 1>, <size = 16, stride = 4", "16, stride = 1>, <size = 4, stride = 16")
+    with pytest.raises(AiefoldError, match="do not tile the data"):
+        load(path, insts=emit(other), design=design)
+
+
+def test_packed_weights_need_a_file_that_is_known_to_fit(npu, tmp_path):
+    pack(GEMM, Weight("b", B), folder := tmp_path / "packed")
+    own = compiled(folder / "design.mlir")
+    plain = own._replace(pdi=compiled(GEMM).pdi)
+
+    def refusal(built, insts=None):
+        with pytest.raises(AiefoldError) as error:
+            load(built.xclbin(tmp_path / "final.xclbin"), insts=insts or own.stream(), design=folder)
+        return error.value.message
+
+    def extended(data, *ops):
+        _, _, count, size = struct.unpack_from("<4I", data)
+        return data[:8] + words(count + len(ops), size + len(b"".join(ops))) + data[16:] + b"".join(ops)
+
+    commands = own.pdi[356:]
+    assert "may not be built for" in refusal(own._replace(pdi=containers.pdi(commands, words(0x1010C, 0))))
+    traced = own._replace(pdi=containers.pdi(commands, shim_route(7, False, 1)))
+    trace = transfer(False, channel=1, argument=1, column=7)
+    assert "holds packed weights" in refusal(traced, extended(own.stream(), *trace))
+    # What the engine cannot follow elsewhere leaves the DMAs as they are.
+    routed = "%far = aie.tile(7, 5)\naie.switchbox(%far) { aie.connect<South : 0, DMA : 0> }\n"
+    (folder / "design.mlir").write_text(own.text.replace("aie.runtime_sequence", routed + "aie.runtime_sequence"))
+    assert check(folder).outcome == "undecided"
+    assert "do not tile the data" in refusal(plain)
 
 
 def test_a_packed_design_goes_with_just_its_own_files(npu, tmp_path):

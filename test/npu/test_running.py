@@ -4,6 +4,7 @@ import gc
 import os
 import subprocess
 import sys
+from types import ModuleType
 
 import corpus
 import numpy as np
@@ -168,6 +169,14 @@ def test_seven_buffers(npu, tmp_path, full):
     assert copy(LINE).tobytes() == LINE.tobytes()
 
 
+def test_a_scalar_keeps_its_place_among_the_buffers(npu, tmp_path):
+    # Up to mlir-aie 1.4 a scalar takes the number of a buffer.
+    older = command(tmp_path, COPY, "--syntax=1.4", program=(BIN / "aiefold-opt",)).stdout
+    (design := tmp_path / "scalar.mlir").write_text(older.replace("%copy: ", "%unused: i32, %copy: "))
+    np.testing.assert_array_equal(loaded(design, tmp_path)(LINE), LINE)
+    assert (npu.runs, npu.freed.count("buffer")) == (1, 3)
+
+
 @pytest.mark.parametrize(
     "state", ["NEW", "QUEUED", "ERROR", "ABORT", "SUBMITTED", "NORESPONSE", "SKERROR", "SKCRASHED", "TIMEOUT"]
 )
@@ -202,6 +211,40 @@ def test_what_a_hung_run_uses_stays_until_it_ends(npu, tmp_path):
     loaded(GEMM, tmp_path).close()
     gc.collect()
     assert (len(npu.contexts), len(npu.buffers)) == (0, 0)
+
+
+@pytest.mark.parametrize(("state", "status"), [("HUNG", 1), ("INTERRUPTED", 130)])
+def test_a_run_in_progress_outlives_python(tmp_path, state, status):
+    compiled(COPY).files(tmp_path)
+    np.save(tmp_path / "line.npy", LINE)
+    script = f"import pyxrt, sys, aiefold.cli.main as cli; pyxrt.npu.next_state = {state!r}; sys.exit(cli.main())"
+    words = "run final.xclbin --insts final.bin --input line.npy"
+    result = command(tmp_path, *words.split(), program=(sys.executable, "-c", script))
+    assert result.returncode == status
+    assert "still in progress" not in result.stderr
+
+
+def test_a_run_that_cannot_start_holds_nothing(npu, tmp_path):
+    npu.next_state = "REJECTED"
+    with loaded(COPY, tmp_path) as copy, pytest.raises(AiefoldError, match="cannot run the design: DRM"):
+        copy(LINE)
+    gc.collect()
+    assert (len(npu.contexts), len(npu.buffers)) == (0, 0)
+
+
+def test_a_timeout_names_the_watchdog_and_an_earlier_run(npu, tmp_path):
+    def explanation(runner, state):
+        npu.next_state = state
+        with pytest.raises(AiefoldError) as error:
+            runner(LINE)
+        for status in npu.pending:
+            status.state = "TIMEOUT"
+        return [phrase in str(error.value) for phrase in ("tdr_timeout_ms", "an earlier run")]
+
+    assert explanation(loaded(COPY, tmp_path, timeout=1e-9), "HUNG") == [False, False]
+    copy = loaded(COPY, tmp_path)
+    copy(LINE)
+    assert explanation(copy, "TIMEOUT") == [True, True]
 
 
 def test_contexts_are_shared_and_given_back(npu, tmp_path):
@@ -239,11 +282,15 @@ def test_an_old_xrt_is_named(npu, tmp_path, monkeypatch):
         load(compiled(COPY).elf(tmp_path / "aie.elf", full=True))
 
 
-def command(folder, *arguments):
+def test_another_module_called_pyxrt_is_named(npu, tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "pyxrt", ModuleType("pyxrt"))
+    with pytest.raises(AiefoldError, match="too old for the NPU, or is not XRT's"):
+        loaded(COPY, tmp_path)
+
+
+def command(folder, *arguments, program=(BIN / "aiefold",)):
     path = {"PYTHONPATH": str(corpus.ROOT / "test/npu/stand_in")}
-    return subprocess.run(
-        [BIN / "aiefold", *arguments], cwd=folder, env=os.environ | path, capture_output=True, text=True
-    )
+    return subprocess.run([*program, *arguments], cwd=folder, env=os.environ | path, capture_output=True, text=True)
 
 
 def test_the_command(tmp_path):
@@ -255,6 +302,23 @@ def test_the_command(tmp_path):
     assert (result.returncode, result.stderr) == (0, "")
     assert "latency of 3 runs on NPU Strix: median" in result.stdout
     np.testing.assert_array_equal(np.load(tmp_path / "c.npy"), product(A, B))
+
+
+@pytest.mark.parametrize(
+    ("words", "status", "message"),
+    [
+        ("run final.bin", 1, "give an instruction stream to --insts"),
+        ("run final.xclbin --insts .", 1, "Is a directory"),
+        ("info .", 1, "Is a directory"),
+        ("run final.xclbin --insts final.bin --type i32", 2, "names no argument"),
+        ("run final.xclbin --insts final.bin --type 1=i32 --type 1=f32", 2, "both i32 and f32"),
+    ],
+)
+def test_wrong_commands(tmp_path, words, status, message):
+    compiled(COPY).files(tmp_path)
+    result = command(tmp_path, *words.split())
+    assert result.returncode == status
+    assert message in result.stderr
 
 
 def test_an_xclbin_never_runs_on_the_simulator(tmp_path, monkeypatch):

@@ -1,6 +1,6 @@
 """An xclbin or an ELF as plain data."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
 from aiefold.analysis.events import RuntimeSequence
@@ -48,6 +48,12 @@ class Container(NamedTuple):
         fault = "it has several kernels" if chosen else f"it has no kernel {wanted!r}"
         names = ", ".join(each.name for each in kernels)
         raise AiefoldError(f"{fault}; choose one of {names} with --entry", Position(self.file))
+
+
+def check_apart(whole: Region, what: str, parts: Iterable[Region]) -> None:
+    """Parts that share their bytes would make a small file take very long to read."""
+    if sum(len(each.data) for each in parts) > len(whole.data):
+        raise whole.damaged(f"its {what} overlap")
 
 
 def check_count(region: Region, what: str, count: int) -> int:

@@ -17,6 +17,7 @@ from aiefold.runtime.compiled.container import (
     Container,
     Kernel,
     KernelArgument,
+    check_apart,
     check_count,
 )
 from aiefold.runtime.compiled.region import Region
@@ -52,15 +53,19 @@ def read_elf(data: bytes, name: str) -> Container:
         message = "this ELF is not for npu1 or npu2, or is a core's program; give the aie.elf that aiecc builds"
         raise AiefoldError(message, Position(name))
     sections = _sections(file, table_at, check_count(file, "sections", count), names_index)
+    check_apart(file, "sections", (each.content for each in sections))
     named = {each.name: each.content for each in reversed(sections)}
     configuration, identity = named.get(".note.xrt.configuration"), named.get(".note.xrt.UID")
     relocations = _relocations(named, version, 0 if configuration else len(LAUNCH_ARGUMENTS))
     groups = [_group(each, named) for each in sections if each.type == _GROUP] or [("", (), list(range(count)))]
-    kernels = []
+    kernels, taken = [], set()
     for kernel, arguments, members in groups:
         streams = [index for index in members if index < count and sections[index].name.startswith(".ctrltext")]
         if len(streams) != 1:
             raise file.damaged(f"its kernel {kernel!r} has {len(streams)} sections .ctrltext, where it needs one")
+        if streams[0] in taken:
+            raise file.damaged(f"its kernel {kernel!r} has the stream of another")
+        taken.add(streams[0])
         stream = partial(_stream, sections[streams[0]].content, relocations[streams[0]])
         kernels.append(Kernel(kernel, arguments, stream=stream))
     return Container(

@@ -1,9 +1,18 @@
 """Tells an xclbin from an ELF, by content."""
 
+import os
+from pathlib import Path
+
+from aiefold import files
 from aiefold.errors import AiefoldError, Position
 from aiefold.lower.stream.container import is_stream
 from aiefold.runtime.compiled import elf, xclbin
 from aiefold.runtime.compiled.container import Container
+
+
+def bytes_and_name(file: bytes | str | os.PathLike[str], name: str = "<input>") -> tuple[bytes, str]:
+    """A str is a path here, and a folder stands for nothing."""
+    return (file, name) if isinstance(file, bytes) else (files.read_bytes(Path(file)), os.fspath(file))
 
 
 def is_compiled(data: bytes, name: str) -> bool:

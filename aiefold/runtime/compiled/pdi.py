@@ -1,5 +1,6 @@
 """From a PDI to the register writes with which it configures the array."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from aiefold.access import DEVICES
@@ -16,10 +17,13 @@ _LONG_COMMAND = 255
 
 
 class Configuration(NamedTuple):
-    #: A PDI does not give its generation, and both have the same registers, so its device is the widest.
     writes: RuntimeSequence
     #: Why the writes may not be all that it does, if so.
     doubt: str | None = None
+
+
+def unknown_configuration(why: str) -> Configuration:
+    return Configuration(_sequence("", [], lambda _: Position("")), why)
 
 
 def read_pdi(pdi: Region) -> Configuration:
@@ -40,7 +44,12 @@ def read_pdi(pdi: Region) -> Configuration:
     def locate(origin: object) -> Position:
         return pdi.position(origin - pdi.start if isinstance(origin, int) else 0)
 
-    return Configuration(RuntimeSequence(pdi.file, DEVICES["npu2"], events, locate, {}, None, {}), doubt)
+    return Configuration(_sequence(pdi.file, events, locate), doubt)
+
+
+def _sequence(file: str, events: list[Event], locate: Callable[[object], Position]) -> RuntimeSequence:
+    # A PDI does not give its generation, and both have the same registers, so its device is the widest.
+    return RuntimeSequence(file, DEVICES["npu2"], events, locate, {}, None, {})
 
 
 def _commands(cdo: Region) -> tuple[list[Event], str | None]:

@@ -1,8 +1,9 @@
 """The stream switches of the array, and the routes that their registers make."""
 
+import copy
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from aiefold.access import TileKind
 from aiefold.access.registers import REGISTERS, WORD_BYTES, split_address
@@ -55,6 +56,11 @@ class Switches:
         for event in configuration.events:
             if isinstance(event, Write | BlockWrite):
                 self.write(event)
+
+    def copy(self) -> Self:
+        twin = copy.copy(self)
+        twin._registers = defaultdict(dict, {tile: own.copy() for tile, own in self._registers.items()})
+        return twin
 
     def write(self, event: Write | BlockWrite) -> None:
         column, row, start = split_address(event.address)

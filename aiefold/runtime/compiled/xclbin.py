@@ -4,7 +4,7 @@ from uuid import UUID
 from xml.etree import ElementTree
 
 from aiefold.errors import AiefoldError, Position
-from aiefold.runtime.compiled.container import XCLBIN, Container, Kernel, KernelArgument, check_count
+from aiefold.runtime.compiled.container import XCLBIN, Container, Kernel, KernelArgument, check_apart, check_count
 from aiefold.runtime.compiled.region import Region, as_name, printable
 
 MAGIC = b"xclbin2\0"
@@ -52,6 +52,7 @@ def _pdis(partition: Region, offset: int, count: int) -> tuple[dict[int, Region]
         for ids, ids_at in partition.table("the CDO groups", "16x I I 72x", groups_at, groups):
             entries = check_count(partition, "CDO groups and kernel ids", entries + 1 + ids)
             served |= {each: index for (each,) in partition.table("the kernel ids", "Q", ids_at, ids)}
+    check_apart(partition, "PDIs", pdis.values())
     return pdis, served
 
 

@@ -1,11 +1,11 @@
 """The host buffers of a launch. The stream gives their directions and least sizes; the design or the user, types."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from aiefold.analysis.buffer_uses import UNUSED, patched_uses
 from aiefold.analysis.dataflow.code import ValueType
-from aiefold.analysis.dataflow.machine import Machine
+from aiefold.analysis.dataflow.machine import Argument, Machine
 from aiefold.analysis.descriptors import Unreadable
 from aiefold.analysis.events import Channel
 from aiefold.analysis.transfers import Transfer
@@ -21,6 +21,8 @@ _ELEMENTS = {
     **{f"f{bits}": f"float{bits}" for bits in (16, 32, 64)},
     "bf16": "bfloat16",
 }
+#: A descriptor's address has 48 bits.
+_ADDRESSABLE_BYTES = 2**48
 _TYPE = re.compile(r"((?:\d{1,10}x){0,8})(\w+)", re.ASCII)
 
 
@@ -38,7 +40,7 @@ def buffers_of(launch: Launch, machine: Machine | None, types: Mapping[str | int
     for index, number in enumerate(numbers):
         name, type_ = known.get(number, (None, typed.get(index, UNTYPED)))
         buffers[number] = Buffer(index, name, type_, *uses.get(number, UNUSED))
-    refuse(_faults(launch, buffers, next(iter(doubts.values()), None), len(known)))
+    refuse(_faults(launch, buffers, next(iter(doubts.values()), None), machine.arguments if machine else ()))
     return buffers
 
 
@@ -66,18 +68,23 @@ def _doubts(launch: Launch) -> dict[int, Diagnostic]:
 
 
 def _faults(
-    launch: Launch, buffers: Mapping[int, Buffer], doubt: Diagnostic | None, declared: int
+    launch: Launch, buffers: Mapping[int, Buffer], doubt: Diagnostic | None, declared: Sequence[Argument]
 ) -> Iterator[Diagnostic]:
     stream, most = Position(launch.sequence.name), len(launch.kernel.arguments) - launch.first_buffer
     for number, buffer in buffers.items():
+        argument = declared[buffer.index] if buffer.index < len(declared) else None
         if number >= most:
             message = f"the design has {buffer}, and the kernel takes {most} buffers; build both from one design"
             yield Diagnostic(message, Position(launch.container.file))
         elif doubt and -1 in buffer.type.shape and (buffer.is_read or buffer.is_written):
             advice = "give each buffer's whole shape with --type or --design"
             yield doubt._replace(message=f"the bytes that this moves are not known, as {doubt.message}; {advice}")
+        elif (size_bytes := max(buffer.size_bytes, buffer.least_bytes)) > _ADDRESSABLE_BYTES:
+            yield Diagnostic(f"{buffer} would have {size_bytes:,} bytes, more than the NPU can address", stream)
+        elif argument and argument.packing and buffer.is_written:
+            yield Diagnostic(f"it writes to {buffer}, which holds packed weights; give the stream's own design", stream)
         # By custom, a trace goes behind the end of one of the design's outputs.
-        elif buffer.size_bytes < buffer.least_bytes and not (buffer.index < declared and buffer.is_written):
+        elif buffer.size_bytes < buffer.least_bytes and not (argument and buffer.is_written):
             yield Diagnostic(
                 f"it reaches {buffer.least_bytes} bytes of {buffer}, which has {buffer.size_bytes}", stream
             )

@@ -10,6 +10,7 @@ from aiefold.lower.stream.container import as_binary, read_stream
 from aiefold.runtime.compiled import elf
 from aiefold.runtime.compiled.container import FULL_ELF, INSTRUCTION_ELF, LAUNCH_ARGUMENTS, Container, Kernel
 from aiefold.runtime.compiled.opening import read_container
+from aiefold.runtime.compiled.pdi import Configuration, read_pdi, unknown_configuration
 
 #: A file's bytes, and its name.
 File = tuple[bytes, str]
@@ -29,6 +30,13 @@ class Launch(NamedTuple):
     def first_buffer(self) -> int:
         """Among the kernel's arguments."""
         return 0 if self.instructions is None else len(LAUNCH_ARGUMENTS)
+
+    def configuration(self, loaded_id: int | None = None) -> Configuration:
+        """The array as the stream finds it, or once it has loaded a PDI. Only a full ELF gives its PDIs such ids."""
+        key = self.kernel.pdi if loaded_id is None else loaded_id if self.instructions is None else None
+        if key is None or key not in self.container.pdis:
+            return unknown_configuration("no PDI is known to configure the array")
+        return read_pdi(self.container.pdis[key])
 
 
 def read_launch(compiled: File, insts: File | None, entry: str | None) -> Launch:

@@ -12,11 +12,11 @@ from aiefold.analysis.events import Channel, LoadPdi
 from aiefold.analysis.transfers import Piece, Step, Transfer, replay
 from aiefold.errors import AiefoldWarning, Diagnostic, Position
 from aiefold.runtime.compiled.elf import XRT_BUFFER
-from aiefold.runtime.compiled.pdi import Configuration, read_pdi
+from aiefold.runtime.compiled.pdi import Configuration, unknown_configuration
 from aiefold.runtime.npu.launch import Launch
-from aiefold.runtime.npu.preflight import first_configuration
 
 _XRT_MEMORY = Memory("argument", XRT_BUFFER)
+_Chain = tuple[Port, Iterable[Descriptor | Unreadable]]
 
 
 def differences(launch: Launch, machine: Machine) -> Iterator[Diagnostic]:
@@ -28,16 +28,17 @@ def differences(launch: Launch, machine: Machine) -> Iterator[Diagnostic]:
     own, compiled = _host_traffic(machine.steps), _host_traffic(launch.steps)
     sources = (piece.source for traffic in (own, compiled) for pieces in traffic.values() for piece in pieces)
     if not own or any(isinstance(each, Unreadable) for each in sources):
-        message = "the stream cannot be compared with this design; `aiefold check` or `aiefold disasm` shows why"
+        why = f"as {machine.findings[0].message}" if machine.findings else "and `aiefold disasm` or `check` shows why"
+        doubt = Diagnostic(f"the stream cannot be compared with this design, {why}", machine.locate(None))
         if is_packed:
-            yield Diagnostic(message, machine.locate(None))
+            yield doubt
         else:
-            warnings.warn(str(Diagnostic(message, machine.locate(None), "warning")), AiefoldWarning, stacklevel=2)
+            warnings.warn(str(doubt._replace(severity="warning")), AiefoldWarning, stacklevel=2)
         return
     yield from _in_traffic(own, compiled, launch, machine)
     # Where the stream of a packed design is that of the plain one, only the array tells them apart.
-    if (configuration := _only_configuration(launch)) and not configuration.doubt and not machine.findings:
-        yield from _in_tiling(configuration, launch, machine)
+    if is_packed or not machine.findings:
+        yield from _in_tiling(launch, machine, is_packed)
 
 
 def _host_traffic(steps: Iterable[Step]) -> dict[Channel, list[Piece]]:
@@ -69,31 +70,43 @@ def _in_traffic(
         yield Diagnostic(message, launch.sequence.locate(spare[channel][0].origin))
 
 
-def _only_configuration(launch: Launch) -> Configuration | None:
-    loaded = {step.pdi_id for step in launch.steps if isinstance(step, LoadPdi)}
-    if len(loaded) == 1 and launch.instructions is None and (pdi := launch.container.pdis.get(*loaded)):
-        return read_pdi(pdi)
-    return None if loaded else first_configuration(launch)
-
-
-def _in_tiling(configuration: Configuration, launch: Launch, machine: Machine) -> Iterator[Diagnostic]:
-    chains = [step.chain for step in replay(configuration.writes) if isinstance(step, Transfer)]
-    own, compiled = tilings(dma.chain for dma in machine.dmas), tilings(chains)
-    # A configuration without DMAs leaves them to the stream.
-    if chains and own != compiled:
+def _in_tiling(launch: Launch, machine: Machine, is_packed: bool) -> Iterator[Diagnostic]:
+    file, configuration = Position(launch.container.file), _only_configuration(launch)
+    chains = list(_in_array([*replay(configuration.writes), *launch.steps]))
+    # Control packets may set up all the DMAs.
+    if doubt := configuration.doubt or (machine.dmas and not chains and "it starts none of the array's DMAs"):
+        if is_packed:
+            yield Diagnostic(f"it may not be built for these packed weights, as {doubt}", file)
+        return
+    own = _tilings([*((dma.port, dma.chain) for dma in machine.dmas), *_in_array(machine.steps)])
+    compiled = _tilings(chains)
+    if own != compiled:
         message = (
             f"its DMAs do not tile the data as the design's do: {(compiled - own).total()} of its patterns are not in "
             f"the design, and {(own - compiled).total()} of the design's are not in it; compile the design"
         )
-        advice = ", or pack with --keep-xclbin" * any(each.packing for each in machine.arguments)
-        yield Diagnostic(message + advice, Position(launch.container.file))
+        yield Diagnostic(message + ", or pack with --keep-xclbin" * is_packed, file)
 
 
-def tilings(chains: Iterable[Iterable[Descriptor | Unreadable]]) -> Counter[tuple[Pattern, ...]]:
+def _only_configuration(launch: Launch) -> Configuration:
+    loaded = {step.pdi_id for step in launch.steps if isinstance(step, LoadPdi)}
+    if len(loaded) > 1:
+        return unknown_configuration("its stream loads several PDIs")
+    return launch.configuration(*loaded)
+
+
+def _in_array(steps: Iterable[Step]) -> Iterator[_Chain]:
+    for step in steps:
+        if isinstance(step, Transfer) and isinstance(step.channel, Channel) and step.channel.row:
+            yield Port.of(step.channel), step.chain
+
+
+def _tilings(chains: Iterable[_Chain]) -> Counter[tuple[Pattern, ...]]:
     """How many channels have each pattern that is no plain run. Places, buffers and depths are up to aiecc."""
-    found: Counter[tuple[Pattern, ...]] = Counter()
-    for chain in chains:
-        shapes = {each.shape for each in chain if isinstance(each, Descriptor) and not each.shape.padding}
-        runs = {runs_of(shape, 0, 1) for shape in shapes}
-        found.update(each for each in runs if any(part.run_length < part.length for part in each))
-    return found
+    patterns = {
+        (port, runs_of(each.shape, 0, 1))
+        for port, chain in chains
+        for each in chain
+        if isinstance(each, Descriptor) and not each.shape.padding
+    }
+    return Counter(run for _, run in patterns if any(part.run_length < part.length for part in run))

@@ -3,7 +3,10 @@
 import warnings
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cache
 from itertools import product
+from typing import Self
 
 from aiefold.access.registers import MAX_COLUMNS, MAX_ROWS, split_address
 from aiefold.analysis.dataflow.machine import Port
@@ -23,7 +26,7 @@ from aiefold.analysis.transfers import Transfer, replay
 from aiefold.errors import AiefoldError, AiefoldWarning, Diagnostic, Position
 from aiefold.lower.stream.container import ELF, XCLBIN, added_to_patch
 from aiefold.runtime.compiled.container import LAUNCH_ARGUMENTS
-from aiefold.runtime.compiled.pdi import Configuration, read_pdi
+from aiefold.runtime.compiled.pdi import Configuration
 from aiefold.runtime.compiled.switches import Switches
 from aiefold.runtime.npu.launch import Launch
 
@@ -40,16 +43,12 @@ def refuse(faults: Iterator[Diagnostic]) -> None:
     """One error that lists them, each message once."""
     distinct: dict[str, Diagnostic] = {}
     for fault in faults:
-        if len(distinct) < _MOST_SHOWN:
-            distinct.setdefault(fault.message, fault)
+        distinct.setdefault(fault.message, fault)
+        if len(distinct) == _MOST_SHOWN:
+            break
     if distinct:
         first, *others = distinct.values()
         raise AiefoldError(first.message, first.position, tuple(others))
-
-
-def first_configuration(launch: Launch) -> Configuration | None:
-    """The array as the stream finds it."""
-    return None if launch.kernel.pdi is None else read_pdi(launch.container.pdis[launch.kernel.pdi])
 
 
 def _in_arguments(launch: Launch) -> Iterator[Diagnostic]:
@@ -66,7 +65,8 @@ def _in_arguments(launch: Launch) -> Iterator[Diagnostic]:
             message = f"this uses argument {event.argument}, and the kernel of {file} takes {declared} buffers"
             yield Diagnostic(f"{message}; build both from one design", sequence.locate(event.origin))
         elif isinstance(event, Patch) and sequence.flow != flow and added_to_patch(event.argument, XCLBIN):
-            message = f"from the sixth buffer on, the addresses are 2 GiB off; emit the stream with --flow={flow}"
+            remedy = f"emit it with --flow={flow}, or aiecc's --fold-ddr-addr-offset={str(flow == XCLBIN).lower()}"
+            message = f"from the sixth buffer on, the stream's addresses are 2 GiB off; {remedy}"
             yield Diagnostic(message, sequence.locate(event.origin))
         elif isinstance(event, CreateScratchpad | UpdateRegister):
             message = "this takes parameters from a scratchpad, which aiefold cannot fill; use a host of your own"
@@ -91,43 +91,59 @@ def _in_tiles(launch: Launch) -> Iterator[Diagnostic]:
             )
 
 
+@dataclass
 class _Array:
     """The routes and tokens of the array, from one configuration on."""
 
-    def __init__(self, configuration: Configuration | None) -> None:
-        self.doubt = configuration.doubt if configuration else "no PDI is known to configure the array"
-        self.switches = configuration and Switches(configuration.writes)
-        own = replay(configuration.writes) if configuration else []
-        self.tokens = Counter(step.channel for step in own if isinstance(step, Transfer) and step.token)
-        #: Control packets set registers too, so once one may have been sent nothing is known.
-        self.controllers = {
-            source
-            for source, target, _ in (self.switches.routes() if self.switches else ())
-            if target.bundle == "TileControl"
-        }
+    switches: Switches
+    tokens: Counter[Channel]
+    #: Why the routes may be others, if so.
+    doubt: str | None
+    #: What has been pushed onto so far.
+    ports: set[Port] = field(default_factory=set)
+
+    @classmethod
+    def of(cls, configuration: Configuration) -> Self:
+        pushes = [step for step in replay(configuration.writes) if isinstance(step, Transfer) and step.token]
+        tokens = Counter(push.channel for push in pushes if isinstance(push.channel, Channel))
+        return cls(Switches(configuration.writes), tokens, configuration.doubt)
+
+    def copy(self) -> "_Array":
+        return _Array(self.switches.copy(), self.tokens.copy(), self.doubt)
+
+    def is_in_doubt(self) -> bool:
+        """Control packets set registers too. Following the routes is slow, so ask only before a refusal."""
+        if not self.doubt and any(
+            target.bundle == "TileControl" and source in self.ports for source, target, _ in self.switches.routes()
+        ):
+            self.doubt = "control packets may change them"
+        return self.doubt is not None
 
 
 def _in_channels(launch: Launch) -> Iterator[Diagnostic]:
     container, locate = launch.container, launch.sequence.locate
-    array, loaded, doubts = _Array(first_configuration(launch)), dict[int, Configuration](), set()
+    configured = cache(lambda pdi_id: _Array.of(launch.configuration(pdi_id)))
+    array, doubts = configured(None).copy(), set()
+    #: A channel's first fault is enough.
+    faulty: set[Channel] = set()
     for step in launch.steps:
         match step:
-            case LoadPdi(origin, pdi_id) if launch.instructions is None and pdi_id not in container.pdis:
-                yield Diagnostic(f"this loads PDI {pdi_id}, which {container.file} does not have", locate(origin))
-            case LoadPdi(_, pdi_id):
-                if launch.instructions is None and pdi_id not in loaded:
-                    loaded[pdi_id] = read_pdi(container.pdis[pdi_id])
-                array = _Array(loaded.get(pdi_id))
-            case Write() | BlockWrite() if array.switches:
+            case LoadPdi(origin, pdi_id):
+                if launch.instructions is None and pdi_id not in container.pdis:
+                    yield Diagnostic(f"this loads PDI {pdi_id}, which {container.file} does not have", locate(origin))
+                array = configured(pdi_id).copy()
+            case Write() | BlockWrite():
                 array.switches.write(step)
             case Transfer(origin, Channel() as channel):
                 array.tokens[channel] += step.token
+                array.ports.add(Port.of(channel))
                 yield from (Diagnostic(fault, locate(origin)) for fault in _in_transfer(step, channel))
-                if array.doubt or not array.switches:
+                if channel in faulty or array.switches.connects(channel):
+                    continue
+                if array.is_in_doubt():
                     doubts.add(array.doubt)
-                elif Port.of(channel) in array.controllers:
-                    array.doubt = "control packets may change them"
-                elif not array.switches.connects(channel):
+                else:
+                    faulty.add(channel)
                     message = f"this pushes onto {channel}, which has no route in {container.file}"
                     yield Diagnostic(f"{message}; build both from one design", locate(origin))
             case Wait(origin, Channel() as first, columns, rows):
@@ -135,7 +151,10 @@ def _in_channels(launch: Launch) -> Iterator[Diagnostic]:
                     channel = first._replace(column=first.column + across, row=first.row + up)
                     if array.tokens[channel]:
                         array.tokens[channel] -= 1
-                    elif not array.doubt or not channel.row:
+                    elif channel in faulty:
+                        break
+                    elif not channel.row or not array.is_in_doubt():
+                        faulty.add(channel)
                         message = f"this wait never ends: no push onto {channel} has a token left for it"
                         yield Diagnostic(message, locate(origin))
                         break

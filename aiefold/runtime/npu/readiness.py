@@ -18,7 +18,7 @@ ROOT = Path("/")
 #: XRT locks this much for instructions as soon as it opens the device.
 _HEAP_BYTES = 64 * 2**20
 _PYXRT_FOLDERS = ("opt/xilinx/xrt/python", "usr/lib/python3/dist-packages", "usr/lib*/python3*/site-packages")
-_INSTALL = "install XRT with its NPU plug-in and its Python module, as mlir-aie's README says; it is not on PyPI"
+INSTALL = "install XRT with its NPU plug-in and its Python module, as mlir-aie's README says; it is not on PyPI"
 _RAISE_MEMLOCK = (
     "put `* soft memlock unlimited` and `* hard memlock unlimited` in /etc/security/limits.d/99-amdxdna.conf, and log "
     "in again; under systemd also set LimitMEMLOCK=infinity, and in Docker --ulimit memlock=-1"
@@ -93,4 +93,4 @@ def missing_pyxrt(error: ImportError) -> Check:
         if tag := re.search(r"cpython-3(\d+)", file.name):
             found = f"{file} is for Python 3.{tag[1]}, and this is 3.{sys.version_info.minor}"
             return failed(found, f"install aiefold in `python3.{tag[1]} -m venv --system-site-packages DIR`")
-    return failed("pyxrt is not installed", _INSTALL)
+    return failed("pyxrt is not installed", INSTALL)

@@ -1,7 +1,6 @@
 """A compiled design, resident on the NPU."""
 
 import math
-import time
 import weakref
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
@@ -81,14 +80,12 @@ class Npu(Runner):
         # Outputs too: a line that is still dirty in the cache would later overwrite the result.
         for index in changed:
             self._session.to_device(self._numbers[index])
-        start = time.perf_counter()
-        state = self._session.run(math.ceil(self._timeout_seconds * 1000))
-        seconds = time.perf_counter() - start
+        state, seconds = self._session.run(math.ceil(self._timeout_seconds * 1000))
         if state == xrt.TIMEOUT:
             message = (
                 f"the NPU did not finish: it timed out after {seconds:.3g} s, with {self._timeout_seconds:g} s allowed"
             )
-            raise AiefoldError(message, None, tuple(self._causes_of_hang(watcher)))
+            raise AiefoldError(message, None, tuple(self._causes_of_hang(seconds, watcher)))
         if state != xrt.COMPLETED:
             note = Diagnostic("`dmesg` has the driver's side", None, "note")
             raise AiefoldError(f"the run ended in the state {state}, so its outputs are not valid", None, (note,))
@@ -97,7 +94,15 @@ class Npu(Runner):
                 self._session.from_device(self._numbers[buffer.index])
         return seconds
 
-    def _causes_of_hang(self, watcher: Watcher | None) -> Iterator[Diagnostic]:
+    def _causes_of_hang(self, seconds: float, watcher: Watcher | None) -> Iterator[Diagnostic]:
+        if seconds < self._timeout_seconds:
+            message = "the driver's watchdog ended it, so --timeout does not help; amdxdna's tdr_timeout_ms sets that"
+            yield Diagnostic(message, None, "note")
+        if self._session.has_run_before:
+            message = (
+                "an earlier run finished, and the array keeps its state: a core that has ended does not start again"
+            )
+            yield Diagnostic(message, None, "note")
         if self._machine is None:
             yield Diagnostic("give --design to have the design checked for the cause", None, "note")
             return

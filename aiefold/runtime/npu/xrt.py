@@ -1,5 +1,7 @@
 """Every call to pyxrt."""
 
+import atexit
+import ctypes
 import re
 import time
 import weakref
@@ -47,6 +49,8 @@ class Device:
         except ImportError as error:
             check = readiness.missing_pyxrt(error)
             raise _refusal(f"the NPU cannot be used, because {check.found}", check.remedy) from None
+        if not hasattr(self.pyxrt, "hw_context"):
+            raise _refusal(f"{self.pyxrt!r} is too old for the NPU, or is not XRT's", readiness.INSTALL)
         self.handle = self._open()
         with _translated("ask the NPU for its name", "run `aiefold doctor`"):
             self.name = str(self.handle.get_info(self.pyxrt.xrt_info_device.name))
@@ -75,6 +79,7 @@ class _Context:
             "design or stop another program; `xrt-smi examine -r aie-partitions` lists them"
         )
         self.is_lost = False
+        self.completed_runs = 0
         with _translated(f"load {path}", "build it again, or update XRT"):
             if launch.instructions is None:
                 self._file = source = pyxrt.elf(path)
@@ -95,8 +100,22 @@ class _Mapping:
 
 
 _contexts: weakref.WeakValueDictionary[bytes, _Context] = weakref.WeakValueDictionary()
-#: A wait that runs out cancels nothing, so each such run is held with all that it may still use.
-_unfinished: list[tuple[Any, ...]] = []
+#: Each run from before its start until its end, with all that it uses. A wait that runs out cancels nothing, and XRT
+#: aborts the process if a run is freed before it has ended.
+_unfinished: dict[Any, tuple[Any, ...]] = {}
+
+
+def _release_ended() -> None:
+    for run in filter(_has_ended, list(_unfinished)):
+        _unfinished.pop(run, None)
+
+
+@atexit.register
+def _leave_unfinished() -> None:
+    """One reference too many keeps Python from freeing them as it exits. The driver then ends them."""
+    _release_ended()
+    if _unfinished:
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(_unfinished))
 
 
 class Session:
@@ -106,7 +125,7 @@ class Session:
         self._device, self._pyxrt, self._launch = device, device.pyxrt, launch
         self._buffers: dict[int, Any] = {}
         self._stream = self._kernel = None
-        _unfinished[:] = [held for held in _unfinished if not _has_ended(held[0])]
+        _release_ended()
         with _newer_xrt_for(launch):
             context = _contexts.get(launch.digest)
             if context is None or context.is_lost:
@@ -133,6 +152,11 @@ class Session:
         """After a run that failed, nobody knows what state the array is in."""
         return self._context is not None and self._context.is_lost
 
+    @property
+    def has_run_before(self) -> bool:
+        """Whether any run, of this session or of one that shares its context, has left its state in the array."""
+        return self._context is not None and self._context.completed_runs > 0
+
     def allocate(self, number: int, size_bytes: int) -> Bytes:
         self._buffers[number] = self._new(size_bytes, self._pyxrt.bo.host_only, self._launch.first_buffer + number)
         with _translated(f"map a buffer of {size_bytes:,} bytes", _MEMLOCK_REMEDY):
@@ -144,40 +168,50 @@ class Session:
     def from_device(self, number: int) -> None:
         self._sync(self._buffers[number], "FROM")
 
-    def run(self, timeout_ms: int) -> str:
-        """The state in which it ended, such as COMPLETED."""
+    def run(self, timeout_ms: int) -> tuple[str, float]:
+        """The state in which it ended, such as COMPLETED, and the seconds since its start."""
         assert self._context is not None
-        buffers = [self._buffers[number] for number in range(len(self._buffers))]
-        run, state = None, ""
+        state = ""
         try:
             with _translated("run the design", "load it again; `dmesg` has the driver's side"):
-                run = self._start(buffers)
+                run = self._prepared_run()
+                start = time.perf_counter()
+                self._start(run)
                 state = _name_of(run.wait(timeout_ms))
+                return state, time.perf_counter() - start
         finally:
-            if state != COMPLETED:
-                self._context.is_lost = True
-                if run is not None and not _has_ended(run):
-                    _unfinished.append((run, buffers, self._stream, self._kernel, self._context))
-        return state
+            self._context.is_lost |= state != COMPLETED
+            self._context.completed_runs += state == COMPLETED
+            _release_ended()
 
     def close(self) -> None:
+        _release_ended()
         # XRT has no close. It frees each object with its last reference, which must go in this order.
         self._buffers.clear()
         self._stream = None
         self._kernel = None
         self._context = None
 
-    def _start(self, buffers: list[Any]) -> Any:
-        assert self._kernel is not None
-        instructions = self._launch.instructions
-        if instructions is not None:
-            size_bytes = len(instructions) if isinstance(instructions, bytes) else 0
-            return self._kernel(_STREAM_OPCODE, self._stream, size_bytes, *buffers)
+    def _prepared_run(self) -> Any:
+        """Calling the kernel would do the same, but it hides the errors of setting an argument."""
+        arguments = [self._buffers[number] for number in range(len(self._buffers))]
+        if isinstance(instructions := self._launch.instructions, bytes):
+            arguments[:0] = _STREAM_OPCODE, self._stream, len(instructions)
+        elif instructions is not None:
+            arguments[:0] = _STREAM_OPCODE, 0, 0
         run = self._pyxrt.run(self._kernel)
-        for index, buffer in enumerate(buffers):
-            run.set_arg(index, buffer)
-        run.start()
+        for index, argument in enumerate(arguments):
+            run.set_arg(index, argument)
         return run
+
+    def _start(self, run: Any) -> None:
+        # Held first, as Ctrl-C may come at any moment.
+        _unfinished[run] = (*self._buffers.values(), self._stream, self._kernel, self._context)
+        try:
+            run.start()
+        except _XRT_ERRORS:
+            del _unfinished[run]
+            raise
 
     def _new(self, size_bytes: int, flags: Any, argument: int) -> Any:
         assert self._kernel is not None

@@ -1,9 +1,10 @@
 """A strict stand-in for pyxrt. Its signatures and rules are those of XRT's pyxrt.cpp and xrt_kernel.cpp.
 
-What XRT skips, or crashes on, raises MisuseError here. A run plays the submitted stream on the dataflow engine,
+What XRT refuses, or crashes on, raises MisuseError here. A run plays the submitted stream on the dataflow engine,
 against the design whose text the tests put into their xclbins and ELFs. Tests steer it through `npu`.
 """
 
+import os
 import struct
 import weakref
 from dataclasses import dataclass, field, replace
@@ -47,7 +48,8 @@ class Npu:
     locked_limit_bytes: float = float("inf")
     #: How many more times opening the device fails.
     failing_opens: int = 0
-    #: The state in which the next run ends, in the place of running. With "HUNG" it never ends.
+    #: The state in which the next run ends, in the place of running. With "HUNG" it never ends, with
+    #: "REJECTED" it never starts, and with "INTERRUPTED" Ctrl-C ends the wait.
     next_state: str | None = None
     #: The sync with this number does nothing.
     dropped_sync: int | None = None
@@ -151,14 +153,6 @@ class kernel(_Logged):
         _require(self.first_buffer and index in (1, *range(3, self.count)), "this argument has no memory group")
         return _SRAM_BANK if index == 1 else _HOST_BANK
 
-    def __call__(self, /, *arguments):
-        started = run(self)
-        for index, value in enumerate(arguments):
-            if not (value is None and index == 1 and self.stream):
-                started.set_arg(index, value)
-        started.start()
-        return started
-
 
 class _ExtendedKernel(kernel):
     def __init__(self, context, /, *rest):
@@ -221,19 +215,27 @@ class run(_Logged):
         self._arguments = {}
         self._status = SimpleNamespace(state="NEW", uses=[])
 
+    def __del__(self, write=os.write):
+        if self._status.state in ("SUBMITTED", "HUNG"):
+            write(2, b"xrt::run destructed while command is still in progress\n")  # And then XRT aborts.
+        super().__del__()
+
     def set_arg(self, index, value, /):
         _require(index < self._count, "more arguments than the kernel has crash the process")
-        if index < self._first_buffer and index != 1:
-            _require(type(value) is int and -(2**31) <= value < 2**31, "XRT skips what is no C int")
+        if index < self._first_buffer and (index != 1 or self._stream):
+            _require(type(value) is int and -(2**31) <= value < 2**31, "a scalar is a C int")
             self._arguments[index] = lambda: value
         else:
-            _require(isinstance(value, bo), "XRT skips what is no bo")
+            _require(isinstance(value, bo), "a buffer is a bo")
             _require((value.kind == "buffer") == (index >= self._first_buffer), "the buffer has the wrong flags")
             self._arguments[index] = weakref.ref(value)
 
     def start(self):
         _require(self._status.state not in ("SUBMITTED", "HUNG"), "the run has not ended")
         _require(not self._first_buffer or self._arguments[0]() == 3, "the opcode of a stream is 3")
+        if npu.next_state == "REJECTED":
+            npu.next_state = None
+            raise RuntimeError("DRM_IOCTL_AMDXDNA_EXEC_CMD IOCTL failed (err=-2): No such file or directory")
         self._status.state, self._status.uses = "SUBMITTED", list(self._arguments.values())
 
     def state(self):
@@ -243,6 +245,8 @@ class run(_Logged):
         _require(type(timeout_ms) is int and 0 < timeout_ms < 2**32, "without a timeout a hang blocks for ever")
         _require(self._status.state == "SUBMITTED", "the run has not started")
         npu.runs += 1
+        if npu.next_state == "INTERRUPTED":
+            raise KeyboardInterrupt
         self._status.state, npu.next_state = npu.next_state or self._execute(), None
         if self._status.state == "HUNG":
             npu.pending.append(self._status)
