@@ -125,7 +125,8 @@ class UpdateRegister(NamedTuple):
 
 class LoadPdi(NamedTuple):
     origin: Origin
-    pdi_id: int
+    #: None for the sequence's own device, before aiecc has given that its id.
+    pdi_id: int | None
     size_bytes: int
     address: int
 

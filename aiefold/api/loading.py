@@ -76,7 +76,7 @@ def load(
 
 
 def _weights_of(design: Source | None, given: _Path | None) -> Path | None:
-    if given is None and isinstance(design, str | os.PathLike) and os.path.isdir(design):  # noqa: PTH112 - Path.is_dir raises on a design's text
+    if given is None and isinstance(design, str | os.PathLike) and os.path.isdir(design):
         return Path(design, WEIGHTS_FILE)
     return None if given is None else Path(given)
 

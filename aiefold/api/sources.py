@@ -27,7 +27,7 @@ Source = str | bytes | os.PathLike[str] | MlirModule
 
 def contents(source: Source, name: str = "<input>") -> tuple[bytes, str]:
     """The bytes, and what to call them in a message."""
-    if isinstance(source, str | os.PathLike) and os.path.isdir(source):  # noqa: PTH112 - Path.is_dir raises on a design's text
+    if isinstance(source, str | os.PathLike) and os.path.isdir(source):
         source = design_file(Path(source))
     # No design or stream is one line that ends in a file's extension.
     if isinstance(source, os.PathLike) or (
@@ -45,7 +45,7 @@ def contents(source: Source, name: str = "<input>") -> tuple[bytes, str]:
 
 def design_file(path: Path) -> Path:
     """A packed folder stands for its design."""
-    if not os.path.isdir(path):  # noqa: PTH112 - Path.is_dir raises on a name that is too long
+    if not os.path.isdir(path):
         return path
     if not os.path.lexists(design := path / "design.mlir"):
         raise AiefoldError(f"this folder has no {design.name}; give a file, or a packed folder", Position(str(path)))

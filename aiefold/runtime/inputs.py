@@ -101,7 +101,7 @@ def output_targets(buffers: Sequence[Buffer], specs: Sequence[str]) -> dict[int,
             problems.append(Diagnostic(f"{path} is given for two outputs"))
         elif path.suffix.lower() != ".npy":
             problems.append(Diagnostic(f"{path} cannot be an output: the name must end in .npy"))
-        elif os.path.isdir(path) or not os.path.isdir(path.parent):  # noqa: PTH112 - Path.is_dir raises on long names
+        elif os.path.isdir(path) or not os.path.isdir(path.parent):
             problems.append(Diagnostic(f"{path} cannot be written: it is a folder, or its folder does not exist"))
         taken.add(real)
     assigned = _assign(buffers, written, "writes", outputs, problems)

@@ -122,8 +122,8 @@ class Picker:
         # llguidance forbids the tokens past a short mask, and xgrammar allows them.
         if len(mask) * _TOKENS_PER_WORD < self.vocabulary_size:
             raise AiefoldError(
-                f"the mask has bits for {len(mask) * _TOKENS_PER_WORD} tokens, and the vocabulary {self.vocabulary_size}; "
-                "if the rest are padding, give a smaller vocabulary_size"
+                f"the mask has bits for {len(mask) * _TOKENS_PER_WORD} tokens, and the vocabulary "
+                f"{self.vocabulary_size}; if the rest are padding, give a smaller vocabulary_size"
             )
 
     def _masked(self, shards: Sequence[Array], mask: Array | None) -> list[_Shard]:

@@ -42,7 +42,7 @@ def open_tensors(source: str | PathLike[str], *, sizes: Sequence[int] | None = N
         return _open_hub(source, raw)
     # Data is read later, perhaps from another working directory.
     path = Path(source).absolute()
-    if os.path.isdir(path):  # noqa: PTH112 - Path.is_dir raises on a name that is too long
+    if os.path.isdir(path):
         folder = LocalFolder(path)
         if (stored := folder_describers(folder)) is not None:
             return _checkpoint(folder.name, folder, stored, raw)

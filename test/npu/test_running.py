@@ -12,7 +12,7 @@ import pytest
 from commands import BIN
 from npu.compiling import compiled
 
-from aiefold import AiefoldError, UsageError, Weight, load, pack
+from aiefold import AiefoldError, UsageError, Weight, check, emit, load, optimize, pack, verify
 from aiefold.lower.stream.container import as_hex
 
 GEMM, COPY, HANG = (corpus.ROOT / "examples" / f"{name}.mlir" for name in ("gemm", "passthrough", "hang"))
@@ -55,6 +55,22 @@ def test_without_a_design_the_types_are_given_or_bytes(npu, gemm_files):
     assert load(**gemm_files)(A, B).tobytes() == product(A, B).tobytes()
     np.testing.assert_array_equal(load(**gemm_files, types={2: "128x128xi32"})(A, B), product(A, B), strict=True)
     np.testing.assert_array_equal(load(**gemm_files, types={2: "i32"})(A, B), product(A, B).ravel(), strict=True)
+
+
+def test_a_design_that_loads_its_own_pdi_is_packed_and_run(npu, tmp_path):
+    """IRON starts each sequence so in the full-ELF flow."""
+    load_pdi = "aiex.npu.load_pdi {device_ref = @main}"
+    design = GEMM.read_text().replace("xi32>) {\n      aiex.npu.dma", f"xi32>) {{\n{load_pdi}\naiex.npu.dma")
+    assert (check(design).outcome, check(design.replace("@main", "@other")).outcome) == ("sound", "undecided")
+    pack(optimize(design), Weight("b", B), folder := tmp_path / "packed")
+    before, after = (folder / "design.mlir").read_text().split(load_pdi)
+    assert "aiex." not in before
+    assert verify(design, folder)
+    built = compiled(before + after)
+    for gemm in (load(folder), load(built.elf(tmp_path / "aie.elf", full=True), design=folder)):
+        np.testing.assert_array_equal(gemm(A), product(A, B))
+    with pytest.raises(AiefoldError, match="its id"):
+        emit(compiled(design).allocated)
 
 
 def test_dropping_any_one_sync_shows(npu, gemm_files):

@@ -215,8 +215,11 @@ class InstructionReader:
 
     def _load_pdi(self, op: ir.Operation) -> Iterator[Event]:
         if "device_ref" in op.attributes and "id" not in op.attributes:
-            raise self._evaluator.undecided(op, "aiecc has not yet given this device's PDI its id")
-        yield LoadPdi(op.location, *(self._stated(op, name, 0) for name in ("id", "size", "address")))
+            if symbol_name(op.attributes["device_ref"]) != self._device.name:
+                raise self._evaluator.undecided(op, "this configures the array as another device")
+            yield LoadPdi(op.location, None, 0, 0)
+        else:
+            yield LoadPdi(op.location, *(self._stated(op, name, 0) for name in ("id", "size", "address")))
 
     def _create_scratchpad(self, op: ir.Operation) -> Iterator[Event]:
         yield CreateScratchpad(op.location, self._stated(op, "usage_type", 0), self._stated(op, "size"))

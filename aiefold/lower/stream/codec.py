@@ -61,6 +61,8 @@ def encode(instruction: Instruction) -> tuple[int, ...]:
         case Preempt(_, level):
             return (_bytes(PREEMPT, level),)
         case LoadPdi(_, pdi_id, size_bytes, address):
+            if pdi_id is None:
+                raise FieldError("aiecc has not yet given this device's PDI its id")
             return _bytes(LOAD_PDI, 0, pdi_id & 0xFF, pdi_id >> 8), _word(size_bytes), *_halves(address)
         case CreateScratchpad(_, usage, size_bytes):
             return _bytes(CREATE_SCRATCHPAD, usage), _word(size_bytes), 0, 0
