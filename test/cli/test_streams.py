@@ -1,10 +1,13 @@
 """`aiefold emit`, `disasm` and `verify` as a user runs them."""
 
 import json
+import subprocess
+import sys
 
+import corpus
 import numpy as np
 import pytest
-from commands import aiefold
+from commands import BIN, aiefold
 from streams import simulator as sim
 from streams.designs import BUFFER, IN, design, memcpy, words
 
@@ -128,3 +131,11 @@ def test_a_difference_names_channel_position_addresses_and_lines(tmp_path):
     ]
     [found] = json.loads(aiefold("verify", "a.mlir", "b.mlir", "--json").stdout)["differences"]
     assert (found["byte"], found["first"]["byte"], found["second"]["byte"]) == (32, 256, 240)
+
+
+def test_commands_without_data_do_not_wait_for_ml_dtypes():
+    for arguments in (("check", "examples/gemm.mlir"), ("emit", "examples/rows.mlir", "--bind=rows=2", "--hex")):
+        command = [sys.executable, "-X", "importtime", BIN / "aiefold", *arguments]
+        imported = subprocess.run(command, cwd=corpus.ROOT, capture_output=True, text=True, check=True).stderr
+        assert "numpy" in imported
+        assert "ml_dtypes" not in imported

@@ -1,6 +1,9 @@
 """The program of a core, as plain data."""
 
+from importlib import import_module
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from aiefold.analysis.descriptors import Origin
 
@@ -13,6 +16,11 @@ class ValueType(NamedTuple):
     #: A side that is only known at run time is -1.
     shape: tuple[int, ...] = ()
     element_bits: int = 0
+
+    @property
+    def element(self) -> np.dtype[Any]:
+        # ml_dtypes takes longer to import than MLIR and numpy together, so only those who need it wait.
+        return np.dtype(import_module("ml_dtypes").bfloat16 if self.dtype == "bfloat16" else self.dtype)
 
     @property
     def is_integer(self) -> bool:

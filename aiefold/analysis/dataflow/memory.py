@@ -4,7 +4,6 @@ from functools import lru_cache
 from math import prod
 from typing import Any
 
-import ml_dtypes  # noqa: F401  Teaches numpy the name bfloat16.
 import numpy as np
 from numpy.typing import NDArray
 
@@ -27,7 +26,7 @@ class Storage:
             self._bytes[memory][offset : offset + len(data)] = np.frombuffer(data, np.uint8)
 
     def view(self, memory: Memory, offset_bytes: int, type_: ValueType) -> Array:
-        return np.ndarray(type_.shape, type_.dtype, self._bytes[memory], offset_bytes)
+        return np.ndarray(type_.shape, type_.element, self._bytes[memory], offset_bytes)
 
     def write_word(self, memory: Memory, offset_bytes: int, value: int, mask: int) -> None:
         if offset_bytes + 4 <= len(self._bytes.get(memory, ())):

@@ -69,7 +69,7 @@ def function_of(op: Op, types: Sequence[ValueType]) -> Function | None:
         if result.kind == "scalar":
             return exact
         each = np.frompyfunc(exact, len(given), 1)
-        return _WRAPPING.get(name) or (lambda *vectors: each(*map(_as_signed, vectors)).astype(result.dtype))
+        return _WRAPPING.get(name) or (lambda *vectors: each(*map(_as_signed, vectors)).astype(result.element))
     if name == "arith.select" and given[0].kind == "scalar":
         return lambda condition, first, second: first if condition else second
     if name.startswith(("memref.", "vector.load", "vector.store", "vector.transfer")):
@@ -80,7 +80,7 @@ def function_of(op: Op, types: Sequence[ValueType]) -> Function | None:
 
 def held(value: Any, type_: ValueType) -> Any:
     """A value as the core holds one of this type."""
-    array = np.asarray(value).astype(type_.dtype)
+    array = np.asarray(value).astype(type_.element)
     if type_.kind != "scalar":
         return array
     return integers.signed(int(array), type_.element_bits) if type_.is_integer else array[()]
@@ -95,11 +95,11 @@ def as_bytes(value: Any, type_: ValueType) -> bytes:
 def from_bytes(data: bytes, type_: ValueType) -> Any:
     if type_.kind == "scalar" and type_.is_integer:
         return int.from_bytes(data, "little", signed=True)
-    return np.frombuffer(data, type_.dtype).reshape(type_.shape)[()]
+    return np.frombuffer(data, type_.element).reshape(type_.shape)[()]
 
 
 def _typed(value: Any, type_: ValueType) -> Array:
-    return np.asarray(value).astype(type_.dtype)
+    return np.asarray(value).astype(type_.element)
 
 
 def _as_signed(vector: Array) -> Array:
@@ -114,7 +114,7 @@ def _on_values(op: Op, result: ValueType) -> Function | None:
         case "arith.cmpf":
             return _FLOAT_PREDICATES[int(facts["predicate"])]
         case "arith.bitcast" | "vector.bitcast":
-            return lambda a: a.view(result.dtype)
+            return lambda a: a.view(result.element)
         case "vector.broadcast":
             return lambda a: np.broadcast_to(a, result.shape)
         case "vector.shape_cast":
@@ -134,7 +134,7 @@ def _on_memory(op: Op, given: list[ValueType], result: ValueType) -> Function | 
         case name if name in _SAME_MEMORY:
             return lambda memref: memref
         case "memref.alloc" if -1 not in result.shape:
-            return lambda: np.zeros(result.shape, result.dtype)
+            return lambda: np.zeros(result.shape, result.element)
         case "memref.dealloc":
             return lambda _: None
         case "memref.dim":
@@ -144,7 +144,7 @@ def _on_memory(op: Op, given: list[ValueType], result: ValueType) -> Function | 
         case "memref.collapse_shape" | "memref.expand_shape":
             return lambda memref, *_: _reshaped(memref, result.shape)
         case "memref.view" if -1 not in result.shape:
-            return lambda memref, shift: np.ndarray(result.shape, result.dtype, memref, shift)
+            return lambda memref, shift: np.ndarray(result.shape, result.element, memref, shift)
         case "memref.subview" | "memref.reinterpret_cast":
             return lambda memref, *values: _strided(op, memref, values, result)
         case "vector.load" | "vector.transfer_read" if facts.get("is_plain", True):

@@ -4,7 +4,6 @@ import re
 from functools import lru_cache
 from math import prod
 
-import ml_dtypes  # noqa: F401  Teaches numpy the name bfloat16.
 import numpy as np
 from mlir import ir
 
@@ -49,7 +48,7 @@ def size_bytes(type_: ValueType) -> int:
 def bytes_of(attribute: ir.Attribute, type_: ValueType) -> bytes | None:
     """The elements of a float or dense attribute. The bindings cannot give those of bf16, so this reads the text."""
     if isinstance(attribute, ir.FloatAttr):
-        return np.array(attribute.value, type_.dtype).tobytes() if type_.dtype else None
+        return np.array(attribute.value, type_.element).tobytes() if type_.dtype else None
     found = _DENSE.match(str(attribute))
     if size_bytes(type_) > _MOST_BYTES:
         return None
@@ -58,14 +57,14 @@ def bytes_of(attribute: ir.Attribute, type_: ValueType) -> bytes | None:
     if found[1].startswith('"0x'):
         data = bytes.fromhex(found[1][3:-1])
     else:
-        data = b"".join(_element(text, type_.dtype) for text in _ELEMENT.findall(found[1]))
+        data = b"".join(_element(text, type_) for text in _ELEMENT.findall(found[1]))
     return data * (size_bytes(type_) // len(data)) if data else b""
 
 
 @lru_cache(maxsize=1024)
-def _element(text: str, dtype: str) -> bytes:
-    size = np.dtype(dtype).itemsize
-    if "float" in dtype and not text.startswith("0x"):
-        return np.array(float(text), dtype).tobytes()
+def _element(text: str, type_: ValueType) -> bytes:
+    size = type_.element.itemsize
+    if "float" in type_.dtype and not text.startswith("0x"):
+        return np.array(float(text), type_.element).tobytes()
     value = int(text == "true") if text in ("true", "false") else int(text, 0)
     return (value % (1 << 8 * size)).to_bytes(size, "little")
