@@ -239,3 +239,9 @@ def test_a_full_disk_leaves_the_earlier_result_whole(tmp_path):
     )
     assert (result.returncode, "cannot write the file" in result.stderr) == (1, True)
     np.testing.assert_array_equal(load(tmp_path / "out")(A), product(B))
+
+
+def test_a_folder_of_format_1_still_runs():
+    """It is stored as it was written, and never made again. It transposes the numbers from 0 to 63."""
+    output = load(corpus.ROOT / "test" / "packed" / "Inputs" / "format-1")()
+    np.testing.assert_array_equal(output, np.arange(64).reshape(8, 8).T.ravel())
