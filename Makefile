@@ -21,7 +21,7 @@ model: $(VENV)/.installed-example
 
 test: $(VENV)/.installed-test
 	$(BIN)/lit --succinct --verbose test
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q --numprocesses=auto --maxprocesses=4 --dist=worksteal
 
 # Python is not built with ASan, so its runtime is preloaded, and libstdc++ for the exceptions that it intercepts.
 sanitize: $(VENV)/.installed-test

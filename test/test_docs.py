@@ -22,9 +22,9 @@ def examples_of(page):
     return re.findall(r"^```(python|console)\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
 
 
-def check_session(session):
+def check_console(transcript):
     """In what it shows, three dots stand for anything."""
-    for command, shown in re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", session, re.MULTILINE):
+    for command, shown in re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", transcript, re.MULTILINE):
         environment = os.environ | {"PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}"}
         result = subprocess.run(f"exec 2>&1; {command}", shell=True, capture_output=True, text=True, env=environment)
         if "hf://" in command and result.returncode:
@@ -42,7 +42,7 @@ def test_examples(page, tmp_path, monkeypatch):
         if language == "python":
             exec(text, {"__name__": "__main__", "KERNELS": {}})
         else:
-            check_session(text)
+            check_console(text)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -57,7 +57,7 @@ def test_links(page):
 
 @pytest.mark.parametrize("command", COMMANDS)
 def test_the_reference_has_each_option(command):
-    import_module(f"aiefold.cli.{command}").add_arguments(parser := argparse.ArgumentParser(add_help=False))
+    import_module(f"aiefold.cli.{command}").add_arguments(parser := argparse.ArgumentParser(command, add_help=False))
     rows = "".join(re.findall(rf"^\| \[`aiefold {command}\b.*", REFERENCE, re.MULTILINE))
     assert set(re.findall(r"`(--?[\w-]+)`", rows)) == set(
         re.findall(r"(?<=[\[ ])--?[a-z][\w-]*", parser.format_usage())
