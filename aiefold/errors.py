@@ -1,6 +1,7 @@
 """What aiefold reports when it refuses an input."""
 
-from typing import NamedTuple
+from collections.abc import Iterable
+from typing import NamedTuple, Self
 
 
 class Position(NamedTuple):
@@ -40,6 +41,12 @@ class AiefoldError(Exception):
         self.message = message
         self.position = position
         self.notes = notes
+
+    @classmethod
+    def listing(cls, diagnostics: Iterable[Diagnostic]) -> Self:
+        """One error that tells several things, led by the first."""
+        first, *others = diagnostics
+        return cls(first.message, first.position, tuple(others))
 
     @property
     def diagnostics(self) -> tuple[Diagnostic, ...]:

@@ -118,6 +118,5 @@ def _bound(runner: Runner, arguments: argparse.Namespace) -> tuple[dict[int, Arr
     except AiefoldError as error:
         errors.append(error)
     if errors:
-        first, *rest = (each for error in errors for each in error.diagnostics)
-        raise AiefoldError(first.message, first.position, tuple(rest))
+        raise AiefoldError.listing(each for error in errors for each in error.diagnostics)
     return inputs, targets

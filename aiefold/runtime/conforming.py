@@ -16,17 +16,13 @@ class MismatchError(Exception):
     """Its arguments are the reasons, each a sentence about the array."""
 
 
-def dtype_of(memref: ValueType) -> DType:
-    return dtype_named(memref.dtype) or np.dtype(memref.dtype)
-
-
 def conform(value: ArrayLike, memref: ValueType, *, cast: bool) -> Array:
     """C-contiguous and native, with the memref's dtype and shape. It may share the value's memory."""
     try:
         array = np.asarray(value)
     except (ValueError, TypeError) as error:
         raise MismatchError(f"it is not an array: {error}") from None
-    dtype = dtype_of(memref)
+    dtype = memref.element
     array = _with_type_restored(np.require(array, array.dtype.newbyteorder("="), ("C", "A")), dtype)
     if memref == UNTYPED:
         # Python's own numbers have no width, so numpy's choice would be a guess.

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 
 from aiefold.analysis.dataflow.code import ValueType
 from aiefold.errors import AiefoldError, AiefoldWarning, Diagnostic
-from aiefold.runtime.conforming import UNTYPED, MismatchError, conform, dtype_of
+from aiefold.runtime.conforming import UNTYPED, MismatchError, conform
 from aiefold.weights.elements import Array, is_ml_dtype
 from aiefold.weights.opening import open_tensors
 from aiefold.weights.source import TensorSource
@@ -36,7 +36,7 @@ class Buffer(NamedTuple):
     @property
     def size_bytes(self) -> int:
         """That of its type or, where that has none, of the whole elements that the transfers reach."""
-        element = dtype_of(self.type).itemsize
+        element = self.type.element.itemsize
         return element * (-(-self.least_bytes // element) if -1 in self.type.shape else math.prod(self.type.shape))
 
     def __str__(self) -> str:
@@ -220,7 +220,7 @@ def _inputs_in(path: Path, key: str | None, buffers: Sequence[Buffer]) -> list[_
 
 def _read(source: TensorSource, name: str, buffer: Buffer) -> Array:
     # Only the types of ml_dtypes lose their name in a file: such bytes are never int16 or float16.
-    dtype = np.dtype(ml_dtypes.bfloat16) if buffer.type == UNTYPED else dtype_of(buffer.type)
+    dtype = np.dtype(ml_dtypes.bfloat16) if buffer.type == UNTYPED else buffer.type.element
     try:
         return source.tensor(name, untyped=dtype if is_ml_dtype(dtype) else None).read()
     except UnavailableTensorError as error:

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from aiefold.analysis.dataflow.host import Watcher
 from aiefold.errors import AiefoldError, UsageError
-from aiefold.runtime.conforming import dtype_of
+from aiefold.lower.gathering import flat_bytes
 from aiefold.runtime.inputs import Buffer, bind_arrays, find_buffer
 from aiefold.runtime.kernels import Model
 from aiefold.weights.elements import Array, Bytes
@@ -127,7 +127,7 @@ class Runner(ABC):
         return self._memories[index]
 
     def _typed(self, buffer: Buffer) -> Array:
-        flat = self._memory(buffer.index)[: buffer.size_bytes].view(dtype_of(buffer.type))
+        flat = self._memory(buffer.index)[: buffer.size_bytes].view(buffer.type.element)
         return flat if -1 in buffer.type.shape else flat.reshape(buffer.type.shape)
 
     def _apart_from_others(self, index: int, array: Array) -> Array:
@@ -137,17 +137,13 @@ class Runner(ABC):
 
     def _fill(self, index: int, array: Array) -> None:
         # Of a buffer with no fixed size, only the part that the design reaches is held.
-        data = _bytes_of(array)[: self.buffers[index].size_bytes]
+        data = flat_bytes(np.ascontiguousarray(array))[: self.buffers[index].size_bytes]
         self._memory(index)[: len(data)] = data
 
     def _result(self, buffer: Buffer, given: Array | None) -> Array:
         if given is None or -1 not in buffer.type.shape:
             return self._typed(buffer).copy()
         result = given.copy()
-        reached = _bytes_of(result)[: buffer.size_bytes]
+        reached = flat_bytes(result)[: buffer.size_bytes]
         reached[:] = self._memory(buffer.index)[: len(reached)]
         return result
-
-
-def _bytes_of(array: Array) -> Bytes:
-    return np.ascontiguousarray(array).reshape(-1).view(np.uint8)

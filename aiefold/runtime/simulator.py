@@ -60,6 +60,5 @@ class Simulator(Runner):
 
 def _refuse(findings: Sequence[Finding]) -> None:
     if findings:
-        first, *notes = (diagnostic for finding in findings for diagnostic in finding.diagnostics)
         kind = AiefoldError if Report(list(findings)).outcome == "faulty" else UndecidedError
-        raise kind(first.message, first.position, tuple(notes))
+        raise kind.listing(diagnostic for finding in findings for diagnostic in finding.diagnostics)

@@ -1,11 +1,18 @@
 """The program of a core, as plain data."""
 
+from functools import cache
 from importlib import import_module
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from aiefold.analysis.descriptors import Origin
+
+
+@cache
+def _dtype_named(name: str) -> np.dtype[Any]:
+    # ml_dtypes takes longer to import than MLIR and numpy together, so only those who need it wait.
+    return np.dtype(import_module("ml_dtypes").bfloat16 if name == "bfloat16" else name)
 
 
 class ValueType(NamedTuple):
@@ -19,8 +26,7 @@ class ValueType(NamedTuple):
 
     @property
     def element(self) -> np.dtype[Any]:
-        # ml_dtypes takes longer to import than MLIR and numpy together, so only those who need it wait.
-        return np.dtype(import_module("ml_dtypes").bfloat16 if self.dtype == "bfloat16" else self.dtype)
+        return _dtype_named(self.dtype)
 
     @property
     def is_integer(self) -> bool:

@@ -47,8 +47,7 @@ def refuse(faults: Iterator[Diagnostic]) -> None:
         if len(distinct) == _MOST_SHOWN:
             break
     if distinct:
-        first, *others = distinct.values()
-        raise AiefoldError(first.message, first.position, tuple(others))
+        raise AiefoldError.listing(distinct.values())
 
 
 def _in_arguments(launch: Launch) -> Iterator[Diagnostic]:

@@ -49,12 +49,12 @@ class Npu(Runner):
         device = xrt.Device()
         preflight.refuse(_misfits(launch, device))
         self.device = device.name
-        self._session = xrt.Session(device, launch)
-        self._release = weakref.finalize(self, self._session.close)
+        self._kernel = xrt.LoadedKernel(device, launch)
+        self._release = weakref.finalize(self, self._kernel.close)
         try:
             # Buffers go by position, so one stands in for each scalar of the design.
             for number in set(range(max(buffers, default=0))) - buffers.keys():
-                self._session.allocate(number, WORD_BYTES)
+                self._kernel.allocate(number, WORD_BYTES)
             super().__init__(list(buffers.values()), packed, cast=cast)
         except BaseException:
             self._release()
@@ -67,20 +67,20 @@ class Npu(Runner):
 
     def _check_usable(self) -> None:
         super()._check_usable()
-        if self._session.is_lost:
+        if self._kernel.is_lost:
             raise AiefoldError("an earlier run failed, and left the array in an unknown state; load the design again")
 
     def _allocate(self, buffer: Buffer) -> Bytes:
         size_bytes = max(buffer.size_bytes, buffer.least_bytes, WORD_BYTES)
-        memory = self._session.allocate(self._numbers[buffer.index], size_bytes)
+        memory = self._kernel.allocate(self._numbers[buffer.index], size_bytes)
         memory.fill(0)
         return memory
 
     def _execute(self, memories: Mapping[int, Bytes], changed: Collection[int], watcher: Watcher | None) -> float:
         # Outputs too: a line that is still dirty in the cache would later overwrite the result.
         for index in changed:
-            self._session.to_device(self._numbers[index])
-        state, seconds = self._session.run(math.ceil(self._timeout_seconds * 1000))
+            self._kernel.to_device(self._numbers[index])
+        state, seconds = self._kernel.run(math.ceil(self._timeout_seconds * 1000))
         if state == xrt.TIMEOUT:
             message = (
                 f"the NPU did not finish: it timed out after {seconds:.3g} s, with {self._timeout_seconds:g} s allowed"
@@ -91,14 +91,14 @@ class Npu(Runner):
             raise AiefoldError(f"the run ended in the state {state}, so its outputs are not valid", None, (note,))
         for buffer in self.buffers:
             if buffer.is_written:
-                self._session.from_device(self._numbers[buffer.index])
+                self._kernel.from_device(self._numbers[buffer.index])
         return seconds
 
     def _causes_of_hang(self, seconds: float, watcher: Watcher | None) -> Iterator[Diagnostic]:
         if seconds < self._timeout_seconds:
             message = "the driver's watchdog ended it, so --timeout does not help; amdxdna's tdr_timeout_ms sets that"
             yield Diagnostic(message, None, "note")
-        if self._session.has_run_before:
+        if self._kernel.has_run_before:
             message = (
                 "an earlier run finished, and the array keeps its state: a core that has ended does not start again"
             )

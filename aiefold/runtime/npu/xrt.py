@@ -118,7 +118,7 @@ def _leave_unfinished() -> None:
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(_unfinished))
 
 
-class Session:
+class LoadedKernel:
     """One kernel on the device, with its instructions and buffers."""
 
     def __init__(self, device: Device, launch: Launch) -> None:
@@ -154,7 +154,7 @@ class Session:
 
     @property
     def has_run_before(self) -> bool:
-        """Whether any run, of this session or of one that shares its context, has left its state in the array."""
+        """Whether any run, of this kernel or of one that shares its context, has left its state in the array."""
         return self._context is not None and self._context.completed_runs > 0
 
     def allocate(self, number: int, size_bytes: int) -> Bytes:
