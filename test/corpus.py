@@ -1,6 +1,8 @@
 """The corpus of what mlir-aie does. It is read in place, and tests skip where it is absent."""
 
+import functools
 import json
+import lzma
 import os
 from pathlib import Path
 
@@ -15,6 +17,15 @@ needed = pytest.mark.skipif(not FOLDER.is_dir(), reason="no corpus: set AIEFOLD_
 def rows(name):
     path = FOLDER / f"{name}.jsonl"
     return [json.loads(line) for line in path.read_text().splitlines()] if FOLDER.is_dir() else []
+
+
+@functools.cache
+def hardware():
+    """The designs of mlir-aie's hardware CI: `text`, that `lowered` and `routed`, and aiecc's `stream` or None."""
+    if not FOLDER.is_dir():
+        return []
+    with lzma.open(FOLDER / "hardware-1.4.jsonl.xz", "rt") as lines:
+        return [json.loads(line) for line in lines]
 
 
 def files(pattern):
