@@ -1,7 +1,6 @@
 """Reads a design, in any spelling that the syntax table has or in generic form."""
 
 import re
-from itertools import accumulate, islice
 
 from mlir import ir
 from mlir._mlir_libs import _mlir
@@ -10,19 +9,14 @@ from aiefold.dialect_ext.design import Design, in_users_terms
 from aiefold.dialect_ext.source import Source
 from aiefold.dialect_ext.syntax import from_aie
 from aiefold.dialect_ext.syntax.generic import ExpectedError
-from aiefold.dialect_ext.syntax.lexing import STRING, skip_space
+from aiefold.dialect_ext.syntax.lexing import skip_space
+from aiefold.dialect_ext.syntax.limits import check_limits
 from aiefold.dialect_ext.syntax.spelling import Spelling
 from aiefold.dialect_ext.syntax.stand_ins import DEVICE, hold_types
 from aiefold.dialect_ext.value_names import attach_names, without_locations
 from aiefold.errors import AiefoldError, Position, UnknownOpError
 
-#: MLIR's parser recurses, and would overflow its stack on deep enough brackets.
-MAX_NESTING = 200
-
 _UNKNOWN_TO_MLIR = re.compile(r"custom op '([^']+)' is unknown|Dialect `\w*' not found for custom op '([^']+)'")
-_NOT_BRACKETS = re.compile(rf"{STRING}|->|>=|<=")
-_DEPTH_CHANGE = bytes(1 if chr(byte) in "([{<" else 255 for byte in range(256))
-_OTHER_BYTES = bytes(byte for byte in range(256) if chr(byte) not in "()[]{}<>")
 
 _mlir.globals.append_dialect_search_prefix("aiefold.dialect_ext.op_classes")
 
@@ -35,17 +29,17 @@ def new_context() -> ir.Context:
     return context
 
 
-def read_design(text: str, name: str = "<input>") -> Design:
+def read_design(text: str, name: str = "<input>", *, may_be_empty: bool = False) -> Design:
     """Raises AiefoldError, with a position in `text`, for anything that is not a design."""
     translated, spelling = _translate(text, name)
     source = Source(name, text, translated)
     with new_context(), ir.Location.file(name, 0, 0):
         try:
             with in_users_terms(source):
-                root = _parse_module(translated, name)
+                root = _parse_module(translated, name, may_be_empty)
                 # A `loc(...)` of the user's hides where a value stands, and so its name.
                 plain = without_locations(translated)
-                attach_names(root, root if plain == translated else _parse_module(plain, name), source)
+                attach_names(root, root if plain == translated else _parse_module(plain, name, may_be_empty), source)
         except AiefoldError as error:
             if unknown := _UNKNOWN_TO_MLIR.match(error.message):
                 raise _unknown_op(unknown[1] or unknown[2], error.position) from None
@@ -53,7 +47,7 @@ def read_design(text: str, name: str = "<input>") -> Design:
     return Design(root, spelling, source)
 
 
-def _parse_module(text: str, name: str) -> ir.Operation:
+def _parse_module(text: str, name: str, may_be_empty: bool) -> ir.Operation:
     try:
         top = ir.Operation.parse(text, source_name=name).operation
     except ir.MLIRError as error:
@@ -61,6 +55,8 @@ def _parse_module(text: str, name: str) -> ir.Operation:
             raise
         # Only `Module.parse` takes several ops or none, but it cannot be told the file's name.
         root = ir.Module.parse(text).operation
+        if not may_be_empty and not len(root.regions[0].blocks[0].operations):
+            raise AiefoldError("the input is empty: it has no op. Did its generator fail?", Position(name)) from None
         root.walk(lambda op: _rename_file(op, name))
         return root
     if top.name == "builtin.module" and DEVICE not in top.attributes:
@@ -81,7 +77,7 @@ def _translate(text: str, name: str) -> tuple[str, Spelling]:
         if (zero := text.find("\0")) >= 0:
             raise AiefoldError("this is not text: it holds a zero byte", Position.of_offset(name, text, zero))
         held = hold_types(text)
-        _check_nesting(held, name)
+        check_limits(held, name)
         return from_aie.translate(held)
     except ExpectedError as error:
         at = skip_space(text, error.at)
@@ -98,14 +94,3 @@ def _unknown_op(name: str, position: Position | None) -> UnknownOpError:
         "(write it with aie-opt --mlir-print-op-generic)",
         position,
     )
-
-
-def _check_nesting(text: str, name: str) -> None:
-    changes = _NOT_BRACKETS.sub("", text).encode().translate(_DEPTH_CHANGE, _OTHER_BYTES)
-    depths = accumulate(memoryview(changes).cast("b"))
-    if max(depths, default=0) <= MAX_NESTING:
-        return
-    count = next(index for index, depth in enumerate(accumulate(memoryview(changes).cast("b"))) if depth > MAX_NESTING)
-    brackets = (match for match in re.finditer(rf"{_NOT_BRACKETS.pattern}|([][(){{}}<>])", text) if match[1])
-    at = next(islice(brackets, count, None)).start()
-    raise AiefoldError(f"brackets nest deeper than the limit of {MAX_NESTING}", Position.of_offset(name, text, at))
