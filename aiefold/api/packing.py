@@ -4,13 +4,15 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
+from aiefold import files
 from aiefold.api.isolation import call_on_text
 from aiefold.api.sources import Source, by_label, contents
 from aiefold.errors import AiefoldError
-from aiefold.lower.packed.folder import PackedTensor, check_inputs_survive, write_folder
+from aiefold.lower.packed.folder import PackedTensor, write_folder
 from aiefold.lower.packed.requests import Weight
 
 
+@files.protecting_inputs()
 def pack(
     design: Source,
     weights: Sequence[Weight | str] | Weight | str,
@@ -31,7 +33,6 @@ def pack(
     asked = [Weight.parse(each) if isinstance(each, str) else each for each in weights]
     data, name_of_design = contents(design)
     labels = [str(each.argument).removeprefix("%") for each in asked]
-    check_inputs_survive(Path(folder), [name_of_design, *(each.source for each in asked)])
     options = (labels, keep_xclbin, allow_growth, by_label(bind), syntax)
     text, packings, indices = call_on_text("pack_design", data, name_of_design, *options)
     by_name = {}

@@ -49,6 +49,9 @@ def design_file(path: Path) -> Path:
         return path
     if not os.path.lexists(design := path / "design.mlir"):
         raise AiefoldError(f"this folder has no {design.name}; give a file, or a packed folder", Position(str(path)))
+    # The weights belong to the input even where they are not read.
+    if (weights := path / "weights.safetensors").exists():
+        files.note_input(str(weights), weights.stat())
     return design
 
 

@@ -10,9 +10,8 @@ from pathlib import Path
 from aiefold import explain, explanation_as_html, files
 from aiefold.analysis.explanation.report import Explanation
 from aiefold.analysis.explanation.wording import Table, channel_table, connection_table
-from aiefold.api.sources import design_file
 from aiefold.cli import options
-from aiefold.errors import Diagnostic, UsageError
+from aiefold.errors import Diagnostic
 
 #: One long list of consumers must not push every row's later columns off the screen.
 _WIDEST_COLUMN = 44
@@ -26,11 +25,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    source = options.source(arguments.design)
-    explanation = explain(source, **options.common(arguments))
+    explanation = explain(options.source(arguments.design), **options.common(arguments))
     if page := arguments.html:
-        if isinstance(source, Path) and page.exists() and page.samefile(design_file(source)):
-            raise UsageError(f"--html would overwrite the design, {source}")
         with files.replacing(page) as stream:
             stream.write(explanation_as_html(explanation).encode(errors="replace"))
     if arguments.json:

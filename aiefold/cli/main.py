@@ -5,15 +5,12 @@ which returns the exit status.
 """
 
 import argparse
-import io
-import os
-import signal
 import sys
 import warnings
 from collections.abc import Sequence
 from importlib import import_module
 
-from aiefold.errors import AiefoldError, UsageError
+from aiefold.cli.exit_status import exit_status_of
 
 COMMANDS = {
     "check": "find a design's faults and hangs, without hardware",
@@ -30,29 +27,8 @@ COMMANDS = {
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
     warnings.showwarning = lambda message, *_, **__: print(message, file=sys.stderr)
-    try:
-        try:
-            return _dispatch(list(sys.argv[1:] if argv is None else argv))
-        finally:
-            sys.stdout.flush()
-    except AiefoldError as error:
-        print(error, file=sys.stderr)
-        return 2 if isinstance(error, UsageError) else 1
-    except MemoryError as error:
-        print(f"error: out of memory. {error}".rstrip(), file=sys.stderr)
-        return 1
-    except KeyboardInterrupt:
-        return 128 + signal.SIGINT
-    except OSError as error:
-        # Python flushes standard output again at exit, which would fail again.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        if isinstance(error, BrokenPipeError):
-            return 141  # what a shell reports for SIGPIPE
-        print(f"error: {error}", file=sys.stderr)
-        return 1
+    return exit_status_of(lambda: _dispatch(list(sys.argv[1:] if argv is None else argv)))
 
 
 def _dispatch(argv: list[str]) -> int:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from aiefold import Runner, load, save_array
+from aiefold import Runner, files, load, save_array
 from aiefold.cli import options, progress
 from aiefold.errors import AiefoldError, UndecidedError, UsageError
 from aiefold.runtime.conforming import UNTYPED
@@ -82,6 +82,8 @@ def _types(specs: list[str]) -> dict[str | int, str]:
 
 def _run(runner: Runner, arguments: argparse.Namespace) -> None:
     inputs, targets = _bound(runner, arguments)
+    for target in targets.values():
+        files.check_not_input(target)  # Before a long run, and before any other output is written.
     for name, model in runner.models.items():
         print(f"kernel {name}: {model.description}")
     latencies_ms = []

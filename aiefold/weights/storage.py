@@ -12,6 +12,7 @@ from typing import BinaryIO, Protocol
 import numpy as np
 
 from aiefold.errors import AiefoldError, Position
+from aiefold.files import note_input
 from aiefold.weights.elements import Bytes
 
 # The safetensors format's own limit, applied to all that describes tensors.
@@ -66,6 +67,7 @@ class LocalFile:
             status = path.stat()
         if not stat.S_ISREG(status.st_mode):
             raise refusal(self, "not a regular file; tensors are read by offset, so save it to one first")
+        note_input(self.name, status)
         self.size = status.st_size
         self._version = _version(status)
         if self.read(0, min(self.size, len(_LFS_POINTER))).tobytes() == _LFS_POINTER:

@@ -119,7 +119,7 @@ def test_the_result_replaces_no_input(tmp_path):
     (design := tmp_path / "design.mlir").write_text(GEMM.read_text())
     save_file({"b": B}, checkpoint := tmp_path / "weights.safetensors")
     for given, source in ((design, B), (GEMM, checkpoint)):
-        with pytest.raises(AiefoldError, match="would replace this input"):
+        with pytest.raises(AiefoldError, match="would overwrite the input"):
             pack(given, [Weight(1, source)], tmp_path)
 
 

@@ -2,8 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache, partial
 from itertools import pairwise
 from pathlib import Path
@@ -12,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from aiefold.analysis.packing import Packing
-from aiefold.errors import AiefoldError, Position
+from aiefold.errors import AiefoldError
 from aiefold.lower.packed.assembling import Part, packed
 from aiefold.lower.packed.requests import Weight
 from aiefold.lower.packed.swapping import replacing_together
@@ -36,14 +35,6 @@ class _Source(NamedTuple):
     read: Callable[[], Array]
     request: Weight
     from_glob: bool = False
-
-
-def check_inputs_survive(folder: Path, inputs: Iterable[object]) -> None:
-    for path in (each for each in inputs if isinstance(each, str | os.PathLike)):
-        for name in (DESIGN_FILE, WEIGHTS_FILE):
-            with suppress(OSError, ValueError):
-                if (folder / name).samefile(path):
-                    raise AiefoldError("the result would replace this input; give another folder", Position(str(path)))
 
 
 def write_folder(
@@ -76,10 +67,6 @@ def write_folder(
             if progress:
                 progress(len(written), len(planned))
 
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise AiefoldError(f"cannot make the folder: {error.strerror}", Position(str(folder))) from None
     with replacing_together(folder, [DESIGN_FILE, WEIGHTS_FILE]) as (text, data):
         text.write(design.encode())
         write_weights(data, [entry for entry, _, _ in planned], arrays())

@@ -23,6 +23,8 @@ def replacing_together(folder: Path, names: Sequence[str]) -> Iterator[list[Bina
     """A stream for each name. Wherever this process is killed, the names have all their old contents or all the new."""
     try:
         with ExitStack() as stack:
+            _make_folder(folder, stack)
+            _check_no_inputs(folder, names)
             if is_staged := _stage(folder, names, stack):
                 streams: list[BinaryIO] = [
                     stack.enter_context((folder / _STAGE / "new" / name).open("xb")) for name in names
@@ -30,6 +32,8 @@ def replacing_together(folder: Path, names: Sequence[str]) -> Iterator[list[Bina
             else:
                 streams = [stack.enter_context(files.replacing(folder / name)) for name in names]
             yield streams
+            # A model's shards are opened only as their tensors are read.
+            _check_no_inputs(folder, names)
             for stream in streams:
                 stream.flush()
                 os.fsync(stream.fileno())
@@ -37,6 +41,26 @@ def replacing_together(folder: Path, names: Sequence[str]) -> Iterator[list[Bina
                 _swap(folder, names)
     except OSError as error:
         raise AiefoldError(f"cannot write the files: {error.strerror}", Position(str(folder))) from None
+
+
+def _make_folder(folder: Path, stack: ExitStack) -> None:
+    """A new folder is removed again if it stays empty, since make would take it for a finished target."""
+
+    def remove_if_empty() -> None:
+        with suppress(OSError):
+            folder.rmdir()
+
+    if not folder.exists():
+        stack.callback(remove_if_empty)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise AiefoldError(f"cannot make the folder: {error.strerror}", Position(str(folder))) from None
+
+
+def _check_no_inputs(folder: Path, names: Sequence[str]) -> None:
+    for name in names:
+        files.check_not_input(folder / name)
 
 
 def _stage(folder: Path, names: Sequence[str], stack: ExitStack) -> bool:
