@@ -6,7 +6,6 @@ our `mlir` and no other, the work goes to a child process, which stays for later
 """
 
 import atexit
-import importlib
 import os
 import pickle
 import pkgutil
@@ -17,6 +16,7 @@ import traceback
 import warnings
 from typing import Any
 
+from aiefold.api.mlir_libraries import load_mlir
 from aiefold.errors import AiefoldError, AiefoldWarning
 
 _START = "import sys; sys.path[:] = sys.argv[1:]; from aiefold.api.isolation import serve; serve()"
@@ -70,7 +70,7 @@ os.register_at_fork(after_in_child=lambda: _Worker.__init__(_worker))
 
 def stay_in_process() -> None:
     """For a program that will load no other MLIR, and would rather not wait for a child."""
-    importlib.import_module("mlir.ir")
+    load_mlir()
 
 
 def is_in_process() -> bool:
@@ -106,6 +106,7 @@ def serve() -> None:
         except (EOFError, KeyboardInterrupt):
             return
         try:
+            load_mlir()
             answer = (None, pkgutil.resolve_name(function)(*arguments))
         except AiefoldError as error:
             answer = (error, None)
