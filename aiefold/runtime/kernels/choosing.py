@@ -2,15 +2,13 @@
 
 import inspect
 import keyword
-import sys
-import traceback
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from types import ModuleType
 
 from aiefold.access import Device
 from aiefold.analysis.dataflow.code import Signature
 from aiefold.errors import AiefoldError, Diagnostic, Position
+from aiefold.python_files import run_python_file
 from aiefold.runtime.kernels.products import matmul
 from aiefold.runtime.kernels.stock import MisfitError, Model, stock_model
 
@@ -75,33 +73,10 @@ def _stub(signature: Signature) -> str:
 def load_kernels(path: Path) -> dict[str, Callable[..., object]]:
     """Runs a Python file, and gives its public callables and the entries of its KERNELS, which starts empty."""
     file = str(path)
-    try:
-        source = path.read_bytes()
-    except OSError as error:
-        raise AiefoldError(f"cannot read the kernels: {error.strerror}", Position(file)) from None
-    module = ModuleType("aiefold_user_kernels")
-    names = vars(module)
-    names.update({"__file__": file, _TABLE: {}})
-    # dataclasses look their module up by name.
-    sys.modules[module.__name__] = module
-    try:
-        exec(compile(source, file, "exec", dont_inherit=True), names)
-    except (Exception, SystemExit) as error:
-        raise _failure(error, file) from error
+    names = run_python_file(path, "aiefold_user_kernels", **{_TABLE: {}})
     table = names.get(_TABLE, {})
     if not isinstance(table, Mapping) or not all(isinstance(name, str) and callable(table[name]) for name in table):
         raise AiefoldError(f"{_TABLE} must be a dictionary from kernel names to functions", Position(file))
     # The imported factory is no model of a kernel that happens to be called matmul.
     public = {name: value for name, value in names.items() if not name.startswith("_") and value is not matmul}
     return {name: value for name, value in public.items() if callable(value)} | dict(table)
-
-
-def _failure(error: BaseException, file: str) -> AiefoldError:
-    if isinstance(error, SyntaxError) and error.filename == file:
-        return AiefoldError(
-            f"{type(error).__name__}: {error.msg}", Position(file, error.lineno or 0, error.offset or 1)
-        )
-    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename == file]
-    position = Position(file, frames[-1].lineno or 0, (frames[-1].colno or 0) + 1) if frames else Position(file)
-    message = error.message if isinstance(error, AiefoldError) else f"{type(error).__name__}: {error}"
-    return AiefoldError(message, position)
