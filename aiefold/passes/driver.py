@@ -2,9 +2,10 @@
 
 import re
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from itertools import groupby
-from typing import NamedTuple
+from typing import Protocol
 
 from mlir import ir, passmanager
 
@@ -14,19 +15,17 @@ from aiefold.dialect_ext.syntax.releases import TARGETS
 from aiefold.dialect_ext.syntax.stand_ins import DEVICE
 from aiefold.dialect_ext.views.device import children, is_device
 from aiefold.errors import UsageError
-from aiefold.passes import aie_opt, registry
+from aiefold.passes import aie_opt, registry, verifier
 from aiefold.passes.base import Pass, Schedule
-from aiefold.passes.pipeline import Step
+from aiefold.passes.pipeline import LOAD_PLUGIN, Step
 
 _RESTRICTED = re.compile(r"restricted to '([\w.]+)'")
 
 
-class Finished(NamedTuple):
-    """What an observer is told after each pass."""
+class Observer(Protocol):
+    def before_pass(self, name: str, design: Design) -> None: ...
 
-    name: str
-    design: Design
-    seconds: float
+    def after_pass(self, name: str, design: Design, seconds: float) -> None: ...
 
 
 class Pipeline:
@@ -36,24 +35,28 @@ class Pipeline:
         if syntax is not None and syntax not in TARGETS:
             raise UsageError(f"unknown syntax '{syntax}'; choose from {', '.join(TARGETS)}")
         self._syntax = syntax
-        self._steps = steps
-        self._registry = registry.installed() if steps else registry.Registry()
+        self._steps = [step for step in steps if step.name != LOAD_PLUGIN]
+        plugin_files = [step.options for step in steps if step.name == LOAD_PLUGIN]
+        self._registry = registry.with_plugins(plugin_files) if steps else registry.Registry()
         self._ours: dict[Step, Pass] = {}
         #: For MLIR's passes that run on one kind of op only, that kind.
         self._anchors: dict[Step, str] = {}
-        for step in steps:
+        for step in self._steps:
             self._resolve(step)
 
-    def run(self, design: Design, observer: Callable[[Finished], None] | None = None) -> Design:
+    def run(self, design: Design, observer: Observer | None = None) -> Design:
         for (is_upstream, _), group in groupby(self._steps, lambda s: (self._is_upstream(s), s.nesting is None)):
             for batch in [list(group)] if is_upstream else [[step] for step in group]:
+                name = ",".join(step.name for step in batch)
+                if observer:
+                    observer.before_pass(name, design)
                 start = time.perf_counter()
                 if is_upstream:
                     design = aie_opt.run(design, batch)
                 else:
                     self._run_step(batch[0], design)
                 if observer:
-                    observer(Finished(",".join(step.name for step in batch), design, time.perf_counter() - start))
+                    observer.after_pass(name, design, time.perf_counter() - start)
         if self._syntax:
             from aiefold.dialect_ext.conversion.convert import convert  # Most calls start faster without.
 
@@ -96,14 +99,16 @@ class Pipeline:
             anchors = [design.module]
             for name in step.nesting or ():
                 anchors = [child for op in anchors for child in children(op) if _answers_to(child, name)]
-        for op in anchors:
-            schedule = Schedule(design, op.name, self._registry.patterns)
-            if step in self._ours:
-                self._ours[step].add_to(schedule)
-            else:
-                schedule.add_mlir_pass(step.spelling)
-            with design.collecting_diagnostics():
-                schedule.run(op)
+        is_ours = self._registry.runs_only_our_code(step.name)
+        with nullcontext() if is_ours else verifier.checking_aie_ops(design, step.name):
+            for op in anchors:
+                schedule = Schedule(design, op.name, self._registry.patterns)
+                if step in self._ours:
+                    self._ours[step].add_to(schedule)
+                else:
+                    schedule.add_mlir_pass(step.spelling)
+                with design.collecting_diagnostics(), verifier.naming_the_pass(design, step.name):
+                    schedule.run(op)
 
 
 def _held_name(name: str) -> str:

@@ -7,6 +7,9 @@ from typing import NamedTuple
 
 from aiefold.errors import UsageError
 
+#: A step of this name is no pass. Its options are the path of a Python file that adds passes.
+LOAD_PLUGIN = "load-pass-plugin"
+
 _NAME = re.compile(r"\s*([\w.$-]+)\s*")
 _OPTION_TEXT = re.compile(r"""[^{}"']+|"[^"]*"|'[^']*'|[{}]""")
 _TOP = ("builtin.module", "any")

@@ -1,10 +1,13 @@
-"""The passes that a pipeline can name, ours and those of other packages."""
+"""The passes that a pipeline can name, ours and those of plugins."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from functools import cache
-from importlib.metadata import entry_points
+from importlib.metadata import EntryPoint, entry_points
+from pathlib import Path
 
-from aiefold.errors import AiefoldError
+from aiefold.dialect_ext.syntax.stand_ins import DEVICE
+from aiefold.dialect_ext.syntax.table import BY_SPELLING
+from aiefold.errors import AiefoldError, Position
 from aiefold.passes.base import Pass, RewritePattern
 from aiefold.passes.bind import Bind
 from aiefold.passes.canonicalize import Canonicalize
@@ -13,13 +16,14 @@ from aiefold.passes.fold import Fold
 from aiefold.passes.legalize import Legalize
 from aiefold.passes.optimize import Optimize
 from aiefold.passes.pack_weights import PackWeights
+from aiefold.python_files import errors_located_in, run_python_file
 
 ENTRY_POINT_GROUP = "aiefold.plugins"
 _OURS = (Canonicalize, Fold, Bind, Legalize, Coalesce, Optimize, PackWeights)
 
 
 class Registry:
-    """What a plugin's entry point is called with."""
+    """What a plugin's `register` is called with."""
 
     def __init__(self) -> None:
         self.passes: dict[str, type[Pass]] = {pass_.name: pass_ for pass_ in _OURS}
@@ -27,23 +31,43 @@ class Registry:
         self.has_plugins = False
 
     def add_pass(self, pass_: type[Pass]) -> None:
+        if not (isinstance(pass_, type) and issubclass(pass_, Pass) and hasattr(pass_, "name")):
+            raise TypeError(f"add_pass takes a subclass of Pass that has a name, not {pass_!r}")
         if pass_.name in self.passes:
             raise ValueError(f"there is already a pass named '{pass_.name}'")
         self.passes[pass_.name] = pass_
 
     def add_pattern(self, op_name: str, pattern: RewritePattern) -> None:
         """Adds a pattern to `--canonicalize`."""
+        rows = BY_SPELLING.get(op_name) if op_name.startswith("aie") else None
+        if rows and (held := "builtin.module" if op_name == DEVICE else rows[0].held_as) != op_name:
+            raise ValueError(f"the pattern would never match, since '{op_name}' is held as '{held}'")
         self.patterns.append((op_name, pattern))
+
+    def runs_only_our_code(self, name: str) -> bool:
+        return self.passes.get(name) in _OURS and not (self.patterns and name in (Canonicalize.name, Optimize.name))
+
+
+def with_plugins(plugin_files: Sequence[str]) -> Registry:
+    """Our passes, those of installed packages, and those of these files."""
+    registry = Registry()
+    registry.has_plugins = bool(_installed() or plugin_files)
+    for entry in _installed():
+        try:
+            entry.load()(registry)
+        except Exception as error:
+            raise AiefoldError(f"the plugin '{entry.name}' ({entry.value}) failed to load: {error!r}") from error
+    for index, path in enumerate(map(Path, plugin_files)):
+        if path.suffix != ".py":
+            raise AiefoldError("a plugin is a Python file, whose name ends in .py", Position(str(path)))
+        register = run_python_file(path, f"aiefold_plugin_{index}").get("register")
+        if register is None:
+            raise AiefoldError("a plugin must define register(registry)", Position(str(path)))
+        with errors_located_in(path):
+            register(registry)
+    return registry
 
 
 @cache
-def installed() -> Registry:
-    registry = Registry()
-    for entry in sorted(entry_points(group=ENTRY_POINT_GROUP), key=lambda entry: entry.name):
-        registry.has_plugins = True
-        try:
-            register: Callable[[Registry], None] = entry.load()
-            register(registry)
-        except Exception as error:
-            raise AiefoldError(f"the plugin '{entry.name}' ({entry.value}) failed to load: {error!r}") from error
-    return registry
+def _installed() -> list[EntryPoint]:
+    return sorted(entry_points(group=ENTRY_POINT_GROUP), key=lambda entry: entry.name)
