@@ -17,6 +17,13 @@ Place = tuple[int, int]
 _S2MM, _MM2S = _DIRECTIONS = (0, 1)
 
 
+class SpareCoordinate(int):
+    """A column or row that only keeps a tile apart from others, while its real place is not known."""
+
+    def __repr__(self) -> str:
+        return "?"
+
+
 class DeclaredTile(NamedTuple):
     kind: TileKind
     column: int | None = None

@@ -1,7 +1,6 @@
 """Reads a runtime sequence into the scheduler's items."""
 
 from collections import defaultdict
-from collections.abc import Hashable
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -22,6 +21,7 @@ from aiefold.dialect_ext.views.device import DeviceView, Tile, children
 from aiefold.dialect_ext.views.values import defining_op, symbol_name
 from aiefold.errors import UndecidedError
 from aiefold.lower.schedule.model import Await, Cost, Data, Item, Job, Keep, Lane
+from aiefold.passes.rescheduling.bd_tables import BdTables
 
 #: These work on queues or descriptors behind the scheduler's back, or on another design's.
 _IN_THE_WAY = (
@@ -79,12 +79,8 @@ def read_items(design: Design, device: DeviceView, sequence: ir.Operation) -> Se
             user = user.parent
         if user in kept:
             raise reader.refusal(user.location, f"this {user.name} uses a task, but neither starts nor awaits it")
-    if not reader.has_ids:
-        return Sequence(reader.items, Cost(*reader.counts), has_ids=False)
-    # Stated ids of logical tiles would clash if two of those were placed on one.
-    for lane in reader.lanes.values():
-        lane.table = lane.table if isinstance(lane.table, Tile) else "unplaced"
-    return Sequence(reader.items, Cost(*reader.counts), has_ids=True)
+    reader.tables.settle([item for item in reader.items if isinstance(item, Job)], has_ids=reader.has_ids)
+    return Sequence(reader.items, Cost(*reader.counts), reader.has_ids)
 
 
 class _Reader:
@@ -92,7 +88,8 @@ class _Reader:
         self._design = design
         self._device = device
         self._sequence = sequence
-        self._static_ids = static_ids(Evaluator(design, device))
+        self.tables = BdTables(device)
+        self._static_ids = static_ids(Evaluator(design, self.tables))
         self._configured: dict[Task, tuple[ir.Operation, int | None]] = {}
         self._started: set[Task] = set()
         self._positions: dict[Lane, int] = defaultdict(int)
@@ -208,13 +205,13 @@ class _Reader:
             else self._tile(value)
         )
         number = channel.number if isinstance(channel, Channel) else 0 if symbol else attributes["channel"].value
-        reserved = self._static_ids.get((tile.column or 0, tile.row or 0), set())
+        table = (value is not None and self.tables.tile(value)) or tile
+        reserved = self._static_ids.get((table.column or 0, table.row or 0), set())
         # mlir-aie counts up from 0, whatever static descriptors and a mem tile's parity leave.
         self.has_ids |= bool(reserved) or tile.kind is not TileKind.SHIM
         if any(each.name.startswith("aie.trace") for each in device.children):
             reserved = reserved | {_TRACE_ID}
         ids = [each for each in usable_ids(tile.kind, number) if each not in reserved]
-        table: Hashable = value if None in tile else tile
         naming = Naming(
             symbol, value if symbol is None or tile.kind is not TileKind.SHIM else None, number, "x" in attributes
         )

@@ -7,12 +7,14 @@ from mlir import ir
 
 from aiefold.access import TileKind
 from aiefold.analysis.dataflow.machine import Place
+from aiefold.analysis.placement import SpareCoordinate
 from aiefold.analysis.reading.machine.values import size_bytes, type_of
+from aiefold.analysis.reading.placement import Placement, read_placement
 from aiefold.dialect_ext.views.device import DeviceView
 from aiefold.dialect_ext.views.values import defining_op, integer
 
-#: Logical tiles go east of every device, and none beside another. Then no ObjectFifo shares memory, which
-#: would leave it fewer objects: a design that hangs here hangs wherever it is placed.
+#: Where their placement is not known, logical tiles go east of every device, and none beside another. Then no
+#: ObjectFifo shares memory, which would leave it fewer objects: a design that hangs here hangs wherever it is placed.
 FIRST_SPARE_COLUMN = 40
 _CORES_PER_COLUMN = 8
 _ALIGNMENT_BYTES = 64
@@ -21,9 +23,12 @@ _ALIGNMENT_BYTES = 64
 def place(device: DeviceView, ops: dict[str, list[ir.Operation]]) -> None:
     """`ops` has every op in the device, by name."""
     placed: Counter[TileKind] = Counter()
+    placement = read_placement(device) if ops["aie.logical_tile"] else None
     for op in ops["aie.logical_tile"]:
-        tile = device.tile(op.result)
-        if tile and None in tile:
+        if isinstance(placement, Placement):
+            for name, coordinate in zip(("col", "row"), placement.tiles[op.result], strict=True):
+                _set(op, name, coordinate)
+        elif (tile := device.tile(op.result)) and None in tile:
             index, rows = placed[tile.kind], {TileKind.SHIM: 0, TileKind.MEM: 1}
             placed[tile.kind] += 1
             across, up = divmod(index, _CORES_PER_COLUMN) if tile.kind is TileKind.CORE else (index, 0)
@@ -49,14 +54,20 @@ def place_of(device: DeviceView, value: ir.Value) -> Place:
     tile = device.tile(value)
     if tile is None and (owner := defining_op(value)) is not None and len(owner.operands):
         return place_of(device, owner.operands[0])  # A core or a DMA stands for its tile.
-    return (-1, -1) if tile is None or tile.column is None or tile.row is None else (tile.column, tile.row)
+    if tile is None or tile.column is None or tile.row is None:
+        return (-1, -1)
+    coordinate = SpareCoordinate if tile.column >= FIRST_SPARE_COLUMN and _is_logical(value) else int
+    return coordinate(tile.column), coordinate(tile.row)
 
 
 def tile_name(device: DeviceView, value: ir.Value) -> str:
-    column, row = place_of(device, value)
-    if column < FIRST_SPARE_COLUMN:
-        return f"tile ({column}, {row})"
-    return f"%{value.location.name_str}" if value.location.is_a_name() else "a logical tile"
+    if _is_logical(value) and value.location.is_a_name():
+        return f"%{value.location.name_str}"
+    return f"tile {place_of(device, value)}"
+
+
+def _is_logical(value: ir.Value) -> bool:
+    return (op := defining_op(value)) is not None and op.name == "aie.logical_tile"
 
 
 def _by_tile(device: DeviceView, ops: list[ir.Operation]) -> list[list[ir.Operation]]:

@@ -1,0 +1,49 @@
+"""Which channels draw their BD ids from one table: those of one tile, once logical tiles are placed."""
+
+from collections.abc import Sequence
+
+from mlir import ir
+
+from aiefold.access import TileKind
+from aiefold.analysis.reading.placement import Placement, read_placement
+from aiefold.dialect_ext.views.device import DeviceView, Tile
+from aiefold.lower.schedule.model import Job
+
+
+class BdTables(DeviceView):
+    """A view of a device in which tiles are equal if they may come to share their BDs."""
+
+    def __init__(self, device: DeviceView) -> None:
+        super().__init__(device.op, device.model, device.releases)
+        logical = (device.tile(op.result) for op in device.children if op.name == "aie.logical_tile")
+        #: A tile of such a kind may be joined by a logical one, even if its own place is stated.
+        self._open_kinds = {tile.kind for tile in logical if tile and None in tile}
+        placement = read_placement(device) if self._open_kinds else None
+        self._places = placement.tiles if isinstance(placement, Placement) else {}
+
+    def tile(self, value: ir.Value) -> Tile | None:
+        tile = super().tile(value)
+        if tile is None or tile.kind not in self._open_kinds:
+            return tile
+        return Tile(tile.kind, *self._places[value]) if value in self._places else _anywhere(tile.kind)
+
+    def settle(self, jobs: Sequence[Job], *, has_ids: bool) -> None:
+        """Adjusts the lanes' tables to what is known only once the whole sequence is read."""
+        lanes = {job.lane for job in jobs}
+        if has_ids:
+            # aiecc's options can move logical tiles. It refuses too many BDs, but stated ids would clash unseen.
+            for lane in lanes:
+                if isinstance(lane.table, Tile) and lane.table.kind in self._open_kinds:
+                    lane.table = _anywhere(lane.table.kind)
+            return
+        # No more channels than a shim has can meet on one, so each of many is sure of that share of the ids.
+        most = 2 * self.model.dmas[TileKind.SHIM].channels_per_direction
+        unplaced = {lane for lane in lanes if lane.table == _anywhere(TileKind.SHIM)}
+        if len(unplaced) > most and all(job.descriptors <= len(job.lane.ids) // most for job in jobs):
+            for lane in unplaced:
+                lane.table, lane.ids = lane.channel, lane.ids[: len(lane.ids) // most]
+
+
+def _anywhere(kind: TileKind) -> Tile:
+    """A place off the array, for all tiles of a kind."""
+    return Tile(kind, -1, list(TileKind).index(kind))
