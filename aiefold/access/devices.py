@@ -40,6 +40,8 @@ def _limits(registers: Registers) -> DmaLimits:
 
 
 _AIE2_DMAS = {kind: _limits(registers) for kind, registers in REGISTERS.items()}
+#: By row. A taller array numbers its rows instead.
+_CONTROLLER_IDS = (15, 26, 27, 29, 30, 31)
 
 
 class Device(NamedTuple):
@@ -59,6 +61,10 @@ class Device(NamedTuple):
     def burst_bytes(self) -> tuple[int, ...]:
         """A shim's burst lengths, by their code in a descriptor."""
         return (64, 128, 256, 512) if self.is_aie2p else (64, 128, 256)
+
+    def default_controller_id(self, row: int) -> int:
+        """The packet id that aiecc gives the tokens of a tile that states none."""
+        return _CONTROLLER_IDS[row] if self.rows <= len(_CONTROLLER_IDS) else row
 
     def kind_of_row(self, row: int) -> TileKind:
         if row == 0:

@@ -1,4 +1,4 @@
-"""Our streams against mlir-aie's."""
+"""Our streams against aiecc's, and against those of mlir-aie's single passes."""
 
 import re
 
@@ -43,14 +43,45 @@ def short(name):
     return name.rpartition("/")[2]
 
 
+def without_controller_writes(stream):
+    ops = [op for op in sim.ops_of(stream) if not (op[0] == 3 and op[5] == 0x1F00)]
+    return stream[:8], ops
+
+
 @pytest.mark.parametrize("name", CASES)
 def test_emit_gives_the_same_bytes(name):
+    """The single passes give no tile a controller id, and drop a trace. aiecc does neither."""
     text, stream = CASES[name]
     try:
-        assert emit(text) == stream
+        emitted = emit(text)
     except AiefoldError as error:
-        assert re.search(REFUSED[short(name)], error.message)
+        assert re.search("aie.trace.host_config" if "aie.trace." in text else REFUSED[short(name)], error.message)
         assert error.position.line
+        return
+    if emitted != stream:
+        assert any("controller_id" not in tile for tile in re.findall(r"aie\.tile\(.*", text))
+        assert without_controller_writes(emitted) == without_controller_writes(stream)
+
+
+#: All that may keep a design that passes on hardware from being emitted.
+_AFTER_AIECC = r"aiex\.configure|as another device|several sequences|--bind"
+_BEFORE_AIECC = rf"{_AFTER_AIECC}|has no (shim channel|address|id) yet|aie\.trace\.host_config"
+
+
+@pytest.mark.parametrize(
+    ("level", "causes", "least"),
+    [("text", _BEFORE_AIECC, 73), ("lowered", _AFTER_AIECC, 388)],
+    ids=["text", "lowered"],
+)
+def test_emit_gives_the_bytes_of_aiecc_or_refuses(level, causes, least):
+    same = 0
+    for row in corpus.hardware():
+        try:
+            assert emit(row[level]).hex() == row["stream"], row["name"]
+            same += 1
+        except AiefoldError as error:
+            assert re.search(causes, error.message), row["name"]
+    assert same >= least
 
 
 @pytest.mark.parametrize("release", RELEASES)

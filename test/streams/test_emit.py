@@ -65,6 +65,77 @@ def test_a_design_with_only_fifos_is_told_which_file_to_give():
     assert caught.value.position.line == 7
 
 
+def stated(number):
+    return f"{{controller_id = #aie.packet_info<pkt_type = 0, pkt_id = {number}>}}"
+
+
+@pytest.mark.parametrize(
+    ("device", "row", "tiles", "expected"),
+    [
+        *(("npu2", row, [f"aie.tile(1, {row})"], [number]) for row, number in enumerate((15, 26, 27, 29, 30, 31))),
+        ("xcve2802", 3, ["aie.tile(1, 3)"], [3]),
+        ("npu2", 0, [f"aie.tile(1, 0) {stated(4)}"], [4]),
+        ("npu2", 0, [f"aie.logical_tile<ShimNOCTile>(1, 0) {stated(4)}"], [15]),
+        ("npu2", 0, [f"aie.tile(1, 0) {stated(4)}", "aie.logical_tile<ShimNOCTile>(1, 0)"], [4]),
+        ("npu2", 0, ["aie.tile(1, 2)"], []),
+    ],
+)
+def test_a_token_goes_out_under_the_controller_id_that_aiecc_gives(device, row, tiles, expected):
+    pushes = "\n".join(
+        f"aiex.npu.push_queue(1, {row}, MM2S : 0) {{bd_id = 0 : i32, issue_token = {token}, repeat_count = 0 : i32}}"
+        for token in ("false", "true")
+    )
+    declared = "\n".join(f"%tile{index} = {tile}" for index, tile in enumerate(tiles))
+    stream = emit(f"aie.device({device}) {{ {declared}\n aie.runtime_sequence() {{ {pushes} }} }}")
+    silent, *writes, with_token = sim.ops_of(stream)
+    assert writes == [[3, 0, with_token[2] - 4, 0, number << 8, 0x1F00, 28] for number in expected]
+    assert (silent[4], with_token[4]) == (0, 2**31)
+    assert emit(stream_as_mlir(stream)) == stream
+
+
+def test_a_trace_that_aiecc_has_not_lowered_is_refused():
+    with pytest.raises(AiefoldError, match=r"aie\.trace\.host_config.*input_with_addresses\.mlir") as caught:
+        emit(design(memcpy([(8, 1)]), "aie.trace.host_config buffer_size = 8192"))
+    assert caught.value.position.line == 8
+
+
+def padded(dims, padding, length, element="i32", direction="MM2S"):
+    type_ = f"memref<256x{element}>"
+    spelled = ", ".join(f"<size = {size}, stride = {stride}>" for size, stride in dims)
+    pads = ", ".join(f"<const_pad_before = {before}, const_pad_after = {after}>" for before, after in padding)
+    return design(
+        f"%t = aiex.dma_configure_task(%mem, {direction}, 0) {{",
+        f"aie.dma_bd(%b : {type_}, 0, {length}, [{spelled}], [{pads}]) aie.end }}",
+        definitions=f"%mem = aie.tile(0, 1) %b = aie.buffer(%mem) {{address = 0 : i32}} : {type_}",
+    )
+
+
+def test_a_padded_task():
+    [written, _] = sim.ops_of(emit(padded([(2, 16), (8, 1)], [(1, 2), (3, 4)], 16)))
+    expected = sim.bd(0, row=sim.MEM, length=16, wrap0=8, wrap1=2, step1=15)
+    for word, bits in ((1, 3 << 26), (3, 1 << 27), (5, 2 << 23 | 4 << 17)):
+        expected[4 + word] |= bits
+    assert written == expected
+
+
+@pytest.mark.parametrize(
+    ("source", "cause"),
+    [
+        (padded([(2, 16), (8, 1)], [(0, 0), (4, 4)], 16, "i8"), "in words, and not in these 8-bit elements"),
+        (padded([(2, 64), (2, 16), (8, 1)], [(1, 0), (0, 0), (0, 0)], 32), "third dimension's size"),
+        (padded([(8, 1)], [(2, 1)], 8), "size of a single run"),
+        (padded([(1, 0), (8, 1)], [(1, 0), (0, 0)], 8), "size of a single run"),
+        (padded([(2, 16), (8, 1)], [(0, 0), (1, 1)], 20), "a length that counts the padding"),
+        (padded([(2, 16), (8, 1)], [(0, 0), (1, 1)], 16, direction="S2MM"), "only a channel that sends"),
+    ],
+    ids=["bytes", "third dimension", "one dimension", "one row", "length", "receiver"],
+)
+def test_a_padded_task_that_aiecc_gets_wrong_is_refused(source, cause):
+    with pytest.raises(AiefoldError, match=cause) as caught:
+        emit(source)
+    assert caught.value.position.line == 8
+
+
 def test_an_unbound_size_is_named():
     with pytest.raises(AiefoldError, match="--bind rows="):
         emit(DYNAMIC)

@@ -81,9 +81,12 @@ class InstructionReader:
         }
 
     def controller(self, channel: Channel) -> int | None:
-        tile = self._device.placed_tiles.get(channel.tile)
-        packet = packet_of(tile.attributes.get("controller_id")) if tile is not None else None
-        return packet[1] if packet else None
+        """aiecc gives an id to each tile that is declared without one, and placing drops a logical tile's own."""
+        tile, model = self._device.placed_tiles.get(channel.tile), self._device.model
+        if tile is None or not 0 <= channel.row < model.rows:
+            return None
+        packet = packet_of(tile.attributes.get("controller_id")) if tile.name == "aie.tile" else None
+        return packet[1] if packet else model.default_controller_id(channel.row)
 
     def _stated(self, op: ir.Operation, name: str, default: int | None = None) -> int:
         attribute = op.attributes.get(name)

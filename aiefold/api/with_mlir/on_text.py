@@ -39,7 +39,14 @@ def emit(
     entry = only_sequence(design_in(data, name), wanted)
     check_all_bind([entry.op] if entry.op else [], bindings)
     sequence = entry.sequence(bindings)
-    return emit_stream(sequence, flow), list(sequence.warnings)
+    stream = emit_stream(sequence, flow)
+    if trace := entry.device.unlowered_trace:
+        message = (
+            f"cannot emit this {trace.name}: aiecc chooses a trace's routes and channel; give the file that it "
+            "writes once it has, input_with_addresses.mlir in its .prj folder"
+        )
+        raise entry.design.error(trace.location, message)
+    return stream, list(sequence.warnings)
 
 
 def pack_design(

@@ -79,8 +79,15 @@ class DeviceView:
 
     @cached_property
     def placed_tiles(self) -> dict[tuple[int | None, int | None], ir.Operation]:
-        tiles = (op for op in self.children if op.name in ("aie.tile", "aie.logical_tile"))
+        """A logical tile stands for its place only where no `aie.tile` does."""
+        tiles = (op for name in ("aie.logical_tile", "aie.tile") for op in self.children if op.name == name)
         return {(integer(op.attributes.get("col")), integer(op.attributes.get("row"))): op for op in tiles}
+
+    @property
+    def unlowered_trace(self) -> ir.Operation | None:
+        """An op of a sequence that aiecc has yet to turn into the writes that set up a trace."""
+        ops = (op for sequence in self.sequences for op in children(sequence))
+        return next((op for op in ops if op.name.startswith("aie.trace.")), None)
 
     def has_raw_access(self, bd_id: int | None) -> bool:
         """Whether a register-level op may push or change the descriptor of this id, on whichever tile."""

@@ -1,16 +1,17 @@
-"""Lowers a sequence to the instructions that mlir-aie makes of it."""
+"""Lowers a sequence to the instructions that aiecc makes of it."""
 
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 
-from aiefold.access import TileKind
+from aiefold.access import WORD_BITS, Pattern, TileKind
 from aiefold.access.registers import CONTROLLER_MASK, CONTROLLER_SHIFT, REGISTERS, WORD_BYTES, FieldError, address_of
 from aiefold.analysis import register_form
 from aiefold.analysis.descriptor_ids import assign_ids
-from aiefold.analysis.descriptors import Descriptor, Unreadable
+from aiefold.analysis.descriptors import ONCE, Descriptor, Shape, Unreadable
 from aiefold.analysis.equivalence import unallocated
 from aiefold.analysis.events import (
+    MM2S,
     AnyChannel,
     BlockWrite,
     Channel,
@@ -142,6 +143,8 @@ class _Lowering:
         registers = REGISTERS[kind]
         field = registers.descriptor.fields["address"]
         words = register_form.encode(descriptor, self._device, kind, following)
+        if descriptor.shape.padding:
+            _check_padding(descriptor.shape, channel)
         start = address_of(channel.column, channel.row, registers.descriptor_at(bd_id))
         address_register = start + field.word * WORD_BYTES
         offset_words = register_form.in_words(offset_bits, 1, "the offset")
@@ -184,6 +187,23 @@ class _Lowering:
                 yield Write(origin, control, controller << CONTROLLER_SHIFT, CONTROLLER_MASK)
         [entry] = registers.queue.pack({"bd_id": first, "repeat_count": runs - 1, "issue_token": token})
         yield Write(origin, control + WORD_BYTES, entry)
+
+
+def _check_padding(shape: Shape, channel: Channel) -> None:
+    """Refuses where mlir-aie makes no descriptor of a padded task, or one that pads otherwise than the task says."""
+    if channel.direction != MM2S:
+        raise FieldError("only a channel that sends can pad")
+    if any(shape.padding[-1]) and shape.element_bits != WORD_BITS:
+        fault = f"counts the innermost padding in words, and not in these {shape.element_bits}-bit elements"
+    elif any(map(any, shape.padding[:-2])):
+        fault = "leaves out the third dimension's size, without which that cannot be padded"
+    elif all(dim == ONCE for dim in shape.dims[:-1]) and all(dim.stride == 1 for dim in shape.dims[-1:]):
+        fault = "leaves out the size of a single run, without which that cannot be padded"
+    elif shape.length != Pattern(shape.dims).length:
+        fault = "refuses a length that counts the padding"
+    else:
+        return
+    raise FieldError(f"in a task, mlir-aie {fault}; pad in a static DMA or an ObjectFifo")
 
 
 def _is_one_instruction(words: tuple[int, ...]) -> bool:
