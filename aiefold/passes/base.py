@@ -10,8 +10,8 @@ from typing import ClassVar, Self, get_type_hints
 from mlir import ir, passmanager, rewrite
 
 from aiefold.dialect_ext.design import Design
-from aiefold.dialect_ext.views.device import DeviceView, devices_at
-from aiefold.errors import UsageError
+from aiefold.dialect_ext.views.device import DeviceView, devices_at, unknown_devices_at
+from aiefold.errors import AiefoldError, Diagnostic, UsageError
 from aiefold.passes.proof import each_op_proved
 
 #: Rewrites one op and says whether it did.
@@ -126,6 +126,28 @@ class Pass:
     def add_to(self, schedule: Schedule) -> None:
         """A pass that is made of several steps overrides this, and not `run`."""
         schedule.add_function(lambda op: self.run(op, schedule.design), self.name)
+
+
+@contextmanager
+def unknown_devices_reported(design: Design, anchors: Iterable[ir.Operation], pass_name: str) -> Iterator[None]:
+    """Around one of our passes, which all skip a device without known limits. That may also be why one refuses."""
+    said = dict.fromkeys(
+        Diagnostic(
+            f"'{pass_name}' left this device's data movement alone: aiefold does not know the DMA limits of {kind}",
+            design.locate(device.location),
+            "warning",
+        )
+        for anchor in anchors
+        for device, kind in unknown_devices_at(anchor)
+    )
+    try:
+        yield
+    except AiefoldError as error:
+        if not said:
+            raise
+        notes = (*error.notes, *(each._replace(severity="note") for each in said))
+        raise type(error)(error.message, error.position, notes) from None
+    design.remarks += said
 
 
 def _boolean(text: str) -> bool:

@@ -16,7 +16,7 @@ from aiefold.dialect_ext.syntax.stand_ins import DEVICE
 from aiefold.dialect_ext.views.device import children, is_device
 from aiefold.errors import UsageError
 from aiefold.passes import aie_opt, registry, verifier
-from aiefold.passes.base import Pass, Schedule
+from aiefold.passes.base import Pass, Schedule, unknown_devices_reported
 from aiefold.passes.pipeline import LOAD_PLUGIN, Step
 
 _RESTRICTED = re.compile(r"restricted to '([\w.]+)'")
@@ -100,7 +100,10 @@ class Pipeline:
             for name in step.nesting or ():
                 anchors = [child for op in anchors for child in children(op) if _answers_to(child, name)]
         is_ours = self._registry.runs_only_our_code(step.name)
-        with nullcontext() if is_ours else verifier.checking_aie_ops(design, step.name):
+        with (
+            unknown_devices_reported(design, anchors if self._registry.is_built_in(step.name) else (), step.name),
+            nullcontext() if is_ours else verifier.checking_aie_ops(design, step.name),
+        ):
             for op in anchors:
                 schedule = Schedule(design, op.name, self._registry.patterns)
                 if step in self._ours:

@@ -44,8 +44,11 @@ class Registry:
             raise ValueError(f"the pattern would never match, since '{op_name}' is held as '{held}'")
         self.patterns.append((op_name, pattern))
 
+    def is_built_in(self, name: str) -> bool:
+        return self.passes.get(name) in _OURS
+
     def runs_only_our_code(self, name: str) -> bool:
-        return self.passes.get(name) in _OURS and not (self.patterns and name in (Canonicalize.name, Optimize.name))
+        return self.is_built_in(name) and not (self.patterns and name in (Canonicalize.name, Optimize.name))
 
 
 def with_plugins(plugin_files: Sequence[str]) -> Registry:

@@ -43,7 +43,7 @@ def _read_fifo(op: ir.Operation, device: DeviceView) -> Fifo:
     if settings.get("padValue") == "0":
         del settings["padValue"]
     settings["consumers:"] = str(len(op.operands) - 1)
-    if links := device.links.get(symbol_name(attributes.get("sym_name")) or ""):
+    if links := device.links.get(symbol_name(attributes.get("sym_name")) or "", []):
         settings["the links"] = ", ".join(sorted(map(_link_text, links)))
     unknown = {name: str(value) for name, value in attributes.items() if name not in fifo_view.UNDERSTOOD}
     types = tuple(str(attributes.get(name)) for name in ("elemType", "consumerElemType", "padDimensions"))
@@ -53,16 +53,35 @@ def _read_fifo(op: ir.Operation, device: DeviceView) -> Fifo:
             op.location, "its tiles, type or dimensions are not of the usual form", (types, written)
         )
         return Fifo(op.location, (unreadable,) * len(op.operands), settings, unknown)
-    why = "it is padded, or linked in a way that leaves its lengths open"
-    read = (_order(end) if end.lengths else Unreadable(op.location, why, (types, end.dims)) for end in ends)
+    is_forwarded = any(_forwards_to(link, op) for link in links)
+    read: list[FifoEnd | Unreadable] = []
+    for index, end in enumerate(ends):
+        why = None
+        if unknown:
+            why = f"its attribute '{min(unknown)}' may bear on its dimensions"
+        elif not end.lengths:
+            why = "it is padded, cuts windows, or is linked in a way that leaves its lengths open"
+        elif index == 0 and is_forwarded and max(end.pattern.length, end.pattern.extent) > max(end.lengths):
+            why = "its dimensions go past its link's object, so they may cut windows out of a stream"
+        # Then the order of addresses is not all that the dimensions say, and only the same ones surely do the same.
+        read.append(Unreadable(op.location, why, (types, end.dims)) if why else _order(end))
     return Fifo(op.location, tuple(read), settings, unknown)
+
+
+def _forwards_to(link: ir.Operation, fifo: ir.Operation) -> bool:
+    """Whether the fifo is the one output of a link with one input."""
+    inputs, outputs = (link.attributes.get(side) for side in ("fifoIns", "fifoOuts"))
+    if not all(isinstance(side, ir.ArrayAttr) and len(side) == 1 for side in (inputs, outputs)):
+        return False
+    return symbol_name(outputs[0]) == symbol_name(fifo.attributes.get("sym_name"))
 
 
 def _link_text(link: ir.Operation) -> str:
     inputs, outputs = (str(link.attributes.get(side)) for side in ("fifoIns", "fifoOuts"))
     # Offsets mean nothing between two fifos.
     offsets = [str(link.attributes.get(side)) for side in ("src_offsets", "dst_offsets") if "," in inputs + outputs]
-    return " ".join([inputs, "->", outputs, *offsets])
+    others = [f"{name} = {value}" for name, value in link.attributes.items() if name not in fifo_view.LINK_ATTRIBUTES]
+    return " ".join([inputs, "->", outputs, *offsets, *others])
 
 
 def _order(end: fifo_view.End) -> FifoEnd:

@@ -167,16 +167,25 @@ class DeviceView:
 
 def devices_at(op: ir.Operation, releases: Releases) -> Iterator[tuple[DeviceView, ir.Operation]]:
     """Each device in or around an op whose limits we know, with the part of it that the op covers."""
+    for device, kind, part in _all_devices_at(op):
+        if kind in DEVICES:
+            yield DeviceView(device, DEVICES[kind], releases), part
+
+
+def unknown_devices_at(op: ir.Operation) -> Iterator[tuple[ir.Operation, str]]:
+    """The devices that `devices_at` passes over, each with its kind."""
+    return ((device, kind) for device, kind, _ in _all_devices_at(op) if kind not in DEVICES)
+
+
+def _all_devices_at(op: ir.Operation) -> Iterator[tuple[ir.Operation, str, ir.Operation]]:
     around: ir.Operation | None = op
     while around is not None and not is_device(around):
         around = around.parent if around.attached else None
     if around is None:
         for child in children(op):
             if child.name == "builtin.module":
-                yield from devices_at(child, releases)
+                yield from _all_devices_at(child)
         return
     attributes = around.attributes[DEVICE]
-    if isinstance(attributes, ir.DictAttr) and "device" in attributes:
-        model = DEVICES.get(enum_case("device", attributes["device"]) or "")
-        if model is not None:
-            yield DeviceView(around, model, releases), op
+    is_stated = isinstance(attributes, ir.DictAttr) and "device" in attributes
+    yield around, (enum_case("device", attributes["device"]) if is_stated else None) or "its kind", op

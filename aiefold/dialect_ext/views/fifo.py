@@ -20,7 +20,7 @@ UNDERSTOOD = frozenset(
     | {"iter_count", "initValues", "padDimensions", "padValue", "aie_stream", "aie_stream_port"}
     | {"prod_dma_channel", "cons_dma_channels", "packet", "packet_id"}
 )
-_LINK_ATTRIBUTES = frozenset({"fifoIns", "fifoOuts", "src_offsets", "dst_offsets"})
+LINK_ATTRIBUTES = frozenset({"fifoIns", "fifoOuts", "src_offsets", "dst_offsets"})
 
 
 class End(NamedTuple):
@@ -30,7 +30,7 @@ class End(NamedTuple):
     dims: Dims
     fields: Fields
     #: The length of each descriptor that gets these dimensions: an object's, or in a link each segment's.
-    #: Empty where that is not known, or padding depends on the dimensions as they are.
+    #: Empty where that is not known, or padding or windows depend on the dimensions as they are.
     lengths: tuple[int, ...]
 
     @property
@@ -110,7 +110,7 @@ def _lengths(fifo: ir.Operation, end: int, tile: Tile, object_: Buffer, device: 
     name = symbol_name(fifo.attributes.get("sym_name"))
     for link in device.links.get(name or "", ()):
         inputs, outputs = (_linked(link, side, device) for side in ("fifoIns", "fifoOuts"))
-        if not inputs or not outputs or not _LINK_ATTRIBUTES.issuperset(link.attributes.keys()):
+        if not inputs or not outputs or not LINK_ATTRIBUTES.issuperset(link.attributes.keys()):
             return ()
         is_linked_end = fifo in outputs if end == 0 else fifo in inputs and fifo.operands[end] == outputs[0].operands[0]
         if is_linked_end:
@@ -142,8 +142,12 @@ def _lengths_in_link(
         return ()
     if any("consumerElemType" in each.attributes for each in inputs):
         return ()
+    if not all(UNDERSTOOD.issuperset(each.attributes.keys()) for each in fifos):
+        return ()
     own = sizes[fifos.index(fifo)]
     if len(fifos) == 2:
+        if _may_cut_windows(outputs[0], *sizes):
+            return ()
         if own == max(sizes) or "padDimensions" in outputs[0].attributes:
             return (own,)
         # A mem tile moves the larger object. What a core tile does has changed between releases.
@@ -158,3 +162,14 @@ def _lengths_in_link(
     if min(segments) < 1:
         return ()
     return (segments[parts.index(fifo)],) if fifo in parts else tuple(segments)
+
+
+def _may_cut_windows(output: ir.Operation, input_elements: int, output_elements: int) -> bool:
+    """Later releases let a link's output walk a stream of input objects. Its outer dimension then counts outputs."""
+    if (lists := dimension_lists(output)) is None:
+        return True
+    walk = Pattern(lists[0])
+    if max(walk.length, walk.extent) > max(input_elements, output_elements):
+        return True
+    # What fits one larger output merely gathers inputs, unless it counts a single window.
+    return walk.extent > input_elements and walk.dims[0].size == 1
