@@ -1,6 +1,7 @@
 """Reads a design, in any spelling that the syntax table has or in generic form."""
 
 import re
+import unicodedata
 
 from mlir import ir
 from mlir._mlir_libs import _mlir
@@ -43,6 +44,8 @@ def read_design(text: str, name: str = "<input>", *, may_be_empty: bool = False)
         except AiefoldError as error:
             if unknown := _UNKNOWN_TO_MLIR.match(error.message):
                 raise _unknown_op(unknown[1] or unknown[2], error.position) from None
+            if error.message == "unexpected character" and error.position:
+                raise AiefoldError(error.message + _name_of_character(text, error.position), error.position) from None
             raise
     return Design(root, spelling, source)
 
@@ -94,3 +97,11 @@ def _unknown_op(name: str, position: Position | None) -> UnknownOpError:
         "(write it with aie-opt --mlir-print-op-generic)",
         position,
     )
+
+
+def _name_of_character(text: str, at: Position) -> str:
+    """A no-break space, or the escape of a colour code, cannot be seen in the quoted line."""
+    character = "".join(text.split("\n")[at.line - 1 : at.line])[at.column - 1 : at.column]
+    if character.isascii() and character.isprintable():
+        return ""
+    return f" U+{ord(character):04X} {unicodedata.name(character, '')}".rstrip()

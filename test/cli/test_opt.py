@@ -35,6 +35,8 @@ def test_output_over_the_input_through_a_link(tmp_path):
         (b"module {\n  aie.tile(0 0)\n}", ":2:14: error: expected ','"),
         (b"// ok\nmodule \xff {}", ":2:8: error: byte 0xFF is not UTF-8 text"),
         ("module {}".encode("utf-16"), ":1:1: error: byte 0xFF is not UTF-8 text"),
+        ("// é\nmodule\xa0{}".encode(), ":2:7: error: unexpected character U+00A0 NO-BREAK SPACE\n"),
+        (b"\x1b[1mmodule {}", ":1:1: error: unexpected character U+001B\n"),
         (b"ML\xefR\r", ":1:3: error: byte 0xEF is not UTF-8 text"),
     ],
 )

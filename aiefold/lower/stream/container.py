@@ -35,7 +35,12 @@ def added_to_patch(argument: int, flow: str) -> int:
 
 def is_stream(data: bytes) -> bool:
     """Whether these bytes are meant as a stream, sound or not, rather than as MLIR text."""
-    return not data.strip() or b"\0" in data[:16] or bool(_STARTS_AS_HEX.match(data))
+    return not data.strip() or _is_binary(data) or bool(_STARTS_AS_HEX.match(data))
+
+
+def _is_binary(data: bytes) -> bool:
+    # UTF-16 text has zero bytes too, and is refused as text.
+    return b"\0" in data[:16] and not data.startswith((b"\xff\xfe", b"\xfe\xff"))
 
 
 def header_of(device: Device) -> tuple[int, int]:
@@ -107,7 +112,7 @@ def _words(data: bytes, name: str) -> tuple[tuple[int, ...], Callable[[object], 
         raise AiefoldError("this is an xclbin, not an instruction stream", locate(0))
     if data.startswith(b"\x7fELF"):
         raise AiefoldError("this is an ELF file; its stream is the section .ctrltext", locate(0))
-    if b"\0" in data[:16] and not data.startswith((b"\xff\xfe", b"\xfe\xff")):
+    if _is_binary(data):
         count, spare = divmod(len(data), WORD_BYTES)
         if spare:
             raise AiefoldError("the stream is cut off inside a word", locate(count * WORD_BYTES))
