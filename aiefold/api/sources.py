@@ -31,7 +31,7 @@ def contents(source: Source, name: str = "<input>") -> tuple[bytes, str]:
         source = design_file(Path(source))
     # No design or stream is one line that ends in a file's extension.
     if isinstance(source, os.PathLike) or (
-        isinstance(source, str) and "\n" not in source and source.endswith(_SUFFIXES)
+        isinstance(source, str) and "\n" not in source and source.lower().endswith(_SUFFIXES)
     ):
         return files.read_bytes(Path(source)), os.fspath(source)
     if isinstance(source, str):

@@ -19,7 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    as_text = arguments.hex or arguments.output.endswith((".hex", ".txt"))
+    as_text = arguments.hex or arguments.output.lower().endswith((".hex", ".txt"))
     if arguments.output == "-" and not as_text and sys.stdout.isatty():
         raise UsageError("the stream is binary; give -o insts.bin, or --hex")
     stream = emit(options.source(arguments.design), flow=arguments.flow, **options.common(arguments))

@@ -15,12 +15,12 @@ def parse_bindings(specs: Iterable[str]) -> dict[str, int]:
     bindings: dict[str, int] = {}
     for spec in specs:
         name, has_value, text = spec.partition("=")
-        if not has_value and spec.endswith(".npy"):
+        if not has_value and spec.lower().endswith(".npy"):
             name, text = Path(spec).stem, spec
         name = name.removeprefix("%")
         if name in bindings:
             raise UsageError(f"'{name}' is bound twice")
-        if name and text.endswith(".npy"):
+        if name and text.lower().endswith(".npy"):
             bindings[name] = _from_file(text)
         elif name and (text in _TRUTH or _INTEGER.fullmatch(text)):
             bindings[name] = _TRUTH[text] if text in _TRUTH else int(text, 16 if "x" in text.lower() else 10)

@@ -61,7 +61,7 @@ def with_plugins(plugin_files: Sequence[str]) -> Registry:
         except Exception as error:
             raise AiefoldError(f"the plugin '{entry.name}' ({entry.value}) failed to load: {error!r}") from error
     for index, path in enumerate(map(Path, plugin_files)):
-        if path.suffix != ".py":
+        if path.suffix.lower() != ".py":
             raise AiefoldError("a plugin is a Python file, whose name ends in .py", Position(str(path)))
         register = run_python_file(path, f"aiefold_plugin_{index}").get("register")
         if register is None:

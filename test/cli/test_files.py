@@ -1,4 +1,4 @@
-"""No command overwrites what it reads, and a write that fails gives one line and leaves nothing behind."""
+"""The files around a command: inputs are never overwritten, and what goes wrong with one is said in one line."""
 
 import _ctypes
 import os
@@ -148,3 +148,26 @@ def test_an_mlir_that_does_not_load_gives_one_line(command, folder):
     [said] = done.stderr.splitlines()
     assert done.returncode == 1
     assert "error: cannot load MLIR: undefined symbol; try without" in said
+
+
+def test_extensions_in_capitals(folder, monkeypatch):
+    monkeypatch.chdir(folder)
+    for name in ("rows.mlir", "rows.npy", "plugin.py"):
+        shutil.copy(name, name.replace(Path(name).suffix, Path(name).suffix.upper()))
+    assert shell("aiefold emit rows.mlir --bind rows.NPY -o insts.HEX", folder).returncode == 0
+    words = [int(line, 16) for line in Path("insts.HEX").read_text().split()]
+    assert np.array(words, "<u4").tobytes() == aiefold.emit("rows.MLIR", bind={"rows": 8})
+    assert aiefold.run_pipeline("rows.mlir", "--load-pass-plugin=plugin.PY") == aiefold.run_pipeline("rows.mlir", "")
+
+
+@pytest.mark.parametrize("function", [aiefold.check, aiefold.load, aiefold.emit, aiefold.disassemble])
+def test_utf_16_is_not_taken_for_a_binary_stream(function):
+    with pytest.raises(aiefold.AiefoldError, match="save the file as UTF-8"):
+        function("module {}".encode("utf-16"))
+
+
+def test_an_empty_kernels_file_does_not_pass_for_the_stock_models(folder):
+    (folder / "kernels.py").touch()
+    done = shell("aiefold run design.mlir --kernels kernels.py --input a=matrix.npy --input b=matrix.npy", folder)
+    assert (done.returncode, done.stdout) == (1, "")
+    assert done.stderr.startswith("kernels.py: error: this file defines no kernel")

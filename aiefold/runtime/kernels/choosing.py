@@ -79,4 +79,7 @@ def load_kernels(path: Path) -> dict[str, Callable[..., object]]:
         raise AiefoldError(f"{_TABLE} must be a dictionary from kernel names to functions", Position(file))
     # The imported factory is no model of a kernel that happens to be called matmul.
     public = {name: value for name, value in names.items() if not name.startswith("_") and value is not matmul}
-    return {name: value for name, value in public.items() if callable(value)} | dict(table)
+    models = {name: value for name, value in public.items() if callable(value)} | dict(table)
+    if not models:
+        raise AiefoldError(f"this file defines no kernel: no public function, and nothing in {_TABLE}", Position(file))
+    return models
