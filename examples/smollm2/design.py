@@ -24,6 +24,8 @@ def projection_design(hidden_size: int, vocabulary_size: int, columns: int) -> s
     hidden, weights, logits = _tile_types(hidden_size)
     all_hidden, all_weights, all_logits = _argument_types(hidden_size, vocabulary_size)
     tiles = vocabulary_size // columns // TILE_TOKENS
+    # mlir-aie puts the buffers of ObjectFifos after the last tile, so every tile must come before the first core.
+    places = "".join(_places(column) for column in range(columns))
     cores = "\n".join(_column(column, hidden_size, tiles) for column in range(columns))
     transfers = "".join(_transfers(column, hidden_size, vocabulary_size, tiles) for column in range(columns))
     waits = "".join(f"aiex.npu.dma_wait {{symbol = @logits_rows{column}}}\n" for column in range(columns))
@@ -33,6 +35,7 @@ module {{
     func.func private @zero_f32({logits}) attributes {{link_with = "mm.o"}}
     func.func private @matmul_bf16_f32({hidden}, {weights}, {logits}) attributes {{link_with = "mm.o"}}
 
+{indent(places, "    ")}
 {indent(cores, "    ")}
     aie.runtime_sequence(%hidden: {all_hidden}, %weights: {all_weights}, %logits: {all_logits}) {{
 {indent(transfers + waits, "      ")}\
@@ -73,12 +76,17 @@ def _argument_types(hidden_size: int, vocabulary_size: int) -> tuple[str, str, s
     )
 
 
-def _column(c: int, hidden_size: int, tiles: int) -> str:
-    hidden, weights, logits = _tile_types(hidden_size)
+def _places(c: int) -> str:
     return f"""\
 %shim{c} = aie.tile({c}, 0)
 %mem{c} = aie.tile({c}, 1)
 %tile{c} = aie.tile({c}, 2)
+"""
+
+
+def _column(c: int, hidden_size: int, tiles: int) -> str:
+    hidden, weights, logits = _tile_types(hidden_size)
+    return f"""\
 {_inward("hidden", c, hidden, _to_micro_tiles(WINDOW_ROWS, hidden_size, R, S))}
 {_inward("weights", c, weights, _to_micro_tiles(hidden_size, TILE_TOKENS, S, T))}
 {_outward("logits", c, logits, _from_micro_tiles(WINDOW_ROWS, TILE_TOKENS, R, T))}

@@ -1,5 +1,6 @@
 """The design and its packing, with made-up weights."""
 
+import aie_opt
 import numpy as np
 import pytest
 from ml_dtypes import bfloat16
@@ -18,6 +19,23 @@ def test_the_design_is_sound_at_full_size(columns):
     design = projection_design(576, 49_152, columns)
     assert aiefold.check(design).findings == []
     assert aiefold.run_pipeline(design, "", syntax="1.4") == aiefold.run_pipeline(design, "")
+
+
+@pytest.mark.parametrize("columns", COLUMNS)
+def test_every_tile_is_declared_before_the_first_core(columns):
+    """mlir-aie puts a fifo's buffers after the last tile, where an earlier core cannot use them."""
+    design = projection_design(576, 49_152, columns)
+    assert design[: design.index("aie.core(")].count("aie.tile(") == design.count("aie.tile(") == 3 * columns
+
+
+@pytest.mark.aie_opt
+@pytest.mark.parametrize("columns", COLUMNS)
+def test_mlir_aie_compiles_the_design_plain_and_packed(columns, tmp_path):
+    Projection(EMBEDDING, columns, tmp_path)
+    for design in (projection_design(576, 49_152, columns), (tmp_path / "design.mlir").read_text()):
+        compiled = aie_opt.lower(design)
+        assert compiled.returncode == 0, compiled.stderr
+        assert "aiex.npu.dma_" not in compiled.stdout and "aie.objectfifo @" not in compiled.stdout
 
 
 @pytest.mark.parametrize("columns", COLUMNS)

@@ -1,6 +1,7 @@
 import re
 import subprocess
 
+import aie_opt
 import corpus
 import pytest
 from commands import BIN, opt
@@ -8,14 +9,6 @@ from commands import BIN, opt
 from aiefold import run_pipeline
 
 PIPELINE = "canonicalize,aiefold-fold"
-LOWERING = [
-    "--aie-objectFifo-stateful-transform",
-    "--aie-assign-buffer-addresses",
-    "--aie-substitute-shim-dma-allocations",
-    "--aie-assign-runtime-sequence-bd-ids",
-    "--aie-dma-tasks-to-npu",
-    "--aie-dma-to-npu",
-]
 DESIGNS = corpus.files("designs/*/*.mlir")
 
 
@@ -44,10 +37,7 @@ def test_a_second_run_changes_nothing(path):
 @pytest.mark.aie_opt
 @pytest.mark.parametrize("path", [corpus.ROOT / "examples" / "frames.mlir", *DESIGNS], ids=name_of)
 def test_aie_opt_lowers_our_output_if_it_lowers_the_input(path):
-    def lower(text):
-        return subprocess.run(["aie-opt", *LOWERING], input=text, capture_output=True, text=True, check=False)
-
-    if lower(path.read_text()).returncode:
+    if aie_opt.lower(path.read_text()).returncode:
         pytest.skip("written for another release of mlir-aie")
-    lowered = lower(run_pipeline(path, PIPELINE))
+    lowered = aie_opt.lower(run_pipeline(path, PIPELINE))
     assert lowered.returncode == 0, lowered.stderr
