@@ -24,6 +24,7 @@ def load(
     source: Source,
     *,
     kernels: Mapping[str, Callable[..., object]] | None = None,
+    matmul: str | None = None,
     bind: Mapping[str | int, int] | None = None,
     sequence: str | None = None,
     cast: bool = False,
@@ -37,8 +38,9 @@ def load(
 ) -> Runner:
     """A callable that takes a design's inputs as arrays, and returns its outputs. With `cast`, inputs are converted.
 
-    A design or a packed folder runs on the simulator, where `kernels` adds models of external kernels. `weights` is
-    the file of packed weights, if that is not in the folder, and `layer` chooses among several.
+    A design or a packed folder runs on the simulator, where `kernels` adds models of external kernels. `matmul` is
+    the stock matmul's build, where the design does not show it: "row-major", or as in "b-col-maj,c-col-maj,bfp16".
+    `weights` is the file of packed weights, if that is not in the folder, and `layer` chooses among several.
 
     An xclbin with its `insts`, or a full ELF, runs on the NPU. Its `design` or packed folder gives the buffers' names
     and types; without one, `types` such as {2: "64x64xi32"} can. `entry` chooses among several kernels in the file,
@@ -51,8 +53,9 @@ def load(
             raise AiefoldError(message, Position(file[1]))
         _refuse("is for an xclbin or an ELF", insts=insts, design=design, type=types, entry=entry, timeout=timeout)
         [machine] = machines_of(file, bind, sequence, just_one=True)
-        return Simulator(machine, kernels or {}, cast=cast, weights=_weights_of(source, weights), layer=layer)
-    _refuse("is for the simulator, which runs designs and no compiled files", kernels=kernels)
+        packed = _weights_of(source, weights)
+        return Simulator(machine, kernels or {}, matmul=matmul, cast=cast, weights=packed, layer=layer)
+    _refuse("is for the simulator, which runs designs and no compiled files", kernels=kernels, matmul=matmul)
     launch = read_launch(file, None if insts is None else bytes_and_name(insts, "<insts>"), entry)
     if isinstance(source, bytes) or (isinstance(insts, bytes) and isinstance(launch.instructions, str)):
         raise UsageError("XRT loads an xclbin or an ELF from its file, so give the path")

@@ -32,6 +32,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_common(parser)
     simulator = parser.add_argument_group("on the simulator")
     simulator.add_argument("--kernels", metavar="FILE.py", type=Path, help="numpy functions for the external kernels")
+    simulator.add_argument(
+        "--matmul",
+        metavar="BUILD",
+        help="how the stock matmul was built, if the design does not show it: row-major, or any of "
+        "b-col-maj,c-col-maj,bfp16",
+    )
     npu = parser.add_argument_group("on the NPU")
     npu.add_argument("--insts", metavar="STREAM", help="the xclbin's instructions: binary, hex or an ELF")
     npu.add_argument("--design", type=Path, help="its design or packed folder, for types, weights and a hang's cause")
@@ -61,6 +67,7 @@ def _load(arguments: argparse.Namespace) -> Runner:
     runner = load(
         options.source(arguments.file),
         kernels=load_kernels(arguments.kernels) if arguments.kernels else None,
+        matmul=arguments.matmul,
         types=_types(arguments.type),
         **passed_on,
         **options.common(arguments),

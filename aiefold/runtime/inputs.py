@@ -12,7 +12,9 @@ import ml_dtypes
 import numpy as np
 from numpy.typing import ArrayLike
 
+from aiefold.analysis.buffer_uses import UNUSED, uses_of
 from aiefold.analysis.dataflow.code import ValueType
+from aiefold.analysis.dataflow.machine import Machine
 from aiefold.errors import AiefoldError, AiefoldWarning, Diagnostic
 from aiefold.runtime.conforming import UNTYPED, MismatchError, conform
 from aiefold.weights.elements import Array, is_ml_dtype
@@ -44,6 +46,14 @@ class Buffer(NamedTuple):
             return f"argument {self.index}"
         name = f"%{self.name.removeprefix('%')}: " if self.name else ""
         return f"argument {self.index} ({name}{self.type})"
+
+
+def buffers_of(machine: Machine) -> list[Buffer]:
+    uses = uses_of(machine.steps)
+    return [
+        Buffer(index, name, type_, *uses.get(number, UNUSED))
+        for index, (name, type_, number, _) in enumerate(machine.arguments)
+    ]
 
 
 class _Input(NamedTuple):

@@ -7,13 +7,13 @@ from pathlib import Path
 
 import numpy as np
 
-from aiefold.analysis.buffer_uses import UNUSED, uses_of
 from aiefold.analysis.dataflow.findings import Finding, Report
 from aiefold.analysis.dataflow.host import Watcher, simulate
 from aiefold.analysis.dataflow.machine import Machine
 from aiefold.errors import AiefoldError, AiefoldWarning, UndecidedError
-from aiefold.runtime.inputs import Buffer
+from aiefold.runtime.inputs import Buffer, buffers_of
 from aiefold.runtime.kernels import choose_models
+from aiefold.runtime.kernels.matmul_builds import MatmulBuild
 from aiefold.runtime.packed_weights import packed_weights
 from aiefold.runtime.runner import Runner
 from aiefold.weights.elements import Bytes
@@ -29,19 +29,15 @@ class Simulator(Runner):
         machine: Machine,
         kernels: Mapping[str, Callable[..., object]],
         *,
+        matmul: str | None = None,
         cast: bool = False,
         weights: Path | None = None,
         layer: int | None = None,
     ) -> None:
         _refuse(machine.findings or machine.data_doubts)
         self._machine = machine
-        self.models = choose_models(machine.kernels.values(), machine.device, kernels)
-        uses = uses_of(machine.steps)
-        buffers = [
-            Buffer(index, name, type_, *uses.get(number, UNUSED))
-            for index, (name, type_, number, _) in enumerate(machine.arguments)
-        ]
-        super().__init__(buffers, packed_weights(machine, weights, layer), cast=cast)
+        self.models = choose_models(machine, kernels, None if matmul is None else MatmulBuild.parse(matmul))
+        super().__init__(buffers_of(machine), packed_weights(machine, weights, layer), cast=cast)
 
     def _allocate(self, buffer: Buffer) -> Bytes:
         return np.zeros(buffer.size_bytes, np.uint8)

@@ -10,8 +10,10 @@ from ml_dtypes import bfloat16
 
 from aiefold.access import DEVICES
 from aiefold.analysis.dataflow.code import Signature, ValueType
-from aiefold.errors import AiefoldError, UsageError
+from aiefold.analysis.dataflow.machine import Machine
+from aiefold.errors import AiefoldError, Position, UsageError
 from aiefold.runtime.kernels import choose_models, load_kernels, matmul
+from aiefold.runtime.kernels.matmul_builds import MatmulBuild
 
 TYPES = {"i8": np.int8, "i16": np.int16, "i32": np.int32, "bf16": bfloat16, "f32": np.float32}
 PAIRS = ["i8_i8", "i8_i16", "i8_i32", "i16_i16", "i16_i32", "bf16_bf16", "bf16_f32"]
@@ -30,8 +32,13 @@ def signature(name, *values):
     return Signature(name, tuple(map(type_of, values)))
 
 
+def choose(signatures, own, device="npu1"):
+    machine = Machine(DEVICES[device], Position, kernels={each.name: each for each in signatures})
+    return choose_models(machine, own, MatmulBuild())
+
+
 def call(name, *values, device="npu1"):
-    model = choose_models([signature(name, *values)], DEVICES[device], {})[name]
+    model = choose([signature(name, *values)], {}, device)[name]
     model.function(*values)
     return model.description
 
@@ -213,18 +220,18 @@ def test_misfits(name, values, reason):
 
 def test_own_models_come_first():
     zero = signature("zero_i32", random("i32", 8))
-    assert choose_models([zero], DEVICES["npu1"], {"zero_i32": len}) == {"zero_i32": (len, "yours")}
+    assert choose([zero], {"zero_i32": len}) == {"zero_i32": (len, "yours")}
     with pytest.raises(AiefoldError, match="your model cannot take"):
-        choose_models([zero], DEVICES["npu1"], {"zero_i32": lambda a, b: None})
+        choose([zero], {"zero_i32": lambda a, b: None})
 
 
 def test_stubs_load_as_they_are_shown(tmp_path):
     names = ["blur", "a.b", "lambda", "_Z4blurPi", "it's", "KERNELS"]
     signatures = [signature(name, random("i16", 2, 3), 1) for name in names]
     with pytest.raises(AiefoldError, match=r"(?s)6 kernels have no model.*arg0: int16\[2, 3\]") as caught:
-        choose_models(signatures, DEVICES["npu1"], {})
+        choose(signatures, {})
     (path := tmp_path / "k.py").write_text("\n".join(note.message.partition("\n")[2] for note in caught.value.notes))
-    assert list(choose_models(signatures, DEVICES["npu1"], load_kernels(path))) == names
+    assert list(choose(signatures, load_kernels(path))) == names
 
 
 def test_only_public_callables_load(tmp_path):

@@ -2,40 +2,54 @@
 
 import inspect
 import keyword
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from aiefold.access import Device
 from aiefold.analysis.dataflow.code import Signature
+from aiefold.analysis.dataflow.machine import Machine
 from aiefold.errors import AiefoldError, Diagnostic, Position
 from aiefold.python_files import run_python_file
+from aiefold.runtime.kernels.matmul_builds import MatmulBuild, MatmulKernel
+from aiefold.runtime.kernels.matmul_fitting import shown_build
 from aiefold.runtime.kernels.products import matmul
-from aiefold.runtime.kernels.stock import MisfitError, Model, stock_model
+from aiefold.runtime.kernels.stock import MisfitError, Model, matmul_model, stock_model
 
 #: In a kernels file, the dictionary for names that a public function cannot have.
 _TABLE = "KERNELS"
 
 
 def choose_models(
-    signatures: Iterable[Signature], device: Device, own: Mapping[str, Callable[..., object]]
+    machine: Machine, own: Mapping[str, Callable[..., object]], build: MatmulBuild | None = None
 ) -> dict[str, Model]:
-    """A model for each kernel, by name. One error lists every kernel that has none."""
-    models: dict[str, Model] = {}
-    lacking: list[Diagnostic] = []
-    for signature in dict.fromkeys(signatures):
-        chosen = _choose(signature, device, own)
-        if isinstance(chosen, Model):
-            models[signature.name] = chosen
-        else:
-            lacking.append(Diagnostic(f"@{signature.name} {chosen}:\n{_stub(signature)}", severity="note"))
+    """A model for each kernel, by name. One error lists every kernel that has none.
+
+    Without `build`, each stock matmul has the one that the design shows.
+    """
+    chosen = {name: _choose(signature, machine.device, own) for name, signature in machine.kernels.items()}
+    lacking = [
+        Diagnostic(f"@{name} {why}:\n{_stub(machine.kernels[name])}", severity="note")
+        for name, why in chosen.items()
+        if isinstance(why, str)
+    ]
     if lacking:
         count = "1 kernel has" if len(lacking) == 1 else f"{len(lacking)} kernels have"
         advice = "fill in what follows, and pass it as --kernels FILE.py, or as kernels={name: function} in Python"
         raise AiefoldError(f"{count} no model; {advice}", notes=tuple(lacking))
-    return models
+    models = {name: each for name, each in chosen.items() if isinstance(each, Model)}
+    stock = {name: model.function for name, model in models.items() if name not in own}
+    for name, kernel in chosen.items():
+        if isinstance(kernel, MatmulKernel):
+            try:
+                models[name] = matmul_model(kernel, build or shown_build(machine, name, kernel, stock))
+            except MisfitError as misfit:
+                raise AiefoldError(f"with --matmul {build}, @{name} {misfit}") from None
+    return {name: models[name] for name in chosen}
 
 
-def _choose(signature: Signature, device: Device, own: Mapping[str, Callable[..., object]]) -> Model | str:
+def _choose(
+    signature: Signature, device: Device, own: Mapping[str, Callable[..., object]]
+) -> Model | MatmulKernel | str:
     """The model, or why there is none."""
     if signature.name not in own:
         try:

@@ -44,8 +44,8 @@ def matmul(
             )
         m, k, n = sides
         working = _working_type(a, b, k)
-        left = _untile(a, m, k, r, s, working)
-        right = _untile(b, n, k, t, s, working).T if b_column_major else _untile(b, k, n, s, t, working)
+        left = untile(a, m, k, r, s, working)
+        right = untile(b, k, n, s, t, working, b_column_major)
         if through_bfp16:
             left, right = round_to_bfp16(left), round_to_bfp16(right.T).T
         with np.errstate(all="ignore"):
@@ -84,7 +84,12 @@ def _working_type(a: Array, b: Array, k: int) -> type[np.generic]:
     return np.float32 if most <= 2**24 else np.float64 if most <= 2**53 else np.int64
 
 
-def _untile(tiles: Array, rows: int, columns: int, height: int, width: int, dtype: type[np.generic]) -> Array:
+def untile(
+    tiles: Array, rows: int, columns: int, height: int, width: int, dtype: type[np.generic], by_column: bool = False
+) -> Array:
+    """The plain matrix. `by_column` is the order of the micro-tiles, and of the elements in each."""
+    if by_column:
+        return untile(tiles, columns, rows, width, height, dtype).T
     grid = tiles.reshape(rows // height, columns // width, height, width)
     return grid.swapaxes(1, 2).astype(dtype, order="C").reshape(rows, columns)
 

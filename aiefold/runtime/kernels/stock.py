@@ -11,7 +11,7 @@ import numpy as np
 from aiefold.access import Device
 from aiefold.analysis.dataflow.code import Signature, ValueType
 from aiefold.errors import AiefoldError
-from aiefold.lower.layouts.presets import MATMUL_PRESETS
+from aiefold.runtime.kernels.matmul_builds import MatmulBuild, MatmulKernel
 from aiefold.runtime.kernels.products import matmul, matmul_sides, matvec_scalar, matvec_vectorized
 from aiefold.runtime.kernels.rounding import floor_to_bfloat16
 from aiefold.weights.elements import Array
@@ -36,8 +36,11 @@ _VECTOR_BYTES = 64
 _ELEMENTWISE_LENGTH = 1024
 
 
-def stock_model(signature: Signature, device: Device) -> Model | None:
-    """None if no stock kernel has this name. Raises MisfitError if one has, with another signature."""
+def stock_model(signature: Signature, device: Device) -> Model | MatmulKernel | None:
+    """None if no stock kernel has this name. Raises MisfitError if one has, with another signature.
+
+    A matmul has no model until its build is known.
+    """
     for pattern, choose in _STOCK:
         if match := re.fullmatch(pattern, signature.name):
             _require(not signature.results, "returns nothing")
@@ -72,7 +75,7 @@ def _zero(c: Array) -> None:
     c.fill(0)
 
 
-def _choose_matmul(arguments: _Arguments, device: Device, scalar: str | None, types: str) -> Model:
+def _choose_matmul(arguments: _Arguments, device: Device, scalar: str | None, types: str) -> MatmulKernel:
     source, result = types.split("_")
     _require_types(arguments, *(f"{_DTYPES[element]}[]" for element in (source, source, result)))
     sides = matmul_sides(*_sizes(arguments))
@@ -80,20 +83,39 @@ def _choose_matmul(arguments: _Arguments, device: Device, scalar: str | None, ty
     shapes = zip(arguments, ((m, k), (k, n), (m, n)), strict=True)
     is_product = sides is not None and all(len(value.shape) == 1 or value.shape == shape for value, shape in shapes)
     _require(is_product, "takes A[m, k], B[k, n] and C[m, n]")
-    if scalar:
-        rounding = ", each step rounded to nearest" if source == "bf16" else ""
-        return Model(matmul(None), f"stock scalar matmul, B and C row-major{rounding}")
-    tile, multiples = MATMUL_PRESETS[_DTYPES[source], device.is_aie2p]
-    _require(
-        not any(side % multiple for side, multiple in zip((m, k, n), multiples, strict=True)),
-        f"needs m, k and n to be multiples of {multiples} on {device.name}",
+    kernel = MatmulKernel(
+        source=_DTYPES[source], result=_DTYPES[result], sides=(m, k, n), is_scalar=bool(scalar), device=device
     )
-    description = f"stock matmul, micro-tiles {'x'.join(map(str, tile))}, B and C row-major"
-    if source == "bf16" and device.is_aie2p:
-        description += ", not emulated through bfp16"
-    if result == "bf16":
-        description += ", rounded down"
-    return Model(matmul(tile), description)
+    _require_whole_tiles(kernel, MatmulBuild())
+    return kernel
+
+
+def _require_whole_tiles(kernel: MatmulKernel, build: MatmulBuild) -> None:
+    multiples = kernel.preset(build).multiples
+    _require(kernel.compiles(build), f"needs m, k and n to be multiples of {multiples} on {kernel.device.name}")
+
+
+def matmul_model(kernel: MatmulKernel, build: MatmulBuild) -> Model:
+    """Raises MisfitError if the kernel does not compile that way."""
+    _require_whole_tiles(kernel, build)
+    tile, is_emulated = kernel.preset(build).micro_tile, build.through_bfp16 and kernel.can_emulate
+    b_order, c_order = (("row", "column")[each] + "-major" for each in (build.b_column_major, build.c_column_major))
+    facts = [f"B and C {b_order}" if b_order == c_order else f"B {b_order}, C {c_order}"]
+    if kernel.is_scalar:
+        facts = ["stock scalar matmul", *facts] + ["each step rounded to nearest"] * (kernel.source == "bfloat16")
+    else:
+        facts = [f"stock matmul, micro-tiles {'x'.join(map(str, tile))}", *facts]
+        if kernel.can_emulate:
+            facts.append(f"{'' if is_emulated else 'not '}emulated through bfp16")
+        if kernel.result == "bfloat16":
+            facts.append("rounded to nearest" if is_emulated else "rounded down")
+    function = matmul(
+        None if kernel.is_scalar else tile,
+        b_column_major=build.b_column_major,
+        c_column_major=build.c_column_major,
+        through_bfp16=is_emulated,
+    )
+    return Model(function, ", ".join(facts))
 
 
 def _choose_matvec(arguments: _Arguments, device: Device, kind: str) -> Model:
@@ -172,9 +194,10 @@ def _relu(a: Array, c: Array) -> None:
     _store(c, np.maximum(a.astype(np.float32), 0))
 
 
-_STOCK: tuple[tuple[str, Callable[..., Model]], ...] = (
+_STOCK: tuple[tuple[str, Callable[..., Model | MatmulKernel]], ...] = (
     (f"zero_(?:scalar_|vectorized_(?=i32))?({'|'.join(_DTYPES)})", _choose_zero),
-    (f"matmul_(scalar_)?({_MATMUL_TYPES})", _choose_matmul),
+    # IRON puts a hash of the build before the name.
+    (f"(?:[0-9a-f]{{8}}_)?matmul_(scalar_)?({_MATMUL_TYPES})", _choose_matmul),
     ("matvec_(scalar|vectorized)_i16_i32", _choose_matvec),
     ("passThrough(Line|Tile)", _choose_pass_through),
     ("vector_scalar_mul_(scalar|vector)", _choose_scale),

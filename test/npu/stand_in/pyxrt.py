@@ -21,6 +21,7 @@ from aiefold.api.checking import machines_of
 from aiefold.errors import Position
 from aiefold.lower.stream.container import read_stream
 from aiefold.runtime.kernels import choose_models
+from aiefold.runtime.kernels.matmul_builds import MatmulBuild
 
 DESIGN_SECTION = 15  # USER_METADATA
 _HOST_BANK, _SRAM_BANK = 0, 1
@@ -267,7 +268,7 @@ class run(_Logged):
         _require(sorted(buffers) == list(range(len(buffers))), "a buffer is skipped")
         [machine] = machines_of((self._file.design, "xclbin"), None, None, just_one=True)
         machine = replace(machine, steps=steps, findings=[], locate=lambda _: Position("device"))
-        models = choose_models(machine.kernels.values(), machine.device, {})
+        models = choose_models(machine, {}, MatmulBuild())
         memories = {number: each.memory for number, each in buffers.items()}
         report = simulate(machine, memories, {name: model.function for name, model in models.items()})
         for each in buffers.values():

@@ -1,0 +1,149 @@
+"""Finds where in the host's buffers a matmul's operands lie, by running the design's start on labels.
+
+A DMA moves whole words, so a word that holds its own number tells where it came from, whichever way it took.
+"""
+
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from functools import partial
+from itertools import accumulate
+from math import prod
+from typing import NamedTuple
+
+import numpy as np
+
+from aiefold.access.registers import WORD_BYTES
+from aiefold.analysis.dataflow.host import simulate
+from aiefold.analysis.dataflow.machine import Argument, Machine
+from aiefold.errors import AiefoldError
+from aiefold.lower.gathering import gather
+from aiefold.runtime.inputs import Buffer, buffers_of
+from aiefold.weights.elements import Array, Bytes
+
+#: The host's words are numbered from 1, and those of each tile of C from here. 0 is no label.
+_FIRST_OF_C = 2**31
+#: The sums that are followed, and the tiles' worth of output after which the design has shown what it will.
+_SUMS_KEPT, _TILES_AWAITED = 128, 8
+#: Two terms of a sum show which way K runs.
+_TERMS_KEPT = 2
+
+
+class TileSum(NamedTuple):
+    """The calls that add to one tile of C.
+
+    An operand is the address of each of its elements, counted through all the host's buffers, or None if not known.
+    """
+
+    #: A and B.
+    terms: list[tuple[Array | None, Array | None]]
+    c: Array | None
+
+
+def probe(
+    machine: Machine,
+    name: str,
+    stock: Mapping[str, Callable[..., object]],
+    is_enough: Callable[[list[TileSum]], bool],
+) -> list[TileSum]:
+    """The first sums of the kernel `name`. Of the other kernels only those in `stock` run, which have no state."""
+    run = _LabelledRun(machine, name, is_enough)
+    unknown = {key: partial(_erase, len(each.results)) for key, each in machine.kernels.items()}
+    # A fault of the design's ends the run too. The run with data reports it.
+    with suppress(AiefoldError):
+        simulate(machine, run.memories, {**unknown, **stock, name: run.matmul})
+    return run.sums()
+
+
+def _erase(results: int, *arguments: object) -> object:
+    """Stands for a kernel that may reorder any of its buffers."""
+    for each in arguments:
+        if isinstance(each, np.ndarray):
+            each[...] = np.zeros((), each.dtype)
+    return (0,) * results if results > 1 else 0
+
+
+class _LabelledRun:
+    def __init__(self, machine: Machine, name: str, is_enough: Callable[[list[TileSum]], bool]) -> None:
+        self._is_enough = is_enough
+        self._c_type = machine.kernels[name].arguments[2]
+        self._c_words = prod(self._c_type.shape) * self._c_type.element.itemsize // WORD_BYTES
+        self._terms: list[list[tuple[Array | None, Array | None]]] = []
+        self._calls = 0
+        self.memories: dict[int, Bytes] = {}
+        #: The words of each buffer that is written, after the number of its first.
+        self._outputs: list[tuple[int, Array]] = []
+        buffers = buffers_of(machine)
+        sizes = [_plain_words(*each) for each in zip(machine.arguments, buffers, strict=True)]
+        firsts = accumulate(sizes, initial=1)
+        for argument, buffer, first, words in zip(machine.arguments, buffers, firsts, sizes, strict=False):
+            memory = self.memories[argument.number] = _labelled(argument, buffer, first, words)
+            if buffer.is_written:
+                self._outputs.append((first, _words(memory)))
+
+    def matmul(self, a: Array, b: Array, c: Array) -> None:
+        self._calls += 1
+        # Looking through the outputs takes long, so it is done each time that the count has doubled.
+        if c.nbytes % WORD_BYTES or (self._calls.bit_count() == 1 and self._has_seen_enough()):
+            raise AiefoldError("the probe is over")
+        held = _words(c)
+        tile = (int(held[0]) - _FIRST_OF_C) // self._c_words
+        if not 0 <= tile < len(self._terms) or not np.array_equal(held, self._labels_of_c(tile)):
+            if (tile := len(self._terms)) == _SUMS_KEPT:
+                return
+            self._terms.append([])
+            c[...] = self._labels_of_c(tile).view(c.dtype).reshape(c.shape)
+        if len(self._terms[tile]) < _TERMS_KEPT:
+            self._terms[tile].append((_source_of(a), _source_of(b)))
+
+    def _has_seen_enough(self) -> bool:
+        written = sum(
+            int(np.count_nonzero(words != np.arange(first, first + words.size, dtype=np.uint32)))
+            for first, words in self._outputs
+        )
+        return written >= _TILES_AWAITED * self._c_words or (written > 0 and self._is_enough(self.sums()))
+
+    def _labels_of_c(self, tile: int) -> Array:
+        return np.arange(self._c_words, dtype=np.uint32) + np.uint32(_FIRST_OF_C + tile * self._c_words)
+
+    def sums(self) -> list[TileSum]:
+        targets = np.zeros((len(self._terms), self._c_words), np.int64)
+        for first, words in self._outputs:
+            places = np.flatnonzero(words >= _FIRST_OF_C)
+            places = places[words[places] < _FIRST_OF_C + targets.size]
+            targets.flat[words[places] - np.uint32(_FIRST_OF_C)] = first + places
+        element_bytes = self._c_type.element.itemsize
+        return [TileSum(terms, _addresses(c, element_bytes)) for terms, c in zip(self._terms, targets, strict=True)]
+
+
+def _plain_words(argument: Argument, buffer: Buffer) -> int:
+    packing = argument.packing
+    size_bytes = prod(packing.shape) * buffer.type.element.itemsize if packing else buffer.size_bytes
+    return -(-size_bytes // WORD_BYTES)
+
+
+def _labelled(argument: Argument, buffer: Buffer, first: int, words: int) -> Bytes:
+    if first + words > _FIRST_OF_C:
+        return np.zeros(buffer.size_bytes, np.uint8)
+    labels = np.arange(first, first + words, dtype=np.uint32).view(np.uint8)
+    if argument.packing is None:
+        return labels[: buffer.size_bytes]
+    # Packing has taken the tiling out of the design, so the labels are packed as the weight is.
+    element_bytes = buffer.type.element.itemsize
+    packed = gather(labels, [each.subdivided(element_bytes) for each in argument.packing.order])
+    return np.pad(packed, (0, buffer.size_bytes - packed.size))
+
+
+def _words(array: Array) -> Array:
+    raw = array.ravel().view(np.uint8)
+    return raw[: raw.size // WORD_BYTES * WORD_BYTES].view(np.uint32)
+
+
+def _source_of(operand: Array) -> Array | None:
+    return None if operand.nbytes % WORD_BYTES else _addresses(_words(operand), operand.itemsize)
+
+
+def _addresses(words: Array, element_bytes: int) -> Array | None:
+    if words.min() < 1 or words.max() >= _FIRST_OF_C:
+        return None
+    per_word = WORD_BYTES // element_bytes
+    return np.add.outer(words.astype(np.int64) * per_word, np.arange(per_word)).ravel()
