@@ -35,7 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--shape", metavar="N,K", type=_numbers, help="the tensor's shape, where the file has lost it")
     add("--sizes", metavar="A,B", type=_numbers, help="the model's sizes, in place of those in config.json")
     add("--untyped", metavar="DTYPE", type=_dtype, help="the type of numpy arrays that were saved without one")
-    add("--raw", action="store_true", help="treat quantized weights as the arrays that are stored")
+    add("--raw", action="store_true", help="give quantized weights as they are stored, with no scale applied")
     add("--json", action="store_true", help="print JSON")
 
 
@@ -75,6 +75,8 @@ def _list(source: TensorSource, arguments: argparse.Namespace) -> Report:
             report["tensors"].append(_description(found))
         else:
             report["unavailable"].append({"name": name, "summary": found.summary, "reason": found.message})
+    if reason := source.incomplete(arguments.name or "*"):
+        report["incomplete"] = reason
     return report
 
 
@@ -149,6 +151,8 @@ def _listing_text(report: Report) -> str:
     ]
     total = f"{len(tensors):,} readable, {sum(item['size_bytes'] for item in tensors):,} bytes"
     lines.append(total + (f"; {len(unavailable):,} not readable (name one to see why)" if unavailable else ""))
+    if "incomplete" in report:
+        lines.append(f"not the whole model: {_printable(report['incomplete'])}")
     return "\n".join(lines)
 
 

@@ -1,6 +1,7 @@
 """Element types, and bytes as arrays of them."""
 
 import math
+import re
 from typing import Any, TypeAlias
 
 import ml_dtypes
@@ -34,6 +35,11 @@ def is_ml_dtype(dtype: DType) -> bool:
 def is_numeric(dtype: DType) -> bool:
     # numpy's long doubles have no portable layout.
     return dtype.kind in "biu" or dtype.char in "efdFD" or is_ml_dtype(dtype)
+
+
+def can_hold_codes(dtype_name: str) -> bool:
+    """Whether quantized weights are stored in this type: an integer of up to 32 bits, or a float of up to 8."""
+    return re.fullmatch(r"u?int(2|4|8|16|32)|float[468]_\w+", dtype_name) is not None
 
 
 def is_shape(sides: object) -> bool:

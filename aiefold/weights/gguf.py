@@ -3,17 +3,19 @@
 import math
 import struct
 from functools import cache, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import gguf
 import numpy as np
 from gguf import GGMLQuantizationType, GGUFValueType
 
-from aiefold.weights.elements import Array, Bytes, Shape, dtype_named, is_shape
+from aiefold.weights.elements import Array, Bytes, Shape, can_hold_codes, dtype_named, is_shape
 from aiefold.weights.quantized import QuantizedTensor
-from aiefold.weights.source import Hints, TensorSource
-from aiefold.weights.storage import MAX_HEADER_BYTES, LocalFile, refusal, refuse_overlap
-from aiefold.weights.tensor import Span, Tensor, UnavailableTensorError, plain_tensor
+from aiefold.weights.schemes.names import stored_weight
+from aiefold.weights.source import Describe, Hints, Remainder, TensorSource
+from aiefold.weights.split_gguf import part_name
+from aiefold.weights.storage import MAX_HEADER_BYTES, LocalFile, LocalFolder, refusal, refuse_overlap
+from aiefold.weights.tensor import Span, Tensor, UnavailableTensorError, plain_tensor, unsupported_quantization
 
 MAX_ENTRIES = 50_000
 
@@ -24,6 +26,7 @@ _PLAIN_TYPES = {
     **{f"I{bits}": f"int{bits}" for bits in (8, 16, 32, 64)},
 }
 _Q4_GROUP = 32
+_SPLIT_KEYS = ("split.no", "split.count", "split.tensors.count")
 
 
 class _HeaderReader(gguf.GGUFReader):
@@ -66,12 +69,90 @@ class _HeaderReader(gguf.GGUFReader):
         return end
 
 
+class _Part(NamedTuple):
+    file: LocalFile
+    header: gguf.GGUFReader
+
+
 def open_gguf(file: LocalFile, raw: bool) -> TensorSource:
-    reader = _read_header(file)
+    """Any part of a split model opens all the parts that lie beside it."""
+    parts, remainder = _all_parts(_Part(file, _read_header(file)))
+    describers: dict[str, Describe] = {}
+    for part in parts:
+        own = _describers(*part, raw)
+        if repeated := own.keys() & describers.keys():
+            raise refusal(part.file, f"{min(repeated)!r} is in another part too, so the parts are not of one model")
+        describers |= own
+    if not raw:
+        for name, scale in _scaled_weights(parts, remainder).items():
+            describers[name] = partial(_refuse_scaled, file, name, scale)
+    return TensorSource(file.name, describers, remainder=lambda: remainder)
+
+
+def _all_parts(given: _Part) -> tuple[list[_Part], Remainder | None]:
+    place, count, tensors = _split_keys(given)
+    # Merging leaves the keys in place, with a count of 0.
+    if count <= 1:
+        return [given], None
+    if not place < count < 2**16:
+        raise refusal(given.file, f"damaged: split.no is {place} and split.count is {count}")
+    own_name, which = given.file.path.name, f"this is part {place + 1} of {count} of a split model"
+    if part_name(own_name, place + 1) != own_name:
+        advice = f"name it NAME-{place + 1:05}-of-{count:05}.gguf and put the others beside it"
+        return [given], Remainder(f"{which}; {advice}")
+    parts, missing = [], []
+    for index in range(count):
+        name = part_name(own_name, index + 1) or own_name
+        if file := LocalFolder(given.file.path.parent).find(name):
+            parts.append(given if index == place else _Part(file, _read_header(file)))
+            if _split_keys(parts[-1]) != (index, count, tensors):
+                raise refusal(file, f"its split keys are not those of part {index + 1} of the model of {own_name}")
+        else:
+            missing.append(name)
+    if missing:
+        others = f" and {len(missing) - 1} more are" if missing[1:] else " is"
+        return parts, Remainder(f"{which}, and {missing[0]}{others} missing")
+    if tensors not in (0, found := sum(len(part.header.tensors) for part in parts)):
+        raise refusal(given.file, f"split.tensors.count is {tensors}, and the {count} parts have {found} tensors")
+    return parts, None
+
+
+def _split_keys(part: _Part) -> tuple[int, ...]:
+    """The part's index, the count of parts and that of all their tensors; 0 for a key that is absent."""
+    numbers = []
+    for key in _SPLIT_KEYS:
+        field = part.header.get_field(key)
+        if field and (not field.types[0].name.startswith(("INT", "UINT")) or field.contents() < 0):
+            raise refusal(part.file, f"damaged: {key} is not a count")
+        numbers.append(int(field.contents()) if field else 0)
+    return tuple(numbers)
+
+
+def _scaled_weights(parts: list[_Part], remainder: Remainder | None) -> dict[str, str]:
+    """llama.cpp multiplies these by a tensor LAYER.scale. Other tensors of that name are a model's own gains."""
+    entries = {entry.name: entry for part in parts for entry in part.header.tensors}
+    scaled = {}
+    for name, entry in entries.items():
+        scale_name, kind = name.removesuffix("weight") + "scale", entry.tensor_type.name
+        scale = entries.get(scale_name)
+        if kind == "NVFP4" and (scale or remainder):
+            scaled[name] = repr(scale_name) if scale else f"a {scale_name!r} that a missing part may have"
+        elif scale and scale.n_elements == 1 and kind not in _PLAIN_TYPES:
+            scaled[name] = repr(scale_name)
+        elif can_hold_codes(_PLAIN_TYPES.get(kind, "")) and (weight := stored_weight(name, entries)):
+            scaled[name] = repr(weight.scales)
+    return scaled
+
+
+def _refuse_scaled(file: LocalFile, name: str, scale: str, _: Hints) -> Tensor:
+    raise unsupported_quantization(f"{name!r} is quantized, and aiefold cannot apply its scale in {scale}", file.name)
+
+
+def _describers(file: LocalFile, reader: gguf.GGUFReader, raw: bool) -> dict[str, Describe]:
     data_start = int(reader.data_offset)
     spans = [(entry.data_offset, entry.data_offset + entry.n_bytes, entry.name) for entry in reader.tensors]
     refuse_overlap(file, spans)
-    describers = {}
+    describers: dict[str, Describe] = {}
     for entry in reader.tensors:
         # GGUF lists the fastest axis first.
         shape = tuple(reversed(entry.shape.tolist()))
@@ -81,7 +162,7 @@ def open_gguf(file: LocalFile, raw: bool) -> TensorSource:
             raise refusal(file, f"the offset of {entry.name!r} is not a multiple of {reader.alignment}")
         span = Span(file.name, data_start, entry.data_offset, entry.data_offset + entry.n_bytes)
         describers[entry.name] = partial(_describe, file, entry.name, entry.tensor_type, shape, span, raw)
-    return TensorSource(file.name, describers)
+    return describers
 
 
 def _read_header(file: LocalFile) -> gguf.GGUFReader:

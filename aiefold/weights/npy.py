@@ -70,7 +70,7 @@ def open_npy(file: LocalFile) -> TensorSource:
     return TensorSource(file.name, {name: partial(_describe, name, header, span, read)})
 
 
-def open_npz(file: LocalFile) -> TensorSource:
+def npz_describers(file: LocalFile) -> dict[str, Describe]:
     with _reporting_zip_errors(file), file.open() as stream, zipfile.ZipFile(stream) as archive:
         members = [member for member in archive.infolist() if member.filename.endswith(".npy")]
     describers: dict[str, Describe] = {}
@@ -79,7 +79,7 @@ def open_npz(file: LocalFile) -> TensorSource:
         if name in describers:
             raise refusal(file, f"the archive has {name!r} more than once")
         describers[name] = partial(_describe_member, file, name, member)
-    return TensorSource(file.name, describers)
+    return describers
 
 
 def _describe_member(file: LocalFile, name: str, member: zipfile.ZipInfo, hints: Hints) -> Tensor:

@@ -2,28 +2,32 @@
 
 import os
 from collections.abc import Sequence
+from functools import cache, partial
 from os import PathLike
 from pathlib import Path, PurePosixPath
 
 from aiefold.errors import UsageError
-from aiefold.weights.awq import with_awq_weights
+from aiefold.weights.checkpoint import Q4NX_SUFFIX, weights_by_value
 from aiefold.weights.extras import require_extra
-from aiefold.weights.npy import open_npy, open_npz
+from aiefold.weights.npy import npz_describers, open_npy
 from aiefold.weights.safetensors import (
     INDEX_FILE,
     SINGLE_FILE,
     SafetensorsFile,
     folder_describers,
+    other_shards,
     read_index,
     sharded_describers,
 )
-from aiefold.weights.source import Describe, TensorSource
+from aiefold.weights.schemes.settings import read_settings
+from aiefold.weights.source import Describe, FindRemainder, TensorSource
+from aiefold.weights.split_gguf import first_parts
 from aiefold.weights.storage import File, Folder, LocalFile, LocalFolder, refusal
 
 _HUB_SCHEME = "hf://"
 _INDEX_SUFFIX = ".index.json"
 # FastFlowLM's model.q4nx is a safetensors file.
-_SAFETENSORS_SUFFIXES = (".safetensors", ".q4nx", _INDEX_SUFFIX)
+_SAFETENSORS_SUFFIXES = (".safetensors", Q4NX_SUFFIX, _INDEX_SUFFIX)
 _SUFFIXES = (*_SAFETENSORS_SUFFIXES, ".onnx", ".gguf", ".npy", ".npz")
 
 
@@ -31,7 +35,7 @@ def open_tensors(source: str | PathLike[str], *, sizes: Sequence[int] | None = N
     """Opens a file, a model's folder or hf://owner/repo[@revision][/path], reading only headers.
 
     `sizes` are the model's declared sizes, for ONNX tensors whose shape only a length is left of.
-    `raw` gives the arrays as they are stored, in place of quantized tensors.
+    `raw` gives the arrays as they are stored, in place of quantized tensors: codes come without their scales.
     """
     source = os.fspath(source)
     if not source:
@@ -69,7 +73,9 @@ def _open_file(file: LocalFile, sizes: Sequence[int] | None, raw: bool) -> Tenso
         case ".npy":
             return open_npy(file)
         case ".npz":
-            return open_npz(file)
+            stored = npz_describers(file)
+            # No configuration describes a numpy file.
+            return TensorSource(file.name, stored) if raw else weights_by_value(file.name, stored, dict, lambda: None)
         case ".onnx":
             require_extra("onnx", "onnx", "reading ONNX")
             from aiefold.weights.onnx.model import open_onnx
@@ -106,11 +112,16 @@ def _open_hub(address: str, raw: bool) -> TensorSource:
 def _open_safetensors(folder: Folder, file: File, raw: bool) -> TensorSource:
     if file.name.lower().endswith(_INDEX_SUFFIX):
         return _checkpoint(file.name, folder, sharded_describers(folder, file, read_index(file)), raw)
-    return _checkpoint(file.name, folder, SafetensorsFile(file).describers(), raw)
+    remainder = cache(partial(other_shards, folder, PurePosixPath(file.name).name))
+    return _checkpoint(file.name, folder, SafetensorsFile(file).describers(), raw, remainder)
 
 
-def _checkpoint(name: str, folder: Folder, stored: dict[str, Describe], raw: bool) -> TensorSource:
-    return TensorSource(name, stored) if raw else with_awq_weights(name, folder, stored)
+def _checkpoint(
+    name: str, folder: Folder, stored: dict[str, Describe], raw: bool, remainder: FindRemainder = lambda: None
+) -> TensorSource:
+    if raw:
+        return TensorSource(name, stored, remainder=remainder)
+    return weights_by_value(name, stored, partial(read_settings, folder), remainder)
 
 
 def _only_model_in(folder: LocalFolder) -> Path:
@@ -119,7 +130,7 @@ def _only_model_in(folder: LocalFolder) -> Path:
         names = sorted(path.name for path in folder.path.iterdir() if not path.name.startswith("."))
     except OSError as error:
         raise refusal(folder, f"cannot read the folder: {error.strerror}") from None
-    models = [name for name in names if name.lower().endswith(_SUFFIXES)]
+    models = first_parts(name for name in names if name.lower().endswith(_SUFFIXES))
     if indexes := [name for name in models if name.endswith(".safetensors" + _INDEX_SUFFIX)]:
         models = indexes + [name for name in models if not name.endswith((".safetensors", _INDEX_SUFFIX))]
     if not models:

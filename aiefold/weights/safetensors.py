@@ -1,12 +1,13 @@
 """safetensors: a u64 header length, that many bytes of JSON, then the data. Also its sharded form."""
 
+import re
 import reprlib
 from functools import cache, partial
 from typing import Any, NamedTuple
 
 from aiefold.weights.elements import Shape, dtype_named, is_shape, stored_bytes
 from aiefold.weights.json_objects import read_json_object
-from aiefold.weights.source import Describe, Hints
+from aiefold.weights.source import Describe, Hints, Remainder
 from aiefold.weights.storage import MAX_HEADER_BYTES, File, Folder, refusal, refuse_overlap, stays_inside
 from aiefold.weights.tensor import Tensor, UnavailableTensorError, plain_tensor
 
@@ -14,6 +15,7 @@ SINGLE_FILE = "model.safetensors"
 INDEX_FILE = "model.safetensors.index.json"
 
 _LENGTH_BYTES = 8
+_SHARD_NAME = re.compile(r"(?P<model>.+)-(?P<number>[0-9]{1,9})-of-(?P<count>[0-9]{1,9})\.safetensors")
 _TYPE_NAMES = {
     "BOOL": "bool",
     "F4": "float4_e2m1fn",
@@ -143,6 +145,19 @@ def sharded_describers(folder: Folder, index: File, shards: dict[str, str]) -> d
         return shard.describe(name, hints)
 
     return {name: partial(describe, name) for name in shards}
+
+
+def other_shards(folder: Folder, file_name: str) -> Remainder | None:
+    """What the rest of the checkpoint holds, if an index or the file's own name says that it is a shard."""
+    shard = _SHARD_NAME.fullmatch(file_name)
+    for index_name in dict.fromkeys([f"{shard['model']}.safetensors.index.json" if shard else INDEX_FILE, INDEX_FILE]):
+        index = folder.find(index_name)
+        if index and file_name in (shards := read_index(index)).values():
+            names = {name for name, home in shards.items() if home != file_name}
+            return Remainder(f"this is one shard of a checkpoint; name {index_name} for the whole", names)
+    if shard and (count := int(shard["count"])) > 1:
+        return Remainder(f"this is shard {int(shard['number'])} of {count}, and no index beside it lists the others")
+    return None
 
 
 def folder_describers(folder: Folder) -> dict[str, Describe] | None:

@@ -21,16 +21,32 @@ class Hints(NamedTuple):
     untyped: DType | None = None
 
 
+class Remainder(NamedTuple):
+    """What a source lacks of its model."""
+
+    reason: str
+    names: Collection[str] | None = None
+    """Those of the tensors in the other files; None if they are not known."""
+
+
 Describe: TypeAlias = Callable[[Hints], Tensor]
+FindRemainder: TypeAlias = Callable[[], Remainder | None]
 
 
 class TensorSource:
     """The tensors of a model. Iterating gives their names; no data is read until a tensor's `read`."""
 
-    def __init__(self, name: str, describers: Mapping[str, Describe], parts: Collection[str] = ()) -> None:
+    def __init__(
+        self,
+        name: str,
+        describers: Mapping[str, Describe],
+        parts: Collection[str] = (),
+        remainder: FindRemainder = lambda: None,
+    ) -> None:
         """`parts` belong to quantized tensors: they can be asked for by name, but are not listed."""
         self.name = name
         self._describers = describers
+        self._remainder = remainder
         self._listed = [name for name in describers if name not in parts]
 
     def __iter__(self) -> Iterator[str]:
@@ -73,6 +89,13 @@ class TensorSource:
             raise self._no_such_tensor(pattern)
         return names
 
+    def incomplete(self, pattern: str = "*") -> str | None:
+        """Why the model may have tensors that match this glob and are not here, as when this is one shard."""
+        rest = self._remainder()
+        if rest is None or (rest.names is not None and not any(fnmatchcase(name, pattern) for name in rest.names)):
+            return None
+        return rest.reason
+
     def describe(
         self, names: Iterable[str] | None = None, *, untyped: DTypeLike | None = None
     ) -> dict[str, Tensor | UnavailableTensorError]:
@@ -94,6 +117,8 @@ class TensorSource:
     def _no_such_tensor(self, name: str) -> AiefoldError:
         nearest = ", ".join(map(repr, _nearest(name, self._listed)))
         advice = f"nearest: {nearest}" if nearest else "there are no tensors"
+        if reason := self.incomplete(name):
+            advice = f"{reason}; {advice}"
         return AiefoldError(f"no tensor is named {name!r}; {advice}", Position(self.name))
 
 

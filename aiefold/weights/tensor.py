@@ -30,6 +30,11 @@ class UnavailableTensorError(AiefoldError):
         self.args = (summary, message, file)
 
 
+def unsupported_quantization(reason: str, file: str) -> UnavailableTensorError:
+    way_out = "for the stored arrays, with no scale applied, give --raw (,raw after a --weight; raw=True in Python)"
+    return UnavailableTensorError("unsupported quantization", f"{reason}; {way_out}", file)
+
+
 @dataclass(frozen=True, eq=False)
 class Tensor:
     name: str
@@ -56,7 +61,8 @@ class Tensor:
         content = self.load() if self.has_codes else None
         if not isinstance(content, QuantizedTensor):
             raise AiefoldError(
-                f"{self.name!r} is {self.dtype}; codes can be read from MatMulNBits, AutoAWQ, Q4_0 and Q4_1"
+                f"{self.name!r} is {self.dtype}; codes can be read where they are integers in groups along each row, "
+                "as in MatMulNBits, AWQ, GPTQ, Q4_0 and Q4_1"
             )
         return content
 

@@ -62,6 +62,13 @@ def write_safetensors(path, arrays, metadata=None):
     return path
 
 
+def write_checkpoint(folder, arrays, settings):
+    write_safetensors(folder / "model.safetensors", arrays)
+    if settings is not None:
+        write_json(folder / "config.json", {"quantization_config": settings})
+    return folder
+
+
 def write_header(path, header, data=b""):
     """A safetensors file with any header, sound or not."""
     text = header if isinstance(header, bytes) else json.dumps(header).encode()

@@ -56,9 +56,34 @@ def test_a_known_word(tmp_path):
     assert codes[:8, 0].tolist() == list(range(8))
 
 
+@pytest.mark.parametrize("is_signed", [False, True])
+@pytest.mark.parametrize("kind", ["normal", "heavy tails", "pruned", "positive", "rows of one sign", "near one"])
+def test_the_sign_of_quarks_export_is_found_or_refused_and_never_mistaken(tmp_path, kind, is_signed):
+    weight = {
+        "normal": normal((N, K)),
+        "heavy tails": np.random.default_rng(0).standard_t(5, (N, K)),
+        "pruned": normal((N, K)) * (np.arange(N) % 8 > 0)[:, None],
+        "positive": abs(normal((N, K))),
+        "rows of one sign": abs(normal((N, K))) * np.sign(normal((N, 1), 1)),
+        "near one": 1 + normal((N, K)) / 10,
+    }[kind]
+    least, most = weight.min(1, keepdims=True).clip(max=0), weight.max(1, keepdims=True).clip(min=0)
+    scales = ((most - least) / 15).clip(1e-4).astype(np.float16)
+    zeros = np.rint(-least / scales).clip(0, 15).astype(int)
+    codes = (np.rint(weight / scales) + zeros).clip(0, 15).astype(int)
+    stored = {"up.qweight": packed((codes - 8 * is_signed) & 15), "up.qzeros": packed((zeros - 8 * is_signed) & 15)}
+    folder = checkpoint(tmp_path, stored | {"up.scales": scales.T.copy()}, group_size=K, pack_method="reorder")
+    tensor = open_tensors(folder)["up.weight"]
+    if weight.min(1).clip(max=0) @ weight.max(1).clip(min=0):
+        np.testing.assert_array_equal(tensor.read(), (codes - zeros) * scales.astype(np.float32))
+    else:
+        assert "do not show which it is" in refusal_of(tensor.read)
+
+
 def test_the_stored_arrays_stay_readable(tmp_path):
     assert sorted(open_tensors(checkpoint(tmp_path), raw=True)) == sorted(STORED)
-    assert_same_bits(open_tensors(tmp_path)["up.qweight"].read(), STORED["up.qweight"])
+    assert_same_bits(open_tensors(tmp_path, raw=True)["up.qweight"].read(), STORED["up.qweight"])
+    assert "holds only the codes" in refusal_of(open_tensors(tmp_path).tensor, "up.qweight")
 
 
 def test_parts_may_lie_in_different_shards_under_a_quant_config(tmp_path):
@@ -80,7 +105,9 @@ def test_a_configuration_saved_on_windows_reads_the_same(tmp_path, encoding):
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"quant_method": "gptq"}, "has quant_method 'gptq', not awq"),
+        ({"quant_method": "gptq"}, "needs qweight int32 [K/8, N]"),
+        ({"pack_method": "other"}, "has pack_method 'other', not one of"),
+        ({"pack_method": "order", "export": {"pack_method": "reorder"}}, "has pack_method 'order' and 'reorder'"),
         ({"version": "gemv"}, "has version 'gemv', not gemm"),
         ({"bits": 8}, "has bits 8, not 4"),
         ({"zero_point": False}, "has zero_point False, not true"),

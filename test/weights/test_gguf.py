@@ -92,3 +92,12 @@ def test_every_truncation_is_refused(path):
     for length in range(len(content)):
         path.write_bytes(content[:length])
         assert "truncated" in refusal_of(open_tensors, path)
+
+
+def test_codes_whose_scale_is_another_tensor_are_refused(tmp_path):
+    blocks = (np.zeros((2, 36), np.uint8), Kind.NVFP4)
+    gain = np.ones(1, np.float32)
+    tensors = {"up.weight": blocks, "up.scale": gain, "norm.weight": gain, "norm.scale": gain}
+    source = open_tensors(write_gguf(tmp_path / "a.gguf", tensors))
+    assert "its scale in 'up.scale'" in refusal_of(source.tensor, "up.weight")
+    assert source["norm.weight"].read().tolist() == [1]

@@ -12,6 +12,11 @@ from aiefold.weights.storage import File, refusal
 
 # onnx keeps tensors under 1 KiB inline even when it saves the rest as external data.
 _COMPARED_BYTES = 4096
+# These hand on the elements of their first input, and Concat those of all.
+_CARRIERS = frozenset(
+    {"Cast", "CastLike", "Concat", "Expand", "Flatten", "Gather", "GatherElements", "GatherND", "Identity", "Pad"}
+    | {"Reshape", "Slice", "Split", "Squeeze", "Sub", "Tile", "Transpose", "Unsqueeze"}
+)
 
 
 @dataclass(eq=False)
@@ -28,6 +33,8 @@ class Consumer(NamedTuple):
     node: onnx.NodeProto
     constants: list[Constant | None]
     """One for each input; None where the input is absent or computed."""
+    origins: list[frozenset[Constant]]
+    """For each input, the constants whose elements it has, perhaps picked, rearranged, cast or shifted."""
 
 
 class Graph:
@@ -36,7 +43,7 @@ class Graph:
         self._copies: defaultdict[str, list[Constant]] = defaultdict(list)
         self._distinct: dict[tuple[str, bytes], Constant] = {}
         self.consumers: list[Consumer] = []
-        self._walk(graph, "", ChainMap())
+        self._walk(graph, "", ChainMap(), ChainMap())
         self.constants: dict[str, Constant] = {}
         for name, copies in self._copies.items():
             for constant in copies:
@@ -45,7 +52,13 @@ class Graph:
                 if self.constants.setdefault(constant.name, constant) is not constant:
                     raise refusal(file, f"two different tensors are named {constant.name!r}")
 
-    def _walk(self, graph: onnx.GraphProto, scope: str, outer: ChainMap[str, Constant | None]) -> None:
+    def _walk(
+        self,
+        graph: onnx.GraphProto,
+        scope: str,
+        outer: ChainMap[str, Constant | None],
+        outer_origins: ChainMap[str, frozenset[Constant]],
+    ) -> None:
         visible = outer.new_child({value.name: None for value in graph.input})
         for tensor in graph.initializer:
             visible[tensor.name] = self._add(tensor.name, scope, tensor, "initializer")
@@ -57,15 +70,24 @@ class Graph:
                 for attribute in node.attribute:
                     if attribute.name == "value":
                         visible[node.output[0]] = self._add(node.output[0], scope, attribute.t, "node")
+        carried = outer_origins.new_child(dict.fromkeys(visible.maps[0], frozenset()))
         for place, node in enumerate(graph.node):
-            self.consumers.append(Consumer(node, [_look_up(visible, self._text(name)) for name in node.input]))
+            constants = [_look_up(visible, self._text(name)) for name in node.input]
+            origins = [
+                frozenset([constant]) if constant else carried.get(name, frozenset())
+                for name, constant in zip(node.input, constants, strict=True)
+            ]
+            self.consumers.append(Consumer(node, constants, origins))
+            if node.op_type in _CARRIERS:
+                handed_on = origins if node.op_type == "Concat" else origins[:1]
+                carried.update(dict.fromkeys(node.output, frozenset().union(*handed_on)))
             for attribute in node.attribute:
                 label = self._text(node.name) or f"{self._text(node.op_type)}_{place}"
                 path = f"{scope}{label}/{self._text(attribute.name)}"
                 if attribute.HasField("g"):
-                    self._walk(attribute.g, f"{path}/", visible)
+                    self._walk(attribute.g, f"{path}/", visible, carried)
                 for index, subgraph in enumerate(attribute.graphs):
-                    self._walk(subgraph, f"{path}_{index}/", visible)
+                    self._walk(subgraph, f"{path}_{index}/", visible, carried)
 
     def _add(self, name: str, scope: str, proto: onnx.TensorProto, kind: str) -> Constant:
         """The branches of an If often repeat a reference or a small inline tensor: that is one tensor."""

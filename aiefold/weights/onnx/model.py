@@ -10,7 +10,8 @@ import onnx
 from onnx import TensorProto
 
 from aiefold.errors import AiefoldError
-from aiefold.weights.elements import DType, Shape, element_bits, is_numeric, is_shape, stored_bytes
+from aiefold.weights.elements import DType, Shape, can_hold_codes, element_bits, is_numeric, is_shape, stored_bytes
+from aiefold.weights.onnx.dequantize_linear import dequantizations, dequantized_tensor
 from aiefold.weights.onnx.external_data import Extent, ExternalData
 from aiefold.weights.onnx.graph import Constant, Graph
 from aiefold.weights.onnx.length_rule import (
@@ -23,9 +24,10 @@ from aiefold.weights.onnx.length_rule import (
 )
 from aiefold.weights.onnx.nbits import Weight, agreed_weight, quantized_tensor, refuse_unsupported, weights_of
 from aiefold.weights.onnx.outline import inline_place, read_outline
+from aiefold.weights.onnx.quantized_ops import code_consumers
 from aiefold.weights.source import Hints, TensorSource
 from aiefold.weights.storage import LocalFile, LocalFolder, refusal, refuse_overlap
-from aiefold.weights.tensor import Tensor, UnavailableTensorError, plain_tensor
+from aiefold.weights.tensor import Tensor, UnavailableTensorError, plain_tensor, unsupported_quantization
 
 _NUMBER_LISTS = ("float_data", "int32_data", "int64_data", "double_data", "uint64_data", "string_data")
 
@@ -35,11 +37,18 @@ def open_onnx(file: LocalFile, sizes: Sequence[int] | None, raw: bool) -> Tensor
     describers = {name: partial(model.stored, constant) for name, constant in model.constants.items()}
     if raw:
         return TensorSource(file.name, describers)
+    for codes in model.code_consumers:
+        describers[codes.name] = partial(model.unless_codes, codes)
     parts: set[str] = set()
+    for codes, nodes in model.dequantizations.items():
+        describers[codes.name] = partial(model.dequantized, codes)
+        parts.update(part.name for node in nodes for part in (node.scales, node.zero_points) if part)
     for codes, uses in model.weights.items():
         describers[codes.name] = partial(model.quantized, codes)
         parts.update(part.name for use in uses for part in use.parts.values() if part)
-    return TensorSource(file.name, describers, parts - {codes.name for codes in model.weights})
+    return TensorSource(
+        file.name, describers, parts - {codes.name for codes in (*model.weights, *model.dequantizations)}
+    )
 
 
 class _Model:
@@ -49,6 +58,8 @@ class _Model:
         self._external = ExternalData(file)
         graph = Graph(file, read_outline(file))
         self.constants = graph.constants
+        self.code_consumers = code_consumers(graph.consumers)
+        self.dequantizations = dequantizations(graph.consumers)
         self.weights: defaultdict[Constant, list[Weight]] = defaultdict(list)
         self._roles: defaultdict[Constant, list[tuple[str, Weight]]] = defaultdict(list)
         for weight in (weight for consumer in graph.consumers for weight in weights_of(consumer)):
@@ -66,6 +77,20 @@ class _Model:
         refuse_unsupported(self._file, codes.name, weight)
         parts = {holds: self.stored(part, Hints()) for holds, part in weight.parts.items() if part}
         return quantized_tensor(self._file, codes.name, weight, parts)
+
+    def dequantized(self, codes: Constant, hints: Hints) -> Tensor:
+        nodes = self.dequantizations[codes]
+        return dequantized_tensor(self._file, self.stored(codes, hints), nodes, lambda part: self.stored(part, Hints()))
+
+    def unless_codes(self, constant: Constant, hints: Hints) -> Tensor:
+        tensor = self.stored(constant, hints)
+        if can_hold_codes(tensor.dtype):
+            raise unsupported_quantization(
+                f"{constant.name!r} is quantized: it holds {tensor.dtype} codes for {self.code_consumers[constant]}, "
+                "whose scales and zero points aiefold cannot apply",
+                self._file.name,
+            )
+        return tensor
 
     def stored(self, constant: Constant, hints: Hints) -> Tensor:
         name, proto = constant.name, constant.proto

@@ -11,7 +11,7 @@ from aiefold.weights.elements import Bytes, Shape, unpack_bits
 from aiefold.weights.onnx.graph import Constant, Consumer
 from aiefold.weights.quantized import QuantizedTensor
 from aiefold.weights.storage import File, refusal
-from aiefold.weights.tensor import Tensor, UnavailableTensorError, spans_of
+from aiefold.weights.tensor import Tensor, spans_of, unsupported_quantization
 
 _RYZEN_AI = "com.ryzenai"
 _MATMULS = ("MatMulNBits", "MatMulNBitsBf")
@@ -116,8 +116,7 @@ def refuse_unsupported(file: File, name: str, weight: Weight) -> None:
         reason = "has zero points that are not packed uint8"
     else:
         return
-    message = f"{name!r} cannot be dequantized: {weight.origin} {reason}; --raw reads the stored arrays"
-    raise UnavailableTensorError("unsupported quantization", message, file.name)
+    raise unsupported_quantization(f"{name!r} cannot be dequantized: {weight.origin} {reason}", file.name)
 
 
 def quantized_tensor(file: File, name: str, weight: Weight, parts: dict[str, Tensor]) -> Tensor:

@@ -1,0 +1,1 @@
+"""The quantization schemes of safetensors checkpoints, one reader a file. `readers.py` lists them."""
