@@ -118,15 +118,33 @@ def _converted(part: Part, dtype: DType, argument: str) -> tuple[Array, float]:
         raise AiefoldError(f"{part.label} is {values.dtype}, which holds no real numbers")
     if not part.request.cast:
         raise AiefoldError(f"{part.label} is {values.dtype}, and {argument} is {dtype}; add ,cast to convert it")
+    is_integer = dtype.kind in "biu"
     result, error = np.empty(values.shape, dtype), 0.0
+    nonzero_count = distorted_count = 0
     for start in range(0, values.size, _CHUNK_ELEMENTS):
         exact = values.reshape(-1)[start : start + _CHUNK_ELEMENTS].astype(np.float64)
         with np.errstate(all="ignore"):
-            rounded = (np.rint(exact) if dtype.kind in "iu" else exact).astype(dtype)
+            rounded = (np.rint(exact) if is_integer else exact).astype(dtype)
             change = np.abs(rounded.astype(np.float64) - exact)
-        is_lost = ~(change <= 0.5) if dtype.kind in "iu" else np.isfinite(exact) & ~np.isfinite(change)
+        is_lost = ~(change <= 0.5) if is_integer else np.isfinite(exact) & ~np.isfinite(change)
         if is_lost.any():
             raise AiefoldError(f"{part.label} has the value {exact[is_lost][0]:g}, which {dtype} cannot hold")
         result.reshape(-1)[start : start + _CHUNK_ELEMENTS] = rounded
         error = max(error, float(np.nanmax(change, initial=0)))
+        if is_integer:
+            nonzero_count += int(np.count_nonzero(exact))
+            distorted_count += int(np.count_nonzero(16 * change > np.abs(exact)))
+    if is_integer:
+        _check_is_scaled(part.label, result, nonzero_count, distorted_count)
     return result, error
+
+
+def _check_is_scaled(label: str, integers: Array, nonzero_count: int, distorted_count: int) -> None:
+    """Counts decide, since a few large values would hide the loss of all the others from a norm."""
+    zeroed_count = nonzero_count - int(np.count_nonzero(integers))
+    if 4 * zeroed_count > nonzero_count or 2 * distorted_count > nonzero_count:
+        raise AiefoldError(
+            f"{label} is not scaled to integers: rounding to {integers.dtype} would change {distorted_count:,} of its "
+            f"{integers.size:,} values by more than a sixteenth, {zeroed_count:,} of them to zero. ,cast does not "
+            "quantize: scale and round the values first, or take a quantized checkpoint's own codes with ,raw"
+        )
