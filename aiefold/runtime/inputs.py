@@ -17,8 +17,9 @@ from aiefold.analysis.dataflow.code import ValueType
 from aiefold.analysis.dataflow.machine import Machine
 from aiefold.errors import AiefoldError, AiefoldWarning, Diagnostic
 from aiefold.runtime.conforming import UNTYPED, MismatchError, conform
-from aiefold.weights.elements import Array, is_ml_dtype
+from aiefold.weights.elements import Array, can_hold_codes, is_ml_dtype
 from aiefold.weights.opening import open_tensors
+from aiefold.weights.schemes.names import stored_weight
 from aiefold.weights.source import TensorSource
 from aiefold.weights.tensor import UnavailableTensorError
 
@@ -209,7 +210,8 @@ def _split(spec: str) -> tuple[str | None, Path]:
 def _inputs_in(path: Path, key: str | None, buffers: Sequence[Buffer]) -> list[_Input]:
     if path.suffix.lower() not in (".npy", ".npz"):
         raise AiefoldError(f"{path} cannot be an input: the name must end in .npy or .npz")
-    source = open_tensors(path)
+    # Each array is named for an argument, so codes and scales are inputs in their own right.
+    source = open_tensors(path, raw=True)
     names = list(source)
     if not names:
         raise AiefoldError(f"{path} holds no arrays")
@@ -224,18 +226,23 @@ def _inputs_in(path: Path, key: str | None, buffers: Sequence[Buffer]) -> list[_
         if index is None and len(source) == 1:
             index = _matching(buffers, path.stem)
         label = f"{path}:{name}" if path.suffix.lower() == ".npz" else str(path)
-        inputs.append(_Input(label, key or index, partial(_read, source, name)))
+        weight = stored_weight(name, source)
+        unused_scales = weight.scales if weight and _matching(buffers, weight.scales) is None else None
+        inputs.append(_Input(label, key or index, partial(_read, source, name, unused_scales)))
     return inputs
 
 
-def _read(source: TensorSource, name: str, buffer: Buffer) -> Array:
+def _read(source: TensorSource, name: str, unused_scales: str | None, buffer: Buffer) -> Array:
     # Only the types of ml_dtypes lose their name in a file: such bytes are never int16 or float16.
     dtype = np.dtype(ml_dtypes.bfloat16) if buffer.type == UNTYPED else buffer.type.element
     try:
-        return source.tensor(name, untyped=dtype if is_ml_dtype(dtype) else None).read()
+        tensor = source.tensor(name, untyped=dtype if is_ml_dtype(dtype) else None)
     except UnavailableTensorError as error:
         if error.summary != "type unknown":
             raise
         raise MismatchError(
             "numpy saved it without its type, as it does bfloat16; save it as a type of numpy's"
         ) from None
+    if unused_scales and can_hold_codes(tensor.dtype) and not can_hold_codes(dtype.name):
+        raise MismatchError(f"it holds {tensor.dtype} codes, and their scales in {unused_scales!r} go to no argument")
+    return tensor.read()
