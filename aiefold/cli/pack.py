@@ -16,7 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="ARG=SOURCE[:NAME]",
         action="append",
         default=[],
-        help="may end in ,transpose ,pad ,cast ,axis=N ,shape=RxC; NAME may be a glob over layers",
+        help="may end in ,transpose ,pad ,cast ,raw ,axis=N ,shape=RxC; NAME may be a glob over layers",
     )
     group.add_argument("--keep-xclbin", action="store_true", help="change only the runtime sequence")
     group.add_argument("--allow-growth", action="store_true", help="store overlapping windows more than once")
@@ -45,6 +45,8 @@ def _pack_design(arguments: argparse.Namespace) -> int:
 
     if arguments.unpack:
         raise UsageError("--unpack needs --layout")
+    if arguments.raw:
+        raise UsageError("--raw needs --layout; for a design, write ,raw after the --weight")
     stay_in_process()
     with Progress(console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as bar:
         task = bar.add_task("packing", total=None)

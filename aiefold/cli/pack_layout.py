@@ -6,6 +6,7 @@ from pathlib import Path
 from aiefold.errors import UsageError
 from aiefold.files import replacing
 from aiefold.lower.gathering import flat_bytes
+from aiefold.weights.checkpoint import Q4NX_SUFFIX
 from aiefold.weights.elements import Array
 from aiefold.weights.npy import save_array
 from aiefold.weights.opening import open_tensors, split_tensor_reference
@@ -23,6 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--unpack", action="store_true", help="from the layout to the plain matrix; needs the option shape=ROWSxCOLUMNS"
     )
+    add("--raw", action="store_true", help="take a quantized tensor's stored codes, with no scale applied")
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -36,13 +38,14 @@ def run(arguments: argparse.Namespace) -> int:
         raise UsageError("--layout writes one file: give -o a name that ends in .npy or .bin")
     reference = str(arguments.source)
     if not arguments.unpack:
-        tensor = _tensor(reference, layout.dtype)
+        tensor = _tensor(reference, layout.dtype, arguments)
         weight = tensor.load()
         result = pack_layout(weight, arguments.layout)
         error = layout.largest_error(weight, result)
         summary = f"packed {tensor.dtype} {list(tensor.shape)} as"
     else:
-        packed = _bytes_of(Path(reference)) if reference.endswith(".bin") else _tensor(reference, layout.dtype).read()
+        is_bare = reference.endswith(".bin")
+        packed = _bytes_of(Path(reference)) if is_bare else _tensor(reference, layout.dtype, arguments).read()
         result = unpack_layout(packed, arguments.layout)
         summary, error = "unpacked to", 0.0
     if output.suffix == ".npy":
@@ -55,9 +58,13 @@ def run(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def _tensor(reference: str, untyped: str | None) -> Tensor:
+def _tensor(reference: str, untyped: str | None, arguments: argparse.Namespace) -> Tensor:
     location, name = split_tensor_reference(reference)
-    return open_tensors(location).tensor(name, untyped=untyped)
+    source = open_tensors(location, raw=arguments.raw)
+    if arguments.unpack and source.name.lower().endswith(Q4NX_SUFFIX):
+        # Its blocks are what there is to unpack.
+        source = open_tensors(location, raw=True)
+    return source.tensor(name, untyped=untyped)
 
 
 def _bytes_of(path: Path) -> Array:

@@ -41,6 +41,7 @@ def test_the_stored_order_is_the_kernels_micro_tiles(tmp_path):
         ([Weight(1, B.T.copy(), transpose=True)], B),
         ([Weight(1, B[:100, :50], pad=True)], np.pad(B[:100, :50], ((0, 28), (0, 78)))),
         ([Weight(1, B + 0.5, cast=True)], B + B % 2),
+        ([Weight(1, np.sign(B) * 1.0001, cast=True)], np.sign(B)),
         ([Weight(1, B[:32]), Weight("b", B[32:])], B),
         ([Weight(1, B[:, :8].T, transpose=True), Weight(1, B[:, 8:].T, transpose=True, axis=1)], B),
         ([Weight(1, B[:, :64]), Weight(1, B[:, 64:], axis=-1)], B),
@@ -61,6 +62,10 @@ def test_from_tensors_to_the_argument(weights, expected, tmp_path):
         (Weight(1, B * 1j, cast=True), "complex128, which holds no real numbers"),
         (Weight(1, B.astype(np.float32)), "float32, and %b is int16; add ,cast"),
         (Weight(1, B * 1e3, cast=True), "which int16 cannot hold"),
+        (Weight(1, B / 2500, cast=True), r"not scaled to integers: .* 16,\d+ of them to zero"),
+        (Weight(1, np.where(np.eye(128), 9000, B / 2500), cast=True), "not scaled to integers"),
+        (Weight(1, np.vstack([B[:80], B[80:] / 2500]), cast=True), "not scaled to integers"),
+        (Weight(1, np.full(B.shape, 1.4), cast=True), "by more than a sixteenth, 0 of them to zero"),
         (Weight(1, B * np.nan, cast=True), "nan, which int16 cannot hold"),
         (Weight("d", B), "no sequence has a buffer 'd'"),
     ],
@@ -200,8 +205,8 @@ def test_a_glob_packs_every_layer(tmp_path):
     assert (result.returncode, b"layers.2.w, rounded by up to 0.25" in result.stdout) == (0, True)
     np.save(tmp_path / "a.npy", A)
     run = ("run", tmp_path / "out", "--input", tmp_path / "a.npy", "--output", tmp_path / "c.npy")
-    assert "choose one of 0 to 1 with --layer" in aiefold(*run).stderr
-    for layer, expected in enumerate((B, OTHER)):
+    assert "choose one of 2, 10 with --layer" in aiefold(*run).stderr
+    for layer, expected in ((2, B), (10, OTHER)):
         assert aiefold(*run, "--layer", str(layer)).returncode == 0
         np.testing.assert_array_equal(np.load(tmp_path / "c.npy"), product(expected))
 

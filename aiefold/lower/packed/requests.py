@@ -10,7 +10,7 @@ from typing import Any, Self
 from aiefold.errors import UsageError
 from aiefold.weights.opening import split_tensor_reference
 
-_OPTIONS = re.compile(r"(?:,(?:transpose|pad|cast|axis=-?\d{1,2}|shape=\d{1,18}(?:x\d{1,18})*))*$")
+_OPTIONS = re.compile(r"(?:,(?:transpose|pad|cast|raw|axis=-?\d{1,2}|shape=\d{1,18}(?:x\d{1,18})*))*$")
 
 
 @dataclass(frozen=True)
@@ -27,18 +27,20 @@ class Weight:
     transpose: bool = False
     #: Adds zeros at the end of each axis, up to the argument's shape.
     pad: bool = False
-    #: Converts to the argument's type, to the nearest value and ties to even.
+    #: Converts to the argument's type, to the nearest value and ties to even. It does not quantize.
     cast: bool = False
     #: The axis along which it follows the one before.
     axis: int = 0
     #: The shape of a flat argument, where its transfers do not show it.
     shape: tuple[int, ...] | None = None
+    #: Takes the stored array of a quantized tensor: its codes, with no scale applied.
+    raw: bool = False
     #: What `parse` took for options, which could also be the end of a tensor's name.
     typed_options: str = field(default="", repr=False, compare=False)
 
     @classmethod
     def parse(cls, text: str) -> Self:
-        """From ARG=SOURCE[:NAME][,transpose][,pad][,cast][,axis=N][,shape=RxC]."""
+        """From ARG=SOURCE[:NAME][,transpose][,pad][,cast][,raw][,axis=N][,shape=RxC]."""
         argument, _, rest = text.partition("=")
         options = _OPTIONS.search(rest)
         assert options is not None, "it matches the empty end"
@@ -46,11 +48,11 @@ class Weight:
             raise UsageError(f"cannot read the weight '{text}': give ARG=SOURCE[:NAME]")
         given = dict(option.partition("=")[::2] for option in options[0].split(",")[1:])
         shape = tuple(map(int, given["shape"].split("x"))) if "shape" in given else None
-        transpose, pad, cast = (option in given for option in ("transpose", "pad", "cast"))
+        transpose, pad, cast, raw = (option in given for option in ("transpose", "pad", "cast", "raw"))
         source, name = split_tensor_reference(rest[: options.start()])
         if not os.path.lexists(source):
             _check_no_stray_option(rest, os.path.lexists)
-        return cls(argument, source, name, transpose, pad, cast, int(given.get("axis", 0)), shape, options[0])
+        return cls(argument, source, name, transpose, pad, cast, int(given.get("axis", 0)), shape, raw, options[0])
 
     def check_name(self, names: Collection[str]) -> None:
         """Against those of the source, since names may hold commas too."""
@@ -75,5 +77,5 @@ def _check_no_stray_option(text: str, is_known: Callable[[str], bool]) -> None:
     for comma in (place for place, character in enumerate(text) if character == ","):
         if is_known(text[:comma]):
             raise UsageError(
-                f"cannot read '{text[comma:]}'; the options are ,transpose ,pad ,cast ,axis=N and ,shape=RxC"
+                f"cannot read '{text[comma:]}'; the options are ,transpose ,pad ,cast ,raw ,axis=N and ,shape=RxC"
             )

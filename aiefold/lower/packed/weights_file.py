@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterable, Sequence
-from itertools import accumulate
+from itertools import accumulate, groupby
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
@@ -85,7 +85,7 @@ def read_weights(path: Path, packings: Sequence[Packing], layer: int | None) -> 
     def refusal(message: str) -> AiefoldError:
         return AiefoldError(message, Position(str(path)))
 
-    source, metadata = open_tensors(path), SafetensorsFile(LocalFile(path)).metadata
+    source, metadata = open_tensors(path, raw=True), SafetensorsFile(LocalFile(path)).metadata
     if _VERSION_KEY not in metadata:
         raise refusal("these weights are not packed, and would give garbage; pack them with `aiefold pack`")
     if metadata[_VERSION_KEY] != str(FORMAT_VERSION):
@@ -99,12 +99,14 @@ def read_weights(path: Path, packings: Sequence[Packing], layer: int | None) -> 
         ]
     except (LookupError, TypeError, ValueError, AttributeError):
         raise refusal(f"its {_TENSORS_KEY} is damaged; pack the weights again") from None
-    layers = 1 + max((each[2] or 0 for each in described), default=0)
-    if layer not in range(layers) and (layer, layers) != (None, 1):
-        raise refusal(f"it has {layers} layer{'s' * (layers > 1)}; choose one of 0 to {layers - 1} with --layer")
+    layers = sorted({each[2] for each in described} - {None}) or [0]
+    if layer is None and len(layers) == 1:
+        layer = layers[0]
+    if layer not in layers:
+        raise refusal(f"it has {len(layers)} layer{'s' * (len(layers) > 1)}; choose {_choices(layers)} with --layer")
     arrays = []
     for packing in packings:
-        fitting = (each for each in described if each[1] == packing.buffer and each[2] in (None, layer or 0))
+        fitting = (each for each in described if each[1] == packing.buffer and each[2] in (None, layer))
         name, _, _, fingerprint, digest = next(fitting, ("", 0, None, None, None))
         if fingerprint != packing.fingerprint:
             raise refusal(
@@ -115,3 +117,10 @@ def read_weights(path: Path, packings: Sequence[Packing], layer: int | None) -> 
             raise refusal(f"the bytes of {name!r} have changed since they were packed")
         arrays.append(data.view(packing.dtype))
     return arrays
+
+
+def _choices(numbers: list[int]) -> str:
+    """Such as "one of 1 to 3, 7"."""
+    runs = [[number for _, number in run] for _, run in groupby(enumerate(numbers), lambda each: each[1] - each[0])]
+    listed = ", ".join(f"{run[0]} to {run[-1]}" if run[1:] else str(run[0]) for run in runs)
+    return f"one of {listed}" if numbers[1:] else listed

@@ -1,0 +1,46 @@
+"""The tensors that a request names: one, or one for each layer."""
+
+import os
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from aiefold.errors import AiefoldError, Position
+from aiefold.lower.packed.layers import Layer, layers_of
+from aiefold.lower.packed.requests import Weight
+from aiefold.lower.packed.weights_file import check_not_packed
+from aiefold.weights.elements import Array, DType, is_ml_dtype
+from aiefold.weights.source import TensorSource
+
+
+class Selected(NamedTuple):
+    label: str
+    read: Callable[[], Array]
+    request: Weight
+    #: For the match of a glob.
+    layer: Layer | None = None
+
+
+def select(request: Weight, dtype: DType, opened: Callable[..., TensorSource]) -> list[Selected]:
+    """`opened` is `open_tensors`, or a cache of it. `dtype` is the argument's."""
+    if not isinstance(request.source, str | os.PathLike):
+        return [Selected("an array", partial(np.asarray, request.source), request)]
+    source = opened(path := os.fspath(request.source), raw=request.raw)
+    check_not_packed(Path(source.name))
+
+    def read(name: str | None) -> Array:
+        return source.tensor(name, untyped=dtype if is_ml_dtype(dtype) else None).read()
+
+    if request.name is None:
+        return [Selected(path, partial(read, None), request)]
+    request.check_name(list(source))
+    names = source.matching(request.name)
+    if names == [request.name]:
+        return [Selected(f"{path}:{request.name}", partial(read, request.name), request)]
+    if reason := source.incomplete(request.name):
+        raise AiefoldError(f"{request.name!r} would match only some of the layers: {reason}", Position(source.name))
+    layers = layers_of(request.name, names)
+    return [Selected(f"{path}:{layer.name}", partial(read, layer.name), request, layer) for layer in layers]
