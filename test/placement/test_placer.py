@@ -150,6 +150,9 @@ def random_device(seed):
           aie.end
         }}""",
     ]
+    # mlir-aie's verifier would judge these before its placer does.
+    stated = sum(tiles[at].startswith("placed") for at in (core, other))
+    extras = extras[: len(extras) - stated]
     return device_text(tiles, ops + [each for each in extras if rng.random() < 0.25], device, f"d{seed}")
 
 
@@ -174,6 +177,7 @@ def placed_by_aie_opt(texts):
 def test_random_designs_are_placed_as_by_mlir_aie():
     texts = [random_device(seed) for seed in range(300)]
     placed = placed_by_aie_opt(texts)
-    assert len(placed) > 100
-    for seed, expected in placed.items():
-        assert places(texts[seed], "1.4") == expected, texts[seed]
+    assert 100 < len(placed) < len(texts)
+    for seed, text in enumerate(texts):
+        found = places(text, "1.4")
+        assert (None if isinstance(found, str) else found) == placed.get(seed), text
