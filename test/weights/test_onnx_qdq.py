@@ -106,6 +106,13 @@ def test_codes_whose_values_are_in_doubt_are_refused(nodes, message, tmp_path):
     assert message in refusal_of(open_tensors(path).tensor, "w")
 
 
+def test_codes_of_a_node_that_is_not_known_are_refused_by_their_names(tmp_path):
+    nodes = [node("Fused", "x w w_scale"), node("GQO", "x o.packed", domain="com.ryzenai")]
+    source = open_tensors(model(tmp_path, {"w": CODES, "w_scale": SCALE, "o.packed": CODES.ravel()}, nodes))
+    assert "beside the scales 'w_scale'" in refusal_of(source.tensor, "w")
+    assert "for the GQO node" in refusal_of(source.tensor, "o.packed")
+
+
 def test_integers_that_nothing_scales_are_values(tmp_path):
     path = model(tmp_path, {"w": CODES, "s": SCALE}, [node("Gather", "w x", "g"), node("Add", "g x")])
     assert_same_bits(open_tensors(path)["w"].read(), CODES)

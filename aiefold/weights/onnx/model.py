@@ -24,7 +24,7 @@ from aiefold.weights.onnx.length_rule import (
 )
 from aiefold.weights.onnx.nbits import Weight, agreed_weight, quantized_tensor, refuse_unsupported, weights_of
 from aiefold.weights.onnx.outline import inline_place, read_outline
-from aiefold.weights.onnx.quantized_ops import code_consumers
+from aiefold.weights.onnx.quantized_ops import signs_of_codes
 from aiefold.weights.source import Hints, TensorSource
 from aiefold.weights.storage import LocalFile, LocalFolder, refusal, refuse_overlap
 from aiefold.weights.tensor import Tensor, UnavailableTensorError, plain_tensor, unsupported_quantization
@@ -37,7 +37,7 @@ def open_onnx(file: LocalFile, sizes: Sequence[int] | None, raw: bool) -> Tensor
     describers = {name: partial(model.stored, constant) for name, constant in model.constants.items()}
     if raw:
         return TensorSource(file.name, describers)
-    for codes in model.code_consumers:
+    for codes in model.signs_of_codes:
         describers[codes.name] = partial(model.unless_codes, codes)
     parts: set[str] = set()
     for codes, nodes in model.dequantizations.items():
@@ -58,7 +58,7 @@ class _Model:
         self._external = ExternalData(file)
         graph = Graph(file, read_outline(file))
         self.constants = graph.constants
-        self.code_consumers = code_consumers(graph.consumers)
+        self.signs_of_codes = signs_of_codes(graph)
         self.dequantizations = dequantizations(graph.consumers)
         self.weights: defaultdict[Constant, list[Weight]] = defaultdict(list)
         self._roles: defaultdict[Constant, list[tuple[str, Weight]]] = defaultdict(list)
@@ -86,8 +86,8 @@ class _Model:
         tensor = self.stored(constant, hints)
         if can_hold_codes(tensor.dtype):
             raise unsupported_quantization(
-                f"{constant.name!r} is quantized: it holds {tensor.dtype} codes for {self.code_consumers[constant]}, "
-                "whose scales and zero points aiefold cannot apply",
+                f"{constant.name!r} is quantized: it holds {tensor.dtype} codes {self.signs_of_codes[constant]}, "
+                "and aiefold cannot tell how they are scaled",
                 self._file.name,
             )
         return tensor

@@ -13,7 +13,7 @@ from aiefold.weights.quantized import QuantizedTensor
 from aiefold.weights.storage import File, refusal
 from aiefold.weights.tensor import Tensor, spans_of, unsupported_quantization
 
-_RYZEN_AI = "com.ryzenai"
+RYZEN_AI = "com.ryzenai"
 _MATMULS = ("MatMulNBits", "MatMulNBitsBf")
 _PARTS = ("codes", "scales", "zero points")
 # AMD's nodes have no g_idx, and take their NPU-packed copy after the bias.
@@ -72,8 +72,8 @@ class Weight(NamedTuple):
 def weights_of(consumer: Consumer) -> Iterator[Weight]:
     node = consumer.node
     if node.op_type in _MATMULS:
-        yield _weight(consumer, "", 1, _RYZEN_AI_INPUTS if node.domain == _RYZEN_AI else _INPUTS)
-    elif node.domain == _RYZEN_AI:
+        yield _weight(consumer, "", 1, _RYZEN_AI_INPUTS if node.domain == RYZEN_AI else _INPUTS)
+    elif node.domain == RYZEN_AI:
         # Fused nodes such as SSMLP carry gate_K, gate_N and so on. Where a projection's inputs start
         # varies between releases, so they are found by name.
         for projection in (item.name[:-2] for item in node.attribute if item.name.endswith("_K")):

@@ -1,11 +1,13 @@
 """The constants that a graph takes for codes, and scales or shifts before it uses them."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from onnx import TensorProto
 
-from aiefold.weights.onnx.graph import Constant, Consumer
+from aiefold.weights.onnx.graph import Constant, Consumer, Graph
+from aiefold.weights.onnx.nbits import RYZEN_AI
+from aiefold.weights.schemes.names import stored_weight
 
 # The standard's and onnxruntime's: QLinearConv, QGemm, MatMulInteger, GatherBlockQuantized, MatMulBnb4 and so on.
 _QUANTIZED_OP = re.compile(r"^Q[A-Z]|Integer|[Qq]uantize|NBits|Bnb4|FpQ4|Float8")
@@ -13,17 +15,23 @@ _ZERO_POINT = re.compile(r"zero|(^|[._/])zp", re.IGNORECASE)
 _WIDE_INTEGERS = (TensorProto.INT32, TensorProto.UINT32)
 
 
-def code_consumers(consumers: Iterable[Consumer]) -> dict[Constant, str]:
-    """For each constant that is codes if its type can hold them, a node that says so."""
-    return {
-        constant: f"the {consumer.node.op_type} node {consumer.node.name!r}".removesuffix(" ''")
-        for consumer in consumers
-        for constant in _codes_of(consumer)
+def signs_of_codes(graph: Graph) -> dict[Constant, str]:
+    """For each constant that is codes if its type can hold them, what says so: a node, or else a name."""
+    signs = {
+        constant: f"beside the scales {weight.scales!r}"
+        for name, constant in graph.constants.items()
+        if constant.proto.dims and (weight := stored_weight(name, graph.constants))
     }
+    for consumer in graph.consumers:
+        sign = f"for the {consumer.node.op_type} node {consumer.node.name!r}".removesuffix(" ''")
+        signs.update(dict.fromkeys(_codes_of(consumer), sign))
+    return signs
 
 
 def _codes_of(consumer: Consumer) -> Iterator[Constant]:
     op, origins = str(consumer.node.op_type), consumer.origins
+    if consumer.node.domain == RYZEN_AI:
+        yield from (each for each in consumer.constants if each and each.name.endswith(("qweight", "packed")))
     if "Dequantize" in op:
         yield from (constant for found in origins[:1] for constant in found)
     elif op in ("MatMulNBits", "MatMulNBitsBf"):
