@@ -41,6 +41,8 @@ class _CustomOp(NamedTuple):
 
     row: OpSyntax
     op: OpText
+    #: Where in the output the head goes, once the op's end has shown all its operands.
+    slot: int
 
 
 class _GenericHead(NamedTuple):
@@ -118,10 +120,10 @@ class _Translator:
         row, op, at = self._read_head(name, at)
         if row.has_regions:
             if brace := _OPEN_REGION.match(text, at):
-                self._open.append(_CustomOp(row, op))
-                held = row.flatten(op)
                 label = f" ^aiefold_entry({', '.join(op.arguments)}):" if op.arguments else ""
-                return self._replace(start, brace.end(), f"{_head(row.held_as, held)} ({{{label}")
+                at = self._replace(start, brace.end(), f" ({{{label}")
+                self._open.append(_CustomOp(row, op, len(self._out) - 1))
+                return at
             if not row.many_regions:
                 raise ExpectedError(f"'{{' in {name}", at)
             at = row.read_tail(self.text, at, op)
@@ -160,16 +162,16 @@ class _Translator:
         return best[0]
 
     def _close_custom(self, owner: _CustomOp, brace: int) -> int:
-        row, op = owner
+        row, op, slot = owner
         if row.many_regions and (another := _NEXT_REGION.match(self.text, brace + 1)):
             self._open.append(owner)
             return another.end()
         end = row.read_tail(self.text, brace + 1, op)
         ended = self._after_last_end == self._done and _TRAILING_LOCATION.fullmatch(self.text, self._done, brace)
         terminator = '"aie.end"() : () -> () ' if row.implicit_end and not ended else ""
-        return self._replace(
-            brace, end, terminator + _close_regions(row.held_as) + _tail(row.held_as, self._held(row, op))
-        )
+        held = self._held(row, op)
+        self._out[slot] = _head(row.held_as, held) + self._out[slot]
+        return self._replace(brace, end, terminator + _close_regions(row.held_as) + _tail(row.held_as, held))
 
     def _held(self, row: OpSyntax, op: OpText) -> GenericOp:
         self._note_limited(row, op)
