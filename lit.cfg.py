@@ -17,7 +17,15 @@ config.excludes = ["cases", "Inputs"]
 config.test_source_root = str(root)
 config.test_exec_root = str(root / "build" / "lit")
 config.environment["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
-config.substitutions += [("FileCheck", "filecheck"), ("%examples", str(root / "examples"))]
+config.substitutions += [
+    ("FileCheck", "filecheck"),
+    ("%examples", str(root / "examples")),
+    ("%python", sys.executable),
+    # Runs a command and prints its exit status, where `not` would take any failure for the right one.
+    ("%status", """sh -c '"$@"; echo "exit status $?"' sh"""),
+    # Drops lines that are blank or hold only a comment, so that a test can be its own expected output.
+    ("%no_comments", "grep -vE '^ *(//|$)'"),
+]
 
 if shutil.which("aie-opt"):
     config.available_features.add("aie-opt")
