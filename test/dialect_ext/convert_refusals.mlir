@@ -1,3 +1,4 @@
+// What the target release cannot say must be refused at its op, never dropped.
 // RUN: aiefold-opt %s --syntax=1.3 --split-input-file --verify-diagnostics
 
 aie.device(npu2) {

@@ -1,3 +1,4 @@
+// MLIR's parser forgets a value's name. The user's names and locations must outlast a pass all the same.
 // RUN: aiefold-opt --canonicalize %s | FileCheck %s
 // RUN: aiefold-opt --mlir-print-debuginfo %s | aiefold-opt --canonicalize | FileCheck %s
 // RUN: aiefold-opt --mlir-print-debuginfo %s | FileCheck %s --check-prefix=WHERE
@@ -7,7 +8,7 @@ aie.device(npu2) {
   // WHERE-DAG: loc("design.py":7:1)
   %worker = aie.tile(0, 2) loc("design.py":7:1)
   // CHECK: %blocks = aie.buffer(%worker) : memref<8x!aiex.bfp<"v8bfp16ebs8">>
-  // WHERE-DAG: names_and_locations.mlir":11:13)
+  // WHERE-DAG: names_and_locations.mlir":[[# @LINE + 1]]:13)
   %blocks = aie.buffer(%worker) : memref<8x!aiex.bfp<"v8bfp16ebs8">>
   // An op that we do not know passes through in generic form, and calls inside it find their callee.
   // CHECK: "aie.future"(%worker) <{mode = 3 : i32}> ({

@@ -1,3 +1,4 @@
+// A design from 2025 stays in its spelling through a pass, and only --syntax brings it up to date.
 // RUN: aiefold-opt --canonicalize %s | FileCheck %s
 // RUN: aiefold-opt --syntax=1.4 %s | FileCheck %s --check-prefix=NEW
 // RUN: not aiefold-opt --mlir-print-op-generic %s 2>&1 | FileCheck %s --check-prefix=GENERIC

@@ -1,3 +1,4 @@
+// A size that is an argument hides a transfer from every other pass. Binding must fold it in, and leave what is not bound.
 // RUN: aiefold-opt --aiefold-bind=rows=3,2=16 %s | FileCheck %s --check-prefix=BOTH
 // RUN: aiefold-opt --aiefold-bind=rows=3 %s | FileCheck %s --check-prefix=ROWS
 // RUN: not aiefold-opt --aiefold-bind=cols=3 %s 2>&1 | FileCheck %s --check-prefix=UNKNOWN

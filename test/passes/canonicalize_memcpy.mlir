@@ -1,3 +1,4 @@
+// A contiguous memcpy needs no dimensions, and as a linear one is free of their wrap fields. Any other must keep them.
 // RUN: aiefold-opt --canonicalize %s | FileCheck %s
 
 aie.device(npu2) {

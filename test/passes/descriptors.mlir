@@ -1,3 +1,4 @@
+// A BD's dimensions are tied to its length and its task's repeat count. Only --aiefold-fold may change those with them.
 // RUN: aiefold-opt --canonicalize %s | FileCheck %s --check-prefixes=CHECK,CANON
 // RUN: aiefold-opt --canonicalize --aiefold-fold %s | FileCheck %s --check-prefixes=CHECK,FOLD
 

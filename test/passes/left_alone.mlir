@@ -1,3 +1,4 @@
+// Each of these looks as if it folds, and would then move other data or no longer compile.
 // RUN: aiefold-opt --split-input-file --canonicalize --aiefold-fold %s | FileCheck %s
 
 // The push runs the descriptor four times more, so its iteration must not be merged into its length.

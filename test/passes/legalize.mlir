@@ -1,3 +1,4 @@
+// One case for each field that a pattern can pass, with the BDs that it must become.
 // RUN: aiefold-opt --split-input-file --verify-diagnostics --aiefold-legalize --syntax=1.4 %s | FileCheck %s
 
 // A size above a wrap field's 1023 is factored.

@@ -1,3 +1,4 @@
+// A fifo's dimensions mean different things in a link, with padding and on each kind of tile, and folding must know which.
 // RUN: aiefold-opt --canonicalize %s | FileCheck %s --check-prefixes=CHECK,CANON
 // RUN: aiefold-opt --aiefold-fold %s | FileCheck %s --check-prefixes=CHECK,FOLD
 

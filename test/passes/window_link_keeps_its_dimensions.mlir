@@ -1,3 +1,4 @@
+// In a link that cuts windows out of a stream, the outer dimension counts outputs, so no pass may fold it.
 // RUN: aiefold-opt --split-input-file --canonicalize %s | FileCheck %s --check-prefixes=CHECK,FOLDED
 // RUN: aiefold-opt --split-input-file --aiefold-fold %s | FileCheck %s --check-prefixes=CHECK,FOLDED
 // RUN: aiefold-opt --split-input-file --aiefold-optimize %s | FileCheck %s --check-prefixes=CHECK,FOLDED
