@@ -33,7 +33,7 @@ def test_every_tile_is_declared_before_the_first_core(columns):
 def test_mlir_aie_compiles_the_design_plain_and_packed(columns, tmp_path):
     Projection(EMBEDDING, columns, tmp_path)
     for design in (projection_design(576, 49_152, columns), (tmp_path / "design.mlir").read_text()):
-        compiled = aie_opt.lower(design)
+        compiled = aie_opt.lower(aiefold.run_pipeline(design, "", syntax=aie_opt.release()))
         assert compiled.returncode == 0, compiled.stderr
         assert "aiex.npu.dma_" not in compiled.stdout and "aie.objectfifo @" not in compiled.stdout
 

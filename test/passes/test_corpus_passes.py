@@ -37,7 +37,7 @@ def test_a_second_run_changes_nothing(path):
 @pytest.mark.aie_opt
 @pytest.mark.parametrize("path", [corpus.ROOT / "examples" / "frames.mlir", *DESIGNS], ids=name_of)
 def test_aie_opt_lowers_our_output_if_it_lowers_the_input(path):
-    if aie_opt.lower(path.read_text()).returncode:
-        pytest.skip("written for another release of mlir-aie")
-    lowered = aie_opt.lower(run_pipeline(path, PIPELINE))
+    if aie_opt.lower(run_pipeline(path, "", syntax=aie_opt.release())).returncode:
+        pytest.skip("this release of mlir-aie does not lower the design as it is")
+    lowered = aie_opt.lower(run_pipeline(path, PIPELINE, syntax=aie_opt.release()))
     assert lowered.returncode == 0, lowered.stderr
