@@ -17,10 +17,14 @@ config.excludes = ["cases", "Inputs"]
 config.test_source_root = str(root)
 config.test_exec_root = str(root / "build" / "lit")
 config.environment["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+# No test multiplies matrices, and numpy would start a thread for each core in every process.
+config.environment["OPENBLAS_NUM_THREADS"] = "1"
 config.substitutions += [
     ("FileCheck", "filecheck"),
     ("%examples", str(root / "examples")),
     ("%python", sys.executable),
+    # lit's own diff starts another Python.
+    (r"(?<= )diff(?= )", shutil.which("diff") or "diff"),
     # Runs a command and prints its exit status, where `not` would take any failure for the right one.
     ("%status", """sh -c '"$@"; echo "exit status $?"' sh"""),
     # Drops lines that are blank or hold only a comment, so that a test can be its own expected output.

@@ -1,6 +1,6 @@
 // --syntax turns attributes into operands and subviews into results. Converting back must undo it, and without it nothing changes.
-// RUN: aiefold-opt %s --syntax=1.4.3 | FileCheck %s --check-prefix=NEW
-// RUN: aiefold-opt %s --syntax=1.4.3 | aiefold-opt --syntax=1.3 | FileCheck %s --check-prefix=OLD
+// RUN: aiefold-opt %s --syntax=1.4.3 | tee %t | FileCheck %s --check-prefix=NEW
+// RUN: aiefold-opt %t --syntax=1.3 | FileCheck %s --check-prefix=OLD
 // RUN: aiefold-opt %s | FileCheck %s --check-prefix=OLD
 
 aie.device(npu1) {

@@ -1,7 +1,7 @@
 // MLIR's parser forgets a value's name. The user's names and locations must outlast a pass all the same.
 // RUN: aiefold-opt --canonicalize %s | FileCheck %s
-// RUN: aiefold-opt --mlir-print-debuginfo %s | aiefold-opt --canonicalize | FileCheck %s
-// RUN: aiefold-opt --mlir-print-debuginfo %s | FileCheck %s --check-prefix=WHERE
+// RUN: aiefold-opt --mlir-print-debuginfo %s | tee %t | FileCheck %s --check-prefix=WHERE
+// RUN: aiefold-opt --canonicalize %t | FileCheck %s
 
 aie.device(npu2) {
   // CHECK: %worker = aie.tile(0, 2)

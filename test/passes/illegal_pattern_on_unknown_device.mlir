@@ -1,10 +1,7 @@
+// Without a device's limits no pass can know what fits, so none may guess.
 // RUN: aiefold-opt %s -o %t.plain
-// RUN: aiefold-opt --verify-diagnostics --aiefold-optimize %s | diff %t.plain -
-// RUN: aiefold-opt --verify-diagnostics --canonicalize %s | diff %t.plain -
-// RUN: aiefold-opt --verify-diagnostics --aiefold-fold %s | diff %t.plain -
-// RUN: aiefold-opt --verify-diagnostics --aiefold-legalize %s | diff %t.plain -
-// RUN: aiefold-opt --verify-diagnostics --aiefold-coalesce %s | diff %t.plain -
-// RUN: aiefold-opt --verify-diagnostics --aiefold-pack-weights %s | diff %t.plain -
+// RUN: aiefold-opt --verify-diagnostics --canonicalize --aiefold-fold --aiefold-legalize --aiefold-coalesce \
+// RUN:   --aiefold-optimize --aiefold-pack-weights %s | diff %t.plain -
 // RUN: FileCheck %s --check-prefix=KEPT < %t.plain
 // KEPT: [1, 4, 2000, 4][0, 16001, 8, 1]
 

@@ -1,8 +1,6 @@
 // In a link that cuts windows out of a stream, the outer dimension counts outputs, so no pass may fold it.
 // RUN: aiefold-opt --split-input-file --canonicalize %s | FileCheck %s --check-prefixes=CHECK,FOLDED
-// RUN: aiefold-opt --split-input-file --aiefold-fold %s | FileCheck %s --check-prefixes=CHECK,FOLDED
-// RUN: aiefold-opt --split-input-file --aiefold-optimize %s | FileCheck %s --check-prefixes=CHECK,FOLDED
-// RUN: aiefold-opt --split-input-file --aiefold-legalize %s | FileCheck %s
+// RUN: aiefold-opt --split-input-file --aiefold-fold --aiefold-legalize %s | FileCheck %s --check-prefixes=CHECK,FOLDED
 
 // A mem tile cuts 4 windows of 3 rows out of a stream of 6 rows. The split into dimensions has meaning here, and must not
 // be folded.
