@@ -4,7 +4,7 @@
 // A size above a wrap field's 1023 is factored.
 // CHECK-LABEL: @too_wide
 // CHECK-NEXT: (%a[0, 0, 0, 0][1, 8, 4, 512][0, 4096, 512, 1])
-// CHECK-NEXT: }
+// CHECK-NEXT: {{^ *[}]$}}
 aie.device(npu2) {
   %shim = aie.tile(0, 0)
   aie.shim_dma_allocation @in(%shim, MM2S, 0)
