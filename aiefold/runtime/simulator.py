@@ -2,19 +2,19 @@
 
 import time
 import warnings
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 
 import numpy as np
 
-from aiefold.analysis.dataflow.findings import Finding, Report
 from aiefold.analysis.dataflow.host import Watcher, simulate
 from aiefold.analysis.dataflow.machine import Machine
-from aiefold.errors import AiefoldError, AiefoldWarning, UndecidedError
+from aiefold.errors import AiefoldWarning
 from aiefold.runtime.inputs import Buffer, buffers_of
 from aiefold.runtime.kernels import choose_models
 from aiefold.runtime.kernels.matmul_builds import MatmulBuild
 from aiefold.runtime.packed_weights import packed_weights
+from aiefold.runtime.refusing import refuse
 from aiefold.runtime.runner import Runner
 from aiefold.weights.elements import Bytes
 
@@ -34,7 +34,7 @@ class Simulator(Runner):
         weights: Path | None = None,
         layer: int | None = None,
     ) -> None:
-        _refuse(machine.findings or machine.data_doubts)
+        refuse(machine.findings or machine.data_doubts)
         self._machine = machine
         self.models = choose_models(machine, kernels, None if matmul is None else MatmulBuild.parse(matmul))
         super().__init__(buffers_of(machine), packed_weights(machine, weights, layer), cast=cast)
@@ -50,11 +50,5 @@ class Simulator(Runner):
         for finding in findings:
             if finding.severity == "warning":
                 warnings.warn(str(finding), AiefoldWarning, stacklevel=5)
-        _refuse([finding for finding in findings if finding.severity != "warning"])
+        refuse([finding for finding in findings if finding.severity != "warning"])
         return time.perf_counter() - start
-
-
-def _refuse(findings: Sequence[Finding]) -> None:
-    if findings:
-        kind = AiefoldError if Report(list(findings)).outcome == "faulty" else UndecidedError
-        raise kind.listing(diagnostic for finding in findings for diagnostic in finding.diagnostics)

@@ -244,6 +244,12 @@ def test_operands_that_are_tiled_for_different_builds():
         load(text)
 
 
+def test_a_hang_is_reported_in_place_of_the_builds_that_it_leaves_open():
+    text = Gemm().text.replace("aie.objectfifo.release @c0(Produce, 1)", "")
+    with pytest.raises(AiefoldError, match="this wait never ends"):
+        load(text)
+
+
 def test_a_flag_that_the_kernel_ignores():
     gemm = Gemm("npu1", "i8", "i32", (4, 8, 8), c_columns=True)
     assert choices(gemm.text) == ["row-major", "c-col-maj"]

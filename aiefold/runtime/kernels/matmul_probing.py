@@ -18,6 +18,7 @@ from aiefold.analysis.dataflow.machine import Argument, Machine
 from aiefold.errors import AiefoldError
 from aiefold.lower.gathering import gather
 from aiefold.runtime.inputs import Buffer, buffers_of
+from aiefold.runtime.refusing import refuse
 from aiefold.weights.elements import Array, Bytes
 
 #: The host's words are numbered from 1, and those of each tile of C from here. 0 is no label.
@@ -45,13 +46,22 @@ def probe(
     stock: Mapping[str, Callable[..., object]],
     is_enough: Callable[[list[TileSum]], bool],
 ) -> list[TileSum]:
-    """The first sums of the kernel `name`. Of the other kernels only those in `stock` run, which have no state."""
+    """The first sums of the kernel `name`. Of the other kernels only those in `stock` run, which have no state.
+
+    Raises what keeps the design from getting far enough.
+    """
     run = _LabelledRun(machine, name, is_enough)
     unknown = {key: partial(_erase, len(each.results)) for key, each in machine.kernels.items()}
-    # A fault of the design's ends the run too. The run with data reports it.
+    stops = []
+    # A model's error ends the run: ours when it has seen enough, or a stock one's, which a run with data reports.
     with suppress(AiefoldError):
-        simulate(machine, run.memories, {**unknown, **stock, name: run.matmul})
-    return run.sums()
+        findings = simulate(machine, run.memories, {**unknown, **stock, name: run.matmul}).findings
+        stops = [each for each in findings if each.severity != "warning"]
+    sums = run.sums()
+    if stops and not is_enough(sums):
+        # No choice of build would help then. A run without data tells whether the labels were the cause.
+        refuse([each for each in simulate(machine).findings if each in stops])
+    return sums
 
 
 def _erase(results: int, *arguments: object) -> object:
