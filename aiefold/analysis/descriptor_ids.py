@@ -48,7 +48,7 @@ def assign_ids(sequence: RuntimeSequence, *, spare_memcpys: bool = True) -> dict
         for bd_id in asked:
             if bd_id is not None and bd_id not in usable:
                 raise refuse(
-                    event.origin, f"BD id {bd_id} is not one of {usable[0]} to {usable[-1]}, which {channel} has"
+                    event.origin, f"BD id {bd_id} is not one of {usable[0]} to {usable[-1]}, which its channel has"
                 )
             if bd_id is not None and not task.is_memcpy:
                 if (*channel.tile, bd_id) in held:
@@ -61,7 +61,8 @@ def assign_ids(sequence: RuntimeSequence, *, spare_memcpys: bool = True) -> dict
                 bd_id = next((each for each in usable if is_free((*channel.tile, each), index, end)), None)
                 if bd_id is None:
                     raise refuse(
-                        event.origin, f"all {len(usable)} BD ids of {channel} are in use; await or free a task first"
+                        event.origin,
+                        f"all {len(usable)} BD ids of tile {channel.tile} are in use; await or free a task first",
                     )
                 held[*channel.tile, bd_id] = task
             ids[task].append(bd_id)

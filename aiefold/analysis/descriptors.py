@@ -55,6 +55,8 @@ class Framing(NamedTuple):
     acquire: LockUse | None = None
     release: LockUse | None = None
     out_of_order_id: int = 0
+    #: Fields that only a write of registers can set, such as compression, by name.
+    flags: tuple[tuple[str, int], ...] = ()
 
 
 UNFRAMED = Framing()

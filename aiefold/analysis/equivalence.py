@@ -13,8 +13,9 @@ from aiefold.analysis.verdict import Difference, Side, Verdict
 from aiefold.errors import Diagnostic
 
 
-def compare(first: Program, second: Program) -> Verdict:
-    comparer = Comparer(first, second)
+def compare_addresses(first: Program, second: Program, *, warns: bool = False) -> Verdict:
+    """With `warns`, it also warns of the most obvious differences that it leaves out."""
+    comparer = Comparer(first, second, warns=warns)
     if first.sequence and second.sequence:
         comparer.sequences(first.sequence, second.sequence)
     elif first.sequence or second.sequence:
@@ -30,7 +31,8 @@ def in_bytes(bits: int) -> int | float:
 
 
 class Comparer:
-    def __init__(self, first: Program, second: Program) -> None:
+    def __init__(self, first: Program, second: Program, *, warns: bool = True) -> None:
+        self._warns = warns
         self.verdict = Verdict()
         self._programs = (first, second)
 
@@ -53,10 +55,10 @@ class Comparer:
     def channel(self, subject: str, first: Sequence[Transfer], second: Sequence[Transfer]) -> None:
         if self.transfers(subject, first, second):
             self.verdict.proved.append(subject)
-            self._warn_if_other(f"the locks or packet headers of {subject}", *map(_framings, (first, second)))
+            if self._warns:
+                self._warn_if_other(f"the locks or packet headers of {subject}", *map(_framings, (first, second)))
 
     def sequences(self, first: RuntimeSequence, second: RuntimeSequence) -> None:
-        self.verdict.warnings += [*first.warnings, *second.warnings]
         steps = [replay(first), replay(second)]
         by_channel: list[dict[AnyChannel, list[Transfer]]] = [defaultdict(list), defaultdict(list)]
         for side in (0, 1):
@@ -67,6 +69,8 @@ class Comparer:
             return
         for channel in sorted(by_channel[0].keys() | by_channel[1].keys(), key=str):
             self.channel(f"channel {channel}", by_channel[0][channel], by_channel[1][channel])
+        if not self._warns:
+            return
         waits = [Counter(self._shared(i, s.channel) for s in steps[i] if isinstance(s, Wait)) for i in (0, 1)]
         self._warn_if_other("the numbers of waits", *waits)
         self._warn_if_other("the waits for which no token is coming", *map(_starved_waits, steps))
@@ -82,7 +86,7 @@ class Comparer:
         for name in self._in_both("", first.fifos, second.fifos):
             self._fifo(name, first.fifos[name], second.fifos[name])
         for name in self._in_both("static DMA ", first.static_dmas, second.static_dmas):
-            transfers = ([_as_transfer(side.static_dmas[name])] for side in (first, second))
+            transfers = ([as_transfer(side.static_dmas[name])] for side in (first, second))
             self.channel(f"static DMA {name}", *transfers)
 
     def _fifo(self, name: str, first: Fifo, second: Fifo) -> None:
@@ -161,7 +165,9 @@ class Comparer:
 
     def _warn_if_other(self, what: str, first: object, second: object) -> None:
         if first != second:
-            self.verdict.warnings.append(Diagnostic(f"{what} differ, which the proof does not cover", None, "warning"))
+            self.verdict.warnings.append(
+                Diagnostic(f"{what} differ, which this comparison leaves out", None, "warning")
+            )
 
 
 def unallocated(channel: Unallocated) -> str:
@@ -176,7 +182,7 @@ def _as_seen(transfers: Sequence[Transfer], program: Program) -> list[Piece]:
     return program.seen_through(transfers[0].channel, pieces) if program.seen_through and transfers else pieces
 
 
-def _as_transfer(dma: StaticDma) -> Transfer:
+def as_transfer(dma: StaticDma) -> Transfer:
     return Transfer(dma.origin, Unallocated(""), *dma.chain, dma.runs, token=False)
 
 

@@ -1,6 +1,6 @@
 """A runtime sequence as ordered events. MLIR gives all kinds of them, and a stream the register-level ones."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -149,8 +149,22 @@ class Other(NamedTuple):
     words: tuple[int, ...]
 
 
+class Opaque(NamedTuple):
+    """An op that has no words yet, such as a write to a buffer without an address. Equal ones do the same."""
+
+    origin: Origin
+    target: Hashable
+    value: Hashable
+    #: Completes "it has ...".
+    text: str
+    #: Whether it is known to leave the sequence's queues and BDs alone, and not to block.
+    is_understood: bool = True
+    #: Whether aiecc makes something else of it before there is a stream, as it does of a trace.
+    is_passed_over: bool = False
+
+
 Instruction = Wait | Write | BlockWrite | Patch | Poll | UpdateRegister | LoadPdi | Preempt | CreateScratchpad | Other
-Event = Configure | Release | Push | Instruction
+Event = Configure | Release | Push | Instruction | Opaque
 
 
 class RuntimeSequence(NamedTuple):

@@ -1,13 +1,17 @@
 """All that `verify` knows of one design or stream."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Container, Mapping, Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
 from aiefold.access import Pattern
 from aiefold.analysis.descriptors import Descriptor, Origin, Unreadable
 from aiefold.analysis.events import AnyChannel, Channel, RuntimeSequence
 from aiefold.analysis.transfers import Piece
 from aiefold.errors import Position
+
+if TYPE_CHECKING:  # The passes that fold start sooner without numpy.
+    from aiefold.analysis.dataflow.findings import Finding
+    from aiefold.analysis.dataflow.trace import Trace
 
 
 class Chain(NamedTuple):
@@ -50,6 +54,33 @@ class Configuration(NamedTuple):
     allocations: dict[str, Channel]
 
 
+class Alias(NamedTuple):
+    """Two arguments of a sequence, by their numbers, that are parts of one buffer."""
+
+    first: int
+    second: int
+    #: How far behind the first the second starts, if that is known.
+    shift_bytes: int | None
+    #: Whether a caller in the design passes them so. Otherwise a host may.
+    is_shown: bool = True
+
+
+class Surroundings(NamedTuple):
+    """What a design says of a sequence beyond its events."""
+
+    #: The tile and direction that aiecc will give each channel that has none. Only the number's parity is real.
+    homes: Mapping[AnyChannel, Channel]
+    #: The channels on which each run of a BD ends a packet.
+    packet_senders: Container[AnyChannel]
+    #: Of each argument that a host may pass twice, by its number.
+    element_types: Mapping[int, str]
+    aliases: Sequence[Alias]
+    #: Whether aiecc makes several pushes of a task that runs more often than one can.
+    splits_long_repeats: bool
+    #: Runs the design, the first time that it is called.
+    trace: Callable[[], "Trace | Finding"]
+
+
 class Program(NamedTuple):
     locate: Callable[[Origin], Position]
     sequence: RuntimeSequence | None
@@ -57,3 +88,5 @@ class Program(NamedTuple):
     configuration: Configuration | None
     #: For a design whose weights are packed, or that is compared with one: what a channel's pieces stand for.
     seen_through: Callable[[AnyChannel, list[Piece]], list[Piece]] | None = None
+    #: None for a stream.
+    surroundings: Surroundings | None = None

@@ -11,6 +11,7 @@ from aiefold.analysis.descriptors import ONCE, Descriptor, Framing, LockUse, Mem
 USUAL_AXCACHE = 2
 #: Lock values are 7-bit two's complement.
 _LOCK_VALUES = 128
+_FLAGS = ("compression", "suppress_tlast", "secure", "smid")
 _SIDES = ("before", "after")
 
 
@@ -46,7 +47,7 @@ def _encode(
 ) -> tuple[int, ...]:
     values = _shape_fields(shape, kind) | {"iteration_current": first, "burst": burst, "valid_bd": 1}
     values["axcache"] = USUAL_AXCACHE if axcache is None and kind is TileKind.SHIM else axcache or 0
-    values["out_of_order_id"] = framing.out_of_order_id
+    values |= {"out_of_order_id": framing.out_of_order_id, **dict(framing.flags)}
     if next_id is not None:
         values |= {"use_next_bd": 1, "next_bd": next_id}
     if framing.packet:
@@ -180,6 +181,7 @@ def _decode(words: tuple[int, ...], kind: TileKind) -> Descriptor | None:
         lock_use("lock_acq") if values["lock_acq_enable"] else None,
         lock_use("lock_rel") if values["lock_rel_val"] else None,
         values["out_of_order_id"],
+        tuple((name, values[name]) for name in _FLAGS if values.get(name)),
     )
     next_id = values["next_bd"] if values["use_next_bd"] else None
     return Descriptor(None, Memory("address"), 0, shape, framing, values["iteration_current"], None, next_id)

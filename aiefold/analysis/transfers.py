@@ -1,12 +1,12 @@
 """Replays a sequence's events to find what each push moves: the descriptors as they are at that moment."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Container, Hashable, Iterator, Sequence
 from functools import cached_property
 from math import lcm
 from typing import NamedTuple
 
-from aiefold.access import Dim, Pattern, TileKind
-from aiefold.access.registers import REGISTERS, WORD_BYTES, WORD_MASK, FieldError, split_address
+from aiefold.access import Device, Dim, Pattern, TileKind
+from aiefold.access.registers import CONTROLLER_MASK, REGISTERS, WORD_BYTES, WORD_MASK, FieldError, split_address
 from aiefold.analysis import register_form
 from aiefold.analysis.descriptor_ids import assign_ids
 from aiefold.analysis.descriptors import UNFRAMED, Descriptor, Memory, Origin, Unreadable, runs_of
@@ -17,6 +17,7 @@ from aiefold.analysis.events import (
     Configure,
     Event,
     LoadPdi,
+    Opaque,
     Patch,
     Push,
     Release,
@@ -30,6 +31,7 @@ from aiefold.analysis.events import (
 #: The most runs of a chain that are listed one by one. A queue entry holds 256.
 MAX_LISTED_RUNS = 4096
 _ONE = Pattern()
+_ENDLESS_BYTES = 2**48
 
 
 class Piece(NamedTuple):
@@ -67,6 +69,14 @@ class Transfer(NamedTuple):
         if self.loops_to is not None:
             return [*_pieces(chain[: self.loops_to], 1), *_endless(chain[self.loops_to :])]
         return _pieces(chain, self.runs)
+
+    @property
+    def length_bytes(self) -> int:
+        """A descriptor that cannot be read counts for one."""
+        lengths = (
+            each.shape.length * each.shape.element_bits if isinstance(each, Descriptor) else 8 for each in self.chain
+        )
+        return self.runs * sum(lengths) // 8 if self.loops_to is None else _ENDLESS_BYTES
 
     @property
     def framing(self) -> Hashable:
@@ -152,6 +162,24 @@ class DescriptorSet(NamedTuple):
 
 
 Step = Transfer | DescriptorSet | Event
+#: A BD: the column and row of its tile, and its id.
+Slot = tuple[int, int, int]
+
+
+def names_controller(write: Write, device: Device) -> Channel | None:
+    """The channel for which this says who gets the tokens, if that is all it does."""
+    if write.mask != CONTROLLER_MASK:
+        return None
+    column, row, offset = split_address(write.address)
+    register = REGISTERS[device.kind_of_row(row)].channel_register(offset)
+    return Channel(column, row, *register[:2]) if register else None
+
+
+def is_effect(step: Step, device: Device) -> bool:
+    """Whether it is no part of making a transfer or of waiting for one."""
+    if isinstance(step, Write):
+        return names_controller(step, device) is None
+    return not isinstance(step, Transfer | DescriptorSet | Wait)
 
 
 def replay(sequence: RuntimeSequence) -> list[Step]:
@@ -159,19 +187,25 @@ def replay(sequence: RuntimeSequence) -> list[Step]:
     return list(_Replay(sequence, None).run())
 
 
-def replay_with_ids(sequence: RuntimeSequence, ids: dict[Task, list[int]]) -> list[Step]:
-    """The same, with the ids that each transfer uses and each write to a descriptor."""
-    return list(_Replay(sequence, ids).run())
+def replay_with_ids(sequence: RuntimeSequence, ids: dict[Task, list[int]], watched: Container[Slot] = ()) -> list[Step]:
+    """The same, with the ids that each transfer uses and each write to a descriptor.
+
+    Writes to a watched one, which something else may start, are followed by an `Opaque` with what it then holds.
+    """
+    return list(_Replay(sequence, ids, watched).run())
 
 
 class _Replay:
-    def __init__(self, sequence: RuntimeSequence, ids: dict[Task, list[int]] | None) -> None:
+    def __init__(
+        self, sequence: RuntimeSequence, ids: dict[Task, list[int]] | None, watched: Container[Slot] = ()
+    ) -> None:
+        self._watched = watched
         self._sequence = sequence
         self._given_ids = ids
         self._kind_of_row = sequence.device.kind_of_row
-        self._registers: dict[tuple[int, int, int], _Words] = {}
+        self._registers: dict[Slot, _Words] = {}
         #: The descriptors that tasks have set, until a register-level event takes them over.
-        self._configured: dict[tuple[int, int, int], tuple[Task, int]] = {}
+        self._configured: dict[Slot, tuple[Task, int]] = {}
         self._taken_over: set[Task] = set()
         self._runs_so_far: dict[Task, int] = {}
 
@@ -190,7 +224,26 @@ class _Replay:
         return isinstance(event, Push) and not isinstance(event.first, Task)
 
     def run(self) -> Iterator[Step]:
+        if not self._watched:
+            yield from self._run(self._sequence.events)
+            return
+        # A BD takes several writes in a row, and counts as they leave it.
+        pending: dict[Slot, Opaque] = {}
         for event in self._sequence.events:
+            steps = list(self._run([event]))
+            sets = {(*step.tile, step.bd_id) for step in steps if isinstance(step, DescriptorSet)}
+            yield from [pending.pop(slot) for slot in list(pending) if slot not in sets]
+            pending |= {slot: self._as_effect(slot, event.origin) for slot in sorted(sets) if slot in self._watched}
+            yield from steps
+        yield from pending.values()
+
+    def _as_effect(self, slot: Slot, origin: Origin) -> Opaque:
+        held = self._contents(slot, origin)
+        text = f"a write to BD {slot[2]} of tile {slot[:2]}"
+        return Opaque(origin, slot, held and held[1:], text, is_passed_over=True)
+
+    def _run(self, events: Sequence[Event]) -> Iterator[Step]:
+        for event in events:
             match event:
                 case Configure(_, task):
                     for index, bd_id in enumerate(self._ids.get(task, ())):
@@ -250,25 +303,32 @@ class _Replay:
         seen: dict[int, int] = {}
         while bd_id is not None and bd_id not in seen:
             seen[bd_id] = len(chain)
-            state = self._state(*channel.tile, bd_id)
-            if min(state.known) != WORD_MASK:
-                facts = (bd_id, *state.words, *state.known, state.memory, state.offset_bytes)
-                chain.append(Unreadable(origin, f"the sequence does not set all of BD {bd_id}", facts))
-                return chain, None
-            descriptor = register_form.decode(state.words, channel.tile, self._sequence.device, state.origin)
+            descriptor = self._contents((*channel.tile, bd_id), origin)
             if descriptor is None:
                 return chain, None  # The channel stops at a descriptor that is not valid.
-            memory, offset_bits = descriptor.memory, descriptor.offset_bits
-            if state.memory is not None:
-                memory, offset_bits = state.memory, (state.offset_bytes & -WORD_BYTES) * 8
-            if state.shifted_by is not None:
-                memory = memory._replace(shifted_by=state.shifted_by)
-            chain.append(Descriptor(state.origin, memory, offset_bits, *descriptor[3:6], bd_id, descriptor.next_bd_id))
+            chain.append(descriptor)
+            if isinstance(descriptor, Unreadable):
+                return chain, None
             if (turns := descriptor.shape.iteration.size) > 1:
                 moved = (descriptor.first_iteration + runs) % turns ^ descriptor.first_iteration
-                state.words[counter.word] ^= moved << counter.low
+                self._state(*channel.tile, bd_id).words[counter.word] ^= moved << counter.low
             bd_id = descriptor.next_bd_id
         return chain, None if bd_id is None else seen[bd_id]
+
+    def _contents(self, slot: Slot, origin: Origin) -> Descriptor | Unreadable | None:
+        state, bd_id = self._state(*slot), slot[2]
+        if min(state.known) != WORD_MASK:
+            facts = (bd_id, *state.words, *state.known, state.memory, state.offset_bytes)
+            return Unreadable(origin, f"the sequence does not set all of BD {bd_id}", facts)
+        descriptor = register_form.decode(state.words, slot[:2], self._sequence.device, state.origin)
+        if descriptor is None:
+            return None
+        memory, offset_bits = descriptor.memory, descriptor.offset_bits
+        if state.memory is not None:
+            memory, offset_bits = state.memory, (state.offset_bytes & -WORD_BYTES) * 8
+        if state.shifted_by is not None:
+            memory = memory._replace(shifted_by=state.shifted_by)
+        return Descriptor(state.origin, memory, offset_bits, *descriptor[3:6], bd_id, descriptor.next_bd_id)
 
     def _state(self, column: int, row: int, bd_id: int) -> _Words:
         slot = (column, row, bd_id)

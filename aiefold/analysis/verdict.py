@@ -32,18 +32,24 @@ class Difference(NamedTuple):
 
 @dataclass
 class Verdict:
-    #: What was compared and found the same.
+    #: The channels and ObjectFifo consumers that move the same data.
     proved: list[str] = field(default_factory=list)
     differences: list[Difference] = field(default_factory=list)
     #: What could not be compared, and why.
     undecided: list[Diagnostic] = field(default_factory=list)
-    #: Differences that the question leaves out, such as in waits, locks and packet headers.
+    #: What is in doubt in an input, and with `transfers_only` the differences that this leaves out.
     warnings: list[Diagnostic] = field(default_factory=list)
 
     @property
     def outcome(self) -> str:
         """One of "same", "different" and "undecided"."""
         return "different" if self.differences else "undecided" if self.undecided else "same"
+
+    def note(self, objection: Difference | Diagnostic) -> None:
+        if isinstance(objection, Difference):
+            self.differences.append(objection)
+        else:
+            self.undecided.append(objection)
 
     def add(self, other: "Verdict", prefix: str) -> None:
         self.proved += [prefix + subject for subject in other.proved]

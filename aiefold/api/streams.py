@@ -43,8 +43,14 @@ def verify(
     bind: Mapping[str | int, int] | None = None,
     sequence: str | None = None,
     flow: str | None = None,
+    transfers_only: bool = False,
 ) -> Verdict:
-    """Whether two designs or streams move the same data. The verdict is true only if that is proved."""
+    """Whether the second design or stream can replace the first. The verdict is true only if that is proved.
+
+    With `transfers_only`, it asks no more than whether each channel and ObjectFifo moves the same addresses.
+    """
     sides = [contents(first, "<first>"), contents(second, "<second>")]
-    verdict: Verdict = call_with_mlir("aiefold.api.with_mlir.verifying:verify", sides, by_label(bind), sequence, flow)
+    verdict: Verdict = call_with_mlir(
+        "aiefold.api.with_mlir.verifying:verify", sides, by_label(bind), sequence, flow, transfers_only
+    )
     return verdict

@@ -1,4 +1,4 @@
-"""Decides whether two designs or streams move the same data. Exits 0 if so, 1 if not, and 3 if it cannot tell."""
+"""Decides whether design or stream B can replace A. Exits 0 if so, 1 if not, and 3 if it cannot tell."""
 
 import argparse
 import json
@@ -15,6 +15,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("first", metavar="A", help="a design or a stream; - for stdin")
     parser.add_argument("second", metavar="B", help="another")
     parser.add_argument("--json", action="store_true", help="print JSON")
+    parser.add_argument(
+        "--transfers-only", action="store_true", help="compare only the addresses that each channel moves"
+    )
     options.add_common(parser)
     options.add_flow(parser)
 
@@ -24,6 +27,7 @@ def run(arguments: argparse.Namespace) -> int:
         options.source(arguments.first),
         options.source(arguments.second),
         flow=arguments.flow,
+        transfers_only=arguments.transfers_only,
         **options.common(arguments),
     )
     if arguments.json:
@@ -37,12 +41,12 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _summary(verdict: Verdict) -> str:
     counts = {
-        "proved the same": len(verdict.proved),
+        "channels or ObjectFifo consumers move the same": len(verdict.proved),
         "different": len(verdict.differences),
         "undecided": len(verdict.undecided),
     }
-    details = ", ".join(f"{count} {name}" for name, count in counts.items() if count) or "none"
-    return f"{verdict.outcome} (channels and ObjectFifo consumers: {details})"
+    details = ", ".join(f"{count} {name}" for name, count in counts.items() if count)
+    return f"{verdict.outcome} ({details})" if details else verdict.outcome
 
 
 def _as_json(verdict: Verdict) -> dict[str, object]:

@@ -21,6 +21,10 @@ class Legalize(Pass):
     name = "aiefold-legalize"
 
     def add_to(self, schedule: Schedule) -> None:
+        self.add_static_part_to(schedule)
+        super().add_to(schedule)
+
+    def add_static_part_to(self, schedule: Schedule) -> None:
         design = schedule.design
 
         def refit_fifo(op: ir.Operation, _: rewrite.PatternRewriter, device: DeviceView) -> bool:
@@ -42,7 +46,6 @@ class Legalize(Pass):
 
         prepare_trials(schedule)
         schedule.add_device_patterns({fifo.NAME: refit_fifo, descriptor.NAME: refit_static}, self.name)
-        schedule.add_function(lambda op: self.run(op, design), self.name)
 
     def run(self, op: ir.Operation, design: Design) -> None:
         from aiefold.passes.rescheduling.mending import mend  # Other passes start sooner without the engine.

@@ -43,10 +43,25 @@ class Optimize(Pass):
                 )
 
         schedule.add_function(lambda op: before.update(_costs(op, design)), self.name)
-        # Coalescing first may spare legalizing its waits. All comes again so that a second run has nothing to do.
-        for each in (Canonicalize(), Fold(), Coalesce(), Legalize(), Coalesce(), Canonicalize(), Fold()):
-            each.add_to(schedule)
+        Canonicalize().add_to(schedule)
+        Fold().add_to(schedule)
+        Legalize().add_static_part_to(schedule)
+        schedule.add_function(lambda op: _reschedule(op, design), self.name)
+        # Again, so that a second run has nothing to do.
+        Canonicalize().add_to(schedule)
+        Fold().add_to(schedule)
         schedule.add_function(report, self.name)
+
+
+def _reschedule(op: ir.Operation, design: Design) -> None:
+    from aiefold.passes.rescheduling.mending import mend  # Other passes start sooner without the engine.
+    from aiefold.passes.rescheduling.shortening import shorten
+
+    for device, sequence in sequences_in(op, design):
+        # Coalescing first may spare legalizing its waits.
+        shorter = shorten(design, device, sequence, Coalesce.name)
+        if mended := mend(design, device.afresh(), shorter, Legalize.name, grows_for_warnings=False):
+            shorten(design, device, mended, Coalesce.name)
 
 
 def _costs(op: ir.Operation, design: Design) -> dict[int, Cost]:

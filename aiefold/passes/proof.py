@@ -1,6 +1,5 @@
 """Checks a pass's work as `aiefold verify` would, before anything is printed."""
 
-from collections import Counter, defaultdict, deque
 from collections.abc import Hashable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import NamedTuple
@@ -8,13 +7,13 @@ from typing import NamedTuple
 from mlir import ir
 
 from aiefold.analysis.descriptors import Descriptor
-from aiefold.analysis.equivalence import Comparer, compare
-from aiefold.analysis.events import Push, Task, Wait
+from aiefold.analysis.equivalence import Comparer, compare_addresses
+from aiefold.analysis.events import Push, Task
 from aiefold.analysis.program import Configuration, Program
 from aiefold.analysis.reading.configuration import read_configuration
 from aiefold.analysis.reading.programs import Entry
-from aiefold.analysis.reading.sequences import read_each_push, read_transfers
-from aiefold.analysis.transfers import Step, Transfer, replay
+from aiefold.analysis.reading.sequences import read_each_push
+from aiefold.analysis.transfers import Transfer
 from aiefold.analysis.verdict import Verdict
 from aiefold.dialect_ext.design import Design
 from aiefold.dialect_ext.views.device import DeviceView
@@ -52,7 +51,7 @@ def each_op_proved(design: Design, device: DeviceView, pass_name: str) -> Iterat
         if comparer.transfers(f"this transfer on {old.channel}", [old], [new]) and _manner(old) != _manner(new):
             message = "the channel, token, locks, packets or iteration state of this transfer have changed"
             comparer.verdict.undecided.append(Diagnostic(message, design.locate(old.origin)))
-    _require(comparer.verdict, design, pass_name)
+    require(comparer.verdict, design, pass_name)
 
 
 @contextmanager
@@ -67,57 +66,10 @@ def whole_run_proved(
         return
     yield
     try:
-        verdict = compare(before, Entry(design, device, op).program({}, configured=False))
+        verdict = compare_addresses(before, Entry(design, device, op).program({}, configured=False), warns=True)
     except UndecidedError as error:
         verdict = Verdict(undecided=list(error.diagnostics))
-    own = before.sequence.warnings if before.sequence else ()
-    verdict.warnings = [warning for warning in verdict.warnings if warning not in own]
-    _require(verdict, design, pass_name)
-
-
-def prove_rescheduled(design: Design, device: DeviceView, old: ir.Operation, new: ir.Operation, pass_name: str) -> None:
-    """For two sequences: each channel moves the same, and wherever the old has waited for something, so has the new."""
-    sequences = [read_transfers(design, device, each) for each in (old, new)]
-    program = Program(design.locate, None, None)
-    comparer = Comparer(program, program)
-    steps = [replay(sequence) for sequence in sequences]
-    by_channel: list[dict[Hashable, list[Transfer]]] = [defaultdict(list), defaultdict(list)]
-    for side, transfers in zip(steps, by_channel, strict=True):
-        for step in side:
-            if isinstance(step, Transfer):
-                transfers[step.channel].append(step)
-    for channel in by_channel[0] | by_channel[1]:
-        comparer.channel(f"channel {channel}", by_channel[0][channel], by_channel[1][channel])
-    before, after = map(list, map(_awaited, steps))
-    if len(before) != len(after) or any(had - has for had, has in zip(before, after, strict=True)):
-        comparer.verdict.undecided.append(Diagnostic("a wait no longer comes before what it came before"))
-    _require(comparer.verdict, design, pass_name)
-
-
-def prove_same(design: Design, before: Program, after: Program, pass_name: str) -> None:
-    """For a pass that may add waits."""
-    verdict = compare(before, after)
-    verdict.warnings.clear()
-    _require(verdict, design, pass_name)
-
-
-def _awaited(steps: list[Step]) -> Iterator[Counter[Hashable]]:
-    """The bits of each channel that waits have shown to be done, at each op that is no transfer and at the end."""
-    pushed: Counter[Hashable] = Counter()
-    tokens: dict[Hashable, deque[int]] = defaultdict(deque)
-    done: Counter[Hashable] = Counter()
-    for step in steps:
-        if isinstance(step, Transfer):
-            lengths = (
-                each.shape.length * each.shape.element_bits for each in step.chain if isinstance(each, Descriptor)
-            )
-            pushed[step.channel] += step.runs * sum(lengths)
-            tokens[step.channel] += [pushed[step.channel]] * step.token
-        elif isinstance(step, Wait):
-            done[step.channel] = tokens[step.channel].popleft() if tokens[step.channel] else -1
-        else:
-            yield done.copy()
-    yield done
+    require(verdict, design, pass_name)
 
 
 def _as_transfer(push: Push) -> Transfer:
@@ -141,7 +93,7 @@ def _manner(transfer: Transfer) -> Hashable:
     return transfer.channel, transfer.token, transfer.framing, tuple(left_over)
 
 
-def _require(verdict: Verdict, design: Design, pass_name: str) -> None:
+def require(verdict: Verdict, design: Design, pass_name: str) -> None:
     findings = [*verdict.differences, *verdict.undecided, *verdict.warnings]
     if findings:
         message = f"internal error: the proof of '{pass_name}' failed, so nothing is written. Please report this."

@@ -88,8 +88,10 @@ def test_a_push_onto_a_full_queue_vanishes():
 def test_all_tasks_of_one_input_come_before_those_of_the_other():
     array = [fifo("x", "shim", "%p"), fifo("y", "shim", "%p"), fifo("out", "p", "%shim")]
     array.append(core("p", stage(["x", "y"], "out")))
-    xs, ys = ([copy(name, first + n, 16, 16 * n, token=True) for n in range(7)] for name, first in [("x", 0), ("y", 7)])
-    drain = copy("out", 15, 7 * 16)
+    xs, ys = (
+        [copy(name, first + n % 7, 16, 16 * n, token=True) for n in range(8)] for name, first in [("x", 0), ("y", 7)]
+    )
+    drain = copy("out", 15, 8 * 16)
     # The two waits are all that can end before @y starts.
     steps = [drain, *xs[:4], wait("x"), wait("x"), *marked(xs[4:], 2), *ys, wait()]
     assert_finds("queue-overflow", "error", array, steps)

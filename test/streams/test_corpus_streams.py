@@ -37,6 +37,11 @@ REFUSED = {
 }
 #: The register of a shim's S2MM 2 would be that of MM2S 0, so mlir-aie's stream really moves other data.
 NOT_PROVED = {"buffers_xclbin.mlir#0": "different", "good-await-after-if.mlir#0": "undecided"}
+# These have trace ops that their streams leave out, or padding that mlir-aie encodes as another.
+NOT_PROVED_ENDINGS = (
+    *("vec_mul_event_trace/aie.mlir#0", "vec_mul_trace_distribute_lateral/aie.mlir#0"),
+    *(f"dma-tasks-to-npu/good-{number}.mlir#0" for number in (7, 8, 9)),
+)
 
 
 def short(name):
@@ -101,6 +106,8 @@ def test_stream_verifies_against_its_source(name):
     if short(name) == "dma_to_npu_core_tile.mlir#0":
         with pytest.raises(AiefoldError, match=REFUSED[short(name)]):
             verify(*CASES[name])
+    elif name.endswith(NOT_PROVED_ENDINGS):
+        assert verify(*CASES[name]).outcome == "undecided"
     else:
         assert verify(*CASES[name]).outcome == NOT_PROVED.get(short(name), "same")
 

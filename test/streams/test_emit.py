@@ -174,7 +174,7 @@ def test_constant_loops():
     stream = emit(source)
     assert sim.run(stream).moved == {OUT: words([(2, 100), (3, 2), (4, 1)], 1)}
     assert [op for op in sim.ops_of(stream) if op[0] == 0x80] == [sim.wait(direction=sim.S2MM)] * 6
-    assert verify(source, design(memcpy([(2, 100), (3, 2), (4, 1)], 1, channel="@out")))
+    assert verify(source, design(memcpy([(2, 100), (3, 2), (4, 1)], 1, channel="@out")), transfers_only=True)
 
 
 def test_a_repeated_chain_runs_as_a_whole():

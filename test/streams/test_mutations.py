@@ -1,15 +1,20 @@
-"""`verify` finds each change that running the two streams finds, at the same place, and no other."""
+"""`verify --transfers-only` finds each change that running the two streams finds, at the same place, and no other."""
 
 import copy
 import random
 from collections import Counter
+from functools import partial
 
 import mlir.ir  # noqa: F401  # With it loaded, the API runs in this process.
 import pytest
 from streams import simulator as sim
 from streams.designs import IN, design, memcpy, words
 
-from aiefold import AiefoldError, disassemble, emit, verify
+import aiefold
+from aiefold import AiefoldError, disassemble, emit
+
+# These streams reuse a BD without a wait, and only their addresses are of interest.
+verify = partial(aiefold.verify, transfers_only=True)
 
 SEEDS = range(25)
 MEM_TILE_BYTES = 0x80000

@@ -46,7 +46,12 @@ class Job(NamedTuple):
 
 class DmaChannel(Sender):
     def __init__(
-        self, port: Port, label: str, storage: Storage | None, turns: Callable[[int, int, int], Iterable[int]]
+        self,
+        port: Port,
+        label: str,
+        storage: Storage | None,
+        turns: Callable[[int, int, int], Iterable[int]],
+        touch: Callable[[Descriptor, bool], None] | None,
     ) -> None:
         super().__init__(f"the DMA of {label}", None)
         self.port = port
@@ -63,6 +68,7 @@ class DmaChannel(Sender):
         self.run = 0
         self._storage = storage
         self._turns = turns
+        self._touch = touch
         self._first_open = 0
         self.steps = self._work()
 
@@ -94,13 +100,15 @@ class DmaChannel(Sender):
                 yield True
 
     def _runs(self, runs: Iterable[tuple[int, tuple[Move, ...]]]) -> Steps:
-        storage, sends = self._storage, self.port.sends
+        storage, sends, touch = self._storage, self.port.sends, self._touch
         for self.run, moves in runs:
             for descriptor, length, acquire, wanted, release, amount, inlets, header_inlets, turns in moves:
                 origin = descriptor.origin
                 if acquire is not None:
                     while not (acquire.take(-wanted) if wanted < 0 else acquire.equals(wanted)):
                         yield self.stuck(acquire, origin)
+                if touch:
+                    touch(descriptor, not sends)
                 if not sends:
                     data = yield from inlets[0].receive(self, length, origin)
                     self.moved += length

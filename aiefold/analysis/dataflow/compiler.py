@@ -7,12 +7,13 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
 from types import CodeType, FrameType
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
 
 from aiefold.analysis.dataflow.channels import FOREVER
 from aiefold.analysis.dataflow.code import Block, Code, Op
 from aiefold.analysis.dataflow.gates import FifoEnd, Steps
 from aiefold.analysis.dataflow.operations import function_of
+from aiefold.analysis.dataflow.slicing import Selection
 from aiefold.analysis.dataflow.streams import Sender
 
 _OPS_BY_LINE = "ops_by_line"
@@ -28,6 +29,7 @@ class Surroundings(Protocol):
 
     process: Sender
     turns: Callable[[int, int, int], Any]
+    touch: Callable[[Any, bool], None] | None
 
     def value(self, op: Op) -> Any:
         """The constant, buffer or lock that an op without operands stands for."""
@@ -38,14 +40,6 @@ class Surroundings(Protocol):
         """For a stream or cascade op."""
 
     def kernel(self, op: Op) -> Callable[..., Any]: ...
-
-
-class Selection(NamedTuple):
-    """What a run without data needs: see `Slicer.control`."""
-
-    ops: set[int]
-    values: set[int]
-    from_data: set[int]
 
 
 def compile_core(code: Code, surroundings: Surroundings, selection: Selection | None) -> Callable[[], Steps]:
@@ -94,6 +88,7 @@ class _Writer:
         self.lines: list[Op] = []
         process = surroundings.process
         self.names: dict[str, Any] = {"process": process, "stuck": process.stuck, "turns": surroundings.turns}
+        self.names["touch"] = surroundings.touch
 
     def line(self, op: Op, text: str) -> None:
         self.text.append(" " * self._depth + text)
@@ -120,6 +115,8 @@ class _Writer:
 
     def ops(self, ops: Sequence[Op], yields_to: Sequence[int]) -> None:
         for op in ops:
+            for memref, writes in self._selection.accesses.get(id(op), {}).items() if self._selection else ():
+                self.line(op, f"touch(v{memref}, {writes})")
             if op.name in ("scf.yield", "func.return"):
                 self._assign(op, yields_to, op.operands)
             elif op.name in ("cf.br", "cf.cond_br", "scf.condition"):
@@ -194,7 +191,7 @@ class _Writer:
         end, count = self._around.fifo(op), op.facts["size"]
         name, place = self._name(end), self._name(op.origin)
         self.line(op, f"while not {name}.acquire({count:d}): yield stuck({name}.takes, {place})")
-        if self._selection is None and op.results:
+        if any(map(self._needs, op.results)):
             objects = "".join(f"{name}.object({index}), " for index in range(count))
             is_subview = self._types[op.results[0]].kind != "memref"
             self.line(op, f"{f'v{op.results[0]}' if is_subview else _listed(op.results)} = ({objects})")

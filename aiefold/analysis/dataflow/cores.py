@@ -7,7 +7,7 @@ from math import prod
 from typing import TYPE_CHECKING, Any
 
 from aiefold.analysis.dataflow.code import Op, ValueType
-from aiefold.analysis.dataflow.compiler import CannotRunError, Selection, compile_core, op_at
+from aiefold.analysis.dataflow.compiler import CannotRunError, compile_core, op_at
 from aiefold.analysis.dataflow.findings import Fault, Finding, StopError, undecided
 from aiefold.analysis.dataflow.gates import FifoEnd, Gate, LockRangeError, Steps
 from aiefold.analysis.dataflow.machine import Core, Port
@@ -34,6 +34,7 @@ class CoreProcess(Sender):
         super().__init__(core.name, core.origin)
         self.process: Sender = self
         self.turns: Callable[[int, int, int], Any] = array.turns
+        self.touch = array.touch
         self.slicer = Slicer(core.code)
         self._core = core
         self._array = array
@@ -44,7 +45,7 @@ class CoreProcess(Sender):
             if op.name == "aie.use_lock":
                 for lock in (self.value(each) for each in self.slicer.sources(op.operands[0]) if "key" in each.facts):
                     lock.add_supplier(self) if op.facts["action"] == "Release" else lock.takers.add(self)
-        selection = None if self._array.has_data else Selection(*self.slicer.control(holds_data))
+        selection = None if self._array.has_data else self.slicer.control(holds_data, with_accesses=bool(self.touch))
         try:
             self.steps = compile_core(self._core.code, self, selection)()
         except (SyntaxError, RecursionError):
@@ -55,7 +56,7 @@ class CoreProcess(Sender):
         if op.name == "aie.lock":
             return self._array.lock(op.facts["key"])
         if op.name == "aie.buffer":
-            return self._array.storage.view(op.facts["memory"], op.facts["offset"], type_)
+            return self._array.view(op.facts["memory"], op.facts["offset"], type_)
         value = op.facts["value"]
         return from_bytes(value, type_) if isinstance(value, bytes) else value
 
@@ -64,7 +65,7 @@ class CoreProcess(Sender):
         if key not in self._ends:
             port = array.machine.fifo_ports[key]
             takes, gives = (None if lock is None else array.lock(lock) for lock in (port.takes, port.gives))
-            objects = [array.storage.view(memory, 0, op.facts["type"]) for memory in port.objects]
+            objects = [array.view(memory, 0, op.facts["type"]) for memory in port.objects]
             self._ends[key] = FifoEnd(port, takes, gives, objects)
         end = self._ends[key]
         if op.name.endswith("release") and end.gives is not None:

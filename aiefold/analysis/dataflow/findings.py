@@ -35,6 +35,8 @@ class Finding(NamedTuple):
     severity: str = "error"
     #: The chain of causes.
     notes: tuple[Diagnostic, ...] = ()
+    #: For a warning: it happens under every timing, but sources differ on whether the hardware minds.
+    is_disputed: bool = False
 
     @property
     def diagnostics(self) -> tuple[Diagnostic, ...]:

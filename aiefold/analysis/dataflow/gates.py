@@ -6,6 +6,7 @@ has happened which must have happened under every timing.
 """
 
 from collections.abc import Generator
+from enum import IntEnum
 from typing import Any, NamedTuple
 
 from aiefold.analysis.dataflow.machine import FifoPort
@@ -16,6 +17,14 @@ Steps = Generator[bool, None, Any]
 
 class LockRangeError(Exception):
     pass
+
+
+class Carries(IntEnum):
+    """What a gate counts. Each tells its taker less than the one before of what the giver has done."""
+
+    LOCK = 0
+    DATA = 1
+    ROOM = 2
 
 
 class Waiting(NamedTuple):
@@ -79,6 +88,9 @@ class Gate:
 
     def equals(self, value: int) -> bool:
         return self.pull(value) and self.level == value
+
+    def set(self, value: int) -> None:
+        self.level = value
 
     def give(self, amount: int) -> bool:
         """Says whether the giver should now yield."""

@@ -5,6 +5,7 @@ help from the sequence, the fault depends on timing, and is a warning. If it can
 """
 
 from collections.abc import Callable, Hashable
+from functools import partial
 from typing import NamedTuple
 
 from aiefold.analysis.dataflow import races
@@ -18,6 +19,7 @@ from aiefold.analysis.descriptors import Descriptor, Memory, Origin
 from aiefold.analysis.transfers import DescriptorSet, Transfer
 from aiefold.errors import Diagnostic
 
+_STUCK = "the oldest of them cannot end until the sequence has gone on"
 _Slot = tuple[tuple[int, int], int]
 _WORD = ValueType("memref", "uint32")
 _Task = tuple[Port, int]
@@ -84,15 +86,16 @@ class Hazards:
         if len(jobs := channel.open_jobs) >= depth:
             oldest = channel.jobs[jobs[0]].origin
             what = f"the queue of {channel.label} holds {depth} tasks, and a push onto a full one is silently dropped"
-            if not self._reach(channel.finished, jobs[0] + 1):
-                note = "the oldest of them cannot end until the sequence has gone on"
-                raise StopError(
-                    self._finding(
-                        Fault.QUEUE_OVERFLOW, f"this is dropped: {what}", transfer.origin, "error", note, oldest
-                    )
-                )
-            note = "no wait shows that the oldest of them has ended"
-            self._warn(channel, Fault.QUEUE_OVERFLOW, f"this may be dropped: {what}", transfer.origin, note, oldest)
+            finding = partial(self._finding, Fault.QUEUE_OVERFLOW, other=oldest)
+            if self._reach(channel.finished, jobs[0] + 1):
+                note = "no wait shows that the oldest of them has ended"
+                self._warn(channel, Fault.QUEUE_OVERFLOW, f"this may be dropped: {what}", transfer.origin, note, oldest)
+            elif len(jobs) > depth:
+                raise StopError(finding(f"this is dropped: {what}", channel.jobs[jobs[depth]].origin, "error", _STUCK))
+            else:
+                # The running task may have left the queue: designs that count on that pass on hardware.
+                fifth = finding(f"this may be dropped: {what}", transfer.origin, "warning", _STUCK)
+                self.warnings[Fault.QUEUE_OVERFLOW, channel] = fifth._replace(is_disputed=True)
         for bd_id, descriptor in zip(transfer.ids, transfer.chain, strict=False):
             last = self._contents.get((channel.port.tile, bd_id))
             now = last and last.descriptor

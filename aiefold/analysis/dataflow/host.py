@@ -238,7 +238,7 @@ class Host:
             if not [user for user in users if next(user.steps, False)]:
                 break
         lock.wanted = False
-        lock.level = value
+        lock.set(value)
 
     def _finish(self) -> None:
         """The sequence has ended. What is still open either ends by itself, or is left for the next run to find."""

@@ -1,5 +1,6 @@
 """A whole design as plain data, at the level of locks, descriptors and streams."""
 
+from collections import defaultdict
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -81,6 +82,14 @@ class Core(NamedTuple):
     code: Code
 
 
+class Extent(NamedTuple):
+    """A buffer's place in its memory."""
+
+    name: str
+    start_bits: int
+    size_bits: int
+
+
 class Argument(NamedTuple):
     """A host buffer."""
 
@@ -105,6 +114,7 @@ class Machine:
     #: The bytes of each memory in the array, and what it holds at the start, by offset.
     memories: dict[Memory, int] = field(default_factory=dict)
     contents: list[tuple[Memory, int, bytes]] = field(default_factory=list)
+    buffers: dict[Memory, list[Extent]] = field(default_factory=lambda: defaultdict(list))
     dmas: list[Dma] = field(default_factory=list)
     routes: list[Route] = field(default_factory=list)
     #: The name of each port that has one, such as "@in".

@@ -61,10 +61,10 @@ def _shared_byte(one: Pattern, other: Pattern, shift_bytes: int) -> int | None:
 
 def _sorted_runs(bits: Pattern) -> tuple[int, Array]:
     run, starts = split_run(bits)
-    return run, np.sort(_listed(Pattern(tuple(dim for dim in starts.dims if dim.stride), starts.offset)))
+    return run, np.sort(listed(Pattern(tuple(dim for dim in starts.dims if dim.stride), starts.offset)))
 
 
-def _listed(pattern: Pattern) -> Array:
+def listed(pattern: Pattern) -> Array:
     if pattern.length > MAX_LISTED:
         raise TooLargeError
     places = np.array([pattern.offset], np.int64)
@@ -79,7 +79,7 @@ def _words(prints: Sequence[Footprint], memory: Memory) -> Array:
     for each in prints:
         run, starts = split_run(each.pattern)
         words = Pattern.of((*starts.sizes, run // WORD_BYTES), (*starts.strides, WORD_BYTES), starts.offset)
-        parts.append(_listed(words) + each.start_bits // 8 if each.memory == memory else np.full(words.length, -1))
+        parts.append(listed(words) + each.start_bits // 8 if each.memory == memory else np.full(words.length, -1))
     return np.concatenate(parts)
 
 

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 from aiefold.analysis.dataflow.code import Code, Op
 
@@ -21,6 +22,17 @@ _BRANCHES = ("scf.condition", "cf.cond_br", "cf.switch")
 _YIELDS = ("scf.yield", "func.return")
 _READS = ("memref.load", "memref.dim", "vector.load", "vector.transfer_read")
 _STORAGE = ("aie.buffer", "memref.alloc")
+
+
+class Selection(NamedTuple):
+    """What a run without data needs. An op stands here as its `id`."""
+
+    ops: set[int]
+    values: set[int]
+    #: The ops that would give data.
+    from_data: set[int]
+    #: The memrefs that an op or its regions may use, and whether they may be written.
+    accesses: dict[int, dict[int, bool]]
 
 
 class Slicer:
@@ -54,28 +66,53 @@ class Slicer:
             if (value := pending.pop()) in seen:
                 continue
             seen.add(value)
-            op, kind = self._definer[value], self._types[value].kind
+            op = self._definer[value]
             if op.name in _CONTROL:
                 pending += self._incoming[value]
             elif op.name == "arith.select":
                 pending += op.operands[1:]
-            elif kind == "memref" and op.operands and op.name.startswith("memref.") and op.name not in _STORAGE:
+            elif self._is_view(value):
                 pending.append(op.operands[0])
             else:
                 found.append(op)
         return found
 
-    def writes(self) -> Iterator[tuple[Op, Op]]:
-        """Each op that may write to a memory, with the op that makes that memory."""
+    def _is_view(self, value: int) -> bool:
+        op = self._definer[value]
+        is_memref = self._types[value].kind == "memref"
+        return is_memref and bool(op.operands) and op.name.startswith("memref.") and op.name not in _STORAGE
+
+    def _whole(self, memref: int) -> int:
+        """The memref that this is a view of, or that a call has passed."""
+        while True:
+            if self._is_view(memref):
+                memref = self._definer[memref].operands[0]
+            elif self._is_parameter(memref):
+                memref = self._incoming[memref][0]
+            else:
+                return memref
+
+    def _is_parameter(self, value: int) -> bool:
+        op = self._definer[value]
+        return op.name == "region" and value in op.regions[0][0].arguments and len(self._incoming[value]) == 1
+
+    def accesses(self) -> Iterator[tuple[Op, int, bool]]:
+        """Each op that may use a memref's elements, with that memref and whether it may write them."""
         for op in self.ops:
             is_view = any(self._types[result].kind == "memref" for result in op.results) and op.name != "func.call"
-            if not (is_view or op.regions or op.name in (*_READS, *_YIELDS, *_BRANCHES, "cf.br")):
-                for operand in op.operands[op.name == "memref.copy" :]:
+            if not (is_view or op.regions or op.name in (*_YIELDS, *_BRANCHES, "cf.br")):
+                for index, operand in enumerate(op.operands):
                     if self._types[operand].kind == "memref":
-                        yield from ((op, source) for source in self.sources(operand))
+                        yield op, operand, op.name not in _READS and (op.name, index) != ("memref.copy", 0)
 
-    def control(self, holds_data: Callable[[Op], bool]) -> tuple[set[int], set[int], set[int]]:
-        """The ids of the ops that must run, the values that they need, and the ids of the ops that would give data."""
+    def writes(self) -> Iterator[tuple[Op, Op]]:
+        """Each op that may write to a memory, with the op that makes that memory."""
+        return ((op, source) for op, memref, writes in self.accesses() if writes for source in self.sources(memref))
+
+    def control(self, holds_data: Callable[[Op], bool], *, with_accesses: bool) -> Selection:
+        """With accesses, it also keeps the ops that choose the buffer or object of each access."""
+        wholes = ((op, self._whole(memref), writes) for op, memref, writes in self.accesses() if with_accesses)
+        shared = [each for each in wholes if self._definer[each[1]].name != "memref.alloc"]
         writers: dict[int, list[Op]] = defaultdict(list)
         for writer, memory in self.writes():
             writers[id(memory)].append(writer)
@@ -87,13 +124,13 @@ class Slicer:
         ops: set[int] = set()
         values: set[int] = set()
         from_data: set[int] = set()
-        pending: list[Op | int] = [op for op in self.ops if op.name in EFFECTS]
+        pending: list[Op | int] = [*(op for op in self.ops if op.name in EFFECTS), *(each[1] for each in shared)]
         while pending:
             if isinstance(item := pending.pop(), int):
                 if item not in values:
                     values.add(item)
                     definer = self._definer[item]
-                    if definer.name in EFFECTS:
+                    if definer.name in EFFECTS and definer.name != "aie.objectfifo.acquire":
                         from_data.add(id(definer))
                     pending += [definer, *self._incoming[item]]
                 continue
@@ -113,7 +150,13 @@ class Slicer:
             else:
                 pending += item.operands[EFFECTS.get(item.name, slice(None))]
                 pending += [writer for memory in memories for writer in writers[id(memory)]]
-        return ops, values, from_data
+        accesses: dict[int, dict[int, bool]] = defaultdict(dict)
+        for op, memref, writes in shared:
+            # A loop that does not run counts as one access.
+            while id(op) in self._parent and id(self._parent[id(op)]) not in ops:
+                op = self._parent[id(op)]
+            accesses[id(op)][memref] = writes or accesses[id(op)].get(memref, False)
+        return Selection(ops, values, from_data, accesses)
 
 
 def _hand_overs(op: Op) -> Iterator[tuple[tuple[int, ...], tuple[int, ...]]]:

@@ -7,20 +7,17 @@ from aiefold.analysis.dataflow.gates import Gate, Process, Steps
 from aiefold.analysis.descriptors import Origin
 
 Bytes = bytes | memoryview
-#: Who has sent, and how much by then; where it has arrived, and how much by then.
-Arrival = tuple["Sender", int, "Inlet", int]
 
 
 class Inlet:
     """The receiving end of a stream."""
 
-    def __init__(self, name: str) -> None:
-        self.room = Gate(f"room at the end of {name}")
-        self.data = Gate(f"data on {name}")
+    def __init__(self, room: Gate, data: Gate) -> None:
+        self.room = room
+        self.data = data
         #: Where several send, each holds this for a whole packet.
         self.turn: Gate | None = None
         self.arrived = 0
-        self.journal: list[Arrival] | None = None
         self.chunks: deque[Bytes] = deque()
 
     def receive(self, receiver: Process, length: int, origin: Origin) -> Steps:
@@ -53,13 +50,12 @@ class Sender(Process):
                     yield self.stuck(room, origin)
                 if room.level < count:
                     count = room.level
+            for inlet in inlets:
+                inlet.room.take(count)
             is_wanted = False
             for inlet in inlets:
-                inlet.room.level -= count
                 inlet.arrived += count
                 is_wanted |= inlet.data.give(count)
-                if inlet.journal is not None:
-                    inlet.journal.append((self, self.moved + count, inlet, inlet.arrived))
                 if data is not None:
                     inlet.chunks.append(data[done : done + count])
             done += count

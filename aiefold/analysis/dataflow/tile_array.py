@@ -8,10 +8,10 @@ from typing import Any
 
 from aiefold.access.registers import LOCK_MOST
 from aiefold.analysis.dataflow.channels import DmaChannel, Job, Move
-from aiefold.analysis.dataflow.code import Op
+from aiefold.analysis.dataflow.code import Op, ValueType
 from aiefold.analysis.dataflow.cores import CASCADE_ENTRIES, CoreProcess
 from aiefold.analysis.dataflow.findings import StopError, undecided
-from aiefold.analysis.dataflow.gates import Gate, Process
+from aiefold.analysis.dataflow.gates import Carries, Gate, Process
 from aiefold.analysis.dataflow.machine import Lock, Machine, Place, Port, Route
 from aiefold.analysis.dataflow.memory import Array, Storage
 from aiefold.analysis.dataflow.races import unguarded_loads
@@ -29,6 +29,9 @@ Kernels = Mapping[str, Callable[..., Any]]
 
 
 class TileArray:
+    #: If set, it is told of each use of tile memory: a core's memref or a DMA's BD, and whether it may be written.
+    touch: Callable[[Any, bool], None] | None = None
+
     def __init__(self, machine: Machine, arguments: dict[int, Array] | None, kernels: Kernels) -> None:
         self.machine = machine
         self.locate = machine.locate
@@ -36,6 +39,7 @@ class TileArray:
         self.kernels = kernels
         self.storage = Storage(machine, arguments or {})
         self.channels: dict[Port, DmaChannel] = {}
+        self.cores: list[CoreProcess] = []
         #: Cores start before the sequence does, so what it writes to these words may come too late.
         self.unguarded: dict[tuple[Memory, int], Origin] = {}
         self.has_slack = False
@@ -62,7 +66,7 @@ class TileArray:
 
     def start_cores(self) -> None:
         """Comes after every job is made, since what DMAs write is data."""
-        cores = [CoreProcess(core, self) for core in self.machine.cores]
+        cores = self.cores = [CoreProcess(core, self) for core in self.machine.cores]
         writers: dict[tuple[Memory, int], set[CoreProcess]] = defaultdict(set)
         for core in cores:
             for _, buffer in core.slicer.writes() if not self.has_data else ():
@@ -95,26 +99,35 @@ class TileArray:
     def label(self, port: Port) -> str:
         return self.machine.names.get(port) or str(port)
 
+    def gate(self, carries: Carries, what: str, level: int = 0, most: int | None = None) -> Gate:
+        return Gate(what, level, most)
+
+    def view(self, memory: Memory, offset_bytes: int, type_: ValueType) -> Array:
+        return self.storage.view(memory, offset_bytes, type_)
+
     def lock(self, key: Hashable) -> Gate:
         if key not in self._locks:
             what, initial, most = self.machine.locks.get(key) or Lock(f"the undeclared lock {key}", 0, LOCK_MOST)
-            self._locks[key] = Gate(what, initial, most)
+            self._locks[key] = self.gate(Carries.LOCK, what, initial, most)
         return self._locks[key]
 
     def inlet(self, port: Port) -> Inlet:
         if port not in self._inlets:
-            self._inlets[port] = Inlet(self.label(port))
+            name = self.label(port)
+            room = self.gate(Carries.ROOM, f"room at the end of {name}")
+            self._inlets[port] = Inlet(room, self.gate(Carries.DATA, f"data on {name}"))
         return self._inlets[port]
 
     def cascade(self, receiver: Place | None) -> tuple[Gate, Gate, list[bytes]]:
         if receiver not in self._cascades:
-            self._cascades[receiver] = Gate("room in the cascade", CASCADE_ENTRIES), Gate("data on the cascade"), []
+            room = self.gate(Carries.ROOM, "room in the cascade", CASCADE_ENTRIES)
+            self._cascades[receiver] = room, self.gate(Carries.DATA, "data on the cascade"), []
         return self._cascades[receiver]
 
     def channel(self, port: Port) -> DmaChannel:
         if port not in self.channels:
             storage = self.storage if self.has_data else None
-            self.channels[port] = DmaChannel(port, self.label(port), storage, self.turns)
+            self.channels[port] = DmaChannel(port, self.label(port), storage, self.turns, self.touch)
             self.attach(port, self.channels[port])
         return self.channels[port]
 
@@ -147,9 +160,8 @@ class TileArray:
         if packet is not None:
             routes = [each for each in routes if not each.packet or not (each.packet[0] ^ packet[1]) & each.packet[1]]
         if not routes:
-            nowhere = Inlet("")
-            nowhere.room.what = "a flow that takes " + ("it" if packet is None else f"the packet id {packet[1]}")
-            return (nowhere,), ()
+            what = "a flow that takes " + ("it" if packet is None else f"the packet id {packet[1]}")
+            return (Inlet(Gate(what), Gate("")),), ()
         with_header = (route for route in routes if packet and (route.keeps_header or not route.packet))
         inlets, header_inlets = ({self.inlet(each.target): None for each in some} for some in (routes, with_header))
         return tuple(inlets), tuple(header_inlets)

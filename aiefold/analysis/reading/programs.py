@@ -25,6 +25,12 @@ class Entry(NamedTuple):
     def name(self) -> str:
         return self.device.name if self.op is None else f"{self.device.name}:{sequence_name(self.op)}"
 
+    def copy(self) -> "Entry":
+        """In a copy of the device, for a reader that changes it."""
+        device = self.device.afresh()
+        copy = DeviceView(device.op.clone(ip=False).operation, device.model, device.releases)
+        return Entry(self.design, copy, self.op and copy.sequences[device.sequences.index(self.op)])
+
     def sequence(self, bindings: Mapping[str, int]) -> RuntimeSequence:
         if self.op is None:
             raise AiefoldError("the design has no runtime sequence", self.design.locate(None))

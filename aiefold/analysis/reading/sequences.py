@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from functools import cache
+from typing import NamedTuple
 
 from mlir import ir
 
@@ -14,7 +15,6 @@ from aiefold.analysis.events import (
     Channel,
     Configure,
     Event,
-    Other,
     Push,
     Release,
     RuntimeSequence,
@@ -29,6 +29,7 @@ from aiefold.analysis.reading.control_flow import Runner
 from aiefold.analysis.reading.descriptors import Packet, packet_of, read_memcpy
 from aiefold.analysis.reading.evaluator import Evaluator, Unknown, View, because
 from aiefold.analysis.reading.instructions import WORDS, InstructionReader, words_in
+from aiefold.analysis.reading.opaque import read_opaque
 from aiefold.dialect_ext.design import Design
 from aiefold.dialect_ext.syntax.op_syntax import SEGMENTS
 from aiefold.dialect_ext.syntax.table import BY_HELD_NAME
@@ -59,6 +60,15 @@ _MEM_TILE_BASE = (
 )
 
 
+class ChannelUse(NamedTuple):
+    """How the sequence names a channel: by a symbol, or else by a tile, a direction and a number."""
+
+    symbol: ir.Attribute | None
+    tile: ir.Value | None = None
+    direction: int | None = None
+    number: int | None = None
+
+
 class _Place:
     """A channel, with what the design says of it."""
 
@@ -73,10 +83,25 @@ class _Place:
 def read_sequence(design: Design, device: DeviceView, op: ir.Operation, bindings: Mapping[str, int]) -> RuntimeSequence:
     """Runs the sequence. Raises UndecidedError where that takes a value that is not known."""
     reader = _Reader(design, device)
+    return _read(reader, reader.run, op, bindings)
+
+
+def read_symbolically(
+    design: Design, device: DeviceView, op: ir.Operation, bindings: Mapping[str, int]
+) -> tuple[RuntimeSequence, dict[AnyChannel, ChannelUse]]:
+    """The same, but an op that is no transfer and has no words yet becomes an `Opaque`."""
+    reader = _Reader(design, device)
+    return _read(reader, reader.run_symbolically, op, bindings), reader.channels
+
+
+def _read(
+    reader: "_Reader", run: Callable[[ir.Operation, str], None], op: ir.Operation, bindings: Mapping[str, int]
+) -> RuntimeSequence:
+    design, device = reader.evaluator.design, reader.evaluator.device
     if len(op.regions[0].blocks) > 1:
         raise reader.evaluator.undecided(op, "it branches between blocks")
     reader.take_arguments(op, bindings)
-    Runner(reader.evaluator, reader.run).run(children(op))
+    Runner(reader.evaluator, run).run(children(op))
     header = words_in(op.attributes.get(HEADER))
     return RuntimeSequence(
         name=sequence_name(op),
@@ -125,15 +150,6 @@ def read_by_op(
     return result
 
 
-def read_transfers(
-    design: Design, device: DeviceView, sequence: ir.Operation, bindings: Mapping[str, int] | None = None
-) -> RuntimeSequence:
-    """Each op that is no transfer becomes an `Other` without words."""
-    effects = (effect for _, each in read_by_op(design, device, sequence, bindings) for effect in each)
-    events = [event for op, own in effects for event in own or [Other(op.location, ())]]
-    return RuntimeSequence(sequence_name(sequence), device.model, events, design.locate, {}, None, {})
-
-
 def sequence_name(op: ir.Operation) -> str:
     return symbol_name(op.attributes.get("sym_name")) or "sequence"
 
@@ -151,9 +167,10 @@ class _Reader:
         self.exact_words: dict[int, tuple[int, ...]] = {}
         #: Each warning, with the first place that it is about.
         self.warnings: dict[str, ir.Location] = {}
+        self.channels: dict[AnyChannel, ChannelUse] = {}
         self._device = device
         self._instructions = InstructionReader(self.evaluator)
-        self._named = cache(self._place_of_symbol)
+        self._named = cache(self._use_symbol)
         #: How each task is started, unless the start says otherwise.
         self._starts: dict[Task, Push] = {}
         self.transfers: dict[str, Callable[[ir.Operation], object]] = {
@@ -205,6 +222,17 @@ class _Reader:
             except IndexError:
                 raise self.evaluator.undecided(op, "it lacks an operand") from None
 
+    def run_symbolically(self, op: ir.Operation, name: str) -> None:
+        is_passed_over, count = name.startswith(tuple(_PASSED_OVER)), len(self.events)
+        try:
+            self.run(op, name)
+        except UndecidedError as error:
+            if name in self.transfers:
+                raise
+            self.events[count:] = [read_opaque(self.evaluator, op, error.message)]
+        if is_passed_over:
+            self.events.append(read_opaque(self.evaluator, op, None)._replace(is_passed_over=True))
+
     def note(self, op: ir.Operation, name: str) -> None:
         """For `read_each_push`: a task counts as started once, and again for each start of its own kind."""
         try:
@@ -218,6 +246,11 @@ class _Reader:
     def note_chain(self, holder: ir.Operation) -> None:
         task = Task(Unallocated(sequence_name(holder)), *read_chain(self.evaluator, holder, None))
         self.events.append(Push(holder.location, task.channel, task, 1, False))
+
+    def _use_symbol(self, attribute: ir.Attribute | None) -> _Place:
+        place = self._place_of_symbol(attribute)
+        self.channels[place.channel] = ChannelUse(attribute)
+        return place
 
     def _place_of_symbol(self, attribute: ir.Attribute | None) -> _Place:
         name = symbol_name(attribute)
@@ -255,6 +288,7 @@ class _Reader:
             name = self.evaluator.name_of(owner) if owner else "a tile"
             place = _Place(Unallocated(f"channel {number} in direction {direction} of {name}"), tile, None)
         place.packet = packet_of(attributes.get("packet"))
+        self.channels.setdefault(place.channel, ChannelUse(None, tile_value, direction, number))
         return place
 
     def _memcpy(self, op: ir.Operation) -> None:

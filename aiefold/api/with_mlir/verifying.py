@@ -1,14 +1,19 @@
 """`verify` from bytes to verdict: reads both sides, and pairs their sequences."""
 
+from collections.abc import Sequence
+
 from aiefold import files
-from aiefold.analysis.equivalence import compare
-from aiefold.analysis.events import Patch, RuntimeSequence
+from aiefold.analysis.equivalence import compare_addresses
+from aiefold.analysis.events import Opaque, Patch, RuntimeSequence
 from aiefold.analysis.program import Program
 from aiefold.analysis.reading.arguments import check_all_bind
 from aiefold.analysis.reading.programs import Entry, entries_of, only_sequence
+from aiefold.analysis.reading.surroundings import read_program
 from aiefold.analysis.reading.weights.records import buffer_indices, read_packings
 from aiefold.analysis.reading.weights.unpacking import as_consumed
 from aiefold.analysis.verdict import Difference, Side, Verdict
+from aiefold.analysis.verify.replacement import can_replace
+from aiefold.api.with_mlir.whole_designs import departure, difference_in_ending
 from aiefold.dialect_ext.design import Design
 from aiefold.dialect_ext.reader import read_design
 from aiefold.errors import UndecidedError
@@ -17,27 +22,67 @@ from aiefold.lower.stream import container
 _Side = Entry | RuntimeSequence
 
 
-def verify(sides: list[tuple[bytes, str]], bindings: dict[str, int], wanted: str | None, flow: str | None) -> Verdict:
+def verify(
+    sides: list[tuple[bytes, str]], bindings: dict[str, int], wanted: str | None, flow: str | None, transfers_only: bool
+) -> Verdict:
     container.check_flow(flow)
     first, second = (_read(data, name, flow) for data, name in sides)
     verdict = Verdict()
-    pairs: list[tuple[_Side, _Side]]
+    pairs: Sequence[tuple[_Side, _Side]]
     if isinstance(first, Design) and isinstance(second, Design):
-        pairs = _paired(first, second, wanted, verdict)
+        pairs = entries = _paired(first, second, wanted, verdict)
     else:
-        pairs = [(_only(first, wanted), _only(second, wanted))]
+        pairs, entries = [(_only(first, wanted), _only(second, wanted))], []
         _check_flows(*pairs[0], flow, verdict)
     check_all_bind([side.op for pair in pairs for side in pair if isinstance(side, Entry) and side.op], bindings)
     configured: set[str] = set()
+    verdicts = []
     for pair in pairs:
         device = pair[0].device.name if all(isinstance(side, Entry) for side in pair) else None
-        try:
-            found = compare(*_programs(pair, bindings, configured=device not in {None, *configured}))
-        except UndecidedError as error:
-            found = Verdict(undecided=list(error.diagnostics))
+        verdicts.append(_compare(pair, bindings, device not in {None, *configured}, transfers_only))
         configured.add(device or "")
+    if entries and verdict and not transfers_only:
+        _compare_the_rest(entries, verdicts, bindings)
+    for pair, found in zip(pairs, verdicts, strict=True):
         verdict.add(found, f"{pair[0].name}: " if len(pairs) > 1 else "")
     return verdict
+
+
+def _compare(pair: tuple[_Side, _Side], bindings: dict[str, int], configured: bool, transfers_only: bool) -> Verdict:
+    try:
+        programs = _programs(pair, bindings, configured=configured)
+        for program in programs:
+            for event in program.sequence.events if program.sequence else ():
+                if isinstance(event, Opaque) and not event.is_understood:
+                    raise UndecidedError(event.text, program.locate(event.origin))
+        found = compare_addresses(*programs, warns=True) if transfers_only else can_replace(*programs)
+    except UndecidedError as error:
+        return Verdict(undecided=list(error.diagnostics))
+    found.warnings[:0] = [warning for each in programs if each.sequence for warning in each.sequence.warnings]
+    return found
+
+
+def _compare_the_rest(pairs: Sequence[tuple[Entry, Entry]], verdicts: list[Verdict], bindings: dict[str, int]) -> None:
+    """Changes the verdicts. Sequences that cannot be followed are the same if they are written alike."""
+    if any(found.differences for found in verdicts):
+        return
+    designs, sides = [entry.design for entry in pairs[0]], list(zip(*pairs, strict=True))
+    if not all(verdicts):
+        decided = [[entry for entry, found in zip(side, verdicts, strict=True) if found] for side in sides]
+        if departure(designs, decided, literal=True) is None:
+            for found in verdicts:
+                found.undecided.clear()
+            return
+    if objection := departure(designs, [entries_of(design) for design in designs], literal=False):
+        verdicts[0].note(objection)
+    for pair, found in zip(pairs, verdicts, strict=True):
+        if (
+            found.outcome == "undecided"
+            and pair[0].op
+            and pair[1].op
+            and (ending := difference_in_ending(pair, bindings))
+        ):
+            found.note(ending)
 
 
 def _read(data: bytes, name: str, flow: str | None) -> Design | RuntimeSequence:
@@ -63,12 +108,14 @@ def _programs(pair: tuple[_Side, _Side], bindings: dict[str, int], *, configured
             for entry, own in zip(entries, weights, strict=True)
         ]
     return [
-        side.program(bindings, configured=configured) if isinstance(side, Entry) else Program(side.locate, side, None)
+        read_program(side, bindings, configured=configured)
+        if isinstance(side, Entry)
+        else Program(side.locate, side, None)
         for side in pair
     ]
 
 
-def _paired(first: Design, second: Design, wanted: str | None, verdict: Verdict) -> list[tuple[_Side, _Side]]:
+def _paired(first: Design, second: Design, wanted: str | None, verdict: Verdict) -> list[tuple[Entry, Entry]]:
     """By name, unless each design has just one."""
     entries = [entries_of(design, wanted) for design in (first, second)]
     if len(entries[0]) == len(entries[1]) == 1:

@@ -1,12 +1,15 @@
 """Joins a lane's transfers, and drops the waits between them, wherever nothing depends on their order."""
 
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from enum import Enum, auto
 from itertools import groupby
 from typing import NamedTuple
 
 from aiefold.access import Pattern
 from aiefold.access.nesting import nested
 from aiefold.analysis.dataflow import races
+from aiefold.analysis.descriptors import Memory
 from aiefold.lower.schedule.legalizing import Budget, PlanError, planned
 from aiefold.lower.schedule.model import Await, Item, Job, Keep, Lane
 
@@ -21,15 +24,22 @@ class _Nest(NamedTuple):
     is_whole: bool
 
 
-def merged(items: Sequence[Item], budget: Budget) -> list[Item]:
+class Caution(Enum):
+    """Which waits merging keeps between transfers. The proof, and not this, decides whether they are enough."""
+
+    #: Those between transfers that touch the same bytes of a buffer.
+    BUFFERS = auto()
+    #: The same, as if buffers with elements of one size were one.
+    LIKE_BUFFERS = auto()
+    ALL = auto()
+
+
+def merged(items: Sequence[Item], budget: Budget, caution: Caution) -> list[Item]:
     """A register write, and any transfer that has more to it than its addresses, ends a stretch."""
-    result: list[Item] = []
-    positions: dict[Lane, int] = {}
-    for is_boundary, group in groupby(items, _is_boundary):
-        stretch = list(group)
-        result += stretch if is_boundary else _merge(stretch, dict(positions), budget)
-        _advance(positions, stretch)
-    return result
+    merger = _Merger(items, budget, caution)
+    stretches = [(is_boundary, list(group)) for is_boundary, group in groupby(items, _is_boundary)]
+    parts = [stretch if is_boundary else merger.merge(stretch) for is_boundary, stretch in reversed(stretches)]
+    return [item for part in reversed(parts) for item in part]
 
 
 def _is_boundary(item: Item) -> bool:
@@ -38,46 +48,50 @@ def _is_boundary(item: Item) -> bool:
     return isinstance(item, Keep) and item.has_effect
 
 
-def _advance(positions: dict[Lane, int], items: Sequence[Item]) -> None:
-    for item in items:
-        if isinstance(item, Job):
-            positions[item.lane] = positions.get(item.lane, 0) + item.length_bytes
+class _Merger:
+    """It goes from the last stretch to the first, since a task must end where a wait that stays does."""
 
+    def __init__(self, items: Sequence[Item], budget: Budget, caution: Caution) -> None:
+        self._budget = budget
+        self._caution = caution
+        self._awaited: dict[Lane, set[int]] = defaultdict(set)
+        self._ends: dict[Job, int] = {}
+        pushed: Counter[Lane] = Counter()
+        for job in (item for item in items if isinstance(item, Job)):
+            self._ends[job] = pushed[job.lane] = pushed[job.lane] + job.length_bytes
 
-def _merge(items: list[Item], positions: dict[Lane, int], budget: Budget) -> list[Item]:
-    """`positions` has the bytes pushed to each lane before these items."""
-    waits = [index for index, item in enumerate(items) if isinstance(item, Await)]
-    last_waits = {wait.lane: wait for index in waits if isinstance(wait := items[index], Await)}
-    nests = list(_nests(items, positions, last_waits))
-    last_job = max((index for index, item in enumerate(items) if isinstance(item, Job)), default=0)
-    between = [index for index in waits if index < last_job]
-    if between and _may_overlap(nests):
-        cut = between[len(between) // 2] + 1
-        first = _merge(items[:cut], dict(positions), budget)
-        _advance(positions, items[:cut])
-        return first + _merge(items[cut:], positions, budget)
-    replaced: dict[Job, list[Job]] = {}
-    for nest in nests:
-        if nest.is_whole and len(nest.jobs) > 1 and (jobs := _cheaper(nest, budget)):
-            replaced |= dict.fromkeys(nest.jobs, []) | {nest.jobs[0]: jobs}  # noqa: RUF024
-    result: list[Item] = []
-    for item in items:
-        result += replaced.get(item, [item]) if isinstance(item, Job) else [item] * isinstance(item, Keep)
-    kept = [wait for index in waits if isinstance(wait := items[index], Await) and last_waits[wait.lane] is wait]
-    return [*result, *(wait._replace(ordinal=None) for wait in kept[:-1]), *kept[-1:]]
+    def merge(self, items: list[Item]) -> list[Item]:
+        waits = [(index, item) for index, item in enumerate(items) if isinstance(item, Await)]
+        last_waits = {wait.lane: wait for _, wait in waits}
+        last_job = max((index for index, item in enumerate(items) if isinstance(item, Job)), default=0)
+        between = [index for index, _ in waits if index < last_job]
+        nests = None if between and self._caution is Caution.ALL else list(self._nests(items, last_waits))
+        if nests is None or (between and _may_overlap(nests, self._caution)):
+            cut = between[len(between) // 2] + 1
+            later = self.merge(items[cut:])
+            return self.merge(items[:cut]) + later
+        replaced: dict[Job, list[Job]] = {}
+        for nest in nests:
+            if nest.is_whole and len(nest.jobs) > 1 and (jobs := _cheaper(nest, self._budget)):
+                replaced |= dict.fromkeys(nest.jobs, []) | {nest.jobs[0]: jobs}  # noqa: RUF024
+        result: list[Item] = []
+        for item in items:
+            result += replaced.get(item, [item]) if isinstance(item, Job) else [item] * isinstance(item, Keep)
+        for lane, wait in last_waits.items():
+            self._awaited[lane].add(wait.position_bytes)
+        return [*result, *(wait for _, wait in waits if last_waits[wait.lane] is wait)]
 
-
-def _nests(items: list[Item], positions: dict[Lane, int], last_waits: dict[Lane, Await]) -> Iterator[_Nest]:
-    lanes: dict[Lane, list[tuple[object, Job]]] = {}
-    positions = dict(positions)
-    for job in (item for item in items if isinstance(item, Job)):
-        positions[job.lane] = positions.get(job.lane, 0) + job.length_bytes
-        # A task must end where a wait does.
-        is_awaited = job.lane in last_waits and positions[job.lane] <= last_waits[job.lane].position_bytes
-        lanes.setdefault(job.lane, []).append(((job.data, is_awaited), job))
-    for keyed in lanes.values():
-        for _, run in groupby(keyed, lambda each: each[0]):
-            parts = [(job, pattern) for _, job in run for pattern in job.patterns]
+    def _nests(self, items: list[Item], last_waits: dict[Lane, Await]) -> Iterator[_Nest]:
+        runs: dict[Lane, list[list[Job]]] = defaultdict(lambda: [[]])
+        for job in (item for item in items if isinstance(item, Job)):
+            own, end = runs[job.lane], self._ends[job]
+            own[-1].append(job)
+            if end in self._awaited[job.lane] or (
+                job.lane in last_waits and last_waits[job.lane].position_bytes == end
+            ):
+                own.append([])
+        for _, run in (each for own in runs.values() for jobs in own for each in groupby(jobs, lambda job: job.data)):
+            parts = [(job, pattern) for job in run for pattern in job.patterns]
             for pattern, indices in nested([pattern for _, pattern in parts]):
                 jobs = list(dict.fromkeys(parts[index][0] for index in indices))
                 yield _Nest(pattern, jobs, len(indices) == sum(len(job.patterns) for job in jobs))
@@ -91,15 +105,16 @@ def _cheaper(nest: _Nest, budget: Budget) -> list[Job] | None:
     return jobs if sum(job.descriptors for job in jobs) < sum(job.descriptors for job in nest.jobs) else None
 
 
-def _may_overlap(nests: list[_Nest]) -> bool:
+def _may_overlap(nests: list[_Nest], caution: Caution) -> bool:
     """Whether one lane may write what another reads or writes."""
     by_buffer: dict[object, list[tuple[races.Footprint, Lane]]] = {}
     for pattern, (job, *_), _ in nests:
         assert job.data is not None
         bits = pattern.subdivided(job.data.fields.element_bits).normalized()
         start = job.data.base_bits + bits.offset
-        footprint = races.Footprint(job.data.memory, start, job.data.base_bits + bits.extent, Pattern(bits.dims))
-        by_buffer.setdefault(job.data.memory, []).append((footprint, job.lane))
+        memory = job.data.memory if caution is Caution.BUFFERS else Memory("argument", job.data.fields.element_bits)
+        footprint = races.Footprint(memory, start, job.data.base_bits + bits.extent, Pattern(bits.dims))
+        by_buffer.setdefault(memory, []).append((footprint, job.lane))
     tests = _OVERLAP_TESTS_EACH * len(nests)
     for uses in by_buffer.values():
         lanes = {lane for _, lane in uses}

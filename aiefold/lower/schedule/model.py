@@ -61,8 +61,6 @@ class Await(NamedTuple):
     origin: Origin
     lane: Lane
     position_bytes: int
-    #: Which of the lane's waits it was. None where earlier waits have moved behind it, so that it shows less.
-    ordinal: int | None
 
 
 class Keep(NamedTuple):

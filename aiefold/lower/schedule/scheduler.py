@@ -8,7 +8,7 @@ from collections import defaultdict, deque
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
-from aiefold.analysis.dataflow.timeline import Timeline
+from aiefold.analysis.dataflow.trace import Trace
 from aiefold.analysis.descriptors import Origin
 from aiefold.lower.schedule.legalizing import Budget, PlanError
 from aiefold.lower.schedule.model import Action, Await, Cost, Free, Item, Job, Keep, Lane, Push, WaitFor
@@ -16,8 +16,8 @@ from aiefold.lower.schedule.model import Action, Await, Cost, Free, Item, Job, K
 
 class Schedule(NamedTuple):
     actions: list[Action]
-    #: The first job that is held back in a way that could hang a design which did not hang before.
-    risk: Job | None
+    #: The first job that found no room where it stood.
+    held_back: Job | None
 
     @property
     def has_tasks(self) -> bool:
@@ -32,8 +32,8 @@ class Schedule(NamedTuple):
         )
 
 
-def schedule(items: Sequence[Item], budget: Budget, timeline: Timeline | None) -> Schedule:
-    scheduler = _Scheduler(items, budget, timeline)
+def schedule(items: Sequence[Item], budget: Budget, trace: Trace | None) -> Schedule:
+    scheduler = _Scheduler(items, budget, trace)
     for item in items:
         if isinstance(item, Job):
             scheduler.add(item)
@@ -41,15 +41,15 @@ def schedule(items: Sequence[Item], budget: Budget, timeline: Timeline | None) -
             scheduler.settle(item)
         else:
             scheduler.keep(item)
-    scheduler.push_all(None)
+    scheduler.push_all()
     scheduler.actions += [Free(push) for queue in scheduler.open.values() for push in queue if not push.job.is_memcpy]
-    return Schedule(scheduler.actions, scheduler.risk)
+    return Schedule(scheduler.actions, scheduler.held_back)
 
 
 class _Scheduler:
-    def __init__(self, items: Sequence[Item], budget: Budget, timeline: Timeline | None) -> None:
+    def __init__(self, items: Sequence[Item], budget: Budget, trace: Trace | None) -> None:
         self._budget = budget
-        self._timeline = timeline
+        self._trace = trace
         self._awaited = {(item.lane, item.position_bytes) for item in items if isinstance(item, Await)}
         self._totals: dict[Lane, int] = defaultdict(int)
         for job in (item for item in items if isinstance(item, Job)):
@@ -61,18 +61,19 @@ class _Scheduler:
         #: The pushes that are not known to be done.
         self.open: dict[Lane, deque[Push]] = defaultdict(deque)
         self.actions: list[Action] = []
-        self.risk: Job | None = None
+        self.held_back: Job | None = None
 
     def add(self, job: Job) -> None:
         if job.descriptors > len(job.lane.ids):
             message = f"this task has {job.descriptors} descriptors, and its channel can use {len(job.lane.ids)} ids"
             raise PlanError(message, job.origin)
         if job.lane in self._pending or not self._try_push(job):
+            self.held_back = self.held_back or job
             self._pending.setdefault(job.lane, deque()).append(job)
 
     def keep(self, item: Keep) -> None:
         if item.has_effect:
-            self._before_passing(None)
+            self._before_passing()
         self.actions.append(item)
 
     def settle(self, wait: Await) -> None:
@@ -81,32 +82,25 @@ class _Scheduler:
             first = min(self._pending, key=self._next_start)
             if self._pushed_bytes[lane] >= wait.position_bytes and self._next_start(first) > end:
                 break
-            self._make_room(first if self._next_start(first) <= end else lane, wait)
-        self._before_passing(wait)
+            self._make_room(first if self._next_start(first) <= end else lane)
+        self._before_passing()
         self._retire(lane, wait.position_bytes, wait.origin)
-        if self._timeline and wait.ordinal is not None:
-            for other, queue in self.open.items():
-                sent = self._timeline.sent_by(lane.channel, wait.ordinal, other.channel)
-                while queue and not queue[0].token and queue[0].end_bytes <= sent:
-                    self._release(queue.popleft(), None)
         self._push_what_fits()
 
-    def push_all(self, wait: Await | None) -> None:
+    def push_all(self) -> None:
         while self._pending:
-            self._make_room(min(self._pending, key=self._next_start), wait)
+            self._make_room(min(self._pending, key=self._next_start))
 
-    def _before_passing(self, wait: Await | None) -> None:
-        """To push a job later than the user did is like a slow DMA, but only a timeline shows that it can wait."""
-        if self._timeline is None:
-            self.push_all(wait)
-        elif self._pending:
-            self.risk = self.risk or next(iter(self._pending.values()))[0]
+    def _before_passing(self) -> None:
+        """To push a job later than the user did is like a slow DMA, but only a trace shows that it can wait."""
+        if self._trace is None:
+            self.push_all()
 
     def _time(self, lane: Lane, position_bytes: int) -> float:
-        """When the lane gets this far. Without a timeline, lanes are taken to advance evenly."""
-        if self._timeline is None:
+        """When the lane gets this far. Without a trace, lanes are taken to advance evenly."""
+        if self._trace is None:
             return position_bytes / self._totals[lane]
-        return self._timeline.time(lane.channel, position_bytes)
+        return self._trace.time(lane.channel, position_bytes)
 
     def _next_start(self, lane: Lane) -> float:
         return self._time(lane, self._pushed_bytes[lane] + 1)
@@ -114,7 +108,7 @@ class _Scheduler:
     def _is_full(self, lane: Lane) -> bool:
         return len(self.open[lane]) >= min(lane.queue_depth, self._budget.most_queued)
 
-    def _make_room(self, lane: Lane, wait: Await | None) -> None:
+    def _make_room(self, lane: Lane) -> None:
         job, usable = self._pending[lane][0], set(lane.ids)
         if self._push_next(lane):
             return
@@ -123,10 +117,6 @@ class _Scheduler:
         oldest = min(
             (self.open[each][0] for each in holders), key=lambda push: self._time(push.job.lane, push.end_bytes)
         )
-        # The user's own wait, with nothing else held back, would have waited for this too.
-        is_implied = wait is not None and wait.lane is oldest.job.lane and oldest.end_bytes <= wait.position_bytes
-        if not (is_implied and list(self._pending) == [oldest.job.lane]):
-            self.risk = self.risk or job
         self._retire(oldest.job.lane, oldest.end_bytes, job.origin)
         self._push_what_fits()
 
@@ -140,6 +130,10 @@ class _Scheduler:
             self._release(last, origin)
             for push in earlier:
                 self._release(push, None)
+        sent = self._trace.follows(lane.channel, position_bytes) if self._trace else {}
+        for other, queue in self.open.items():
+            while queue and not queue[0].token and queue[0].end_bytes <= sent.get(other.channel, 0):
+                self._release(queue.popleft(), None)
 
     def _release(self, push: Push, wait_origin: Origin) -> None:
         self._taken[push.job.lane.table].difference_update(push.ids)

@@ -18,6 +18,7 @@ from aiefold.analysis.events import (
     Configure,
     Event,
     Instruction,
+    Opaque,
     Other,
     Patch,
     Push,
@@ -103,6 +104,8 @@ class _Lowering:
                 raise FieldError(unallocated(event.channel))
             self._tokens[event.channel] = max(0, self._tokens[event.channel] - 1)
             yield event
+        elif isinstance(event, Opaque):
+            raise FieldError(event.text)
         elif not isinstance(event, Release):
             if isinstance(event, Other) and not _is_one_instruction(event.words):
                 raise FieldError("these words are not one instruction")

@@ -2,16 +2,21 @@
 
 from mlir import ir
 
-from aiefold.analysis.dataflow.findings import Fault, Finding
+from aiefold.analysis.dataflow.findings import Fault
+from aiefold.analysis.dataflow.host import simulate
+from aiefold.analysis.reading.machine.whole import read_machine
+from aiefold.analysis.reading.programs import Entry
+from aiefold.analysis.reading.surroundings import read_program
+from aiefold.analysis.verify.ordering import Misfit, Objection
 from aiefold.dialect_ext.design import Design
 from aiefold.dialect_ext.views.device import DeviceView
 from aiefold.errors import Diagnostic, UndecidedError
 from aiefold.lower.schedule.legalizing import PlanError, legalized
 from aiefold.lower.schedule.model import Job
-from aiefold.lower.schedule.scheduler import Schedule, schedule
+from aiefold.lower.schedule.scheduler import schedule
+from aiefold.passes.rescheduling.proof import objection_to, trace_of
 from aiefold.passes.rescheduling.reading import read_items
-from aiefold.passes.rescheduling.replacing import budgets, is_spelling_open, replace
-from aiefold.passes.rescheduling.trials import Trial
+from aiefold.passes.rescheduling.replacing import budgets, is_spelling_open
 from aiefold.passes.rescheduling.writing import write_sequence
 
 #: What a new schedule does away with.
@@ -22,64 +27,70 @@ _SPELLED_FOR_1_4 = (
 )
 
 
-def mend(design: Design, device: DeviceView, sequence: ir.Operation, pass_name: str) -> None:
+def mend(
+    design: Design, device: DeviceView, sequence: ir.Operation, pass_name: str, *, grows_for_warnings: bool = True
+) -> ir.Operation | None:
+    """The sequence that has taken its place, if any. A warning of `check` is a fault under some timings only."""
+
     def warn(message: str, origin: object) -> None:
         design.remarks.append(Diagnostic(message, design.locate(origin), "warning"))
 
     try:
-        items, _, has_ids = read_items(design, device, sequence)
+        items, cost, has_ids = read_items(design, device, sequence)
     except UndecidedError as error:
         message = f"this sequence is left as it is, and may not be legal: {error.message}"
         design.remarks.append(Diagnostic(message, error.position, "warning"))
-        return
-    old, jobs = Trial(design, device, sequence), [item for item in items if isinstance(item, Job)]
+        return None
+    entry, jobs = Entry(design, device, sequence), [item for item in items if isinstance(item, Job)]
     culprit = next((job for job in jobs if job.fault), None)
-    faults = [] if culprit or not jobs else [each for each in old.report.findings if _is_mendable(each, old)]
+    findings = simulate(read_machine(entry.copy(), {})).findings if jobs and not culprit else []
+    if not culprit and not any(each.code in _MENDABLE for each in findings):
+        return None
+    old = read_program(entry, {}, configured=False)
+    # A field out of range that keeps the design from running at all is not the sequence's.
+    faults = [
+        each for each in findings if each.code in _MENDABLE and (each.code is not Fault.FIELD_RANGE or trace_of(old))
+    ]
     if not culprit and not faults:
-        for each in old.report.findings if jobs else ():
-            if each.code is Fault.FIELD_RANGE:
-                design.remarks.append(Diagnostic(f"this is left as it is: {each.message}", each.position, "warning"))
-        return
-    refusals = []
+        for each in (each for each in findings if each.code is Fault.FIELD_RANGE):
+            design.remarks.append(Diagnostic(f"this is left as it is: {each.message}", each.position, "warning"))
+        return None
+    is_faulty, refusals = culprit or any(each.severity == "error" for each in faults), []
     for budget in budgets(design, jobs):
         try:
-            found = schedule(legalized(items, budget), budget, old.timeline)
+            found = schedule(legalized(items, budget), budget, trace_of(old))
             new = write_sequence(sequence, found.actions, with_ids=has_ids)
         except PlanError as error:
             refusals.append(error)
             continue
-        if objection := _objection(found, Trial(design, device, new), old):
+        program = read_program(Entry(design, device.afresh(), new), {}, configured=False)
+        if objection := objection_to(design, old, program, pass_name):
             new.erase()
-            refusals.append(_refusal(found.risk or culprit or jobs[0], objection))
+            refusals.append(_refusal(found.held_back or culprit or jobs[0], objection))
             continue
+        may_grow = is_faulty or grows_for_warnings or any(each.is_disputed for each in faults)
+        if not may_grow and found.cost.stream_bytes > cost.stream_bytes:
+            new.erase()
+            message = f"{faults[0].message}. This is left as it is; --aiefold-legalize adds the waits that rule it out"
+            design.remarks.append(Diagnostic(message, faults[0].position, "warning"))
+            return None
         if is_spelling_open(design) and found.has_tasks:
             warn(_SPELLED_FOR_1_4, sequence.location)
-        replace(design, device, sequence, new, pass_name)
-        return
-    if culprit or any(each.severity == "error" for each in faults):
+        sequence.erase()
+        return new
+    if is_faulty:
         raise design.error(refusals[0].origin, refusals[0].message)
     warn(refusals[0].message, refusals[0].origin)
+    return None
 
 
-def _is_mendable(finding: Finding, old: Trial) -> bool:
-    # A field out of range that keeps the design from running at all is not the sequence's.
-    return finding.code in _MENDABLE and (finding.code is not Fault.FIELD_RANGE or old.timeline is not None)
-
-
-def _objection(found: Schedule, new: Trial, old: Trial) -> Finding | None:
-    """Where the schedule may hang, every error counts, and so does doubt. Otherwise the design's faults are its own."""
-    if not found.risk and old.timeline is None:
-        return None
-    fatal = (each for each in new.report.findings if found.risk and each.severity != "warning")
-    return next(fatal, None) or next((each for each in new.report.findings if each.code in _MENDABLE), None)
-
-
-def _refusal(job: Job, objection: Finding) -> PlanError:
-    if objection.code is Fault.FIELD_RANGE:
+def _refusal(job: Job, objection: Objection) -> PlanError:
+    if isinstance(objection, Misfit):
         return PlanError(objection.message, job.origin)
+    why = objection.message if isinstance(objection, Diagnostic) else f"{objection.subject} would differ"
     message = (
         f"this transfer needs a new wait, since a queue holds {job.lane.queue_depth} tasks and its channel can use "
-        f"{len(job.lane.ids)} BD ids, and that cannot be shown to be safe: {objection.message}. It would fit with "
+        f"{len(job.lane.ids)} BD ids, and that cannot be shown to be safe: {why}. It would fit with "
         "fewer or simpler transfers before the next wait, or on a tile whose ids no other channel needs"
     )
     return PlanError(message, job.origin)

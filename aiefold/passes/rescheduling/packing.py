@@ -15,7 +15,7 @@ from aiefold.analysis.packing import Packing
 from aiefold.analysis.reading.arguments import argument_label, arguments_of, bound_values, buffer_numbers
 from aiefold.analysis.reading.machine.values import type_of
 from aiefold.analysis.reading.programs import Entry
-from aiefold.analysis.reading.sequences import read_transfers
+from aiefold.analysis.reading.sequences import read_symbolically
 from aiefold.analysis.reading.weights.records import buffer_indices, read_packings, write_packings
 from aiefold.analysis.reading.weights.unpacking import as_consumed, ways_of_weights
 from aiefold.analysis.reading.weights.ways import Way, remove_dimensions
@@ -27,10 +27,9 @@ from aiefold.lower.schedule.legalizing import PlanError, legalized
 from aiefold.lower.schedule.model import Item, Job, Lane
 from aiefold.lower.schedule.packing import Order, implied_shape, lay_out
 from aiefold.lower.schedule.scheduler import schedule
-from aiefold.passes.proof import prove_same
+from aiefold.passes.rescheduling.proof import objection_to, trace_of
 from aiefold.passes.rescheduling.reading import read_items
 from aiefold.passes.rescheduling.replacing import budgets
-from aiefold.passes.rescheduling.trials import Trial
 from aiefold.passes.rescheduling.writing import write_sequence
 
 #: On a runtime sequence: the indices or names of the arguments that are weights.
@@ -108,12 +107,24 @@ def pack(
     weights = {*packings, *read_packings(design, sequence)}
     before = as_consumed(Entry(design, device, sequence), weights, {}, is_alone=is_alone)
     new_items = [new_jobs.get(item, item) if isinstance(item, Job) else item for item in items]
-    new = _rewritten(design, device, sequence, new_items, packings, has_ids)
-    write_packings(new, (read_packings(design, sequence) | packings).values())
+    trace, every_packing = trace_of(before), read_packings(design, sequence) | packings
     remove_dimensions(device, frozenset().union(*(way.ends for way in ways.values())))
-    after = as_consumed(Entry(design, device.afresh(), new), weights, {}, is_alone=is_alone)
-    prove_same(design, before, after, pass_name)
-    sequence.erase()
+    for budget in budgets(design, [item for item in new_items if isinstance(item, Job)]):
+        with suppress(PlanError):
+            new = write_sequence(
+                sequence, schedule(legalized(new_items, budget), budget, trace).actions, with_ids=has_ids
+            )
+            for index, packing in packings.items():
+                argument = arguments_of(new)[index]
+                element, space = argument.type.element_type, argument.type.memory_space
+                argument.set_type(ir.MemRefType.get([packing.elements], element, memory_space=space))
+            write_packings(new, every_packing.values())
+            after = as_consumed(Entry(design, device.afresh(), new), weights, {}, is_alone=is_alone)
+            if objection_to(design, before, after, pass_name) is None:
+                sequence.erase()
+                return
+            new.erase()
+    raise design.error(sequence.location, "no schedule for the packed transfers is sure to end; see `aiefold check`")
 
 
 def _jobs_of(design: Design, device: DeviceView, sequence: ir.Operation, index: int, items: list[Item]) -> list[Job]:
@@ -128,7 +139,7 @@ def _jobs_of(design: Design, device: DeviceView, sequence: ir.Operation, index: 
         if user.name not in ("aie.dma_bd", "aiex.npu.dma_memcpy_nd"):
             raise design.error(user.location, f"cannot pack {name}, since this {user.name} uses it")
     memory, own = Memory("argument", buffer_numbers(arguments_of(sequence), (), device.releases)[index]), set(jobs)
-    pushes = (event for event in read_transfers(design, device, sequence).events if isinstance(event, Push))
+    pushes = (event for event in read_symbolically(design, device, sequence, {})[0].events if isinstance(event, Push))
     for push, job in zip(pushes, (item for item in items if isinstance(item, Job)), strict=True):
         if job not in own and isinstance(push.first, Task) and any(each[1] == memory for each in push.first.chain):
             raise design.error(job.origin, f"cannot pack {name}: this transfer has locks, packets or a second buffer")
@@ -146,7 +157,7 @@ def _layouts(
     bits = {Memory("argument", numbers[index]): type_of(arguments[index].type).element_bits for index in jobs}
     ways = {}
     if not options.keep_xclbin:
-        ways = ways_of_weights(design, device, read_transfers(design, device, sequence), bits)
+        ways = ways_of_weights(design, device, read_symbolically(design, device, sequence, {})[0], bits)
     lanes = {job.lane for each in jobs.values() for job in each}
     orders: dict[Lane, Order] = {lane: ways[str(lane.channel)].order for lane in lanes if str(lane.channel) in ways}
     packings, new_jobs = {}, dict[Job, Job]()
@@ -172,26 +183,3 @@ def _layouts(
         packings[index] = packing
         new_jobs |= new
     return packings, new_jobs, ways
-
-
-def _rewritten(
-    design: Design,
-    device: DeviceView,
-    sequence: ir.Operation,
-    items: list[Item],
-    packings: dict[int, Packing],
-    has_ids: bool,
-) -> ir.Operation:
-    old = Trial(design, device, sequence)
-    for budget in budgets(design, [item for item in items if isinstance(item, Job)]):
-        with suppress(PlanError):
-            found = schedule(legalized(items, budget), budget, old.timeline)
-            new = write_sequence(sequence, found.actions, with_ids=has_ids)
-            for index, packing in packings.items():
-                argument = arguments_of(new)[index]
-                element, space = argument.type.element_type, argument.type.memory_space
-                argument.set_type(ir.MemRefType.get([packing.elements], element, memory_space=space))
-            if not found.risk or Trial(design, device, new).report:
-                return new
-            new.erase()
-    raise design.error(sequence.location, "no schedule for the packed transfers is sure to end; see `aiefold check`")

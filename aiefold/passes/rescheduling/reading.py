@@ -120,7 +120,7 @@ class _Reader:
             lane = self.lanes.get(event.channel)
             if lane is None or self._waits[lane] >= len(self._tokens[lane]):
                 raise self.refusal(event.origin, "this wait has no token to come")
-            self.items.append(Await(event.origin, lane, self._tokens[lane][self._waits[lane]], self._waits[lane]))
+            self.items.append(Await(event.origin, lane, self._tokens[lane][self._waits[lane]]))
             self._waits[lane] += 1
             self.counts[3] += 1
 

@@ -1,4 +1,4 @@
-"""Which sequences a pass works on, which budgets it tries, and putting a new sequence in the place of the old."""
+"""Which sequences a pass works on, and which budgets it tries."""
 
 from collections.abc import Iterator, Sequence
 
@@ -10,7 +10,6 @@ from aiefold.dialect_ext.views.device import DeviceView, devices_at
 from aiefold.lower.schedule.legalizing import Budget
 from aiefold.lower.schedule.model import Job
 from aiefold.passes.base import Schedule
-from aiefold.passes.proof import prove_rescheduled
 
 #: Long chains make the cheapest plans, but lanes that share a tile may need the ids side by side.
 _CHAINS_AND_QUEUES = ((16, 4), (4, 4), (4, 1), (1, 4), (1, 1))
@@ -33,11 +32,6 @@ def budgets(design: Design, jobs: Sequence[Job]) -> Iterator[Budget]:
     if is_spelling_open(design) and all(job.lane.takes_memcpys for job in jobs):
         yield from (Budget(1, queued, memcpys_only=True) for chained, queued in _CHAINS_AND_QUEUES if chained == 1)
     yield from (Budget(*each) for each in _CHAINS_AND_QUEUES)
-
-
-def replace(design: Design, device: DeviceView, old: ir.Operation, new: ir.Operation, pass_name: str) -> None:
-    prove_rescheduled(design, device, old, new, pass_name)
-    old.erase()
 
 
 def prepare_trials(schedule: Schedule) -> None:

@@ -1,52 +1,82 @@
-"""Gives a sequence a schedule with fewer descriptors or waits, if one is as sound."""
+"""Gives a sequence a schedule with fewer descriptors or waits, if the proof takes one."""
 
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import cache
 
 from mlir import ir
 
+from aiefold.analysis.dataflow.trace import Trace
+from aiefold.analysis.program import Program
+from aiefold.analysis.reading.programs import Entry
+from aiefold.analysis.reading.surroundings import read_program
 from aiefold.dialect_ext.design import Design
 from aiefold.dialect_ext.views.device import DeviceView
 from aiefold.errors import UndecidedError
-from aiefold.lower.schedule.legalizing import PlanError, legalized
-from aiefold.lower.schedule.merging import merged
+from aiefold.lower.schedule.legalizing import Budget, PlanError, legalized
+from aiefold.lower.schedule.merging import Caution, merged
 from aiefold.lower.schedule.model import Await, Cost, Item, Job
-from aiefold.lower.schedule.scheduler import schedule
+from aiefold.lower.schedule.scheduler import Schedule, schedule
+from aiefold.passes.rescheduling.proof import objection_to, trace_of
 from aiefold.passes.rescheduling.reading import read_items
-from aiefold.passes.rescheduling.replacing import budgets, is_spelling_open, replace
-from aiefold.passes.rescheduling.trials import Trial
+from aiefold.passes.rescheduling.replacing import budgets, is_spelling_open
 from aiefold.passes.rescheduling.writing import write_sequence
 
 
-def shorten(design: Design, device: DeviceView, sequence: ir.Operation, pass_name: str) -> None:
-    current: ir.Operation | None = sequence
-    # Until nothing is gained, so that a second run finds nothing to do.
+def shorten(design: Design, device: DeviceView, sequence: ir.Operation, pass_name: str) -> ir.Operation:
+    """The sequence as it then is. It goes on until nothing is gained, so that a second run finds nothing to do."""
+    trace = None
     with suppress(UndecidedError):
-        while current is not None:
-            current = _shorter(design, device.afresh(), current, pass_name)
+        while True:
+            shorter = _shorter(design, device.afresh(), sequence, pass_name, trace)
+            if shorter is None and trace is None:
+                break
+            # A trace holds for every schedule of the same transfers, but a second run would have one of its own.
+            sequence, trace = shorter or (sequence, None)
+    return sequence
 
 
-def _shorter(design: Design, device: DeviceView, sequence: ir.Operation, pass_name: str) -> ir.Operation | None:
+def _shorter(
+    design: Design, device: DeviceView, sequence: ir.Operation, pass_name: str, trace: Trace | None
+) -> tuple[ir.Operation, Trace | None] | None:
+    @cache
+    def old() -> Program:
+        return read_program(Entry(design, device, sequence), {}, configured=False, trace=trace)
+
     items, cost, has_ids = read_items(design, device, sequence)
-    old, jobs = Trial(design, device, sequence), [item for item in items if isinstance(item, Job)]
-    for budget in budgets(design, jobs):
-        if is_spelling_open(design) and not budget.memcpys_only:
-            break
+    jobs = [item for item in items if isinstance(item, Job)]
+    usable = [budget for budget in budgets(design, jobs) if budget.memcpys_only or not is_spelling_open(design)]
+    for found in _proposals(items, cost, usable, lambda: trace_of(old())):
         with suppress(PlanError):
-            fewer = legalized(merged(items, budget), budget)
-            if not _gains(_least_cost(fewer), cost):
-                return None
-            if old.timeline is None or not old.timeline.is_determinate:
-                return None
-            found = schedule(fewer, budget, old.timeline)
-            if not _gains(found.cost, cost):
-                continue
             new = write_sequence(sequence, found.actions, with_ids=has_ids)
-            trial = Trial(design, device, new)
-            if trial.report and not (trial.report.findings and trial.worse_than(old)):
-                replace(design, device, sequence, new, pass_name)
-                return new
+            program = read_program(Entry(design, device.afresh(), new), {}, configured=False)
+            if objection_to(design, old(), program, pass_name) is None:
+                sequence.erase()
+                return new, trace_of(old())
             new.erase()
     return None
+
+
+def _proposals(
+    items: list[Item], cost: Cost, usable: list[Budget], get_trace: Callable[[], Trace | None]
+) -> Iterator[Schedule]:
+    """Shorter schedules, the boldest first."""
+    for caution in Caution:
+        for budget in usable:
+            try:
+                fewer = legalized(merged(items, budget, caution), budget)
+                # With no trace, even the order of the pushes may matter.
+                if not _gains(_least_cost(fewer), cost) or (trace := get_trace()) is None:
+                    if budget == usable[0]:
+                        return
+                    break
+                found = schedule(fewer, budget, trace)
+            except PlanError:
+                continue
+            if _gains(found.cost, cost):
+                yield found
+                if not found.held_back:
+                    break
 
 
 def _least_cost(items: list[Item]) -> Cost:

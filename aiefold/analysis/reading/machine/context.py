@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Hashable
-from typing import NamedTuple
 
 from mlir import ir
 
@@ -10,18 +9,12 @@ from aiefold.access import TileKind
 from aiefold.access.registers import REGISTERS
 from aiefold.analysis.dataflow import limits
 from aiefold.analysis.dataflow.findings import Fault, Finding, undecided
-from aiefold.analysis.dataflow.machine import Machine, Place
-from aiefold.analysis.descriptors import Descriptor, LockUse, Memory, Origin, Unreadable
+from aiefold.analysis.dataflow.machine import Extent, Machine, Place
+from aiefold.analysis.descriptors import Descriptor, LockUse, Origin, Unreadable
 from aiefold.analysis.reading.evaluator import Evaluator
 from aiefold.analysis.reading.machine import placing
 from aiefold.dialect_ext.design import Design
 from aiefold.dialect_ext.views.device import DeviceView
-
-
-class Extent(NamedTuple):
-    name: str
-    start_bits: int
-    size_bits: int
 
 
 class Reading:
@@ -32,7 +25,6 @@ class Reading:
         self.machine = Machine(device.model, design.locate)
         #: Every op in the device, by name.
         self.ops: dict[str, list[ir.Operation]] = defaultdict(list)
-        self.buffers: dict[Memory, list[Extent]] = defaultdict(list)
         #: The key of each lock, by the name that a descriptor has for it.
         self.lock_keys: dict[Hashable, Hashable] = {}
         self._reported: set[tuple[str, Fault]] = set()
@@ -67,7 +59,7 @@ class Reading:
 
     def buffer_of(self, descriptor: Descriptor) -> Extent | None:
         """The buffer in a tile that an `aie.dma_bd` names."""
-        buffers = self.buffers.get(descriptor.memory, ())
+        buffers = self.machine.buffers.get(descriptor.memory, ())
         return next((each for each in buffers if 0 <= descriptor.base_bits - each.start_bits < each.size_bits), None)
 
     def resolved(self, link: Descriptor | Unreadable, tile: Place) -> Descriptor | None:

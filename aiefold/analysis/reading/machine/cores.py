@@ -196,6 +196,8 @@ class _Reader:
         is_foreign = name.startswith(("aie.", "aiex.", "cf.", "func.call")) and name not in _STREAM_OPS
         if is_foreign or (name not in _STRUCTURED and len(op.regions) and _has_effects(op)):
             return f"aiefold does not know what {name} does in a core"
+        if name not in _STRUCTURED and len(op.regions):
+            return {"is_opaque": True}
         return {
             key: [None if each == DYNAMIC else each for each in attributes[key]] for key in _LISTS if key in attributes
         }

@@ -9,10 +9,10 @@ from mlir import ir
 
 from aiefold.access import Pattern, TileKind
 from aiefold.analysis.dataflow.findings import Fault, undecided
-from aiefold.analysis.dataflow.machine import Dma, FifoPort, Lock, Place, Port, Route
+from aiefold.analysis.dataflow.machine import Dma, Extent, FifoPort, Lock, Place, Port, Route
 from aiefold.analysis.descriptors import Descriptor, Framing, LockUse, Memory, Shape, with_spare_dimension
 from aiefold.analysis.events import Channel
-from aiefold.analysis.reading.machine.context import Extent, Reading
+from aiefold.analysis.reading.machine.context import Reading
 from aiefold.analysis.reading.machine.links import End, Fifo, Link, read_fifo, read_link
 from aiefold.analysis.reading.machine.physical import add_contents
 from aiefold.dialect_ext.views.values import integer, symbol_name

@@ -5,10 +5,10 @@ from mlir import ir
 from aiefold.access import TileKind
 from aiefold.access.registers import LOCK_MOST, REGISTERS
 from aiefold.analysis.dataflow.findings import Fault, undecided
-from aiefold.analysis.dataflow.machine import Dma, Lock, Place, Port, Route
+from aiefold.analysis.dataflow.machine import Dma, Extent, Lock, Place, Port, Route
 from aiefold.analysis.descriptors import Descriptor, Memory
 from aiefold.analysis.reading.chains import channels_of
-from aiefold.analysis.reading.machine.context import Extent, Reading
+from aiefold.analysis.reading.machine.context import Reading
 from aiefold.analysis.reading.machine.placing import tile_name
 from aiefold.analysis.reading.machine.values import bytes_of, size_bytes, type_of
 from aiefold.dialect_ext.views.descriptor import STATIC_KINDS
@@ -48,7 +48,7 @@ def _read_buffers(reading: Reading) -> None:
         (memory, start_bits), type_ = reading.evaluator.buffer(op), type_of(op.result.type)
         least = REGISTERS[reading.kind_of(memory.which)].memory_bytes if isinstance(memory.which, tuple) else 0
         machine.memories[memory] = max(machine.memories.get(memory, least), start_bits // 8 + size_bytes(type_))
-        reading.buffers[memory].append(Extent(_called(op, "its buffer"), start_bits, 8 * size_bytes(type_)))
+        reading.machine.buffers[memory].append(Extent(_called(op, "its buffer"), start_bits, 8 * size_bytes(type_)))
         if "initial_value" in op.attributes:
             add_contents(reading, op, op.attributes["initial_value"], op.result.type, memory, start_bits // 8)
 

@@ -6,12 +6,12 @@ from mlir import ir
 
 from aiefold.access.registers import REGISTERS
 from aiefold.analysis.dataflow.findings import Fault, undecided
-from aiefold.analysis.dataflow.machine import Argument, Port
+from aiefold.analysis.dataflow.machine import Argument, Extent, Port
 from aiefold.analysis.descriptor_ids import assign_ids
 from aiefold.analysis.descriptors import Descriptor, Memory, Origin
 from aiefold.analysis.events import AnyChannel, Channel, Configure, Event, Push, RuntimeSequence, Wait
 from aiefold.analysis.reading.arguments import arguments_of, bound_values, buffer_numbers
-from aiefold.analysis.reading.machine.context import Extent, Reading
+from aiefold.analysis.reading.machine.context import Reading
 from aiefold.analysis.reading.machine.physical import check_in_tile
 from aiefold.analysis.reading.machine.placing import FIRST_SPARE_COLUMN
 from aiefold.analysis.reading.machine.values import size_bytes, type_of
@@ -54,7 +54,7 @@ def _read_arguments(reading: Reading, op: ir.Operation, bindings: Mapping[str, i
         reading.machine.arguments.append(Argument(name, type_, number, packings.get(index)))
         if -1 not in type_.shape:
             extent = Extent(f"%{name}" if name else f"argument {index}", 0, 8 * size_bytes(type_))
-            reading.buffers[Memory("argument", number)].append(extent)
+            reading.machine.buffers[Memory("argument", number)].append(extent)
 
 
 def _on_channels(reading: Reading, sequence: RuntimeSequence, shims: Mapping[str, Channel]) -> list[Event]:
@@ -133,4 +133,4 @@ def _whole_memory(reading: Reading, descriptor: Descriptor) -> Extent | None:
         finding = undecided(f"{memory} is no argument of the sequence", machine.locate(descriptor.origin))
         machine.data_doubts.append(finding)
         return None
-    return next(iter(reading.buffers[memory]), None)
+    return next(iter(reading.machine.buffers[memory]), None)

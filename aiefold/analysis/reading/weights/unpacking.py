@@ -17,7 +17,7 @@ from aiefold.analysis.program import Program
 from aiefold.analysis.reading.arguments import arguments_of, bound_values, buffer_numbers
 from aiefold.analysis.reading.configuration import read_configuration
 from aiefold.analysis.reading.programs import Entry
-from aiefold.analysis.reading.sequences import read_transfers
+from aiefold.analysis.reading.surroundings import read_program
 from aiefold.analysis.reading.weights.records import read_packings
 from aiefold.analysis.reading.weights.ways import Way, Ways, remove_dimensions
 from aiefold.analysis.transfers import Piece, Transfer, in_elements, replay
@@ -28,10 +28,10 @@ from aiefold.dialect_ext.views.values import buffer_of
 
 def as_consumed(entry: Entry, weights: Container[int], bindings: Mapping[str, int], *, is_alone: bool) -> Program:
     """It works on a copy of the device. `weights` are indices; `is_alone` says that there is no other sequence."""
-    design, original, op = entry
+    design, device, op = entry.design, entry.copy().device, entry.op
     assert op is not None
-    device = DeviceView(original.op.clone(ip=False).operation, original.model, original.releases)
-    sequence, arguments = read_transfers(design, original, op, bindings), arguments_of(op)
+    program, arguments = read_program(entry, bindings, configured=False, weights=weights), arguments_of(op)
+    assert program.sequence is not None
     numbers = buffer_numbers(arguments, bound_values(design, arguments, bindings), device.releases)
     types = {
         Memory("argument", number): buffer_of(arguments[at].type) for at, number in numbers.items() if at in weights
@@ -41,7 +41,7 @@ def as_consumed(entry: Entry, weights: Container[int], bindings: Mapping[str, in
         Memory("argument", numbers[at]): each.order for at, each in read_packings(design, op).items() if at in numbers
     }
     # Another sequence may send something else down the same fifos, so their dimensions must agree as they are.
-    ways = ways_of_weights(design, device, sequence, bits) if is_alone else {}
+    ways = ways_of_weights(design, device, program.sequence, bits) if is_alone else {}
     with design.context:
         remove_dimensions(device, frozenset().union(*(way.ends for way in ways.values())))
 
@@ -49,7 +49,7 @@ def as_consumed(entry: Entry, weights: Container[int], bindings: Mapping[str, in
         way = ways.get(str(channel), Way())
         return [each for run in _runs_of_one_buffer(pieces) for each in _plain(run, bits, stored.get, way)]
 
-    return Program(design.locate, sequence, read_configuration(design, device.afresh()), seen_through)
+    return program._replace(configuration=read_configuration(design, device.afresh()), seen_through=seen_through)
 
 
 def ways_of_weights(

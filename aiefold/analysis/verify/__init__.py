@@ -1,0 +1,1 @@
+"""Can one design or stream replace another?"""

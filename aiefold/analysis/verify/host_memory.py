@@ -1,0 +1,172 @@
+"""Does a new order of a sequence's transfers keep each read and write of host memory on its side of the others?"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import cache
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from aiefold.analysis.dataflow.races import TooLargeError
+from aiefold.analysis.dataflow.trace import Integers, Trace
+from aiefold.analysis.descriptors import Memory
+from aiefold.analysis.events import S2MM, Channel
+from aiefold.analysis.program import Alias, Surroundings
+from aiefold.analysis.transfers import Transfer
+from aiefold.analysis.verify.host_accesses import Accesses, Sweep, accesses_of, conflicts, opening
+from aiefold.analysis.verify.order import Order
+
+#: More than a shim was measured to read ahead of its stream, and than it may hold back from memory.
+SHIM_BUFFER_BYTES = 8192
+#: A race that one buffer in two places brings mostly shows within so many runs of each channel.
+_OPENING_RUNS = 2**14
+
+Truths = NDArray[np.bool_]
+
+
+class Conflict(NamedTuple):
+    """Two transfers, by their channels' columns and a position on each, that the new order leaves to chance."""
+
+    earlier: tuple[int, int]
+    later: tuple[int, int]
+    #: Such as "byte 64 of argument 1".
+    place: str
+    #: Whether the old order surely had one before the other.
+    was_ordered: bool
+
+
+class _Precedence:
+    """What comes before a byte: through the array, through a wait before its push, or through both."""
+
+    def __init__(self, order: Order, trace: Trace, *, at_most: bool = False) -> None:
+        """With `at_most` it is all that may come first: also by back-pressure, and through the sequence's writes."""
+        self._order = order
+        self._trace = trace
+        self._at_most = at_most
+        self._implied = order.implied(trace, by_back_pressure=at_most)
+        self._latest_steps = cache(self._latest_steps_of)
+
+    def _clocks(self, column: int) -> Integers:
+        progress = self._trace.channels[column]
+        return progress.needs if self._at_most else progress.follows
+
+    def _latest_steps_of(self, column: int) -> Integers:
+        """For each chunk, the last step of the sequence that it depends on."""
+        order, clocks = self._order, self._clocks(column)
+        steps = np.zeros(len(clocks), np.int64)
+        for other in (each for each in np.flatnonzero(clocks.any(axis=0)).tolist() if each != column):
+            np.maximum(steps, order.step_of(other, clocks[:, other] - 1) * (clocks[:, other] > 0), out=steps)
+        if self._at_most:
+            counted = np.take(order.effects_by_engine, self._trace.channels[column].effects, mode="clip")
+            np.maximum(steps, np.concatenate([[0], order.effect_steps])[counted], out=steps)
+        return steps
+
+    def moved_before(self, later: Accesses, ends: Integers, columns: Integers, *, by_waits: bool = True) -> Integers:
+        """The bytes of `columns` that come before the byte of `later` which ends at `ends`."""
+
+        def of_channel(column: int, own: Integers) -> Integers:
+            rows = self._trace.channels[column].rows(ends[own])
+            moved: Integers = self._clocks(column)[rows, columns[own]]
+            if by_waits:
+                steps = np.maximum(self._latest_steps(column)[rows], self._order.step_of(column, ends[own] - 1))
+                moved = np.maximum(moved, self._implied[steps, columns[own]])
+            return moved * (ends[own] > 0)
+
+        return later.by_channel(of_channel)
+
+    def orders(self, earlier: Accesses, later: Accesses, *, by_waits: bool = True) -> Truths:
+        ends, needed = (later.ends, earlier.starts + 1) if self._at_most else (later.starts + 1, earlier.ends)
+        return self.moved_before(later, ends, earlier.columns, by_waits=by_waits) >= needed
+
+
+class HostMemory:
+    def __init__(self, old: Order, new: Order, trace: Trace) -> None:
+        self._orders = old, new
+        self._trace = trace
+        self._old, self._new = _Precedence(old, trace), _Precedence(new, trace)
+        self._old_at_most = _Precedence(old, trace, at_most=True)
+        self._sweeps = _sweeps_by_argument(old)
+
+    def first_conflict(self, surroundings: Surroundings) -> Conflict | None:
+        """Raises TooLargeError where the accesses cannot be listed."""
+        for number, sweeps in self._sweeps.items():
+            if found := self._conflict(sweeps, f"argument {number}", is_supposed=False):
+                return found
+        for first, second, shift, is_shown in self._aliases(surroundings):
+            if shift is None:
+                raise TooLargeError
+            parts = (first, max(0, -shift)), (second, max(0, shift))
+            sweeps = [each.shifted(by) if by else each for number, by in parts for each in self._sweeps[number]]
+            name = f"a buffer that is passed as both argument {first} and argument {second}"
+            if found := self._conflict(sweeps, name, is_supposed=not is_shown):
+                return found
+        return None
+
+    def _aliases(self, surroundings: Surroundings) -> Iterator[Alias]:
+        types, sweeps = surroundings.element_types, self._sweeps
+        kinds = {number: {sweep.writes for sweep in own} for number, own in sweeps.items()}
+        for first, second in combinations(sorted(sweeps.keys() & types.keys()), 2):
+            if types[first] == types[second] and len(kinds[first] | kinds[second]) == 2:
+                yield Alias(first, second, 0, is_shown=False)
+        for alias in surroundings.aliases:
+            if {alias.first, alias.second} <= sweeps.keys() and True in kinds[alias.first] | kinds[alias.second]:
+                yield alias
+
+    def _conflict(self, sweeps: Sequence[Sweep], name: str, *, is_supposed: bool) -> Conflict | None:
+        """No host may pass one buffer twice to a sequence that races if it does. So then any order will do."""
+        if len({sweep.column for sweep in sweeps}) < 2 or not any(sweep.writes for sweep in sweeps):
+            return None
+        if is_supposed and any(self._race(*pair).any() for pair in self._pairs(opening(sweeps, _OPENING_RUNS))):
+            return None
+        pairs = list(self._pairs(sweeps))
+        if is_supposed and any(self._race(*pair).any() for pair in pairs):
+            return None
+        for earlier, later in pairs:
+            was_ordered = self._old.orders(earlier, later)
+            # What back-pressure alone has kept apart, it still does.
+            kept = np.where(was_ordered, False, self._old_at_most.orders(earlier, later, by_waits=False))
+            kept |= self._new.orders(earlier, later) & was_ordered
+            if is_supposed:
+                ahead = self._old_at_most.moved_before(
+                    later, later.starts - SHIM_BUFFER_BYTES, earlier.columns, by_waits=False
+                )
+                kept |= ahead >= earlier.ends + SHIM_BUFFER_BYTES
+            if not kept.all():
+                at = int(np.argmin(kept))
+                sides = [(int(side.columns[at]), int(side.starts[at])) for side in (earlier, later)]
+                place = f"byte {max(earlier.addresses[at], later.addresses[at])} of {name}"
+                return Conflict(sides[0], sides[1], place, bool(was_ordered[at]))
+        return None
+
+    def _race(self, one: Accesses, other: Accesses) -> Truths:
+        return ~(self._old_at_most.orders(one, other) | self._old_at_most.orders(other, one))
+
+    def _pairs(self, sweeps: Sequence[Sweep]) -> Iterator[tuple[Accesses, Accesses]]:
+        channels = self._trace.channels
+
+        def cuts(column: int) -> Integers:
+            return np.concatenate([channels[column].ends_bytes, *(order.cuts_bytes[column] for order in self._orders)])
+
+        accesses = accesses_of(sweeps, cuts)
+        times = accesses.by_channel(
+            lambda column, own: channels[column].times[channels[column].rows(accesses.ends[own])]
+        )
+        return conflicts(accesses, times)
+
+
+def _sweeps_by_argument(order: Order) -> dict[int, list[Sweep]]:
+    sweeps: dict[int, list[Sweep]] = defaultdict(list)
+    for at, step in enumerate(order.steps):
+        if isinstance(step, Transfer) and isinstance(step.channel, Channel) and not step.channel.row:
+            column = order.columns[step.channel]
+            position = int(order.pushed[at, column])
+            for source, offset_bits, pattern, _ in step.pieces:
+                if not isinstance(source, Memory) or not isinstance(source.which, int):
+                    raise TooLargeError
+                sweeps[source.which].append(
+                    Sweep.of(column, step.channel.direction == S2MM, position, offset_bits, pattern)
+                )
+                position += pattern.length // 8
+    return dict(sweeps)

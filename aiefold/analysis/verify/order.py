@@ -1,0 +1,158 @@
+"""What a runtime sequence puts before what: for each of its steps, the bytes that are pushed and awaited by then."""
+
+from collections import defaultdict, deque
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+
+from aiefold.access.registers import CONTROLLER_SHIFT, QUEUE_FULL_BIT, REGISTERS, WORD_BYTES, WORD_MASK, split_address
+from aiefold.analysis.dataflow.trace import Integers, Trace
+from aiefold.analysis.descriptors import Origin
+from aiefold.analysis.events import AnyChannel, BlockWrite, Channel, Opaque, Poll, RuntimeSequence, Wait, Write
+from aiefold.analysis.transfers import Step, Transfer, is_effect, names_controller
+
+
+class Effect(NamedTuple):
+    """A step that is no transfer and no wait for one. It may bear on anything in the array."""
+
+    step: int
+    target: Hashable
+    value: Hashable
+    #: Completes "it has ...".
+    text: str
+    may_block: bool = False
+
+
+class Await(NamedTuple):
+    step: int
+    column: int
+    end_bytes: int
+
+
+class Order:
+    """Each table has a column for each channel, and a row for each step and the end: how things stand before it."""
+
+    def __init__(
+        self, sequence: RuntimeSequence, steps: Sequence[Step], channels: Mapping[AnyChannel, AnyChannel]
+    ) -> None:
+        """`channels` has those that the steps push to, each with what the source calls it."""
+        self._names = channels
+        self.sequence = sequence
+        self.steps = steps
+        self.columns = {channel: column for column, channel in enumerate(channels)}
+        self.effects: list[Effect] = []
+        self.awaits: list[Await] = []
+        #: How many of `effects` are done once the engine has counted so many.
+        self.effects_by_engine = [0]
+        #: For each channel: the ends of the tasks whose tokens no wait takes, and who gets its tokens, in turn.
+        self.tokens: dict[AnyChannel, deque[int]] = defaultdict(deque)
+        self.controllers: dict[AnyChannel, list[int | None]] = defaultdict(list)
+        self._controller: dict[AnyChannel, int] = {}
+        self._push_steps: list[list[int]] = [[] for _ in channels]
+        self._ends: list[list[int]] = [[0] for _ in channels]
+        for at, step in enumerate(steps):
+            self._take(at, step)
+        self.push_steps = [np.array(each, np.int64) for each in self._push_steps]
+        #: Where each push starts, and where the last ends.
+        self.cuts_bytes = [np.array(each, np.int64) for each in self._ends]
+        self.pushed = np.zeros((len(steps) + 1, len(channels)), np.int64)
+        for column, (push_steps, cuts) in enumerate(zip(self.push_steps, self.cuts_bytes, strict=True)):
+            self.pushed[push_steps + 1, column] = cuts[1:]
+        np.maximum.accumulate(self.pushed, out=self.pushed)
+        self.awaited = self.implied(None)
+        self.effect_steps = np.array([each.step for each in self.effects], np.int64)
+
+    def step_of(self, column: int, positions_bytes: Integers) -> Integers:
+        """The pushes that have these bytes."""
+        starts = self.cuts_bytes[column][:-1]
+        return self.push_steps[column][np.searchsorted(starts, positions_bytes, "right") - 1]
+
+    def effects_before(self, steps: Integers) -> Integers:
+        return np.asarray(np.searchsorted(self.effect_steps, steps))
+
+    def implied(self, trace: Trace | None, *, by_back_pressure: bool = False) -> Integers:
+        """The bytes that the waits show to have moved: their own, and with a trace those that these come from."""
+        table = np.zeros_like(self.pushed)
+        for column, steps, ends in self.awaits_by_channel():
+            if trace:
+                progress = trace.channels[column]
+                table[steps + 1] |= (progress.needs if by_back_pressure else progress.follows)[progress.rows(ends)]
+            table[steps + 1, column] = ends
+        return np.maximum.accumulate(table)
+
+    def awaits_by_channel(self) -> Iterator[tuple[int, Integers, Integers]]:
+        steps, columns, ends = np.array(self.awaits, np.int64).reshape(-1, 3).T
+        for column in np.unique(columns).tolist():
+            yield column, steps[columns == column], ends[columns == column]
+
+    def name_of(self, channel: AnyChannel) -> AnyChannel:
+        return self._names.get(channel, channel)
+
+    def origin(self, step: int) -> Origin:
+        return self.steps[min(step, len(self.steps) - 1)].origin if self.steps else None
+
+    def _take(self, at: int, step: Step) -> None:
+        if isinstance(step, Transfer):
+            self._push(at, step)
+        elif isinstance(step, Wait):
+            self._wait(at, step)
+        elif isinstance(step, Write) and (channel := names_controller(step, self.sequence.device)):
+            self._controller[channel] = (step.value & (step.mask or 0)) >> CONTROLLER_SHIFT
+        elif is_effect(step, self.sequence.device):
+            if not (isinstance(step, Poll) and self._waits_for_room(at, step)):
+                self.effects += _effects_of(at, step)
+            if not (isinstance(step, Opaque) and step.is_passed_over):
+                self.effects_by_engine.append(len(self.effects))
+
+    def _push(self, at: int, transfer: Transfer) -> None:
+        channel = transfer.channel
+        ends = self._ends[column := self.columns[channel]]
+        self._push_steps[column].append(at)
+        ends.append(ends[-1] + transfer.length_bytes)
+        if transfer.token:
+            self.tokens[channel].append(ends[-1])
+            if self.controllers[channel][-1:] != [controller := self._controller.get(channel)]:
+                self.controllers[channel].append(controller)
+
+    def _wait(self, at: int, wait: Wait) -> None:
+        for across, up in product(range(wait.columns), range(wait.rows)):
+            channel = wait.channel
+            if isinstance(channel, Channel):
+                channel = channel._replace(column=channel.column + across, row=channel.row + up)
+            if self.tokens[channel]:
+                self.awaits.append(Await(at, self.columns[channel], self.tokens[channel].popleft()))
+            else:
+                text = f"a wait on {self.name_of(channel)} for which it has pushed no token"
+                self.effects.append(Effect(at, ("wait", channel), None, text, may_block=True))
+
+    def _waits_for_room(self, at: int, poll: Poll) -> bool:
+        column, row, offset = split_address(poll.address)
+        kind = self.sequence.device.kind_of_row(row)
+        place = REGISTERS[kind].status_register(offset)
+        own = self.columns.get(Channel(column, row, *place)) if place else None
+        if own is None or (poll.value, poll.mask) != (0, QUEUE_FULL_BIT):
+            return False
+        if len(ends := self._ends[own]) > (depth := self.sequence.device.dmas[kind].queue_depth):
+            self.awaits.append(Await(at, own, ends[-depth]))
+        return True
+
+
+def _effects_of(at: int, step: Step) -> Iterator[Effect]:
+    def write(address: int, value: int, mask: int) -> Effect:
+        column, row, offset = split_address(address)
+        under = "" if mask == WORD_MASK else f" under the mask {mask:#x}"
+        text = f"a write of {value & mask:#x}{under} to {offset:#x} of tile ({column}, {row})"
+        return Effect(at, address, (value & mask, mask), text)
+
+    match step:
+        case Write(_, address, value, mask):
+            yield write(address, value, WORD_MASK if mask is None else mask)
+        case BlockWrite(_, address, words):
+            yield from (write(address + index * WORD_BYTES, word, WORD_MASK) for index, word in enumerate(words))
+        case Opaque():
+            yield Effect(at, step.target, step.value, step.text, may_block=not step.is_understood)
+        case _:
+            text = f"the instruction {type(step).__name__}{tuple(step[1:])}"
+            yield Effect(at, type(step).__name__, step[1:], text, may_block=True)

@@ -1,0 +1,83 @@
+"""The part of `verify` that takes two designs whole: all but their sequences, and whether they end."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from aiefold.analysis.reading.outline import read_outline
+from aiefold.analysis.reading.programs import Entry
+from aiefold.analysis.verdict import Difference, Side
+from aiefold.analysis.verify.outline import Line, first_departure
+from aiefold.dialect_ext.design import Design
+from aiefold.dialect_ext.syntax.releases import TARGETS
+from aiefold.dialect_ext.views.device import devices_at
+from aiefold.errors import AiefoldError, Diagnostic
+
+
+def departure(
+    designs: Sequence[Design], compared: Sequence[Sequence[Entry]], *, literal: bool
+) -> Difference | Diagnostic | None:
+    """Leaves out the sequences that each has had `compared`. With `literal`, also dimensions must be written alike."""
+    locates = [design.locate for design in designs]
+    sides = list(zip(designs, compared, strict=True))
+    if (found := first_departure([_outline(*side, literal) for side in sides], locates)) is None:
+        return None
+    shared = designs[0].releases & designs[1].releases
+    target = (
+        None
+        if shared
+        else max((each for each in TARGETS if each in designs[0].releases | designs[1].releases), default=None)
+    )
+    try:
+        return first_departure([_outline(_canonical(*side, target, literal), (), literal) for side in sides], locates)
+    except AiefoldError:
+        return found
+
+
+def _outline(design: Design, compared: Sequence[Entry], literal: bool) -> list[Line]:
+    devices = [device for device, _ in devices_at(design.module, design.releases)]
+    return read_outline(design.module, devices, {entry.op for entry in compared}, literal=literal)
+
+
+def _canonical(design: Design, compared: Sequence[Entry], target: str | None, literal: bool) -> Design:
+    """A copy, as MLIR's canonicalizer and our proved folds leave it. A plugin's patterns take no part."""
+    from aiefold.dialect_ext.conversion.convert import convert  # Equal designs need none of these.
+    from aiefold.passes.base import Schedule
+    from aiefold.passes.canonicalize import Canonicalize
+    from aiefold.passes.fold import Fold
+
+    copy = replace(design, module=design.module.clone(ip=False).operation, remarks=[])
+    left_out = {entry.op for entry in compared}
+    pairs = zip(*(devices_at(each.module, design.releases) for each in (design, copy)), strict=True)
+    for (original, _), (device, _) in list(pairs):
+        for op, its_copy in zip(original.sequences, device.sequences, strict=True):
+            if op in left_out:
+                its_copy.erase()
+    if target:
+        convert(copy, target)
+    schedule = Schedule(copy, copy.module.name, [])
+    for _ in range(2):
+        schedule.add_mlir_pass("cse")
+        schedule.add_mlir_pass("canonicalize")
+        for each in (Canonicalize(), Fold()) if literal else ():
+            each.add_to(schedule)
+    with copy.collecting_diagnostics():
+        schedule.run(copy.module)
+    return copy
+
+
+def difference_in_ending(pair: Sequence[Entry], bindings: dict[str, int]) -> Difference | None:
+    """Where `check` finds one sound, and an error in the other."""
+    from aiefold.analysis.dataflow.host import simulate
+    from aiefold.analysis.reading.machine.whole import read_machine
+
+    reports = [simulate(read_machine(entry.copy(), bindings)) for entry in pair]
+    if {report.outcome for report in reports} != {"sound", "faulty"}:
+        return None
+    errors = [next((each for each in report.findings if each.severity == "error"), None) for report in reports]
+    sides = (
+        Side(f"a fault: {error.message}", error.position)
+        if error
+        else Side("a run that ends", entry.design.locate(entry.op and entry.op.location))
+        for error, entry in zip(errors, pair, strict=True)
+    )
+    return Difference("how the sequence ends", None, *sides)
