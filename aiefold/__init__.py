@@ -6,9 +6,7 @@ from typing import TYPE_CHECKING, Any
 from aiefold.errors import AiefoldError, AiefoldWarning, UndecidedError, UsageError
 
 if TYPE_CHECKING:
-    from aiefold.analysis.dataflow.findings import Finding, Report
-    from aiefold.analysis.explanation.report import Explanation
-    from aiefold.analysis.verdict import Verdict
+    from aiefold.analysis.verify.verdict import Verdict
     from aiefold.api.checking import check
     from aiefold.api.explaining import explain
     from aiefold.api.inspecting import info
@@ -18,12 +16,14 @@ if TYPE_CHECKING:
     from aiefold.api.pipelines import as_pass, optimize, run_pipeline
     from aiefold.api.streams import disassemble, emit, stream_as_mlir, verify
     from aiefold.lower.packed.requests import Weight
-    from aiefold.lower.page.document import explanation_as_html
+    from aiefold.model.findings import Finding, Report
+    from aiefold.report.explanation import Explanation
+    from aiefold.report.page.document import explanation_as_html
     from aiefold.runtime.npu.doctor import doctor
     from aiefold.runtime.npu.running import Npu
-    from aiefold.runtime.picking import Picker
     from aiefold.runtime.runner import Runner
     from aiefold.runtime.simulator import Simulator
+    from aiefold.runtime.token_picker import Picker
     from aiefold.weights.npy import save_array
     from aiefold.weights.opening import open_tensors, split_tensor_reference
     from aiefold.weights.quantized import QuantizedTensor
@@ -95,13 +95,13 @@ _HOME = {
     "Npu": "aiefold.runtime.npu.running",
     "Runner": "aiefold.runtime.runner",
     "explain": "aiefold.api.explaining",
-    "explanation_as_html": "aiefold.lower.page.document",
-    "Explanation": "aiefold.analysis.explanation.report",
-    "Finding": "aiefold.analysis.dataflow.findings",
-    "Report": "aiefold.analysis.dataflow.findings",
-    "Picker": "aiefold.runtime.picking",
+    "explanation_as_html": "aiefold.report.page.document",
+    "Explanation": "aiefold.report.explanation",
+    "Finding": "aiefold.model.findings",
+    "Report": "aiefold.model.findings",
+    "Picker": "aiefold.runtime.token_picker",
     "Simulator": "aiefold.runtime.simulator",
-    "Verdict": "aiefold.analysis.verdict",
+    "Verdict": "aiefold.analysis.verify.verdict",
     "save_array": "aiefold.weights.npy",
     "open_tensors": "aiefold.weights.opening",
     "split_tensor_reference": "aiefold.weights.opening",

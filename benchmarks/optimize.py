@@ -12,8 +12,8 @@ import mlir.ir  # noqa: F401  With MLIR loaded, aiefold works in this process.
 from harness import CORPUS, OPT, best_seconds, compile_package
 
 import aiefold
-from aiefold.access import DEVICES, Fields, Pattern, TileKind
-from aiefold.access.planning import Means, plan
+from aiefold.access import DEVICES, BdLimits, Pattern, TileKind
+from aiefold.access.planning import PlanLimits, plan
 
 PASSTHROUGH = Path(__file__).parents[1] / "examples" / "passthrough.mlir"
 
@@ -30,7 +30,7 @@ def planning() -> None:
     seconds = []
     for row in map(json.loads, (CORPUS / "patterns.jsonl").read_text().splitlines()):
         bits = int(row["element"].lstrip("ibf"))
-        means = Means(Fields(DEVICES["npu2"].dmas[TileKind.SHIM], bits, 3, open_ended=True), most_chained=16)
+        means = PlanLimits(BdLimits(DEVICES["npu2"].dmas[TileKind.SHIM], bits, 3, open_ended=True), most_chained=16)
         start = time.perf_counter()
         plan(Pattern.of(row["sizes"], row["strides"]), means)
         seconds.append(time.perf_counter() - start)

@@ -9,7 +9,7 @@ from aiefold.access.pattern import Dim, Dims, Pattern
 from aiefold.access.registers import WORD_BITS
 
 
-class Fields(NamedTuple):
+class BdLimits(NamedTuple):
     """The dimensions that one descriptor may be given. Depth 0 is the innermost."""
 
     limits: DmaLimits
@@ -46,7 +46,7 @@ class Fields(NamedTuple):
         return not spare_bits and 1 <= words <= most_words
 
 
-def merge_adjacent(pattern: Pattern, fields: Fields) -> Dims:
+def merge_adjacent(pattern: Pattern, fields: BdLimits) -> Dims:
     """Drop the unit loops, and merge neighbours for as long as the merged loop fits its fields."""
     rest = [dim for dim in pattern.dims if dim.size > 1]
     # Single wide elements at a stride need their innermost unit loop: it is their run of words.
@@ -67,7 +67,7 @@ def merge_adjacent(pattern: Pattern, fields: Fields) -> Dims:
     return tuple(reversed(merged))
 
 
-def fewest_dims(pattern: Pattern, fields: Fields) -> Dims | None:
+def fewest_dims(pattern: Pattern, fields: BdLimits) -> Dims | None:
     """The same addresses in the fewest loops that fit, longest innermost; None if none fit."""
     normal = pattern.normalized().dims or (Dim(1, 1),)
     if fields.fit(normal):
@@ -83,7 +83,7 @@ def fewest_dims(pattern: Pattern, fields: Fields) -> Dims | None:
     )
 
 
-def fit_run(pattern: Pattern, fields: Fields) -> Dims | None:
+def fit_run(pattern: Pattern, fields: BdLimits) -> Dims | None:
     """The loops of one descriptor that moves this. A contiguous run is one loop, of any length that it holds."""
     length = pattern.length
     if not fields.limits.holds_length(length, fields.element_bits) or length * fields.element_bits % WORD_BITS:
@@ -91,7 +91,7 @@ def fit_run(pattern: Pattern, fields: Fields) -> Dims | None:
     return (Dim(length, 1),) if pattern.is_contiguous else fewest_dims(pattern, fields)
 
 
-def _placements(dims: Dims, fields: Fields, depth: int) -> Iterator[Dims]:
+def _placements(dims: Dims, fields: BdLimits, depth: int) -> Iterator[Dims]:
     """Every way to factor `dims` over the fields from `depth` outward."""
     if not dims:
         yield ()

@@ -10,7 +10,7 @@ from functools import lru_cache
 from math import gcd, inf
 from typing import NamedTuple
 
-from aiefold.access.fitting import Fields, fit_run
+from aiefold.access.fitting import BdLimits, fit_run
 from aiefold.access.pattern import Dim, Dims, Pattern
 from aiefold.access.registers import WORD_BITS
 
@@ -18,10 +18,10 @@ _ONCE = Dim(1, 0)
 _MOST_RUNS_GIVEN_UP = 3
 
 
-class Means(NamedTuple):
+class PlanLimits(NamedTuple):
     """What a plan may use."""
 
-    fields: Fields
+    fields: BdLimits
     most_chained: int
     #: Whether a task may run more often than it iterates. A memcpy has one count for both.
     repeats_freely: bool = True
@@ -65,7 +65,7 @@ class UnalignedError(ValueError):
     """No DMA can move this."""
 
 
-def plan(pattern: Pattern, means: Means) -> Plan:
+def plan(pattern: Pattern, means: PlanLimits) -> Plan:
     """The fewest pushes, and then the fewest descriptors. It leaves out the pattern's offset.
 
     A pattern that a plain split can move, as one without an inner zero stride, never gets more descriptors than that.
@@ -92,7 +92,7 @@ def _nest(size: int, stride: int, inside: Dims) -> Dims:
 
 
 @lru_cache(maxsize=65536)
-def _plans(dims: Dims, means: Means) -> list[Plan]:
+def _plans(dims: Dims, means: PlanLimits) -> list[Plan]:
     """Those that no other beats in both pushes and descriptors, fewest pushes first."""
     single = _one_task(dims, means)
     if single and single.descriptors == 1:
@@ -131,7 +131,7 @@ def _joined(parts: list[tuple[int, Dim, Plan]]) -> Plan:
     return Plan(pushes, sum(turns.size * part.descriptors for _, turns, part in parts), tuple(parts))
 
 
-def _part_sizes(dims: Dims, means: Means) -> list[tuple[int, bool]]:
+def _part_sizes(dims: Dims, means: PlanLimits) -> list[tuple[int, bool]]:
     """How many turns of the outermost loop one task might take, and whether that is all that its chain can.
 
     A few runs less may leave a tail that factors where the shortest does not.
@@ -154,7 +154,7 @@ def _divisors(size: int, most: int) -> Iterable[int]:
 
 
 @lru_cache(maxsize=65536)
-def _one_task(dims: Dims, means: Means) -> Plan | None:
+def _one_task(dims: Dims, means: PlanLimits) -> Plan | None:
     best: PlannedTask | None = None
     for iteration, runs, body in _ways_to_run(dims, means):
         chain = _chain(body, means.fields, len(best.chain) - 1 if best else means.most_chained)
@@ -165,7 +165,7 @@ def _one_task(dims: Dims, means: Means) -> Plan | None:
     return best and Plan(1, len(best.chain), best)
 
 
-def _ways_to_run(dims: Dims, means: Means) -> Iterator[tuple[Dim, int, Dims]]:
+def _ways_to_run(dims: Dims, means: PlanLimits) -> Iterator[tuple[Dim, int, Dims]]:
     """An iteration, a number of runs, and what one run then moves."""
 
     def iterated(loops: Dims, repeats: int) -> Iterator[tuple[Dim, int, Dims]]:
@@ -184,7 +184,7 @@ def _ways_to_run(dims: Dims, means: Means) -> Iterator[tuple[Dim, int, Dims]]:
             yield from iterated(dims[1:], dims[0].size)
 
 
-def _chain(dims: Dims, fields: Fields, most: int) -> tuple[Pattern, ...] | None:
+def _chain(dims: Dims, fields: BdLimits, most: int) -> tuple[Pattern, ...] | None:
     """The fewest descriptors that move this in one run, if `most` are enough."""
     if most < 1:
         return None
@@ -206,12 +206,12 @@ def _chain(dims: Dims, fields: Fields, most: int) -> tuple[Pattern, ...] | None:
 
 
 @lru_cache(maxsize=65536)
-def _fitted(dims: Dims, fields: Fields) -> Dims | None:
+def _fitted(dims: Dims, fields: BdLimits) -> Dims | None:
     return fit_run(Pattern(dims), fields)
 
 
 @lru_cache(maxsize=65536)
-def _most_turns(dims: Dims, fields: Fields) -> int:
+def _most_turns(dims: Dims, fields: BdLimits) -> int:
     """How many turns of the outermost loop one descriptor can take; 0 if not even one."""
     (size, stride), inside, wrap = dims[0], dims[1:], fields.limits.wrap
     most = min(size, fields.limits.length_words * WORD_BITS // (Pattern(inside).length * fields.element_bits))

@@ -96,7 +96,7 @@ class FieldError(ValueError):
     """A value does not fit its field."""
 
 
-class Layout(NamedTuple):
+class RegisterLayout(NamedTuple):
     """The fields of a descriptor, or of a queue register."""
 
     kind: TileKind
@@ -122,8 +122,8 @@ class Layout(NamedTuple):
 class Registers(NamedTuple):
     """Where a tile's DMA registers are, as byte offsets in the tile."""
 
-    descriptor: Layout
-    queue: Layout
+    descriptor: RegisterLayout
+    queue: RegisterLayout
     first_descriptor: int
     descriptors: int
     #: The control register of S2MM 0. Each channel has it and then its queue; the MM2S ones follow.
@@ -181,7 +181,7 @@ def _registers(kind: TileKind, descriptor_words: int, *places: Any) -> Registers
         {name: Field(*place) for name, places_ in table.items() if (place := places_[column])}
         for table in (_DESCRIPTOR, _QUEUE)
     )
-    return Registers(Layout(kind, descriptor_words, descriptor), Layout(kind, 1, queue), *places)
+    return Registers(RegisterLayout(kind, descriptor_words, descriptor), RegisterLayout(kind, 1, queue), *places)
 
 
 _SWITCH, _MEM_SWITCH = range(0x3F000, 0x3F400), range(0xB0000, 0xB0400)

@@ -1,1 +1,1 @@
-"""A design or a stream as plain data, what each of its channels moves, and whether two move the same."""
+"""Questions put to a model and its trace. No MLIR."""

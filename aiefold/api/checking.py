@@ -3,11 +3,11 @@
 import pickle
 from collections.abc import Mapping
 
-from aiefold.analysis.dataflow.findings import Report
-from aiefold.analysis.dataflow.host import Watcher, simulate
-from aiefold.analysis.dataflow.machine import Machine
 from aiefold.api.isolation import call_with_mlir, is_in_process
 from aiefold.api.sources import Source, by_label, contents
+from aiefold.model.findings import Report
+from aiefold.model.machine import Machine
+from aiefold.sim.host import Watcher, simulate
 
 
 def check(

@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 
-from aiefold.analysis.explanation.report import Explanation
 from aiefold.api.isolation import call_with_mlir
 from aiefold.api.sources import Source, by_label, contents
+from aiefold.report.explanation import Explanation
 
 
 def explain(design: Source, *, bind: Mapping[str | int, int] | None = None, sequence: str | None = None) -> Explanation:

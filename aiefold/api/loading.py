@@ -5,12 +5,12 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from aiefold.analysis.dataflow.machine import Machine
 from aiefold.api.checking import machines_of
 from aiefold.api.sources import Source, contents
 from aiefold.errors import AiefoldError, Position, UsageError
 from aiefold.lower.packed.weights_file import WEIGHTS_FILE
 from aiefold.lower.stream.container import is_stream
+from aiefold.model.machine import Machine
 from aiefold.runtime.compiled.opening import bytes_and_name, is_compiled
 from aiefold.runtime.npu.launch import read_launch
 from aiefold.runtime.npu.running import Npu

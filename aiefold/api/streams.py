@@ -4,10 +4,11 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
-from aiefold.analysis.verdict import Verdict
+from aiefold.analysis.verify.verdict import Verdict
 from aiefold.api.isolation import call_on_text, call_with_mlir
 from aiefold.api.sources import Source, by_label, contents
-from aiefold.lower.stream import container, listing, to_mlir
+from aiefold.lower.stream import container, listing
+from aiefold.passes import stream_to_mlir
 
 
 def emit(
@@ -33,7 +34,7 @@ def disassemble(
 
 def stream_as_mlir(stream: bytes | str | os.PathLike[str], *, flow: str | None = None) -> str:
     """A design that `emit` turns back into the same bytes."""
-    return to_mlir.as_mlir(container.read_stream(*contents(stream), flow))
+    return stream_to_mlir.as_mlir(container.read_stream(*contents(stream), flow))
 
 
 def verify(

@@ -6,9 +6,9 @@ import sys
 from collections import Counter
 
 from aiefold import check
-from aiefold.analysis.dataflow.findings import Finding
 from aiefold.cli import options, progress
 from aiefold.errors import Diagnostic
+from aiefold.model.findings import Finding
 
 _STATUS = {"sound": 0, "faulty": 1, "undecided": 3}
 

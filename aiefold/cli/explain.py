@@ -8,10 +8,10 @@ from dataclasses import is_dataclass
 from pathlib import Path
 
 from aiefold import explain, explanation_as_html, files
-from aiefold.analysis.explanation.report import Explanation
-from aiefold.analysis.explanation.wording import Table, channel_table, connection_table
 from aiefold.cli import options
 from aiefold.errors import Diagnostic
+from aiefold.report.explanation import Explanation
+from aiefold.report.tables import Table, channel_table, connection_table
 
 #: One long list of consumers must not push every row's later columns off the screen.
 _WIDEST_COLUMN = 44

@@ -106,7 +106,7 @@ def _run(argv: Sequence[str]) -> int:
         return 0
     # No module that imports MLIR may be imported before this.
     load_mlir()
-    from aiefold.cli.opt_job import Job
+    from aiefold.cli.opt_job import OptJob
 
     if options.help:
         parser.epilog = _pass_list(options.plugins)
@@ -115,7 +115,7 @@ def _run(argv: Sequence[str]) -> int:
     if options.plugins:
         # MLIR aborts if a pass erases an op that is still used. This shows the line that did.
         faulthandler.enable()
-    return Job(options, [*(Step(LOAD_PLUGIN, file) for file in options.plugins), *steps]).run()
+    return OptJob(options, [*(Step(LOAD_PLUGIN, file) for file in options.plugins), *steps]).run()
 
 
 def main() -> int:

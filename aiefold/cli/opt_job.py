@@ -32,7 +32,7 @@ def _parts(text: str) -> Iterator[str]:
         lines += part.count("\n")
 
 
-class Job:
+class OptJob:
     """One call of the command."""
 
     def __init__(self, options: argparse.Namespace, steps: list[Step]) -> None:

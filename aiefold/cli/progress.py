@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from aiefold.analysis.dataflow.host import Watcher
+from aiefold.sim.host import Watcher
 
 _TERMINAL_SECONDS, _LOG_SECONDS = 1, 10
 

@@ -11,9 +11,9 @@ import numpy as np
 from aiefold import Runner, files, load, save_array
 from aiefold.cli import options, progress
 from aiefold.errors import AiefoldError, UndecidedError, UsageError
-from aiefold.runtime.conforming import UNTYPED
 from aiefold.runtime.inputs import bind_files, output_targets
 from aiefold.runtime.kernels import load_kernels
+from aiefold.runtime.memref_arrays import UNTYPED
 from aiefold.runtime.npu.running import DEFAULT_TIMEOUT_SECONDS
 from aiefold.weights.elements import Array
 

@@ -5,7 +5,7 @@ import json
 import sys
 
 from aiefold import verify
-from aiefold.analysis.verdict import Verdict
+from aiefold.analysis.verify.verdict import Verdict
 from aiefold.cli import options
 
 _STATUS = {"same": 0, "different": 1, "undecided": 3}

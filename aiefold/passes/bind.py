@@ -6,13 +6,13 @@ from typing import Self
 
 from mlir import ir, rewrite
 
-from aiefold.analysis.reading.arguments import arguments_of, bound_values, check_all_bind
-from aiefold.analysis.reading.sequences import sequence_name
 from aiefold.dialect_ext.design import Design
-from aiefold.dialect_ext.views import descriptor, memcpy
-from aiefold.dialect_ext.views.descriptor import with_constants_inline
+from aiefold.dialect_ext.to_model.arguments import arguments_of, bound_values, check_all_bind
+from aiefold.dialect_ext.to_model.sequences import sequence_name
+from aiefold.dialect_ext.views import dma_bd, memcpy
 from aiefold.dialect_ext.views.device import DeviceView, children, devices_at
-from aiefold.dialect_ext.views.memcpy import Memcpy
+from aiefold.dialect_ext.views.dma_bd import with_constants_inline
+from aiefold.dialect_ext.views.memcpy import MemcpyView
 from aiefold.dialect_ext.views.values import symbol_name
 from aiefold.errors import UsageError
 from aiefold.passes.base import Pass, Schedule
@@ -42,9 +42,7 @@ class Bind(Pass):
         _ = schedule.design.context.dialects["arith"]
         schedule.add_function(lambda op: self.run(op, schedule.design), self.name)
         schedule.add_mlir_pass("canonicalize")
-        schedule.add_device_patterns(
-            {memcpy.NAME: _inline_in_memcpy, descriptor.NAME: _inline_in_descriptor}, self.name
-        )
+        schedule.add_device_patterns({memcpy.NAME: _inline_in_memcpy, dma_bd.NAME: _inline_in_descriptor}, self.name)
         schedule.add_mlir_pass("canonicalize")
 
     def run(self, op: ir.Operation, design: Design) -> None:
@@ -88,7 +86,7 @@ def _entry_points(op: ir.Operation, design: Design) -> list[tuple[DeviceView, ir
 
 
 def _inline_in_memcpy(op: ir.Operation, rewriter: rewrite.PatternRewriter, device: DeviceView) -> bool:
-    transfer = Memcpy.of(op, device) if len(op.operands) > 1 else None
+    transfer = MemcpyView.of(op, device) if len(op.operands) > 1 else None
     return transfer is not None and transfer.respell(
         rewriter, [*transfer.offsets], [*transfer.sizes], [*transfer.strides]
     )

@@ -7,11 +7,11 @@ from typing import Self
 from mlir import ir, rewrite
 
 from aiefold.access import Dims, Pattern, TileKind, merge_adjacent
-from aiefold.dialect_ext.views import descriptor, fifo, memcpy
-from aiefold.dialect_ext.views.descriptor import MAX_LENGTH_ELEMENTS, Descriptor, with_constants_inline
+from aiefold.dialect_ext.views import dma_bd, fifo, memcpy
 from aiefold.dialect_ext.views.device import DeviceView
-from aiefold.dialect_ext.views.fifo import End, Fifo
-from aiefold.dialect_ext.views.memcpy import Memcpy
+from aiefold.dialect_ext.views.dma_bd import MAX_LENGTH_ELEMENTS, BdView, with_constants_inline
+from aiefold.dialect_ext.views.fifo import FifoEndView, FifoView
+from aiefold.dialect_ext.views.memcpy import MemcpyView
 from aiefold.passes.base import Pass, Schedule
 
 
@@ -38,7 +38,7 @@ class Canonicalize(Pass):
 
 
 def linearize_memcpy(op: ir.Operation, rewriter: rewrite.PatternRewriter, device: DeviceView) -> bool:
-    transfer = Memcpy.of(op, device)
+    transfer = MemcpyView.of(op, device)
     if transfer is None:
         return False
     offsets, sizes, strides = transfer.offsets, transfer.sizes, transfer.strides
@@ -58,14 +58,14 @@ def _contiguous_run(sizes: tuple[int, ...], strides: tuple[int, ...]) -> Pattern
 
 
 def linearize_descriptor(op: ir.Operation, rewriter: rewrite.PatternRewriter, device: DeviceView) -> bool:
-    bd = Descriptor.of(op, device)
+    bd = BdView.of(op, device)
     if bd is not None and is_linear(bd):
         bd.respell(rewriter, (), bd.length)
         return True
     return False
 
 
-def is_linear(bd: Descriptor) -> bool:
+def is_linear(bd: BdView) -> bool:
     """Whether the descriptor does the same without its dimensions."""
     # A shorter length means that the outermost entry is an iteration, which is not part of one run.
     if bd.length != bd.pattern.length or bd.length > MAX_LENGTH_ELEMENTS or not bd.pattern.is_contiguous:
@@ -86,11 +86,11 @@ def canonicalize_descriptor(op: ir.Operation, rewriter: rewrite.PatternRewriter,
 
 
 def simplify_fifo(op: ir.Operation, rewriter: rewrite.PatternRewriter, device: DeviceView) -> bool:
-    view = Fifo.of(op, device)
+    view = FifoView.of(op, device)
     return view is not None and view.respell([simplified(end) for end in view.ends])
 
 
-def simplified(end: End) -> Dims:
+def simplified(end: FifoEndView) -> Dims:
     if not end.dims or not end.lengths:
         return end.dims
     if end.covers_each_transfer and end.pattern.is_contiguous:
@@ -103,6 +103,6 @@ def simplified(end: End) -> Dims:
 
 _PATTERNS = {
     memcpy.NAME: linearize_memcpy,
-    descriptor.NAME: canonicalize_descriptor,
+    dma_bd.NAME: canonicalize_descriptor,
     fifo.NAME: simplify_fifo,
 }

@@ -6,7 +6,7 @@ from mlir import ir
 
 from aiefold.dialect_ext.design import Design
 from aiefold.passes.base import Pass, Schedule
-from aiefold.passes.rescheduling.replacing import prepare_trials, sequences_in
+from aiefold.passes.rescheduling.budgets import prepare_trials, sequences_in
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,9 @@ class Coalesce(Pass):
         super().add_to(schedule)
 
     def run(self, op: ir.Operation, design: Design) -> None:
-        from aiefold.passes.rescheduling.shortening import shorten  # Other passes start sooner without the engine.
+        from aiefold.passes.rescheduling.coalesce_sequence import (
+            shorten,
+        )  # Other passes start sooner without the engine.
 
         for device, sequence in sequences_in(op, design):
             shorten(design, device, sequence, self.name)

@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 from mlir import ir, rewrite
 
-from aiefold.access import Dim, Dims, Fields, Pattern, fewest_dims
+from aiefold.access import BdLimits, Dim, Dims, Pattern, fewest_dims
 from aiefold.dialect_ext.syntax.releases import until
-from aiefold.dialect_ext.views import descriptor, fifo, memcpy
-from aiefold.dialect_ext.views.descriptor import MAX_LENGTH_ELEMENTS, Descriptor
+from aiefold.dialect_ext.views import dma_bd, fifo, memcpy
 from aiefold.dialect_ext.views.device import DeviceView
-from aiefold.dialect_ext.views.fifo import End, Fifo
-from aiefold.dialect_ext.views.memcpy import Memcpy
+from aiefold.dialect_ext.views.dma_bd import MAX_LENGTH_ELEMENTS, BdView
+from aiefold.dialect_ext.views.fifo import FifoEndView, FifoView
+from aiefold.dialect_ext.views.memcpy import MemcpyView
 from aiefold.passes.base import Pass, Schedule
 from aiefold.passes.canonicalize import is_linear, simplified
 
@@ -26,7 +26,7 @@ class Fold(Pass):
     name = "aiefold-fold"
 
     def add_to(self, schedule: Schedule) -> None:
-        patterns = {memcpy.NAME: fold_memcpy, descriptor.NAME: fold_descriptor, fifo.NAME: fold_fifo}
+        patterns = {memcpy.NAME: fold_memcpy, dma_bd.NAME: fold_descriptor, fifo.NAME: fold_fifo}
         schedule.add_device_patterns(patterns, self.name)
 
 
@@ -45,7 +45,7 @@ def _loops(dims: Dims) -> int:
 
 
 @lru_cache(maxsize=1024)
-def _shortest(dims: Dims, fields: Fields) -> Dims | None:
+def _shortest(dims: Dims, fields: BdLimits) -> Dims | None:
     """The fewest loops that fit, but never more than before. On a tie the author's factors stay."""
     found = fewest_dims(Pattern(dims), fields)
     if found is None or _loops(found) > _loops(dims):
@@ -54,7 +54,7 @@ def _shortest(dims: Dims, fields: Fields) -> Dims | None:
     return written if written and len(written) == _loops(found) and fields.fit(written) else found
 
 
-def _one_run(dims: Dims, fields: Fields) -> Dims | None:
+def _one_run(dims: Dims, fields: BdLimits) -> Dims | None:
     pattern = Pattern(dims)
     if not fields.limits.holds_length(pattern.length, fields.element_bits):
         return None
@@ -62,7 +62,7 @@ def _one_run(dims: Dims, fields: Fields) -> Dims | None:
 
 
 @lru_cache(maxsize=1024)
-def _fold_runs(iteration: Dim, run: Dims, fields: Fields, *, may_merge: bool) -> Folded | None:
+def _fold_runs(iteration: Dim, run: Dims, fields: BdLimits, *, may_merge: bool) -> Folded | None:
     """The iteration stays one unless it saves a loop, or makes the transfer legal, to merge it in."""
     apart = _one_run(run, fields)
     merged = _one_run((iteration, *run), fields) if may_merge and iteration.size > 1 else None
@@ -77,7 +77,7 @@ def _fold_runs(iteration: Dim, run: Dims, fields: Fields, *, may_merge: bool) ->
 
 
 def fold_memcpy(op: ir.Operation, rewriter: rewrite.PatternRewriter, device: DeviceView) -> bool:
-    transfer = Memcpy.of(op, device)
+    transfer = MemcpyView.of(op, device)
     if transfer is None or transfer.is_shared_with_registers:
         return False
     pattern = transfer.pattern
@@ -98,7 +98,7 @@ def fold_memcpy(op: ir.Operation, rewriter: rewrite.PatternRewriter, device: Dev
 
 
 def fold_descriptor(op: ir.Operation, rewriter: rewrite.PatternRewriter, device: DeviceView) -> bool:
-    bd = Descriptor.of(op, device)
+    bd = BdView.of(op, device)
     if bd is None:
         return False
     if is_linear(bd):
@@ -116,7 +116,7 @@ def fold_descriptor(op: ir.Operation, rewriter: rewrite.PatternRewriter, device:
     return True
 
 
-def _fold_in_task(bd: Descriptor, fields: Fields, rewriter: rewrite.PatternRewriter) -> bool:
+def _fold_in_task(bd: BdView, fields: BdLimits, rewriter: rewrite.PatternRewriter) -> bool:
     written = bd.pattern.dims
     iteration, run = written[0] if len(written) == 4 else _UNIT, written[-3:]
     if len(written) > 4 or bd.length != Pattern(run).length:
@@ -142,13 +142,13 @@ def _fold_in_task(bd: Descriptor, fields: Fields, rewriter: rewrite.PatternRewri
 
 
 def fold_fifo(op: ir.Operation, rewriter: rewrite.PatternRewriter, device: DeviceView) -> bool:
-    view = Fifo.of(op, device)
+    view = FifoView.of(op, device)
     if view is None:
         return False
     return view.respell([() if _cancel(view) else _fold_end(end) for end in view.ends])
 
 
-def _cancel(view: Fifo) -> bool:
+def _cancel(view: FifoView) -> bool:
     """Whether every consumer puts each element back where the producer took it from."""
     order = view.ends[0].pattern
     return order.inverse() is not None and all(
@@ -156,7 +156,7 @@ def _cancel(view: Fifo) -> bool:
     )
 
 
-def _fold_end(end: End) -> Dims:
+def _fold_end(end: FifoEndView) -> Dims:
     dims = simplified(end)
     if not dims or not end.lengths or end.pattern.length < max(end.lengths):
         return dims

@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 from mlir import ir, rewrite
 
-from aiefold.access import Dims, Fields, Pattern, fewest_dims
+from aiefold.access import BdLimits, Dims, Pattern, fewest_dims
 from aiefold.dialect_ext.design import Design
-from aiefold.dialect_ext.views import descriptor, fifo
-from aiefold.dialect_ext.views.descriptor import Descriptor
+from aiefold.dialect_ext.views import dma_bd, fifo
 from aiefold.dialect_ext.views.device import DeviceView
-from aiefold.dialect_ext.views.fifo import Fifo
+from aiefold.dialect_ext.views.dma_bd import BdView
+from aiefold.dialect_ext.views.fifo import FifoView
 from aiefold.passes.base import Pass, Schedule
-from aiefold.passes.rescheduling.replacing import prepare_trials, sequences_in
+from aiefold.passes.rescheduling.budgets import prepare_trials, sequences_in
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Legalize(Pass):
         design = schedule.design
 
         def refit_fifo(op: ir.Operation, _: rewrite.PatternRewriter, device: DeviceView) -> bool:
-            view = Fifo.of(op, device)
+            view = FifoView.of(op, device)
             if view is None:
                 return False
             # Where a transfer outlasts the dimensions, or is padded, how they are cut up matters.
@@ -36,7 +36,7 @@ class Legalize(Pass):
             return view.respell([_refitted(design, op, end.dims, end.fields) if may else end.dims for end, may in ends])
 
         def refit_static(op: ir.Operation, rewriter: rewrite.PatternRewriter, device: DeviceView) -> bool:
-            bd = Descriptor.of(op, device) if op.parent.name not in descriptor.TASKS else None
+            bd = BdView.of(op, device) if op.parent.name not in dma_bd.TASKS else None
             if bd is None or not bd.is_static or bd.fields is None or bd.length > bd.pattern.length:
                 return False
             if (dims := _refitted(design, op, bd.pattern.dims, bd.fields)) == bd.pattern.dims:
@@ -45,18 +45,18 @@ class Legalize(Pass):
             return True
 
         prepare_trials(schedule)
-        schedule.add_device_patterns({fifo.NAME: refit_fifo, descriptor.NAME: refit_static}, self.name)
+        schedule.add_device_patterns({fifo.NAME: refit_fifo, dma_bd.NAME: refit_static}, self.name)
 
     def run(self, op: ir.Operation, design: Design) -> None:
-        from aiefold.passes.rescheduling.mending import mend  # Other passes start sooner without the engine.
+        from aiefold.passes.rescheduling.legalize_sequence import mend  # Other passes start sooner without the engine.
 
         for device, sequence in sequences_in(op, design):
             mend(design, device.afresh(), sequence, self.name)
 
 
-def _refitted(design: Design, op: ir.Operation, dims: Dims, fields: Fields) -> Dims:
+def _refitted(design: Design, op: ir.Operation, dims: Dims, fields: BdLimits) -> Dims:
     """`fields` may be stricter than the hardware, for a release's verifier. That is met where it can be."""
-    hardware, pattern = Fields(*fields[:3]), Pattern(dims)
+    hardware, pattern = BdLimits(*fields[:3]), Pattern(dims)
     if hardware.fit(dims):
         return dims
     if found := fewest_dims(pattern, fields) or fewest_dims(pattern, hardware):

@@ -5,17 +5,17 @@ from dataclasses import dataclass
 
 from mlir import ir
 
-from aiefold.analysis.reading.sequences import sequence_name
 from aiefold.dialect_ext.design import Design
+from aiefold.dialect_ext.to_model.sequences import sequence_name
 from aiefold.errors import Diagnostic, UndecidedError
-from aiefold.lower.schedule.model import Cost
+from aiefold.lower.schedule.items import Cost
 from aiefold.passes.base import Pass, Schedule
 from aiefold.passes.canonicalize import Canonicalize
 from aiefold.passes.coalesce import Coalesce
 from aiefold.passes.fold import Fold
 from aiefold.passes.legalize import Legalize
-from aiefold.passes.rescheduling.reading import read_items
-from aiefold.passes.rescheduling.replacing import sequences_in
+from aiefold.passes.rescheduling.budgets import sequences_in
+from aiefold.passes.rescheduling.read_items import read_items
 
 
 @dataclass(frozen=True)
@@ -54,8 +54,8 @@ class Optimize(Pass):
 
 
 def _reschedule(op: ir.Operation, design: Design) -> None:
-    from aiefold.passes.rescheduling.mending import mend  # Other passes start sooner without the engine.
-    from aiefold.passes.rescheduling.shortening import shorten
+    from aiefold.passes.rescheduling.coalesce_sequence import shorten
+    from aiefold.passes.rescheduling.legalize_sequence import mend  # Other passes start sooner without the engine.
 
     for device, sequence in sequences_in(op, design):
         # Coalescing first may spare legalizing its waits.

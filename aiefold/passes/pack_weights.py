@@ -7,7 +7,7 @@ from mlir import ir
 from aiefold.dialect_ext.design import Design
 from aiefold.passes.base import Pass, Schedule
 from aiefold.passes.coalesce import Coalesce
-from aiefold.passes.rescheduling.replacing import prepare_trials, sequences_in
+from aiefold.passes.rescheduling.budgets import prepare_trials, sequences_in
 
 
 @dataclass(frozen=True)
@@ -26,12 +26,12 @@ class PackWeights(Pass):
         Coalesce().add_to(schedule)
 
     def run(self, op: ir.Operation, design: Design) -> None:
-        from aiefold.passes.rescheduling import packing  # Other passes start sooner without the engine.
+        from aiefold.passes.rescheduling import pack_sequence  # Other passes start sooner without the engine.
 
         sequences = sequences_in(op, design)
         asked = [label for label in self.weights.split(",") if label]
-        chosen = packing.chosen_arguments(design, [sequence for _, sequence in sequences], asked)
+        chosen = pack_sequence.chosen_arguments(design, [sequence for _, sequence in sequences], asked)
         for (device, sequence), arguments in zip(sequences, chosen, strict=True):
             if arguments:
-                options = packing.Options(self.keep_xclbin, self.allow_growth)
-                packing.pack(design, device.afresh(), sequence, arguments, options, self.name)
+                options = pack_sequence.Options(self.keep_xclbin, self.allow_growth)
+                pack_sequence.pack(design, device.afresh(), sequence, arguments, options, self.name)

@@ -6,18 +6,18 @@ from typing import NamedTuple
 
 from mlir import ir
 
-from aiefold.analysis.descriptors import Descriptor
-from aiefold.analysis.equivalence import Comparer, compare_addresses
-from aiefold.analysis.events import Push, Task
-from aiefold.analysis.program import Configuration, Program
-from aiefold.analysis.reading.configuration import read_configuration
-from aiefold.analysis.reading.programs import Entry
-from aiefold.analysis.reading.sequences import read_each_push
-from aiefold.analysis.transfers import Transfer
-from aiefold.analysis.verdict import Verdict
+from aiefold.analysis.verify.addresses import Comparer, compare_addresses
+from aiefold.analysis.verify.verdict import Verdict
 from aiefold.dialect_ext.design import Design
+from aiefold.dialect_ext.to_model.configuration import read_configuration
+from aiefold.dialect_ext.to_model.entry_points import EntryPoint
+from aiefold.dialect_ext.to_model.sequences import read_each_push
 from aiefold.dialect_ext.views.device import DeviceView
 from aiefold.errors import Diagnostic, InternalError, UndecidedError
+from aiefold.model.bd import Bd
+from aiefold.model.program import Configuration, Program
+from aiefold.model.sequence import Push, Task
+from aiefold.model.transfers import Transfer
 
 
 class _Snapshot(NamedTuple):
@@ -60,13 +60,13 @@ def whole_run_proved(
 ) -> Iterator[None]:
     """For a pass that reshapes a sequence: with these bindings before, and none after, each channel moves the same."""
     try:
-        before = Entry(design, device, op).program(bindings, configured=False)
+        before = EntryPoint(design, device, op).program(bindings, configured=False)
     except UndecidedError:
         yield  # What the sequence does is still open, so there is nothing to compare with.
         return
     yield
     try:
-        verdict = compare_addresses(before, Entry(design, device, op).program({}, configured=False), warns=True)
+        verdict = compare_addresses(before, EntryPoint(design, device, op).program({}, configured=False), warns=True)
     except UndecidedError as error:
         verdict = Verdict(undecided=list(error.diagnostics))
     require(verdict, design, pass_name)
@@ -81,14 +81,14 @@ def _as_transfer(push: Push) -> Transfer:
 def _rewrite(old: Transfer, new: Transfer) -> Hashable:
     """All that the comparison depends on. A start that both share is left out, so that one proof serves many ops."""
     match old.chain, new.chain:
-        case (Descriptor() as before,), (Descriptor() as after,) if before[1:3] == after[1:3]:
+        case (Bd() as before,), (Bd() as after,) if before[1:3] == after[1:3]:
             return old.channel, new.channel, old[3:], new[3:], before[3:6], after[3:6]
     return object()
 
 
 def _manner(transfer: Transfer) -> Hashable:
     """With the addresses of one start, this settles those of every later one."""
-    iterations = [each.shape.iteration for each in transfer.chain if isinstance(each, Descriptor)]
+    iterations = [each.shape.iteration for each in transfer.chain if isinstance(each, Bd)]
     left_over = [(turns, transfer.runs) for turns in iterations if transfer.runs % turns.size]
     return transfer.channel, transfer.token, transfer.framing, tuple(left_over)
 

@@ -12,11 +12,11 @@ import ml_dtypes
 import numpy as np
 from numpy.typing import ArrayLike
 
-from aiefold.analysis.buffer_uses import UNUSED, uses_of
-from aiefold.analysis.dataflow.code import ValueType
-from aiefold.analysis.dataflow.machine import Machine
 from aiefold.errors import AiefoldError, AiefoldWarning, Diagnostic
-from aiefold.runtime.conforming import UNTYPED, MismatchError, conform
+from aiefold.model.buffer_uses import UNUSED, uses_of
+from aiefold.model.core_code import ValueType
+from aiefold.model.machine import Machine
+from aiefold.runtime.memref_arrays import UNTYPED, MismatchError, conform
 from aiefold.weights.elements import Array, can_hold_codes, is_ml_dtype
 from aiefold.weights.opening import open_tensors
 from aiefold.weights.schemes.names import stored_weight
@@ -24,7 +24,7 @@ from aiefold.weights.source import TensorSource
 from aiefold.weights.tensor import UnavailableTensorError
 
 
-class Buffer(NamedTuple):
+class HostBuffer(NamedTuple):
     """A host buffer."""
 
     #: Its position among the runtime sequence's buffers.
@@ -49,10 +49,10 @@ class Buffer(NamedTuple):
         return f"argument {self.index} ({name}{self.type})"
 
 
-def buffers_of(machine: Machine) -> list[Buffer]:
+def buffers_of(machine: Machine) -> list[HostBuffer]:
     uses = uses_of(machine.steps)
     return [
-        Buffer(index, name, type_, *uses.get(number, UNUSED))
+        HostBuffer(index, name, type_, *uses.get(number, UNUSED))
         for index, (name, type_, number, _) in enumerate(machine.arguments)
     ]
 
@@ -62,7 +62,7 @@ class _Input(NamedTuple):
     #: The index or name that it was given for. Without one it is bound in order.
     key: str | int | None
     #: None for a file whose fault is already listed. It keeps its place, so that the others keep theirs.
-    read: Callable[[Buffer], ArrayLike] | None
+    read: Callable[[HostBuffer], ArrayLike] | None
 
 
 class _Output(NamedTuple):
@@ -74,7 +74,7 @@ _Offer = TypeVar("_Offer", _Input, _Output)
 
 
 def bind_arrays(
-    buffers: Sequence[Buffer], positional: Sequence[ArrayLike], named: Mapping[str | int, ArrayLike], *, cast: bool
+    buffers: Sequence[HostBuffer], positional: Sequence[ArrayLike], named: Mapping[str | int, ArrayLike], *, cast: bool
 ) -> dict[int, Array]:
     """The inputs by buffer index. They may share the caller's memory."""
 
@@ -86,7 +86,7 @@ def bind_arrays(
     return _bind(buffers, inputs, cast, [])
 
 
-def bind_files(buffers: Sequence[Buffer], specs: Sequence[str], *, cast: bool) -> dict[int, Array]:
+def bind_files(buffers: Sequence[HostBuffer], specs: Sequence[str], *, cast: bool) -> dict[int, Array]:
     """As `bind_arrays`, for each [ARG=]FILE.npy or [ARG=]FILE.npz."""
     problems: list[Diagnostic] = []
     inputs: list[_Input] = []
@@ -100,7 +100,7 @@ def bind_files(buffers: Sequence[Buffer], specs: Sequence[str], *, cast: bool) -
     return _bind(buffers, inputs, cast, problems)
 
 
-def output_targets(buffers: Sequence[Buffer], specs: Sequence[str]) -> dict[int, Path]:
+def output_targets(buffers: Sequence[HostBuffer], specs: Sequence[str]) -> dict[int, Path]:
     """The file of each [ARG=]FILE.npy, by buffer index."""
     written = [buffer for buffer in buffers if buffer.is_written]
     problems: list[Diagnostic] = []
@@ -123,7 +123,9 @@ def output_targets(buffers: Sequence[Buffer], specs: Sequence[str]) -> dict[int,
     return {buffer.index: Path(output.label) for buffer, output in assigned.items()}
 
 
-def _bind(buffers: Sequence[Buffer], inputs: list[_Input], cast: bool, problems: list[Diagnostic]) -> dict[int, Array]:
+def _bind(
+    buffers: Sequence[HostBuffer], inputs: list[_Input], cast: bool, problems: list[Diagnostic]
+) -> dict[int, Array]:
     assigned = _assign(buffers, [buffer for buffer in buffers if buffer.is_read], "reads", inputs, problems)
     arrays = {}
     for buffer in buffers:
@@ -143,7 +145,7 @@ def _bind(buffers: Sequence[Buffer], inputs: list[_Input], cast: bool, problems:
     return arrays
 
 
-def _check_reach(label: str, array: Array, buffer: Buffer) -> None:
+def _check_reach(label: str, array: Array, buffer: HostBuffer) -> None:
     sizes = f"it is {array.dtype}{list(array.shape)}, {array.nbytes} bytes, and the design uses {buffer.least_bytes}"
     if -1 in buffer.type.shape and array.nbytes < buffer.least_bytes:
         raise MismatchError(sizes)
@@ -157,10 +159,14 @@ def _check_reach(label: str, array: Array, buffer: Buffer) -> None:
 
 
 def _assign(
-    buffers: Sequence[Buffer], in_order: list[Buffer], verb: str, offers: list[_Offer], problems: list[Diagnostic]
-) -> dict[Buffer, _Offer]:
+    buffers: Sequence[HostBuffer],
+    in_order: list[HostBuffer],
+    verb: str,
+    offers: list[_Offer],
+    problems: list[Diagnostic],
+) -> dict[HostBuffer, _Offer]:
     """Those with a key choose first. The others take what is left of `in_order`."""
-    assigned: dict[Buffer, _Offer] = {}
+    assigned: dict[HostBuffer, _Offer] = {}
     for offer in sorted(offers, key=lambda offer: offer.key is None):
         if offer.key is None:
             buffer = next((buffer for buffer in in_order if buffer not in assigned), None)
@@ -177,19 +183,19 @@ def _assign(
     return assigned
 
 
-def find_buffer(buffers: Sequence[Buffer], key: str | int) -> Buffer | None:
+def find_buffer(buffers: Sequence[HostBuffer], key: str | int) -> HostBuffer | None:
     """Digits alone are an index, so a buffer that is called %1 needs its percent sign."""
     text = str(key)
     index = text if text.isdecimal() else str(_matching(buffers, text))
     return next((buffer for buffer in buffers if str(buffer.index) == index), None)
 
 
-def _matching(buffers: Sequence[Buffer], name: str) -> int | None:
+def _matching(buffers: Sequence[HostBuffer], name: str) -> int | None:
     name = name.removeprefix("%")
     return next((buffer.index for buffer in buffers if buffer.name in (name, f"%{name}")), None)
 
 
-def _listed(buffers: Sequence[Buffer]) -> str:
+def _listed(buffers: Sequence[HostBuffer]) -> str:
     return ", ".join(map(str, buffers)) or "no buffer"
 
 
@@ -207,7 +213,7 @@ def _split(spec: str) -> tuple[str | None, Path]:
     return key, Path(path)
 
 
-def _inputs_in(path: Path, key: str | None, buffers: Sequence[Buffer]) -> list[_Input]:
+def _inputs_in(path: Path, key: str | None, buffers: Sequence[HostBuffer]) -> list[_Input]:
     if path.suffix.lower() not in (".npy", ".npz"):
         raise AiefoldError(f"{path} cannot be an input: the name must end in .npy or .npz")
     # Each array is named for an argument, so codes and scales are inputs in their own right.
@@ -232,7 +238,7 @@ def _inputs_in(path: Path, key: str | None, buffers: Sequence[Buffer]) -> list[_
     return inputs
 
 
-def _read(source: TensorSource, name: str, unused_scales: str | None, buffer: Buffer) -> Array:
+def _read(source: TensorSource, name: str, unused_scales: str | None, buffer: HostBuffer) -> Array:
     # Only the types of ml_dtypes lose their name in a file: such bytes are never int16 or float16.
     dtype = np.dtype(ml_dtypes.bfloat16) if buffer.type == UNTYPED else buffer.type.element
     try:

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from aiefold.analysis.dataflow.machine import Machine
 from aiefold.errors import AiefoldError
 from aiefold.lower.packed.weights_file import read_weights
+from aiefold.model.machine import Machine
 from aiefold.weights.elements import Array
 
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from aiefold.analysis.dataflow.findings import Finding, Report
 from aiefold.errors import AiefoldError, UndecidedError
+from aiefold.model.findings import Finding, Report
 
 
 def refuse(findings: Sequence[Finding]) -> None:

@@ -9,11 +9,11 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from aiefold.analysis.dataflow.host import Watcher
 from aiefold.errors import AiefoldError, UsageError
 from aiefold.lower.gathering import flat_bytes
-from aiefold.runtime.inputs import Buffer, bind_arrays, find_buffer
+from aiefold.runtime.inputs import HostBuffer, bind_arrays, find_buffer
 from aiefold.runtime.kernels import Model
+from aiefold.sim.host import Watcher
 from aiefold.weights.elements import Array, Bytes
 
 _PACKED = "packed, so plain weights would give garbage"
@@ -27,7 +27,7 @@ class Runner(ABC):
     #: The model of each external kernel, with its description. The NPU needs none.
     models: Mapping[str, Model] = MappingProxyType({})
 
-    def __init__(self, buffers: Sequence[Buffer], weights: Mapping[int, Array], *, cast: bool) -> None:
+    def __init__(self, buffers: Sequence[HostBuffer], weights: Mapping[int, Array], *, cast: bool) -> None:
         #: One that is packed or kept needs no input, and so is not marked as read.
         self.buffers = [each._replace(is_read=each.is_read and each.index not in weights) for each in buffers]
         #: From the start of the last launch to its end, without the copies.
@@ -44,7 +44,7 @@ class Runner(ABC):
             self._fill(index, weight)
 
     @abstractmethod
-    def _allocate(self, buffer: Buffer) -> Bytes:
+    def _allocate(self, buffer: HostBuffer) -> Bytes:
         """Zeros, which stay valid for as long as anyone holds them."""
 
     @abstractmethod
@@ -116,7 +116,7 @@ class Runner(ABC):
         if self._is_closed:
             raise UsageError("this design is closed; load it again")
 
-    def _find(self, argument: str | int) -> Buffer:
+    def _find(self, argument: str | int) -> HostBuffer:
         if (buffer := find_buffer(self.buffers, argument)) is None:
             raise UsageError(f"there is no argument {argument!r}: the design has {', '.join(map(str, self.buffers))}")
         return buffer
@@ -126,7 +126,7 @@ class Runner(ABC):
             self._memories[index] = self._allocate(self.buffers[index])
         return self._memories[index]
 
-    def _typed(self, buffer: Buffer) -> Array:
+    def _typed(self, buffer: HostBuffer) -> Array:
         flat = self._memory(buffer.index)[: buffer.size_bytes].view(buffer.type.element)
         return flat if -1 in buffer.type.shape else flat.reshape(buffer.type.shape)
 
@@ -140,7 +140,7 @@ class Runner(ABC):
         data = flat_bytes(np.ascontiguousarray(array))[: self.buffers[index].size_bytes]
         self._memory(index)[: len(data)] = data
 
-    def _result(self, buffer: Buffer, given: Array | None) -> Array:
+    def _result(self, buffer: HostBuffer, given: Array | None) -> Array:
         if given is None or -1 not in buffer.type.shape:
             return self._typed(buffer).copy()
         result = given.copy()

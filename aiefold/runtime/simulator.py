@@ -7,15 +7,15 @@ from pathlib import Path
 
 import numpy as np
 
-from aiefold.analysis.dataflow.host import Watcher, simulate
-from aiefold.analysis.dataflow.machine import Machine
 from aiefold.errors import AiefoldWarning
-from aiefold.runtime.inputs import Buffer, buffers_of
+from aiefold.model.machine import Machine
+from aiefold.runtime.inputs import HostBuffer, buffers_of
 from aiefold.runtime.kernels import choose_models
 from aiefold.runtime.kernels.matmul_builds import MatmulBuild
 from aiefold.runtime.packed_weights import packed_weights
 from aiefold.runtime.refusing import refuse
 from aiefold.runtime.runner import Runner
+from aiefold.sim.host import Watcher, simulate
 from aiefold.weights.elements import Bytes
 
 
@@ -39,7 +39,7 @@ class Simulator(Runner):
         self.models = choose_models(machine, kernels, None if matmul is None else MatmulBuild.parse(matmul))
         super().__init__(buffers_of(machine), packed_weights(machine, weights, layer), cast=cast)
 
-    def _allocate(self, buffer: Buffer) -> Bytes:
+    def _allocate(self, buffer: HostBuffer) -> Bytes:
         return np.zeros(buffer.size_bytes, np.uint8)
 
     def _execute(self, memories: Mapping[int, Bytes], changed: Collection[int], watcher: Watcher | None) -> float:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import cache, cached_property, partial
 
 from aiefold.weights.elements import can_hold_codes
-from aiefold.weights.schemes.layer import Layer
+from aiefold.weights.schemes.layer import QuantizedLayer
 from aiefold.weights.schemes.names import StoredWeight, is_parameter, renamed_weight, stored_weight
 from aiefold.weights.schemes.readers import READERS
 from aiefold.weights.schemes.settings import Settings, method_of, scheme_of, stores_values
@@ -45,7 +45,9 @@ class _Checkpoint:
     def quantized(self, weight: StoredWeight, _: Hints) -> Tensor:
         """Hands the weight to its scheme's reader."""
         settings, (owner, _dot, own_name) = self._settings(), weight.name.rpartition(".")
-        layer = Layer(weight.name, self._name, self._layers[owner], settings, scheme_of(settings) or weight.scheme)
+        layer = QuantizedLayer(
+            weight.name, self._name, self._layers[owner], settings, scheme_of(settings) or weight.scheme
+        )
         cannot_apply = f"aiefold cannot apply the scales in {weight.scales!r} to the codes in {weight.codes!r}"
         if not (method := method_of(settings)):
             raise layer.unsupported(f"no config.json or quant_config.json beside it names the method: {cannot_apply}")

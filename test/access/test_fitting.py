@@ -6,7 +6,7 @@ from brute_force import addresses, dims_fit
 from hypothesis import given
 from hypothesis import strategies as st
 
-from aiefold.access import DEVICES, Fields, Pattern, TileKind, fewest_dims, merge_adjacent
+from aiefold.access import DEVICES, BdLimits, Pattern, TileKind, fewest_dims, merge_adjacent
 
 # Scaled down, so that an exhaustive search is short and every limit is met often.
 TINY = DEVICES["npu2"].dmas[TileKind.SHIM]._replace(step_words=24, wrap=6)
@@ -50,7 +50,7 @@ def real_loops(dims):
 
 @given(loops(), BITS, st.booleans())
 def test_fewest_dims_equals_an_exhaustive_search(dims, bits, open_ended):
-    found = fewest_dims(pattern_of(dims), Fields(TINY, bits, 3, open_ended))
+    found = fewest_dims(pattern_of(dims), BdLimits(TINY, bits, 3, open_ended))
     legal = [form for form in every_three_loop_form(addresses(dims)) if fits(form, bits, open_ended)]
     assert (found is not None) == bool(legal)
     if legal:
@@ -61,7 +61,7 @@ def test_fewest_dims_equals_an_exhaustive_search(dims, bits, open_ended):
 
 @given(loops(), BITS)
 def test_merging_keeps_addresses_and_legality_and_leaves_nothing(dims, bits):
-    fields = Fields(TINY, bits, 3)
+    fields = BdLimits(TINY, bits, 3)
     merged = merge_adjacent(pattern_of(dims), fields)
     assert addresses(merged) == addresses(dims)
     assert merge_adjacent(Pattern(merged), fields) == merged
@@ -85,7 +85,7 @@ def test_merging_keeps_addresses_and_legality_and_leaves_nothing(dims, bits):
     ],
 )
 def test_limits_count_words(kind, bits, longest_run, longest_stride):
-    fields = Fields(DEVICES["npu2"].dmas[kind], bits, 3)
+    fields = BdLimits(DEVICES["npu2"].dmas[kind], bits, 3)
     assert fields.fit(pattern_of([(2, longest_stride), (longest_run, 1)]).dims)
     for more in range(1, 17):
         assert not fields.fit(pattern_of([(2, longest_stride), (longest_run + more, 1)]).dims)

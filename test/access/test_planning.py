@@ -8,16 +8,16 @@ from brute_force import address_array, addresses, dims_fit
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from aiefold.access import DEVICES, Fields, Pattern, TileKind
+from aiefold.access import DEVICES, BdLimits, Pattern, TileKind
 from aiefold.access.nesting import nested
-from aiefold.access.planning import Means, UnalignedError, plan
+from aiefold.access.planning import PlanLimits, UnalignedError, plan
 
 REAL = DEVICES["npu2"].dmas
 SMALL = REAL[TileKind.SHIM]._replace(length_words=10**6, step_words=40, wrap=3, iterations=3, runs_per_push=6)
 
 
 def planned(pattern, limits, bits=32, chained=16, repeats_freely=True):
-    return plan(pattern, Means(Fields(limits, bits, 3, open_ended=True), chained, repeats_freely))
+    return plan(pattern, PlanLimits(BdLimits(limits, bits, 3, open_ended=True), chained, repeats_freely))
 
 
 def moved(found, offset, limits, bits, chained, repeats_freely):

@@ -9,7 +9,7 @@ import corpus
 from explain.expanded import LOGICAL, design, memcpy
 
 import aiefold
-from aiefold.lower.page.wires import Arrow, Grid, lead
+from aiefold.report.page.wires import Arrow, Grid, lead
 
 GEMM = corpus.ROOT / "examples" / "gemm.mlir"
 

@@ -8,8 +8,8 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from aiefold.access import Dim, Pattern
-from aiefold.analysis.explanation.runs import count_runs, weighted_median
-from aiefold.lower.page.blocks import MOST_BLOCKS, lay_out
+from aiefold.report.page.blocks import MOST_BLOCKS, lay_out
+from aiefold.report.runs import count_runs, weighted_median
 
 LOOPS = st.lists(st.builds(Dim, st.integers(1, 4), st.integers(0, 9)), max_size=4).map(tuple)
 PATTERNS = st.builds(Pattern, LOOPS, st.integers(0, 12))

@@ -9,8 +9,8 @@ from commands import aiefold
 from weights.samples import refusal_of, write_checkpoint, write_gguf, write_safetensors, write_shards
 
 from aiefold import load, open_tensors, pack, pack_layout, unpack_layout
-from aiefold.analysis.dataflow.code import ValueType
-from aiefold.runtime.inputs import Buffer, bind_files
+from aiefold.model.core_code import ValueType
+from aiefold.runtime.inputs import HostBuffer, bind_files
 
 GEMM = corpus.ROOT / "examples" / "gemm.mlir"
 A, CODES = np.random.default_rng(0).integers(-99, 99, (2, 128, 128), dtype=np.int8)
@@ -60,7 +60,7 @@ def test_an_input_of_codes_is_not_cast_to_floats_without_its_scales(tmp_path):
 
     def bound(specs, **types):
         buffers = [
-            Buffer(index, name, ValueType("memref", dtype, arrays[name].shape), True, False)
+            HostBuffer(index, name, ValueType("memref", dtype, arrays[name].shape), True, False)
             for index, (name, dtype) in enumerate(types.items())
         ]
         return bind_files(buffers, specs, cast=True)

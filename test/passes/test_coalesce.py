@@ -2,8 +2,8 @@ import corpus
 import mlir.ir  # noqa: F401  With MLIR loaded, aiefold works in this process.
 import numpy as np
 import pytest
-from dataflow.random_designs import random_spec, with_object_fifos
 from passes.test_legalize import X, memcpy, with_sequence
+from sim.random_designs import random_spec, with_object_fifos
 
 from aiefold import AiefoldError, check, emit, load, optimize, run_pipeline
 

@@ -6,9 +6,9 @@ import pytest
 
 from aiefold import run_pipeline
 from aiefold.access import Dim
-from aiefold.dialect_ext.views.descriptor import Descriptor
-from aiefold.dialect_ext.views.fifo import Fifo
-from aiefold.dialect_ext.views.memcpy import Memcpy
+from aiefold.dialect_ext.views.dma_bd import BdView
+from aiefold.dialect_ext.views.fifo import FifoView
+from aiefold.dialect_ext.views.memcpy import MemcpyView
 from aiefold.errors import InternalError
 from aiefold.passes import bind
 
@@ -38,22 +38,20 @@ def memcpy(offset, rows=4):
 
 
 def test_a_lost_offset_among_ops_of_one_shape(monkeypatch):
-    sabotage(monkeypatch, Memcpy, "respell", lambda op, rewriter, offsets, *rest: (op, rewriter, [0] * 4, *rest))
+    sabotage(monkeypatch, MemcpyView, "respell", lambda op, rewriter, offsets, *rest: (op, rewriter, [0] * 4, *rest))
     with pytest.raises(InternalError, match=r"proof of 'canonicalize' failed(?s:.*)byte 256(?s:.*)byte 0"):
         run_pipeline(in_sequence("", memcpy(0) + memcpy(64)), "canonicalize")
 
 
 def test_a_shortened_task(monkeypatch):
-    sabotage(
-        monkeypatch, Descriptor, "respell", lambda bd, rewriter, dims, n, *rest: (bd, rewriter, dims, n - 1, *rest)
-    )
+    sabotage(monkeypatch, BdView, "respell", lambda bd, rewriter, dims, n, *rest: (bd, rewriter, dims, n - 1, *rest))
     with pytest.raises(InternalError, match="nothing more"):
         run_pipeline(EXAMPLE, PIPELINE)
 
 
 def test_a_fifo_that_is_transposed(monkeypatch):
     transposed = (Dim(128, 1), Dim(15, 128))
-    sabotage(monkeypatch, Fifo, "respell", lambda fifo, lists: (fifo, [transposed, *lists[1:]]))
+    sabotage(monkeypatch, FifoView, "respell", lambda fifo, lists: (fifo, [transposed, *lists[1:]]))
     with pytest.raises(InternalError, match="consumer 0 differs"):
         run_pipeline(EXAMPLE, PIPELINE)
 

@@ -6,8 +6,8 @@ import subprocess
 import corpus
 import pytest
 
-from aiefold.analysis.reading.placement import ShimEnd, UnknownPlacement, read_placement
 from aiefold.dialect_ext.reader import read_design
+from aiefold.dialect_ext.to_model.placement import ShimEnd, UnknownPlacement, read_placement
 from aiefold.dialect_ext.views.device import devices_at
 
 

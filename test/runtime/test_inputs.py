@@ -7,17 +7,17 @@ import numpy as np
 import pytest
 from ml_dtypes import bfloat16
 
-from aiefold.analysis.dataflow.code import ValueType
 from aiefold.errors import AiefoldError
-from aiefold.runtime.inputs import Buffer, bind_arrays, bind_files, output_targets
+from aiefold.model.core_code import ValueType
+from aiefold.runtime.inputs import HostBuffer, bind_arrays, bind_files, output_targets
 from aiefold.weights.npy import save_array
 
 PAIR = ValueType("memref", "int32", (2,), 32)
 BUFFERS = [
-    Buffer(0, "A", PAIR, True, False),
-    Buffer(1, "C", PAIR, False, True),
-    Buffer(2, "B", PAIR, True, False),
-    Buffer(3, None, PAIR, True, True),
+    HostBuffer(0, "A", PAIR, True, False),
+    HostBuffer(1, "C", PAIR, False, True),
+    HostBuffer(2, "B", PAIR, True, False),
+    HostBuffer(3, None, PAIR, True, True),
 ]
 ONE, TWO, THREE = (np.full(2, value, np.int32) for value in (1, 2, 3))
 
@@ -28,7 +28,7 @@ def in_empty_folder(tmp_path, monkeypatch):
 
 
 def only(dtype, *shape):
-    return [Buffer(0, "x", ValueType("memref", dtype, shape), True, False)]
+    return [HostBuffer(0, "x", ValueType("memref", dtype, shape), True, False)]
 
 
 def firsts(arrays):

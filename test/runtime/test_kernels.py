@@ -9,9 +9,9 @@ import pytest
 from ml_dtypes import bfloat16
 
 from aiefold.access import DEVICES
-from aiefold.analysis.dataflow.code import Signature, ValueType
-from aiefold.analysis.dataflow.machine import Machine
 from aiefold.errors import AiefoldError, Position, UsageError
+from aiefold.model.core_code import Signature, ValueType
+from aiefold.model.machine import Machine
 from aiefold.runtime.kernels import choose_models, load_kernels, matmul
 from aiefold.runtime.kernels.matmul_builds import MatmulBuild
 

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from ml_dtypes import bfloat16
 
 from aiefold import AiefoldError, Picker, UsageError
-from aiefold.runtime.picking import _exp2
+from aiefold.runtime.token_picker import _exp2
 
 MODES = {
     "greedy": {},

@@ -11,7 +11,7 @@ from streams import simulator as sim
 from streams.designs import BUFFER, IN, OUT, design, memcpy, words
 
 from aiefold import AiefoldError, disassemble, emit, stream_as_mlir, verify
-from aiefold.access import Fields
+from aiefold.access import BdLimits
 
 SEVEN = ", ".join(f"%b{index}: {BUFFER}" for index in range(7))
 DYNAMIC = design(memcpy([("%rows", 64), (8, 1)]), arguments=f"%a: {BUFFER}, %rows: i64")
@@ -246,13 +246,13 @@ def test_what_is_emitted_is_right(dims, element_bytes, as_task):
 
 def test_the_search_for_a_split_ends(monkeypatch):
     """735,134,400 has 1344 divisors, and no factoring of it fits."""
-    calls, fit = count(), Fields.fit
+    calls, fit = count(), BdLimits.fit
 
     def counted(*arguments):
         assert next(calls) < 100_000
         return fit(*arguments)
 
-    monkeypatch.setattr(Fields, "fit", counted)
+    monkeypatch.setattr(BdLimits, "fit", counted)
     huge = f"memref<{2**34}xi32>"
     with pytest.raises(AiefoldError, match="735134400"):
         emit(design(memcpy([(735134400, 2)], type_=huge), arguments=f"%a: {huge}"))

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 from aiefold.access import DEVICES, Device, TileKind
 from aiefold.access.registers import WORD_BITS
-from aiefold.analysis.dataflow.limits import field_faults
-from aiefold.analysis.dataflow.trace import Integers
-from aiefold.analysis.descriptors import Descriptor, Memory
-from aiefold.analysis.events import Channel
-from aiefold.analysis.transfers import DescriptorSet, Transfer
-from aiefold.analysis.verify.order import Order
+from aiefold.analysis.verify.order import SequenceOrder
+from aiefold.model.bd import Bd, Memory
+from aiefold.model.bd_faults import field_faults
+from aiefold.model.sequence import Channel
+from aiefold.model.transfers import BdWrite, Transfer
+from aiefold.sim.trace import Integers
 
 
 class Hazard(NamedTuple):
@@ -21,19 +21,19 @@ class Hazard(NamedTuple):
     key: Hashable
 
 
-def hazards_of(order: Order, done: Integers) -> Iterator[Hazard]:
+def hazards_of(order: SequenceOrder, done: Integers) -> Iterator[Hazard]:
     """`done` has, for each step, the bytes that are known to have moved by then."""
     sequence, device = order.sequence, order.sequence.device
     ends: list[list[int]] = [[0] for _ in order.columns]
     #: For each BD: how it was last set, and for each channel where its last task with that BD ends.
-    contents: dict[tuple[tuple[int, int], int], DescriptorSet] = {}
+    contents: dict[tuple[tuple[int, int], int], BdWrite] = {}
     users: dict[tuple[tuple[int, int], int], dict[int, int]] = {}
 
     def hazard(at: int, message: str, *facts: Hashable) -> Hazard:
         return Hazard(at, message, (*facts, order.pushed[at].tobytes(), order.awaited[at].tobytes()))
 
     for at, step in enumerate(order.steps):
-        if isinstance(step, DescriptorSet):
+        if isinstance(step, BdWrite):
             slot = step.tile, step.bd_id
             contents[slot] = step
             if step.descriptor and step.bd_id in sequence.static_ids.get(step.tile, ()):
@@ -57,7 +57,7 @@ def hazards_of(order: Order, done: Integers) -> Iterator[Hazard]:
                     )
 
 
-def misfits_of(order: Order, *, splits_long_repeats: bool) -> Iterator[Hazard]:
+def misfits_of(order: SequenceOrder, *, splits_long_repeats: bool) -> Iterator[Hazard]:
     device = order.sequence.device
     for at, step in enumerate(order.steps):
         if isinstance(step, Transfer) and isinstance(step.channel, Channel):
@@ -71,13 +71,13 @@ def _misfit(transfer: Transfer, device: Device, kind: TileKind, may_run_long: bo
     if transfer.runs > device.dmas[kind].runs_per_push and not may_run_long:
         return f"it runs {transfer.runs} times"
     for each in transfer.chain:
-        if isinstance(each, Descriptor):
-            anywhere = Descriptor(None, Memory("address"), each.offset_bits % WORD_BITS, *each[3:-1])
+        if isinstance(each, Bd):
+            anywhere = Bd(None, Memory("address"), each.offset_bits % WORD_BITS, *each[3:-1])
             if fault := _field_fault(anywhere, device.name, kind):
                 return fault
     return None
 
 
 @lru_cache(maxsize=4096)
-def _field_fault(descriptor: Descriptor, device_name: str, kind: TileKind) -> str | None:
+def _field_fault(descriptor: Bd, device_name: str, kind: TileKind) -> str | None:
     return next((message for _, message in field_faults(descriptor, DEVICES[device_name], kind)), None)

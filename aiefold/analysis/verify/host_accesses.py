@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from aiefold.access import Dim, Dims, Pattern
-from aiefold.analysis.dataflow.memory import split_run
-from aiefold.analysis.dataflow.races import TooLargeError, listed
-from aiefold.analysis.dataflow.trace import Integers
+from aiefold.sim.memory import split_run
+from aiefold.sim.races import TooLargeError, listed
+from aiefold.sim.trace import Integers
 
 MOST_ACCESSES = 2**22
 #: Above this many runs, the rows of a tile of a matrix count as one access.

@@ -9,14 +9,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from aiefold.analysis.dataflow.races import TooLargeError
-from aiefold.analysis.dataflow.trace import Integers, Trace
-from aiefold.analysis.descriptors import Memory
-from aiefold.analysis.events import S2MM, Channel
-from aiefold.analysis.program import Alias, Surroundings
-from aiefold.analysis.transfers import Transfer
 from aiefold.analysis.verify.host_accesses import Accesses, Sweep, accesses_of, conflicts, opening
-from aiefold.analysis.verify.order import Order
+from aiefold.analysis.verify.order import SequenceOrder
+from aiefold.model.bd import Memory
+from aiefold.model.program import Alias, Surroundings
+from aiefold.model.sequence import S2MM, Channel
+from aiefold.model.transfers import Transfer
+from aiefold.sim.races import TooLargeError
+from aiefold.sim.trace import Integers, Trace
 
 #: More than a shim was measured to read ahead of its stream, and than it may hold back from memory.
 SHIM_BUFFER_BYTES = 8192
@@ -40,7 +40,7 @@ class Conflict(NamedTuple):
 class _Precedence:
     """What comes before a byte: through the array, through a wait before its push, or through both."""
 
-    def __init__(self, order: Order, trace: Trace, *, at_most: bool = False) -> None:
+    def __init__(self, order: SequenceOrder, trace: Trace, *, at_most: bool = False) -> None:
         """With `at_most` it is all that may come first: also by back-pressure, and through the sequence's writes."""
         self._order = order
         self._trace = trace
@@ -82,7 +82,7 @@ class _Precedence:
 
 
 class HostMemory:
-    def __init__(self, old: Order, new: Order, trace: Trace) -> None:
+    def __init__(self, old: SequenceOrder, new: SequenceOrder, trace: Trace) -> None:
         self._orders = old, new
         self._trace = trace
         self._old, self._new = _Precedence(old, trace), _Precedence(new, trace)
@@ -156,7 +156,7 @@ class HostMemory:
         return conflicts(accesses, times)
 
 
-def _sweeps_by_argument(order: Order) -> dict[int, list[Sweep]]:
+def _sweeps_by_argument(order: SequenceOrder) -> dict[int, list[Sweep]]:
     sweeps: dict[int, list[Sweep]] = defaultdict(list)
     for at, step in enumerate(order.steps):
         if isinstance(step, Transfer) and isinstance(step.channel, Channel) and not step.channel.row:

@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from aiefold.access.registers import CONTROLLER_SHIFT, QUEUE_FULL_BIT, REGISTERS, WORD_BYTES, WORD_MASK, split_address
-from aiefold.analysis.dataflow.trace import Integers, Trace
-from aiefold.analysis.descriptors import Origin
-from aiefold.analysis.events import AnyChannel, BlockWrite, Channel, Opaque, Poll, RuntimeSequence, Wait, Write
-from aiefold.analysis.transfers import Step, Transfer, is_effect, names_controller
+from aiefold.model.bd import Origin
+from aiefold.model.sequence import AnyChannel, BlockWrite, Channel, Opaque, Poll, RuntimeSequence, Wait, Write
+from aiefold.model.transfers import Step, Transfer, is_effect, names_controller
+from aiefold.sim.trace import Integers, Trace
 
 
 class Effect(NamedTuple):
@@ -31,7 +31,7 @@ class Await(NamedTuple):
     end_bytes: int
 
 
-class Order:
+class SequenceOrder:
     """Each table has a column for each channel, and a row for each step and the end: how things stand before it."""
 
     def __init__(

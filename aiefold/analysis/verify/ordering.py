@@ -6,20 +6,20 @@ new wait must end, and a wait that is gone must have ordered nothing but what st
 """
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from aiefold.analysis.dataflow.findings import Finding, undecided
-from aiefold.analysis.dataflow.races import TooLargeError
-from aiefold.analysis.dataflow.trace import Integers, Trace
-from aiefold.analysis.program import Surroundings
-from aiefold.analysis.verdict import Difference, Side
 from aiefold.analysis.verify.dma_hazards import hazards_of, misfits_of
 from aiefold.analysis.verify.host_memory import Conflict, HostMemory, Truths
-from aiefold.analysis.verify.order import Effect, Order
+from aiefold.analysis.verify.order import Effect, SequenceOrder
+from aiefold.analysis.verify.verdict import Difference, Side
 from aiefold.errors import Diagnostic, Position
+from aiefold.model.findings import Finding
+from aiefold.model.program import Surroundings
+from aiefold.sim.races import TooLargeError
+from aiefold.sim.trace import Integers, Trace
 
 #: A difference is sure, and a diagnostic says what is undecided.
 Objection = Difference | Diagnostic
@@ -39,10 +39,19 @@ class _Rows(NamedTuple):
 
 
 class Ordering:
-    def __init__(self, old: Order, new: Order, surroundings: Surroundings | None, *, is_rewrite: bool) -> None:
+    def __init__(
+        self,
+        old: SequenceOrder,
+        new: SequenceOrder,
+        surroundings: Surroundings | None,
+        trace: Callable[[], Trace | Finding],
+        *,
+        is_rewrite: bool,
+    ) -> None:
         """A pass's rewrite must fit its fields, and may allow fewer timings where the old one races."""
         self._old, self._new = old, new
         self._surroundings = surroundings
+        self._trace = trace
         self._is_rewrite = is_rewrite
         self._names = [old.name_of(channel) for channel in old.columns]
 
@@ -77,11 +86,6 @@ class Ordering:
             yield from self._hangs(trace)
             yield from self._lost_waits(rows, had > new.implied(trace)[rows.new], trace)
         yield from self._hazards()
-
-    def _trace(self) -> Trace | Finding:
-        if self._surroundings is None:
-            return undecided("a stream does not show what the array does", self._old.sequence.locate(None))
-        return self._surroundings.trace()
 
     def _misfits(self, splits_long_repeats: bool) -> Iterator[Objection]:
         old, new = (misfits_of(order, splits_long_repeats=splits_long_repeats) for order in (self._old, self._new))
@@ -196,11 +200,11 @@ class Ordering:
         return Diagnostic(message, _position(self._new, step))
 
 
-def _position(order: Order, step: int) -> Position:
+def _position(order: SequenceOrder, step: int) -> Position:
     return order.sequence.locate(order.origin(step))
 
 
-def _side_of(order: Order, effect: Effect | None) -> Side:
+def _side_of(order: SequenceOrder, effect: Effect | None) -> Side:
     return Side(
         effect.text if effect else "nothing more", _position(order, effect.step if effect else len(order.steps))
     )

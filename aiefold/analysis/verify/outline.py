@@ -2,23 +2,14 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from itertools import zip_longest
-from typing import NamedTuple
 
-from aiefold.analysis.descriptors import Origin
-from aiefold.analysis.verdict import Difference, Side
+from aiefold.analysis.verify.verdict import Difference, Side
 from aiefold.errors import Diagnostic, Position
+from aiefold.model.bd import Origin
+from aiefold.model.program import Line
 
 #: Outside code, other attributes may differ in designs that do the same: depths, places, ids, addresses and names.
 _STATE = ("init", "initial_value")
-
-
-class Line(NamedTuple):
-    origin: Origin
-    name: str
-    #: Its attributes by name, and its operands, types, successors and place.
-    parts: dict[str, Hashable]
-    #: Whether a core runs it.
-    is_code: bool
 
 
 def first_departure(

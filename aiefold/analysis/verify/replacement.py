@@ -1,14 +1,22 @@
 """Can the second program's sequence and DMAs replace the first's? `outline` compares the rest of two designs."""
 
-from collections.abc import Container, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 from itertools import groupby
 
 from aiefold.access.registers import CONTROLLER_MASK, CONTROLLER_SHIFT, REGISTERS, address_of
-from aiefold.analysis.descriptor_ids import assign_ids
-from aiefold.analysis.descriptors import UNFRAMED, Descriptor, Framing, Origin
-from aiefold.analysis.equivalence import as_transfer, compare_addresses
-from aiefold.analysis.events import (
+from aiefold.analysis.verify.addresses import as_transfer, compare_addresses
+from aiefold.analysis.verify.order import SequenceOrder
+from aiefold.analysis.verify.ordering import Objection, Ordering
+from aiefold.analysis.verify.verdict import Difference, Side, Verdict
+from aiefold.errors import AiefoldError, Diagnostic
+from aiefold.model.bd import PLAIN, Bd, LocksAndPacket, Origin
+from aiefold.model.bd_ids import assign_ids
+from aiefold.model.bd_splitting import split_oversized
+from aiefold.model.findings import Finding
+from aiefold.model.program import Program, Surroundings
+from aiefold.model.sequence import (
     AnyChannel,
     Channel,
     Configure,
@@ -21,13 +29,8 @@ from aiefold.analysis.events import (
     Wait,
     Write,
 )
-from aiefold.analysis.program import Program, Surroundings
-from aiefold.analysis.splitting import split_oversized
-from aiefold.analysis.transfers import DescriptorSet, Slot, Step, Transfer, replay_with_ids
-from aiefold.analysis.verdict import Difference, Side, Verdict
-from aiefold.analysis.verify.order import Order
-from aiefold.analysis.verify.ordering import Objection, Ordering
-from aiefold.errors import AiefoldError, Diagnostic
+from aiefold.model.transfers import BdWrite, Slot, Step, Transfer, replay_with_ids
+from aiefold.sim.trace import Trace
 
 
 def can_replace(first: Program, second: Program) -> Verdict:
@@ -37,18 +40,26 @@ def can_replace(first: Program, second: Program) -> Verdict:
             if isinstance(event, Opaque) and event.text.startswith("aie.trace"):
                 message = "cannot compare a stream with trace ops that aiecc has yet to lower"
                 return Verdict(undecided=[Diagnostic(message, program.locate(event.origin))])
-    if verdict and (objection := first_objection(first, second, is_rewrite=False)):
+    if verdict and (objection := next(objections(first, second, lazy_trace(first), is_rewrite=False), None)):
         verdict.note(objection)
     return verdict
 
 
-def first_objection(first: Program, second: Program, *, is_rewrite: bool) -> Objection | None:
-    """For two whose channels move the same addresses."""
-    return next(_objections((first, second), is_rewrite), None)
+def lazy_trace(program: Program) -> Callable[[], Trace | Finding]:
+    @cache
+    def trace() -> Trace | Finding:
+        from aiefold.sim.vector_clocks import trace_of  # Most comparisons need no run, and start sooner without it.
+
+        return trace_of(program)
+
+    return trace
 
 
-def _objections(programs: tuple[Program, Program], is_rewrite: bool) -> Iterator[Objection]:
-    first, second = programs
+def objections(
+    first: Program, second: Program, trace: Callable[[], Trace | Finding], *, is_rewrite: bool
+) -> Iterator[Objection]:
+    """For two whose channels move the same addresses. Each takes for granted that there was none before it."""
+    programs = first, second
     if first.configuration and second.configuration:
         for place, dma in first.configuration.static_dmas.items():
             transfers = [[as_transfer(each)] for each in (dma, second.configuration.static_dmas[place])]
@@ -75,9 +86,9 @@ def _objections(programs: tuple[Program, Program], is_rewrite: bool) -> Iterator
     if (turns := [run.turns(designs) for run in runs])[0] != turns[1]:
         message = "channels that use locks or packets are pushed to in another order, which may settle who goes first"
         yield Diagnostic(message, second.locate(None))
-    orders = [Order(run.sequence, run.steps, old.channels) for run in runs]
+    orders = [SequenceOrder(run.sequence, run.steps, old.channels) for run in runs]
     yield from _controllers(programs, orders)
-    ordering = Ordering(orders[0], orders[1], first.surroundings, is_rewrite=is_rewrite)
+    ordering = Ordering(orders[0], orders[1], first.surroundings, trace, is_rewrite=is_rewrite)
     yield from ordering.objections(splits_long_repeats=bool(designs) and designs[-1].splits_long_repeats)
 
 
@@ -101,7 +112,7 @@ class _Run:
                 self.transfers.setdefault(step.channel, []).append(step)
         names: dict[AnyChannel, AnyChannel] = {home: name for name, home in homes.items()}
         self.channels = {channel: names.get(channel, channel) for channel in self.transfers}
-        self.has_raw_writes = any(isinstance(step, DescriptorSet) and not step.descriptor for step in self.steps)
+        self.has_raw_writes = any(isinstance(step, BdWrite) and not step.descriptor for step in self.steps)
 
     def turns(self, designs: Sequence[Surroundings]) -> list[AnyChannel]:
         """The order of the pushes that may contend with each other."""
@@ -115,7 +126,7 @@ class _Run:
 
     def watch_stray_descriptors(self, *, on_shims_too: bool) -> None:
         """One that the sequence sets and never starts may be there for a static DMA, or for its tile's core."""
-        written = {(*step.tile, step.bd_id) for step in self.steps if isinstance(step, DescriptorSet)}
+        written = {(*step.tile, step.bd_id) for step in self.steps if isinstance(step, BdWrite)}
         started = {
             (*channel.tile, bd_id)
             for channel, transfers in self.transfers.items()
@@ -169,7 +180,7 @@ def _framings(
             yield Difference(f"the locks or packets of {subject}", None, *sides)
 
 
-_Mark = tuple[int, int, int, tuple[tuple[Framing, int], ...], Hashable]
+_Mark = tuple[int, int, int, tuple[tuple[LocksAndPacket, int], ...], Hashable]
 
 
 def _marks(transfers: Sequence[Transfer], each_run: bool) -> list[tuple[_Mark, Origin]]:
@@ -178,8 +189,8 @@ def _marks(transfers: Sequence[Transfer], each_run: bool) -> list[tuple[_Mark, O
     position = 0
     for transfer in transfers:
         start, position = position, position + transfer.length_bytes
-        readable = [each for each in transfer.chain if isinstance(each, Descriptor)]
-        if not each_run and all(each.framing == UNFRAMED for each in readable):
+        readable = [each for each in transfer.chain if isinstance(each, Bd)]
+        if not each_run and all(each.framing == PLAIN for each in readable):
             continue
         chain = tuple((each.framing, each.shape.length * each.shape.element_bits) for each in readable)
         runs, origin = transfer.runs, transfer.origin
@@ -197,7 +208,7 @@ def _describe(mark: _Mark | None) -> str:
         return "nothing more"
     start, _, runs, chain, _ = mark
 
-    def one(framing: Framing, bits: int) -> str:
+    def one(framing: LocksAndPacket, bits: int) -> str:
         uses = [
             f"{name} {use.value} of lock {use.lock}"
             for name, use in zip(("acquire", "release"), framing[1:3], strict=True)
@@ -212,7 +223,7 @@ def _describe(mark: _Mark | None) -> str:
     return f"from byte {start} on, {runs} x {'; '.join(one(*each) for each in chain)}"
 
 
-def _controllers(programs: Sequence[Program], orders: Sequence[Order]) -> Iterator[Objection]:
+def _controllers(programs: Sequence[Program], orders: Sequence[SequenceOrder]) -> Iterator[Objection]:
     """A token goes to the controller that its channel was last told of. Against a design, none may be stated."""
     is_open = any(each.surroundings for each in programs) and any(
         all(ids == [None] for ids in order.controllers.values()) for order in orders

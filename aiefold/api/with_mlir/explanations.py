@@ -2,14 +2,14 @@
 
 from mlir import ir
 
-from aiefold.analysis.descriptors import Memory
-from aiefold.analysis.explanation.report import Buffer, Explanation
-from aiefold.analysis.explanation.traffic import Traffic
-from aiefold.analysis.reading.arguments import arguments_of, bound_values, buffer_numbers, check_all_bind
-from aiefold.analysis.reading.overview import Overview, named_buffer
-from aiefold.analysis.reading.programs import Entry, only_sequence
-from aiefold.analysis.transfers import Transfer, replay
 from aiefold.api.with_mlir.on_text import design_in
+from aiefold.dialect_ext.to_model.arguments import arguments_of, bound_values, buffer_numbers, check_all_bind
+from aiefold.dialect_ext.to_model.entry_points import EntryPoint, only_sequence
+from aiefold.model.bd import Memory
+from aiefold.model.transfers import Transfer, replay
+from aiefold.report.connections import Overview, named_buffer
+from aiefold.report.explanation import Explanation, NamedBuffer
+from aiefold.report.traffic import Traffic
 
 
 def read(data: bytes, name: str, bindings: dict[str, int], wanted: str | None) -> Explanation:
@@ -49,7 +49,7 @@ def _drop_parameter_writes(sequence: ir.Operation) -> None:
     sequence.walk(drop, ir.WalkOrder.POST_ORDER)
 
 
-def _host_buffers(entry: Entry, bindings: dict[str, int]) -> dict[Memory, Buffer]:
+def _host_buffers(entry: EntryPoint, bindings: dict[str, int]) -> dict[Memory, NamedBuffer]:
     arguments = arguments_of(entry.op) if entry.op else []
     bound, buffers = bound_values(entry.design, arguments, bindings), {}
     for index, number in buffer_numbers(arguments, bound, entry.device.releases).items():

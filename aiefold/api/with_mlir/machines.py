@@ -8,12 +8,12 @@ from typing import Any
 
 from mlir import ir
 
-from aiefold.analysis.dataflow.machine import Machine, as_position
-from aiefold.analysis.reading.arguments import check_all_bind
-from aiefold.analysis.reading.machine.whole import read_machine
-from aiefold.analysis.reading.programs import entries_of, only_sequence
 from aiefold.api.with_mlir.on_text import design_in
+from aiefold.dialect_ext.to_model.arguments import check_all_bind
+from aiefold.dialect_ext.to_model.entry_points import entries_of, only_sequence
+from aiefold.dialect_ext.to_model.machine.whole import read_machine
 from aiefold.errors import Position
+from aiefold.model.machine import Machine, as_position
 
 
 def read(data: bytes, name: str, bindings: dict[str, int], wanted: str | None, just_one: bool) -> list[Machine]:

@@ -1,16 +1,16 @@
 """Running passes, emitting and packing, on a design's text."""
 
 from aiefold import files
-from aiefold.analysis.packing import Packing
-from aiefold.analysis.reading.arguments import check_all_bind
-from aiefold.analysis.reading.programs import entries_of, only_sequence
-from aiefold.analysis.reading.weights.records import read_packings
 from aiefold.dialect_ext.design import Design
 from aiefold.dialect_ext.printer import PrintOptions, print_design
 from aiefold.dialect_ext.reader import read_design
+from aiefold.dialect_ext.to_model.arguments import check_all_bind
+from aiefold.dialect_ext.to_model.entry_points import entries_of, only_sequence
+from aiefold.dialect_ext.to_model.packings import read_packings
 from aiefold.errors import AiefoldError, Diagnostic, Position
 from aiefold.lower.stream import container
 from aiefold.lower.stream.emitter import emit_stream
+from aiefold.model.packing import Packing
 from aiefold.passes.driver import Pipeline
 from aiefold.passes.pipeline import Step, parse_pipeline
 
@@ -59,7 +59,7 @@ def pack_design(
     syntax: str | None,
 ) -> tuple[tuple[str, dict[str, Packing], list[int]], list[Diagnostic]]:
     """The packed design, each weight's packing by its name, and the argument that each label has there."""
-    from aiefold.passes.rescheduling import packing  # The others start sooner without it.
+    from aiefold.passes.rescheduling import pack_sequence  # The others start sooner without it.
 
     design = design_in(data, name)
     if sum(entry.op is not None for entry in entries_of(design, None)) > 1:
@@ -68,10 +68,10 @@ def pack_design(
         raise design.error(None, "the design has no runtime sequence")
     if read_packings(design, sequence):
         raise design.error(sequence.location, "this design is packed already; give the plain one")
-    indices = packing.renumber_for_binding(design, sequence, labels, bindings)
+    indices = pack_sequence.renumber_for_binding(design, sequence, labels, bindings)
     labels = list(map(str, indices))
     steps = [Step("aiefold-bind", " ".join(f"{key}={value}" for key, value in bindings.items()))] * bool(bindings)
     options = f"weights='{','.join(labels)}' keep-xclbin={keep_xclbin:d} allow-growth={allow_growth:d}"
     design = Pipeline([*steps, Step("aiefold-pack-weights", options)], syntax).run(design)
-    packings = packing.record_every_weight(design, only_sequence(design, None).op, labels)
+    packings = pack_sequence.record_every_weight(design, only_sequence(design, None).op, labels)
     return (print_design(design), packings, indices), design.remarks

@@ -3,23 +3,23 @@
 from collections.abc import Sequence
 
 from aiefold import files
-from aiefold.analysis.equivalence import compare_addresses
-from aiefold.analysis.events import Opaque, Patch, RuntimeSequence
-from aiefold.analysis.program import Program
-from aiefold.analysis.reading.arguments import check_all_bind
-from aiefold.analysis.reading.programs import Entry, entries_of, only_sequence
-from aiefold.analysis.reading.surroundings import read_program
-from aiefold.analysis.reading.weights.records import buffer_indices, read_packings
-from aiefold.analysis.reading.weights.unpacking import as_consumed
-from aiefold.analysis.verdict import Difference, Side, Verdict
+from aiefold.analysis.verify.addresses import compare_addresses
+from aiefold.analysis.verify.packed_weights import as_consumed
 from aiefold.analysis.verify.replacement import can_replace
+from aiefold.analysis.verify.verdict import Difference, Side, Verdict
 from aiefold.api.with_mlir.whole_designs import departure, difference_in_ending
 from aiefold.dialect_ext.design import Design
 from aiefold.dialect_ext.reader import read_design
+from aiefold.dialect_ext.to_model.arguments import check_all_bind
+from aiefold.dialect_ext.to_model.entry_points import EntryPoint, entries_of, only_sequence
+from aiefold.dialect_ext.to_model.packings import buffer_indices, read_packings
+from aiefold.dialect_ext.to_model.surroundings import read_program
 from aiefold.errors import UndecidedError
 from aiefold.lower.stream import container
+from aiefold.model.program import Program
+from aiefold.model.sequence import Opaque, Patch, RuntimeSequence
 
-_Side = Entry | RuntimeSequence
+_Side = EntryPoint | RuntimeSequence
 
 
 def verify(
@@ -34,11 +34,11 @@ def verify(
     else:
         pairs, entries = [(_only(first, wanted), _only(second, wanted))], []
         _check_flows(*pairs[0], flow, verdict)
-    check_all_bind([side.op for pair in pairs for side in pair if isinstance(side, Entry) and side.op], bindings)
+    check_all_bind([side.op for pair in pairs for side in pair if isinstance(side, EntryPoint) and side.op], bindings)
     configured: set[str] = set()
     verdicts = []
     for pair in pairs:
-        device = pair[0].device.name if all(isinstance(side, Entry) for side in pair) else None
+        device = pair[0].device.name if all(isinstance(side, EntryPoint) for side in pair) else None
         verdicts.append(_compare(pair, bindings, device not in {None, *configured}, transfers_only))
         configured.add(device or "")
     if entries and verdict and not transfers_only:
@@ -62,7 +62,9 @@ def _compare(pair: tuple[_Side, _Side], bindings: dict[str, int], configured: bo
     return found
 
 
-def _compare_the_rest(pairs: Sequence[tuple[Entry, Entry]], verdicts: list[Verdict], bindings: dict[str, int]) -> None:
+def _compare_the_rest(
+    pairs: Sequence[tuple[EntryPoint, EntryPoint]], verdicts: list[Verdict], bindings: dict[str, int]
+) -> None:
     """Changes the verdicts. Sequences that cannot be followed are the same if they are written alike."""
     if any(found.differences for found in verdicts):
         return
@@ -96,7 +98,7 @@ def _only(read: Design | RuntimeSequence, wanted: str | None) -> _Side:
 
 
 def _programs(pair: tuple[_Side, _Side], bindings: dict[str, int], *, configured: bool) -> list[Program]:
-    entries = [side for side in pair if isinstance(side, Entry) and side.op]
+    entries = [side for side in pair if isinstance(side, EntryPoint) and side.op]
     packings = [read_packings(entry.design, entry.op) for entry in entries]
     if len(entries) == 2 and packings[0] != packings[1]:
         # One side may have lost its scalars to --bind, so the same index can be another buffer.
@@ -109,13 +111,13 @@ def _programs(pair: tuple[_Side, _Side], bindings: dict[str, int], *, configured
         ]
     return [
         read_program(side, bindings, configured=configured)
-        if isinstance(side, Entry)
+        if isinstance(side, EntryPoint)
         else Program(side.locate, side, None)
         for side in pair
     ]
 
 
-def _paired(first: Design, second: Design, wanted: str | None, verdict: Verdict) -> list[tuple[Entry, Entry]]:
+def _paired(first: Design, second: Design, wanted: str | None, verdict: Verdict) -> list[tuple[EntryPoint, EntryPoint]]:
     """By name, unless each design has just one."""
     entries = [entries_of(design, wanted) for design in (first, second)]
     if len(entries[0]) == len(entries[1]) == 1:
@@ -130,8 +132,8 @@ def _paired(first: Design, second: Design, wanted: str | None, verdict: Verdict)
     return [(entry, by_name[1][name]) for name, entry in by_name[0].items() if name in by_name[1]]
 
 
-def _named(entries: list[Entry]) -> dict[str, Entry]:
-    named: dict[str, Entry] = {}
+def _named(entries: list[EntryPoint]) -> dict[str, EntryPoint]:
+    named: dict[str, EntryPoint] = {}
     for entry in entries:
         # Before 1.3, devices and sequences needed no names.
         named[f"{entry.name} (number {len(named) + 1})" if entry.name in named else entry.name] = entry
@@ -142,7 +144,7 @@ def _check_flows(first: _Side, second: _Side, flow: str | None, verdict: Verdict
     """A stream for the wrong flow moves its sixth and later buffers 2 GiB off."""
     flows = []
     for side in (first, second):
-        stated = side.op.attributes.get("aiefold.flow") if isinstance(side, Entry) and side.op else None
+        stated = side.op.attributes.get("aiefold.flow") if isinstance(side, EntryPoint) and side.op else None
         flows.append(
             side.flow if isinstance(side, RuntimeSequence) else flow or (stated and stated.value) or container.XCLBIN
         )
@@ -159,7 +161,7 @@ def _check_flows(first: _Side, second: _Side, flow: str | None, verdict: Verdict
             container.ELF: "patches that are 2 GiB off with an xclbin; for the full-ELF flow, give --flow=elf",
         }
         places = [
-            side.design.locate(None) if isinstance(side, Entry) else late[-index]
+            side.design.locate(None) if isinstance(side, EntryPoint) else late[-index]
             for index, side in enumerate((first, second))
         ]
         sides = (Side(texts.get(str(each), str(each)), place) for each, place in zip(flows, places, strict=True))

@@ -3,18 +3,19 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from aiefold.analysis.reading.outline import read_outline
-from aiefold.analysis.reading.programs import Entry
-from aiefold.analysis.verdict import Difference, Side
-from aiefold.analysis.verify.outline import Line, first_departure
+from aiefold.analysis.verify.outline import first_departure
+from aiefold.analysis.verify.verdict import Difference, Side
 from aiefold.dialect_ext.design import Design
 from aiefold.dialect_ext.syntax.releases import TARGETS
+from aiefold.dialect_ext.to_model.entry_points import EntryPoint
+from aiefold.dialect_ext.to_model.outline import read_outline
 from aiefold.dialect_ext.views.device import devices_at
 from aiefold.errors import AiefoldError, Diagnostic
+from aiefold.model.program import Line
 
 
 def departure(
-    designs: Sequence[Design], compared: Sequence[Sequence[Entry]], *, literal: bool
+    designs: Sequence[Design], compared: Sequence[Sequence[EntryPoint]], *, literal: bool
 ) -> Difference | Diagnostic | None:
     """Leaves out the sequences that each has had `compared`. With `literal`, also dimensions must be written alike."""
     locates = [design.locate for design in designs]
@@ -33,12 +34,12 @@ def departure(
         return found
 
 
-def _outline(design: Design, compared: Sequence[Entry], literal: bool) -> list[Line]:
+def _outline(design: Design, compared: Sequence[EntryPoint], literal: bool) -> list[Line]:
     devices = [device for device, _ in devices_at(design.module, design.releases)]
     return read_outline(design.module, devices, {entry.op for entry in compared}, literal=literal)
 
 
-def _canonical(design: Design, compared: Sequence[Entry], target: str | None, literal: bool) -> Design:
+def _canonical(design: Design, compared: Sequence[EntryPoint], target: str | None, literal: bool) -> Design:
     """A copy, as MLIR's canonicalizer and our proved folds leave it. A plugin's patterns take no part."""
     from aiefold.dialect_ext.conversion.convert import convert  # Equal designs need none of these.
     from aiefold.passes.base import Schedule
@@ -65,10 +66,10 @@ def _canonical(design: Design, compared: Sequence[Entry], target: str | None, li
     return copy
 
 
-def difference_in_ending(pair: Sequence[Entry], bindings: dict[str, int]) -> Difference | None:
+def difference_in_ending(pair: Sequence[EntryPoint], bindings: dict[str, int]) -> Difference | None:
     """Where `check` finds one sound, and an error in the other."""
-    from aiefold.analysis.dataflow.host import simulate
-    from aiefold.analysis.reading.machine.whole import read_machine
+    from aiefold.dialect_ext.to_model.machine.whole import read_machine
+    from aiefold.sim.host import simulate
 
     reports = [simulate(read_machine(entry.copy(), bindings)) for entry in pair]
     if {report.outcome for report in reports} != {"sound", "faulty"}:

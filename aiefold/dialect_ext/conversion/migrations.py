@@ -10,8 +10,8 @@ from aiefold.dialect_ext.syntax.op_syntax import OpSyntax
 from aiefold.dialect_ext.syntax.releases import TARGETS
 from aiefold.dialect_ext.syntax.stand_ins import DEVICE, SUBVIEW_TYPE
 from aiefold.dialect_ext.value_names import location_naming, result_names
-from aiefold.dialect_ext.views.descriptor import i32, with_constants_inline
 from aiefold.dialect_ext.views.device import children, enum_case
+from aiefold.dialect_ext.views.dma_bd import i32, with_constants_inline
 from aiefold.dialect_ext.views.values import buffer_of, constant, defining_op, integer, symbol_name
 
 ACCESS = "aie.objectfifo.subview.access"

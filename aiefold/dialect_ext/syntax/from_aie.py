@@ -59,17 +59,17 @@ class _GenericHead(NamedTuple):
 
 def translate(text: str) -> tuple[str, Spelling]:
     """Raises ExpectedError or NotInTableError. The text must have been through `hold_types`."""
-    translator = _Translator(text, Spelling())
+    translator = _FromAie(text, Spelling())
     translated = translator.run()
     if translator.likely.isdisjoint(translator.spelling.releases):
         # An op that suits several releases was taken for one that the rest of the text rules out.
-        translator = _Translator(text, Spelling(translator.spelling.releases))
+        translator = _FromAie(text, Spelling(translator.spelling.releases))
         translated = translator.run()
     translator.spelling.narrow(translator.likely)
     return translated, translator.spelling
 
 
-class _Translator:
+class _FromAie:
     def __init__(self, text: str, spelling: Spelling) -> None:
         self.text = text
         self.spelling = spelling

@@ -43,10 +43,10 @@ class _Open(NamedTuple):
 
 
 def translate(text: str, spelling: Spelling, *, generic_form: bool = False) -> str:
-    return restore_types(_Translator(spelling, generic_form).run(text))
+    return restore_types(_ToAie(spelling, generic_form).run(text))
 
 
-class _Translator:
+class _ToAie:
     def __init__(self, spelling: Spelling, generic_form: bool) -> None:
         self._spelling = spelling
         self._generic_form = generic_form

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from mlir import ir
 
-from aiefold.access import DEVICES, Device, Fields, TileKind
+from aiefold.access import DEVICES, BdLimits, Device, TileKind
 from aiefold.dialect_ext.syntax.kinds import KINDS
 from aiefold.dialect_ext.syntax.releases import Releases, until
 from aiefold.dialect_ext.syntax.stand_ins import DEVICE
@@ -148,14 +148,14 @@ class DeviceView:
     def tile_of(self, op: ir.Operation) -> Tile | None:
         return self.tile(op.operands[0]) if len(op.operands) else None
 
-    def runtime_fields(self, kind: TileKind, element_bits: int) -> Fields:
+    def runtime_fields(self, kind: TileKind, element_bits: int) -> BdLimits:
         """mlir-aie gives a memcpy or a task three dimensions on every tile; a fourth is the iteration."""
-        return Fields(self.model.dmas[kind], element_bits, dimensions=3, open_ended=True)
+        return BdLimits(self.model.dmas[kind], element_bits, dimensions=3, open_ended=True)
 
-    def static_fields(self, kind: TileKind, element_bits: int) -> Fields:
+    def static_fields(self, kind: TileKind, element_bits: int) -> BdLimits:
         """For a static BD or an ObjectFifo, where mlir-aie's verifier is stricter than the hardware."""
         limits = self.model.dmas[kind]
-        fields = Fields(limits, element_bits, limits.dimensions)
+        fields = BdLimits(limits, element_bits, limits.dimensions)
         if self.releases & until("1.4"):
             fields = fields._replace(size_elements=512, stride_elements=2**19 - 1)
         if "1.4.3" in self.releases:

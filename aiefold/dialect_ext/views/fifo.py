@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from mlir import ir
 
-from aiefold.access import Dim, Dims, Fields, Pattern, TileKind
+from aiefold.access import BdLimits, Dim, Dims, Pattern, TileKind
 from aiefold.dialect_ext.syntax import structs
 from aiefold.dialect_ext.views.device import DeviceView, Tile
-from aiefold.dialect_ext.views.values import Buffer, integer, symbol_name
+from aiefold.dialect_ext.views.values import MemrefSize, integer, symbol_name
 
 NAME = "aie.objectfifo"
 
@@ -23,12 +23,12 @@ UNDERSTOOD = frozenset(
 LINK_ATTRIBUTES = frozenset({"fifoIns", "fifoOuts", "src_offsets", "dst_offsets"})
 
 
-class End(NamedTuple):
+class FifoEndView(NamedTuple):
     """The producer or one consumer."""
 
     tile: Tile
     dims: Dims
-    fields: Fields
+    fields: BdLimits
     #: The length of each descriptor that gets these dimensions: an object's, or in a link each segment's.
     #: Empty where that is not known, or padding or windows depend on the dimensions as they are.
     lengths: tuple[int, ...]
@@ -42,13 +42,13 @@ class End(NamedTuple):
         return set(self.lengths) == {self.pattern.length}
 
 
-class Fifo(NamedTuple):
+class FifoView(NamedTuple):
     op: ir.Operation
     #: The producer, then the consumers.
-    ends: Sequence[End]
+    ends: Sequence[FifoEndView]
 
     @classmethod
-    def of(cls, op: ir.Operation, device: DeviceView) -> "Fifo | None":
+    def of(cls, op: ir.Operation, device: DeviceView) -> "FifoView | None":
         """None as well for an ObjectFifo that has no dimensions."""
         lists = dimension_lists(op)
         if not lists or not any(lists) or not UNDERSTOOD.issuperset(op.attributes.keys()):
@@ -84,7 +84,7 @@ def dimension_lists(op: ir.Operation) -> list[Dims] | None:
     return lists + [()] * (len(op.operands) - len(lists))
 
 
-def ends_of(op: ir.Operation, lists: list[Dims], device: DeviceView) -> list[End] | None:
+def ends_of(op: ir.Operation, lists: list[Dims], device: DeviceView) -> list[FifoEndView] | None:
     ends = []
     for index, (value, dims) in enumerate(zip(op.operands, lists, strict=True)):
         tile, object_ = device.tile(value), _object(op, device, consumer=index > 0)
@@ -92,11 +92,11 @@ def ends_of(op: ir.Operation, lists: list[Dims], device: DeviceView) -> list[End
             return None
         padded = index == 0 and "padDimensions" in op.attributes
         lengths = () if padded else _lengths(op, index, tile, object_, device)
-        ends.append(End(tile, dims, device.static_fields(tile.kind, object_.element_bits), lengths))
+        ends.append(FifoEndView(tile, dims, device.static_fields(tile.kind, object_.element_bits), lengths))
     return ends
 
 
-def _object(fifo: ir.Operation, device: DeviceView, *, consumer: bool) -> Buffer | None:
+def _object(fifo: ir.Operation, device: DeviceView, *, consumer: bool) -> MemrefSize | None:
     attributes = fifo.attributes
     held = attributes.get("consumerElemType" if consumer and "consumerElemType" in attributes else "elemType")
     if not isinstance(held, ir.TypeAttr) or not isinstance(held.value, ir.TupleType) or held.value.num_types != 2:
@@ -104,7 +104,7 @@ def _object(fifo: ir.Operation, device: DeviceView, *, consumer: bool) -> Buffer
     return device.buffer_of(held.value.get_type(1))
 
 
-def _lengths(fifo: ir.Operation, end: int, tile: Tile, object_: Buffer, device: DeviceView) -> tuple[int, ...]:
+def _lengths(fifo: ir.Operation, end: int, tile: Tile, object_: MemrefSize, device: DeviceView) -> tuple[int, ...]:
     if object_.elements is None:
         return ()
     name = symbol_name(fifo.attributes.get("sym_name"))

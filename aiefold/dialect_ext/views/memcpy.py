@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from mlir import ir, rewrite
 
-from aiefold.access import Fields, Pattern, TileKind
+from aiefold.access import BdLimits, Pattern, TileKind
 from aiefold.dialect_ext.syntax.op_syntax import SEGMENTS
 from aiefold.dialect_ext.views.channels import runs_are_invisible
 from aiefold.dialect_ext.views.device import DeviceView
@@ -21,7 +21,7 @@ UNDERSTOOD = frozenset(
 PADDING = frozenset(f"d{axis}_zero_{side}" for axis in range(3) for side in ("before", "after"))
 
 
-class Memcpy(NamedTuple):
+class MemcpyView(NamedTuple):
     op: ir.Operation
     device: DeviceView
     #: Each offset counts turns of its dimension.
@@ -32,7 +32,7 @@ class Memcpy(NamedTuple):
     element_bits: int
 
     @classmethod
-    def of(cls, op: ir.Operation, device: DeviceView) -> "Memcpy | None":
+    def of(cls, op: ir.Operation, device: DeviceView) -> "MemcpyView | None":
         attributes = op.attributes
         for name in set(attributes.keys()) - UNDERSTOOD:
             if name not in PADDING or integer(attributes[name]) != 0:
@@ -50,7 +50,7 @@ class Memcpy(NamedTuple):
         return cls(op, device, offsets, sizes, strides, buffer.element_bits)
 
     @property
-    def fields(self) -> Fields:
+    def fields(self) -> BdLimits:
         return self.device.runtime_fields(TileKind.SHIM, self.element_bits)
 
     @property

@@ -60,13 +60,13 @@ def constant_list(attribute: ir.Attribute | None, operands: Sequence[ir.Value] =
     return tuple(entries) if min(entries, default=0) >= 0 else None
 
 
-class Buffer(NamedTuple):
+class MemrefSize(NamedTuple):
     element_bits: int
     #: None where the shape is not static.
     elements: int | None
 
 
-def buffer_of(type_: ir.Type) -> Buffer | None:
+def buffer_of(type_: ir.Type) -> MemrefSize | None:
     if not isinstance(type_, ir.MemRefType | ir.UnrankedMemRefType):
         return None
     element, lanes = type_.element_type, 1
@@ -75,4 +75,4 @@ def buffer_of(type_: ir.Type) -> Buffer | None:
     if not isinstance(element, ir.IntegerType | ir.FloatType) or not element.width:
         return None
     is_static = isinstance(type_, ir.MemRefType) and type_.has_static_shape
-    return Buffer(element.width * lanes, prod(type_.shape) if is_static else None)
+    return MemrefSize(element.width * lanes, prod(type_.shape) if is_static else None)

@@ -8,7 +8,7 @@ from ml_dtypes import bfloat16
 from aiefold.access import WORD_BITS, Pattern
 from aiefold.errors import UsageError
 from aiefold.lower.gathering import flat_bytes, gather
-from aiefold.lower.layouts.four_bit import Fields, Formula, FourBit, pair_codes
+from aiefold.lower.layouts.four_bit import Formula, FourBit, FourBitFields, pair_codes
 from aiefold.lower.layouts.tiling import Level, Sides, tiling, ungather
 from aiefold.weights.elements import Bytes, unpack_bits
 
@@ -45,17 +45,17 @@ class Awq(FourBit):
     def tile_bytes(self) -> int:
         return self._ends[-1]
 
-    def assemble(self, fields: Fields, tiles: Bytes) -> None:
+    def assemble(self, fields: FourBitFields, tiles: Bytes) -> None:
         codes, groups = self._patterns((fields.codes.shape[0], fields.codes.shape[1]))
         codes_end, scales_end, _ = self._ends
         pair_codes(gather(fields.codes, [codes]), tiles, 0)
         tiles[:, codes_end:scales_end] = flat_bytes(gather(fields.scales, [groups])).reshape(len(tiles), -1)
         tiles[:, scales_end:] = gather(fields.offsets.astype(np.uint8), [groups]).reshape(len(tiles), -1)
 
-    def take_apart(self, tiles: Bytes, shape: Sides) -> Fields:
+    def take_apart(self, tiles: Bytes, shape: Sides) -> FourBitFields:
         codes, groups = self._patterns(shape)
         codes_end, scales_end, _ = self._ends
-        return Fields(
+        return FourBitFields(
             ungather(unpack_bits(tiles[:, :codes_end], 4), codes).reshape(shape),
             ungather(tiles[:, codes_end:scales_end].copy().view(bfloat16), groups).reshape(shape[0], -1),
             ungather(tiles[:, scales_end:].astype(bfloat16), groups).reshape(shape[0], -1),

@@ -28,7 +28,7 @@ _SIGN = 8
 _WAY_OUT = "; the option requantize rounds its values anew"
 
 
-class Fields(NamedTuple):
+class FourBitFields(NamedTuple):
     #: [N][K], one to a byte.
     codes: Bytes
     #: [N][groups], bfloat16. The offsets are zero points or minimums, as the formula says.
@@ -60,11 +60,11 @@ class FourBit(Layout):
     def tile_bytes(self) -> int: ...
 
     @abstractmethod
-    def assemble(self, fields: Fields, tiles: Bytes) -> None:
+    def assemble(self, fields: FourBitFields, tiles: Bytes) -> None:
         """Fills `tiles`, which has a row for each."""
 
     @abstractmethod
-    def take_apart(self, tiles: Bytes, shape: Sides) -> Fields: ...
+    def take_apart(self, tiles: Bytes, shape: Sides) -> FourBitFields: ...
 
     @property
     def multiples(self) -> Sides:
@@ -90,7 +90,7 @@ class FourBit(Layout):
         def encode_band(band: slice) -> None:
             part = values[band.start * height : band.stop * height]
             scales, offsets = np.empty((2, len(part), width // group), bfloat16)
-            fields = Fields(np.empty(part.shape, np.uint8), scales, offsets)
+            fields = FourBitFields(np.empty(part.shape, np.uint8), scales, offsets)
             if not _kernel.quantize(flat_bytes(part), part.itemsize, group, _NATIVE[formula], *map(flat_bytes, fields)):
                 raise unencodable(matrix)
             self.assemble(fields, rows[band].reshape(-1, self.tile_bytes))
@@ -130,7 +130,7 @@ def _transposed(matrix: Array) -> Array:
     return gather(matrix, [tiling((rows, columns), Level((1, 1), column_major=True))]).reshape(columns, rows)
 
 
-def _moved(weight: QuantizedTensor, shape: Sides, formula: Formula, group: int) -> Fields:
+def _moved(weight: QuantizedTensor, shape: Sides, formula: Formula, group: int) -> FourBitFields:
     if weight.bits != 4 or weight.zero_points.max() > 15:
         raise AiefoldError(f"the source's codes and zero points do not fit 4 bits{_WAY_OUT}")
     if weight.group_size % group:
@@ -159,7 +159,7 @@ def _moved(weight: QuantizedTensor, shape: Sides, formula: Formula, group: int) 
         )
         for field in (scales, offsets)
     )
-    return Fields(codes ^ np.uint8(_SIGN) if formula == "signed" else codes, scales, offsets)
+    return FourBitFields(codes ^ np.uint8(_SIGN) if formula == "signed" else codes, scales, offsets)
 
 
 def _as_bfloat16(values: Array, what: str) -> Array:

@@ -7,7 +7,7 @@ from ml_dtypes import bfloat16
 
 from aiefold.access import Pattern
 from aiefold.lower.gathering import flat_bytes, gather
-from aiefold.lower.layouts.four_bit import Fields, Formula, FourBit, pair_codes
+from aiefold.lower.layouts.four_bit import Formula, FourBit, FourBitFields, pair_codes
 from aiefold.lower.layouts.tiling import Level, Sides, tiling, ungather
 from aiefold.weights.elements import Bytes, unpack_bits
 
@@ -38,19 +38,19 @@ class Q4nx(FourBit):
     def tile_bytes(self) -> int:
         return _BLOCK_BYTES
 
-    def assemble(self, fields: Fields, tiles: Bytes) -> None:
+    def assemble(self, fields: FourBitFields, tiles: Bytes) -> None:
         codes, groups = self._patterns((fields.codes.shape[0], fields.codes.shape[1]))
         pair_codes(gather(fields.codes, [codes]), tiles, _CODES_START)
         for place, field in ((_SCALES, fields.scales), (_OFFSETS, fields.offsets)):
             tiles[:, place] = flat_bytes(gather(field, [groups])).reshape(len(tiles), -1)
 
-    def take_apart(self, tiles: Bytes, shape: Sides) -> Fields:
+    def take_apart(self, tiles: Bytes, shape: Sides) -> FourBitFields:
         codes, groups = self._patterns(shape)
         scales, offsets = (
             ungather(tiles[:, place].copy().view(bfloat16), groups).reshape(shape[0], -1)
             for place in (_SCALES, _OFFSETS)
         )
-        return Fields(ungather(unpack_bits(tiles[:, _CODES_START:], 4), codes).reshape(shape), scales, offsets)
+        return FourBitFields(ungather(unpack_bits(tiles[:, _CODES_START:], 4), codes).reshape(shape), scales, offsets)
 
     def _patterns(self, shape: Sides) -> tuple[Pattern, Pattern]:
         """Of the codes, and of what each group has."""

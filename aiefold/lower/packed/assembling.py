@@ -8,10 +8,10 @@ import numpy as np
 
 from aiefold.access import Pattern
 from aiefold.access.composing import IrregularError, gathered
-from aiefold.analysis.packing import Packing
 from aiefold.errors import AiefoldError
 from aiefold.lower.gathering import gather
 from aiefold.lower.packed.requests import Weight
+from aiefold.model.packing import Packing
 from aiefold.weights.elements import Array, DType, is_ml_dtype
 
 _CHUNK_ELEMENTS = 2**18

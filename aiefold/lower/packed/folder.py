@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aiefold.analysis.packing import Packing
 from aiefold.lower.packed.assembling import Part, packed
 from aiefold.lower.packed.layers import check_layers_agree
 from aiefold.lower.packed.requests import Weight
 from aiefold.lower.packed.selecting import select
 from aiefold.lower.packed.swapping import replacing_together
-from aiefold.lower.packed.weights_file import DESIGN_FILE, WEIGHTS_FILE, Entry, write_weights
+from aiefold.lower.packed.weights_file import DESIGN_FILE, WEIGHTS_FILE, StoredTensor, write_weights
+from aiefold.model.packing import Packing
 from aiefold.weights.elements import Array
 from aiefold.weights.opening import open_tensors
 
@@ -49,7 +49,9 @@ def write_folder(
             sources = [each[place % len(each)] for each in found]
             number = next((each.layer.number for each in sources if each.layer and each.layer.number is not None), None)
             key = name if layers == 1 else f"{name}.{number}"
-            planned.append((Entry(key, weights[name][0], number, [each.label for each in sources]), name, sources))
+            planned.append(
+                (StoredTensor(key, weights[name][0], number, [each.label for each in sources]), name, sources)
+            )
     written: list[PackedTensor] = []
 
     def arrays() -> Iterator[Array]:

@@ -9,8 +9,8 @@ from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
-from aiefold.analysis.packing import Packing
 from aiefold.errors import AiefoldError, Position
+from aiefold.model.packing import Packing
 from aiefold.weights.elements import Array
 from aiefold.weights.opening import open_tensors
 from aiefold.weights.safetensors import SafetensorsFile, type_code
@@ -23,7 +23,7 @@ _VERSION_KEY, _TENSORS_KEY = "aiefold.format", "aiefold.tensors"
 _ALIGNMENT_BYTES = 64
 
 
-class Entry(NamedTuple):
+class StoredTensor(NamedTuple):
     name: str
     packing: Packing
     #: None for a tensor that every layer has.
@@ -31,7 +31,7 @@ class Entry(NamedTuple):
     sources: list[str]
 
 
-def write_weights(stream: BinaryIO, entries: Sequence[Entry], arrays: Iterable[Array]) -> None:
+def write_weights(stream: BinaryIO, entries: Sequence[StoredTensor], arrays: Iterable[Array]) -> None:
     """Each array is taken when its turn comes, so only one is in memory at a time."""
     stream.write(_header(entries, ["0" * 64] * len(entries)))
     hashes = []
@@ -43,7 +43,7 @@ def write_weights(stream: BinaryIO, entries: Sequence[Entry], arrays: Iterable[A
     stream.write(_header(entries, hashes))
 
 
-def _header(entries: Sequence[Entry], hashes: list[str]) -> bytes:
+def _header(entries: Sequence[StoredTensor], hashes: list[str]) -> bytes:
     described = {
         name: {
             "argument": packing.argument,

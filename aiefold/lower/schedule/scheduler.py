@@ -8,62 +8,73 @@ from collections import defaultdict, deque
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
-from aiefold.analysis.dataflow.trace import Trace
-from aiefold.analysis.descriptors import Origin
-from aiefold.lower.schedule.legalizing import Budget, PlanError
-from aiefold.lower.schedule.model import Action, Await, Cost, Free, Item, Job, Keep, Lane, Push, WaitFor
+from aiefold.lower.schedule.items import (
+    Action,
+    AwaitItem,
+    ChannelQueue,
+    Cost,
+    Free,
+    Item,
+    KeptOp,
+    PushItem,
+    ScheduledPush,
+    WaitFor,
+)
+from aiefold.lower.schedule.split_transfers import Budget, PlanError
+from aiefold.model.bd import Origin
+from aiefold.sim.trace import Trace
 
 
-class Schedule(NamedTuple):
+class ScheduledSequence(NamedTuple):
     actions: list[Action]
     #: The first job that found no room where it stood.
-    held_back: Job | None
+    held_back: PushItem | None
 
     @property
     def has_tasks(self) -> bool:
-        return any(isinstance(each, Push) and not each.job.is_memcpy for each in self.actions)
+        return any(isinstance(each, ScheduledPush) and not each.job.is_memcpy for each in self.actions)
 
     @property
     def cost(self) -> Cost:
-        pushes = [each for each in self.actions if isinstance(each, Push)]
+        pushes = [each for each in self.actions if isinstance(each, ScheduledPush)]
         waits = sum(isinstance(each, WaitFor) for each in self.actions)
         return Cost(
             sum(each.job.descriptors for each in pushes), len(pushes), sum(each.token for each in pushes), waits
         )
 
 
-def schedule(items: Sequence[Item], budget: Budget, trace: Trace | None) -> Schedule:
+def schedule(items: Sequence[Item], budget: Budget, trace: Trace | None) -> ScheduledSequence:
     scheduler = _Scheduler(items, budget, trace)
     for item in items:
-        if isinstance(item, Job):
+        if isinstance(item, PushItem):
             scheduler.add(item)
-        elif isinstance(item, Await):
+        elif isinstance(item, AwaitItem):
             scheduler.settle(item)
         else:
             scheduler.keep(item)
     scheduler.push_all()
     scheduler.actions += [Free(push) for queue in scheduler.open.values() for push in queue if not push.job.is_memcpy]
-    return Schedule(scheduler.actions, scheduler.held_back)
+    return ScheduledSequence(scheduler.actions, scheduler.held_back)
 
 
 class _Scheduler:
     def __init__(self, items: Sequence[Item], budget: Budget, trace: Trace | None) -> None:
         self._budget = budget
         self._trace = trace
-        self._awaited = {(item.lane, item.position_bytes) for item in items if isinstance(item, Await)}
-        self._totals: dict[Lane, int] = defaultdict(int)
-        for job in (item for item in items if isinstance(item, Job)):
+        self._awaited = {(item.lane, item.position_bytes) for item in items if isinstance(item, AwaitItem)}
+        self._totals: dict[ChannelQueue, int] = defaultdict(int)
+        for job in (item for item in items if isinstance(item, PushItem)):
             self._totals[job.lane] += job.length_bytes
-        self._pushed_bytes: dict[Lane, int] = defaultdict(int)
+        self._pushed_bytes: dict[ChannelQueue, int] = defaultdict(int)
         self._taken: dict[Hashable, set[int]] = defaultdict(set)
         #: The lanes that have jobs which found no room.
-        self._pending: dict[Lane, deque[Job]] = {}
+        self._pending: dict[ChannelQueue, deque[PushItem]] = {}
         #: The pushes that are not known to be done.
-        self.open: dict[Lane, deque[Push]] = defaultdict(deque)
+        self.open: dict[ChannelQueue, deque[ScheduledPush]] = defaultdict(deque)
         self.actions: list[Action] = []
-        self.held_back: Job | None = None
+        self.held_back: PushItem | None = None
 
-    def add(self, job: Job) -> None:
+    def add(self, job: PushItem) -> None:
         if job.descriptors > len(job.lane.ids):
             message = f"this task has {job.descriptors} descriptors, and its channel can use {len(job.lane.ids)} ids"
             raise PlanError(message, job.origin)
@@ -71,12 +82,12 @@ class _Scheduler:
             self.held_back = self.held_back or job
             self._pending.setdefault(job.lane, deque()).append(job)
 
-    def keep(self, item: Keep) -> None:
+    def keep(self, item: KeptOp) -> None:
         if item.has_effect:
             self._before_passing()
         self.actions.append(item)
 
-    def settle(self, wait: Await) -> None:
+    def settle(self, wait: AwaitItem) -> None:
         lane, end = wait.lane, self._time(wait.lane, wait.position_bytes)
         while self._pending:
             first = min(self._pending, key=self._next_start)
@@ -96,19 +107,19 @@ class _Scheduler:
         if self._trace is None:
             self.push_all()
 
-    def _time(self, lane: Lane, position_bytes: int) -> float:
+    def _time(self, lane: ChannelQueue, position_bytes: int) -> float:
         """When the lane gets this far. Without a trace, lanes are taken to advance evenly."""
         if self._trace is None:
             return position_bytes / self._totals[lane]
         return self._trace.time(lane.channel, position_bytes)
 
-    def _next_start(self, lane: Lane) -> float:
+    def _next_start(self, lane: ChannelQueue) -> float:
         return self._time(lane, self._pushed_bytes[lane] + 1)
 
-    def _is_full(self, lane: Lane) -> bool:
+    def _is_full(self, lane: ChannelQueue) -> bool:
         return len(self.open[lane]) >= min(lane.queue_depth, self._budget.most_queued)
 
-    def _make_room(self, lane: Lane) -> None:
+    def _make_room(self, lane: ChannelQueue) -> None:
         job, usable = self._pending[lane][0], set(lane.ids)
         if self._push_next(lane):
             return
@@ -120,7 +131,7 @@ class _Scheduler:
         self._retire(oldest.job.lane, oldest.end_bytes, job.origin)
         self._push_what_fits()
 
-    def _retire(self, lane: Lane, position_bytes: int, origin: Origin) -> None:
+    def _retire(self, lane: ChannelQueue, position_bytes: int, origin: Origin) -> None:
         queue = self.open[lane]
         while queue and queue[0].end_bytes <= position_bytes:
             earlier = []
@@ -135,7 +146,7 @@ class _Scheduler:
             while queue and not queue[0].token and queue[0].end_bytes <= sent.get(other.channel, 0):
                 self._release(queue.popleft(), None)
 
-    def _release(self, push: Push, wait_origin: Origin) -> None:
+    def _release(self, push: ScheduledPush, wait_origin: Origin) -> None:
         self._taken[push.job.lane.table].difference_update(push.ids)
         if push.token:
             self.actions.append(WaitFor(wait_origin, push))
@@ -153,7 +164,7 @@ class _Scheduler:
             else:
                 return
 
-    def _push_next(self, lane: Lane) -> bool:
+    def _push_next(self, lane: ChannelQueue) -> bool:
         if not self._try_push(self._pending[lane][0]):
             return False
         self._pending[lane].popleft()
@@ -161,7 +172,7 @@ class _Scheduler:
             del self._pending[lane]
         return True
 
-    def _try_push(self, job: Job) -> bool:
+    def _try_push(self, job: PushItem) -> bool:
         lane, taken = job.lane, self._taken[job.lane.table]
         wished = (each for each in job.wished_ids if each in lane.ids)
         ids = [each for each in dict.fromkeys((*wished, *lane.ids)) if each not in taken][: job.descriptors]
@@ -172,6 +183,6 @@ class _Scheduler:
         self._pushed_bytes[lane] += job.length_bytes
         # mlir-aie gives every memcpy to the host a token, and a wait must take it before it can take a later one.
         token = (job.is_memcpy and not lane.sends) or (lane, self._pushed_bytes[lane]) in self._awaited
-        self.open[lane].append(push := Push(job, ids, start, token))
+        self.open[lane].append(push := ScheduledPush(job, ids, start, token))
         self.actions.append(push)
         return True

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from aiefold.access.registers import WORD_BITS, WORD_BYTES, WORD_MASK, FieldError, split_address
-from aiefold.analysis.events import (
+from aiefold.model.sequence import (
     BlockWrite,
     Channel,
     CreateScratchpad,

@@ -7,9 +7,9 @@ from collections.abc import Callable, Sequence
 from aiefold import files
 from aiefold.access import DEVICES, Device
 from aiefold.access.registers import WORD_BYTES
-from aiefold.analysis.events import Event, Instruction, Patch, RuntimeSequence
 from aiefold.errors import AiefoldError, Position, UsageError
 from aiefold.lower.stream import codec
+from aiefold.model.sequence import Event, Instruction, Patch, RuntimeSequence
 
 HEADER_WORDS = 4
 XCLBIN, ELF = FLOWS = ("xclbin", "elf")

@@ -6,11 +6,14 @@ from contextlib import suppress
 
 from aiefold.access import WORD_BITS, Pattern, TileKind
 from aiefold.access.registers import CONTROLLER_MASK, CONTROLLER_SHIFT, REGISTERS, WORD_BYTES, FieldError, address_of
-from aiefold.analysis import register_form
-from aiefold.analysis.descriptor_ids import assign_ids
-from aiefold.analysis.descriptors import ONCE, Descriptor, Shape, Unreadable
-from aiefold.analysis.equivalence import unallocated
-from aiefold.analysis.events import (
+from aiefold.analysis.verify.addresses import unallocated
+from aiefold.errors import AiefoldError
+from aiefold.lower.stream import codec, container
+from aiefold.model import bd_registers
+from aiefold.model.bd import ONCE, Bd, Shape, Unreadable
+from aiefold.model.bd_ids import assign_ids
+from aiefold.model.bd_splitting import split_oversized
+from aiefold.model.sequence import (
     MM2S,
     AnyChannel,
     BlockWrite,
@@ -29,10 +32,7 @@ from aiefold.analysis.events import (
     Wait,
     Write,
 )
-from aiefold.analysis.splitting import split_oversized
-from aiefold.analysis.transfers import next_id
-from aiefold.errors import AiefoldError
-from aiefold.lower.stream import codec, container
+from aiefold.model.transfers import next_id
 
 _MEMCPY = "aiex.npu.dma_memcpy_nd"
 
@@ -140,24 +140,24 @@ class _Lowering:
                 raise AiefoldError(f"cannot emit this {op}: {error}", place(descriptor.origin)) from None
 
     def _descriptor(
-        self, descriptor: Descriptor, task: Task, channel: Channel, kind: TileKind, bd_id: int, following: int | None
+        self, descriptor: Bd, task: Task, channel: Channel, kind: TileKind, bd_id: int, following: int | None
     ) -> Iterator[Instruction]:
         origin, memory, offset_bits = descriptor[:3]
         registers = REGISTERS[kind]
         field = registers.descriptor.fields["address"]
-        words = register_form.encode(descriptor, self._device, kind, following)
+        words = bd_registers.encode(descriptor, self._device, kind, following)
         if descriptor.shape.padding:
             _check_padding(descriptor.shape, channel)
         start = address_of(channel.column, channel.row, registers.descriptor_at(bd_id))
         address_register = start + field.word * WORD_BYTES
-        offset_words = register_form.in_words(offset_bits, 1, "the offset")
+        offset_words = bd_registers.in_words(offset_bits, 1, "the offset")
         # mlir-aie first writes a task's own offset into the address, which what follows then replaces.
         placeholder = 0 if task.is_memcpy else (offset_bits - descriptor.base_bits) // 8
         placeholder //= WORD_BYTES if kind is TileKind.CORE else 1
         words[field.word] |= (placeholder if placeholder <= field.most else 0) << field.low
         yield BlockWrite(origin, start, tuple(words))
         if kind is not TileKind.SHIM:
-            address = register_form.address_field(descriptor, channel.tile, self._device)
+            address = bd_registers.address_field(descriptor, channel.tile, self._device)
             placed = registers.descriptor.pack({"address": address})[field.word]
             yield Write(origin, address_register, placed, field.most << field.low)
         elif memory.kind == "argument" and isinstance(memory.which, int):

@@ -5,9 +5,9 @@ from math import prod
 from typing import Any
 
 from aiefold.access.registers import CONTROLLER_MASK, REGISTERS, WORD_BYTES, split_address
-from aiefold.analysis.buffer_uses import patched_uses
-from aiefold.analysis.descriptors import Descriptor, Unreadable
-from aiefold.analysis.events import (
+from aiefold.model.bd import Bd, Unreadable
+from aiefold.model.buffer_uses import patched_uses
+from aiefold.model.sequence import (
     DIRECTIONS,
     BlockWrite,
     Other,
@@ -18,7 +18,7 @@ from aiefold.analysis.events import (
     Wait,
     Write,
 )
-from aiefold.analysis.transfers import Step, Transfer, replay
+from aiefold.model.transfers import Step, Transfer, replay
 
 Record = dict[str, Any]
 
@@ -69,7 +69,7 @@ def _step(step: Step, sequence: RuntimeSequence) -> Record:
     return record
 
 
-def _descriptor(descriptor: Descriptor | Unreadable) -> Record:
+def _descriptor(descriptor: Bd | Unreadable) -> Record:
     if isinstance(descriptor, Unreadable):
         return {"unknown": descriptor.why}
     shape, memory, framing = descriptor.shape, descriptor.memory, descriptor.framing

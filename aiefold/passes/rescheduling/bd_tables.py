@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from mlir import ir
 
 from aiefold.access import TileKind
-from aiefold.analysis.reading.placement import Placement, read_placement
+from aiefold.dialect_ext.to_model.placement import Placement, read_placement
 from aiefold.dialect_ext.views.device import DeviceView, Tile
-from aiefold.lower.schedule.model import Job
+from aiefold.lower.schedule.items import PushItem
 
 
 class BdTables(DeviceView):
@@ -27,7 +27,7 @@ class BdTables(DeviceView):
             return tile
         return Tile(tile.kind, *self._places[value]) if value in self._places else _anywhere(tile.kind)
 
-    def settle(self, jobs: Sequence[Job], *, has_ids: bool) -> None:
+    def settle(self, jobs: Sequence[PushItem], *, has_ids: bool) -> None:
         """Adjusts the lanes' tables to what is known only once the whole sequence is read."""
         lanes = {job.lane for job in jobs}
         if has_ids:

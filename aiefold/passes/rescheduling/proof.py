@@ -1,20 +1,27 @@
-"""Holds a new sequence against the old one, as `aiefold verify` would."""
+"""Holds new sequences against an old one, as `aiefold verify` would."""
 
-from aiefold.analysis.dataflow.trace import Trace
-from aiefold.analysis.equivalence import compare_addresses
-from aiefold.analysis.program import Program
+from aiefold.analysis.verify.addresses import compare_addresses
 from aiefold.analysis.verify.ordering import Objection
-from aiefold.analysis.verify.replacement import first_objection
+from aiefold.analysis.verify.replacement import lazy_trace, objections
 from aiefold.dialect_ext.design import Design
+from aiefold.model.program import Program
 from aiefold.passes.proof import require
+from aiefold.sim.trace import Trace
 
 
-def trace_of(program: Program) -> Trace | None:
-    trace = program.surroundings.trace() if program.surroundings else None
-    return trace if isinstance(trace, Trace) else None
+class SequenceProof:
+    def __init__(self, design: Design, old: Program, pass_name: str, trace: Trace | None = None) -> None:
+        """`trace` is that of another schedule of the same transfers, if there is one already."""
+        self._design = design
+        self._old = old
+        self._pass_name = pass_name
+        self._trace = (lambda: trace) if trace else lazy_trace(old)
 
+    @property
+    def trace(self) -> Trace | None:
+        return trace if isinstance(trace := self._trace(), Trace) else None
 
-def objection_to(design: Design, old: Program, new: Program, pass_name: str) -> Objection | None:
-    """A pass only proposes an order, and may have it turned down. To move other data is a fault of the pass."""
-    require(compare_addresses(old, new), design, pass_name)
-    return first_objection(old, new, is_rewrite=True)
+    def objection_to(self, new: Program) -> Objection | None:
+        """A pass only proposes an order, and may have it turned down. To move other data is a fault of the pass."""
+        require(compare_addresses(self._old, new), self._design, self._pass_name)
+        return next(objections(self._old, new, self._trace, is_rewrite=True), None)

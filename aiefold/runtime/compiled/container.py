@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
-from aiefold.analysis.events import RuntimeSequence
 from aiefold.errors import AiefoldError, Position
+from aiefold.model.sequence import RuntimeSequence
 from aiefold.runtime.compiled.region import Region
 
 XCLBIN, FULL_ELF, INSTRUCTION_ELF = "xclbin", "full ELF", "instruction ELF"

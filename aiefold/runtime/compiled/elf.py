@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 from uuid import UUID
 
 from aiefold.access.registers import DESCRIPTOR_SPACING_BYTES, WORD_BYTES
-from aiefold.analysis.events import BlockWrite, Event, Patch, RuntimeSequence
 from aiefold.errors import AiefoldError, Position
 from aiefold.lower.stream.container import ELF, XCLBIN, added_to_patch, read_stream
+from aiefold.model.sequence import BlockWrite, Event, Patch, RuntimeSequence
 from aiefold.runtime.compiled.container import (
     FULL_ELF,
     INSTRUCTION_ELF,

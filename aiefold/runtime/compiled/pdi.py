@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from aiefold.access import DEVICES
 from aiefold.access.registers import WORD_BYTES
-from aiefold.analysis.events import BlockWrite, Event, RuntimeSequence, Write
 from aiefold.errors import Position
+from aiefold.model.sequence import BlockWrite, Event, RuntimeSequence, Write
 from aiefold.runtime.compiled.region import Region
 
 _MAGIC = (0xDD, 0x11223344, 0x55667788, 0x99AABBCC)
@@ -16,17 +16,17 @@ _MASKED_WRITE, _WRITE, _BLOCK_WRITE, _PADDING = 0x102, 0x103, 0x105, 0x111
 _LONG_COMMAND = 255
 
 
-class Configuration(NamedTuple):
+class PdiConfiguration(NamedTuple):
     writes: RuntimeSequence
     #: Why the writes may not be all that it does, if so.
     doubt: str | None = None
 
 
-def unknown_configuration(why: str) -> Configuration:
-    return Configuration(_sequence("", [], lambda _: Position("")), why)
+def unknown_configuration(why: str) -> PdiConfiguration:
+    return PdiConfiguration(_sequence("", [], lambda _: Position("")), why)
 
 
-def read_pdi(pdi: Region) -> Configuration:
+def read_pdi(pdi: Region) -> PdiConfiguration:
     *magic, partitions, header_at = pdi.read("the PDI's header", "4I 12x I I")
     if tuple(magic) != _MAGIC:
         raise pdi.damaged("the PDI does not start as one")
@@ -44,7 +44,7 @@ def read_pdi(pdi: Region) -> Configuration:
     def locate(origin: object) -> Position:
         return pdi.position(origin - pdi.start if isinstance(origin, int) else 0)
 
-    return Configuration(_sequence(pdi.file, events, locate), doubt)
+    return PdiConfiguration(_sequence(pdi.file, events, locate), doubt)
 
 
 def _sequence(file: str, events: list[Event], locate: Callable[[object], Position]) -> RuntimeSequence:

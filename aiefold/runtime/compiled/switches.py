@@ -7,8 +7,8 @@ from typing import NamedTuple, Self
 
 from aiefold.access import TileKind
 from aiefold.access.registers import REGISTERS, WORD_BYTES, split_address
-from aiefold.analysis.dataflow.machine import Place, Port
-from aiefold.analysis.events import BlockWrite, Channel, RuntimeSequence, Write
+from aiefold.model.machine import Place, Port
+from aiefold.model.sequence import BlockWrite, Channel, RuntimeSequence, Write
 
 
 def _ports(**counts: int) -> list[tuple[str, int]]:
@@ -40,7 +40,7 @@ _SHIM_DMAS = {
 _ALL_IDS = frozenset(range(32))
 
 
-class Route(NamedTuple):
+class SwitchRoute(NamedTuple):
     source: Port
     target: Port
     #: The ids of the packets that take it; None for a circuit.
@@ -82,7 +82,7 @@ class Switches:
                 return bool(self._read(port.tile, index * WORD_BYTES) & _ENABLED)
         return False
 
-    def routes(self) -> list[Route]:
+    def routes(self) -> list[SwitchRoute]:
         return [
             route
             for tile in sorted(self._registers)
@@ -92,7 +92,7 @@ class Switches:
             for route in self._routes_from(tile, index)
         ]
 
-    def _routes_from(self, tile: Place, slave: int) -> Iterator[Route]:
+    def _routes_from(self, tile: Place, slave: int) -> Iterator[SwitchRoute]:
         source = self._end(tile, *_SLAVES[self._kind(tile)][slave], sends=True)
         is_circuit = not self._read(tile, _FIRST_SLAVE + slave * WORD_BYTES) & _PACKET_MODE
         seen: dict[tuple[Place, int] | Port, frozenset[int]] = defaultdict(frozenset)
@@ -108,7 +108,7 @@ class Switches:
                     seen[beyond] |= new
                     pending.append((*beyond, new))
         for target in sorted(each for each in seen if isinstance(each, Port)):
-            yield Route(
+            yield SwitchRoute(
                 source, target, None if is_circuit and seen[target] == _ALL_IDS else tuple(sorted(seen[target]))
             )
 

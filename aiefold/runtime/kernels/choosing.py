@@ -6,14 +6,14 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from aiefold.access import Device
-from aiefold.analysis.dataflow.code import Signature
-from aiefold.analysis.dataflow.machine import Machine
 from aiefold.errors import AiefoldError, Diagnostic, Position
+from aiefold.model.core_code import Signature
+from aiefold.model.machine import Machine
 from aiefold.python_files import run_python_file
 from aiefold.runtime.kernels.matmul_builds import MatmulBuild, MatmulKernel
 from aiefold.runtime.kernels.matmul_fitting import shown_build
 from aiefold.runtime.kernels.products import matmul
-from aiefold.runtime.kernels.stock import MisfitError, Model, matmul_model, stock_model
+from aiefold.runtime.kernels.stock import Model, SignatureError, matmul_model, stock_model
 
 #: In a kernels file, the dictionary for names that a public function cannot have.
 _TABLE = "KERNELS"
@@ -42,7 +42,7 @@ def choose_models(
         if isinstance(kernel, MatmulKernel):
             try:
                 models[name] = matmul_model(kernel, build or shown_build(machine, name, kernel, stock))
-            except MisfitError as misfit:
+            except SignatureError as misfit:
                 raise AiefoldError(f"with --matmul {build}, @{name} {misfit}") from None
     return {name: models[name] for name in chosen}
 
@@ -54,7 +54,7 @@ def _choose(
     if signature.name not in own:
         try:
             return stock_model(signature, device) or "is not a stock kernel"
-        except MisfitError as misfit:
+        except SignatureError as misfit:
             return f"is not the stock kernel of that name, which {misfit}"
     function = own[signature.name]
     try:

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aiefold.analysis.dataflow.machine import Machine
 from aiefold.errors import AiefoldError, Diagnostic
+from aiefold.model.machine import Machine
 from aiefold.runtime.kernels.matmul_builds import MatmulBuild, MatmulKernel
 from aiefold.runtime.kernels.matmul_probing import TileSum, probe
 from aiefold.runtime.kernels.products import untile

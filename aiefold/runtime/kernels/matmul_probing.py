@@ -13,12 +13,12 @@ from typing import NamedTuple
 import numpy as np
 
 from aiefold.access.registers import WORD_BYTES
-from aiefold.analysis.dataflow.host import simulate
-from aiefold.analysis.dataflow.machine import Argument, Machine
 from aiefold.errors import AiefoldError
 from aiefold.lower.gathering import gather
-from aiefold.runtime.inputs import Buffer, buffers_of
+from aiefold.model.machine import Argument, Machine
+from aiefold.runtime.inputs import HostBuffer, buffers_of
 from aiefold.runtime.refusing import refuse
+from aiefold.sim.host import simulate
 from aiefold.weights.elements import Array, Bytes
 
 #: The host's words are numbered from 1, and those of each tile of C from here. 0 is no label.
@@ -125,13 +125,13 @@ class _LabelledRun:
         return [TileSum(terms, _addresses(c, element_bytes)) for terms, c in zip(self._terms, targets, strict=True)]
 
 
-def _plain_words(argument: Argument, buffer: Buffer) -> int:
+def _plain_words(argument: Argument, buffer: HostBuffer) -> int:
     packing = argument.packing
     size_bytes = prod(packing.shape) * buffer.type.element.itemsize if packing else buffer.size_bytes
     return -(-size_bytes // WORD_BYTES)
 
 
-def _labelled(argument: Argument, buffer: Buffer, first: int, words: int) -> Bytes:
+def _labelled(argument: Argument, buffer: HostBuffer, first: int, words: int) -> Bytes:
     if first + words > _FIRST_OF_C:
         return np.zeros(buffer.size_bytes, np.uint8)
     labels = np.arange(first, first + words, dtype=np.uint32).view(np.uint8)

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from aiefold.access import Device
-from aiefold.analysis.dataflow.code import Signature, ValueType
 from aiefold.errors import AiefoldError
+from aiefold.model.core_code import Signature, ValueType
 from aiefold.runtime.kernels.matmul_builds import MatmulBuild, MatmulKernel
 from aiefold.runtime.kernels.products import matmul, matmul_sides, matvec_scalar, matvec_vectorized
 from aiefold.runtime.kernels.rounding import floor_to_bfloat16
@@ -23,7 +23,7 @@ class Model(NamedTuple):
     description: str
 
 
-class MisfitError(Exception):
+class SignatureError(Exception):
     """A kernel has a stock name but another signature. The message says what the stock one takes."""
 
 
@@ -37,7 +37,7 @@ _ELEMENTWISE_LENGTH = 1024
 
 
 def stock_model(signature: Signature, device: Device) -> Model | MatmulKernel | None:
-    """None if no stock kernel has this name. Raises MisfitError if one has, with another signature.
+    """None if no stock kernel has this name. Raises SignatureError if one has, with another signature.
 
     A matmul has no model until its build is known.
     """
@@ -50,7 +50,7 @@ def stock_model(signature: Signature, device: Device) -> Model | MatmulKernel | 
 
 def _require(fits: bool, stock_kernel_does: str) -> None:
     if not fits:
-        raise MisfitError(stock_kernel_does)
+        raise SignatureError(stock_kernel_does)
 
 
 def _require_types(arguments: _Arguments, *wanted: str) -> None:
@@ -96,7 +96,7 @@ def _require_whole_tiles(kernel: MatmulKernel, build: MatmulBuild) -> None:
 
 
 def matmul_model(kernel: MatmulKernel, build: MatmulBuild) -> Model:
-    """Raises MisfitError if the kernel does not compile that way."""
+    """Raises SignatureError if the kernel does not compile that way."""
     _require_whole_tiles(kernel, build)
     tile, is_emulated = kernel.preset(build).micro_tile, build.through_bfp16 and kernel.can_emulate
     b_order, c_order = (("row", "column")[each] + "-major" for each in (build.b_column_major, build.c_column_major))

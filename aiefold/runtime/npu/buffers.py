@@ -3,16 +3,16 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
-from aiefold.analysis.buffer_uses import UNUSED, patched_uses
-from aiefold.analysis.dataflow.code import ValueType
-from aiefold.analysis.dataflow.machine import Argument, Machine
-from aiefold.analysis.descriptors import Unreadable
-from aiefold.analysis.events import Channel
-from aiefold.analysis.transfers import Transfer
 from aiefold.errors import Diagnostic, Position, UsageError
+from aiefold.model.bd import Unreadable
+from aiefold.model.buffer_uses import UNUSED, patched_uses
+from aiefold.model.core_code import ValueType
+from aiefold.model.machine import Argument, Machine
+from aiefold.model.sequence import Channel
+from aiefold.model.transfers import Transfer
 from aiefold.runtime.compiled.elf import XRT_BUFFER
-from aiefold.runtime.conforming import UNTYPED
-from aiefold.runtime.inputs import Buffer
+from aiefold.runtime.inputs import HostBuffer
+from aiefold.runtime.memref_arrays import UNTYPED
 from aiefold.runtime.npu.launch import Launch
 from aiefold.runtime.npu.preflight import refuse
 
@@ -26,7 +26,7 @@ _ADDRESSABLE_BYTES = 2**48
 _TYPE = re.compile(r"((?:\d{1,10}x){0,8})(\w+)", re.ASCII)
 
 
-def buffers_of(launch: Launch, machine: Machine | None, types: Mapping[str | int, str]) -> dict[int, Buffer]:
+def buffers_of(launch: Launch, machine: Machine | None, types: Mapping[str | int, str]) -> dict[int, HostBuffer]:
     """By the number that the stream gives each. Those of the design come first."""
     uses = {number: use for number, use in patched_uses(launch.sequence, launch.steps).items() if number != XRT_BUFFER}
     doubts = _doubts(launch)
@@ -39,7 +39,7 @@ def buffers_of(launch: Launch, machine: Machine | None, types: Mapping[str | int
     buffers = {}
     for index, number in enumerate(numbers):
         name, type_ = known.get(number, (None, typed.get(index, UNTYPED)))
-        buffers[number] = Buffer(index, name, type_, *uses.get(number, UNUSED))
+        buffers[number] = HostBuffer(index, name, type_, *uses.get(number, UNUSED))
     refuse(_faults(launch, buffers, next(iter(doubts.values()), None), machine.arguments if machine else ()))
     return buffers
 
@@ -68,7 +68,7 @@ def _doubts(launch: Launch) -> dict[int, Diagnostic]:
 
 
 def _faults(
-    launch: Launch, buffers: Mapping[int, Buffer], doubt: Diagnostic | None, declared: Sequence[Argument]
+    launch: Launch, buffers: Mapping[int, HostBuffer], doubt: Diagnostic | None, declared: Sequence[Argument]
 ) -> Iterator[Diagnostic]:
     stream, most = Position(launch.sequence.name), len(launch.kernel.arguments) - launch.first_buffer
     for number, buffer in buffers.items():

@@ -4,7 +4,7 @@ from importlib import import_module
 
 from aiefold.errors import AiefoldError
 from aiefold.runtime.npu.readiness import Check, check_system, missing_pyxrt
-from aiefold.runtime.npu.xrt import Device
+from aiefold.runtime.npu.xrt import XrtDevice
 
 
 def doctor() -> list[Check]:
@@ -15,7 +15,7 @@ def doctor() -> list[Check]:
     except ImportError as error:
         return [*checks, missing_pyxrt(error)]
     try:
-        device = Device()
+        device = XrtDevice()
     except AiefoldError as error:
         return [*checks, Check("device", "failed", error.message, "; ".join(note.message for note in error.notes))]
     return [*checks, Check("device", "ok", f"{device.name}, an {device.generation.name}")]

@@ -3,14 +3,14 @@
 import hashlib
 from typing import NamedTuple
 
-from aiefold.analysis.events import RuntimeSequence
-from aiefold.analysis.transfers import Step, replay
 from aiefold.errors import AiefoldError, Position, UsageError
 from aiefold.lower.stream.container import as_binary, read_stream
+from aiefold.model.sequence import RuntimeSequence
+from aiefold.model.transfers import Step, replay
 from aiefold.runtime.compiled import elf
 from aiefold.runtime.compiled.container import FULL_ELF, INSTRUCTION_ELF, LAUNCH_ARGUMENTS, Container, Kernel
 from aiefold.runtime.compiled.opening import read_container
-from aiefold.runtime.compiled.pdi import Configuration, read_pdi, unknown_configuration
+from aiefold.runtime.compiled.pdi import PdiConfiguration, read_pdi, unknown_configuration
 
 #: A file's bytes, and its name.
 File = tuple[bytes, str]
@@ -31,7 +31,7 @@ class Launch(NamedTuple):
         """Among the kernel's arguments."""
         return 0 if self.instructions is None else len(LAUNCH_ARGUMENTS)
 
-    def configuration(self, loaded_id: int | None = None) -> Configuration:
+    def configuration(self, loaded_id: int | None = None) -> PdiConfiguration:
         """The array as the stream finds it, or once it has loaded a PDI. Only a full ELF gives its PDIs such ids."""
         key = self.kernel.pdi if loaded_id is None else loaded_id if self.instructions is None else None
         if key is None or key not in self.container.pdis:

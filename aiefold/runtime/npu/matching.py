@@ -5,18 +5,18 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
 from aiefold.access import Pattern
-from aiefold.analysis.comparison import first_mismatch, pieces_of
-from aiefold.analysis.dataflow.machine import Machine, Port
-from aiefold.analysis.descriptors import Descriptor, Memory, Unreadable, runs_of
-from aiefold.analysis.events import Channel, LoadPdi
-from aiefold.analysis.transfers import Piece, Step, Transfer, replay
+from aiefold.analysis.verify.first_mismatch import first_mismatch, pieces_of
 from aiefold.errors import AiefoldWarning, Diagnostic, Position
+from aiefold.model.bd import Bd, Memory, Unreadable, runs_of
+from aiefold.model.machine import Machine, Port
+from aiefold.model.sequence import Channel, LoadPdi
+from aiefold.model.transfers import Piece, Step, Transfer, replay
 from aiefold.runtime.compiled.elf import XRT_BUFFER
-from aiefold.runtime.compiled.pdi import Configuration, unknown_configuration
+from aiefold.runtime.compiled.pdi import PdiConfiguration, unknown_configuration
 from aiefold.runtime.npu.launch import Launch
 
 _XRT_MEMORY = Memory("argument", XRT_BUFFER)
-_Chain = tuple[Port, Iterable[Descriptor | Unreadable]]
+_Chain = tuple[Port, Iterable[Bd | Unreadable]]
 
 
 def differences(launch: Launch, machine: Machine) -> Iterator[Diagnostic]:
@@ -88,7 +88,7 @@ def _in_tiling(launch: Launch, machine: Machine, is_packed: bool) -> Iterator[Di
         yield Diagnostic(message + ", or pack with --keep-xclbin" * is_packed, file)
 
 
-def _only_configuration(launch: Launch) -> Configuration:
+def _only_configuration(launch: Launch) -> PdiConfiguration:
     loaded = {step.pdi_id for step in launch.steps if isinstance(step, LoadPdi)}
     if len(loaded) > 1:
         return unknown_configuration("its stream loads several PDIs")
@@ -107,6 +107,6 @@ def _tilings(chains: Iterable[_Chain]) -> Counter[tuple[Pattern, ...]]:
         (port, runs_of(each.shape, 0, 1))
         for port, chain in chains
         for each in chain
-        if isinstance(each, Descriptor) and not each.shape.padding
+        if isinstance(each, Bd) and not each.shape.padding
     }
     return Counter(run for _, run in patterns if any(part.run_length < part.length for part in run))

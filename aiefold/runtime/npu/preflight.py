@@ -9,9 +9,11 @@ from itertools import product
 from typing import Self
 
 from aiefold.access.registers import MAX_COLUMNS, MAX_ROWS, split_address
-from aiefold.analysis.dataflow.machine import Port
-from aiefold.analysis.descriptors import Descriptor
-from aiefold.analysis.events import (
+from aiefold.errors import AiefoldError, AiefoldWarning, Diagnostic, Position
+from aiefold.lower.stream.container import ELF, XCLBIN, added_to_patch
+from aiefold.model.bd import Bd
+from aiefold.model.machine import Port
+from aiefold.model.sequence import (
     BlockWrite,
     Channel,
     CreateScratchpad,
@@ -22,11 +24,9 @@ from aiefold.analysis.events import (
     Wait,
     Write,
 )
-from aiefold.analysis.transfers import Transfer, replay
-from aiefold.errors import AiefoldError, AiefoldWarning, Diagnostic, Position
-from aiefold.lower.stream.container import ELF, XCLBIN, added_to_patch
+from aiefold.model.transfers import Transfer, replay
 from aiefold.runtime.compiled.container import LAUNCH_ARGUMENTS
-from aiefold.runtime.compiled.pdi import Configuration
+from aiefold.runtime.compiled.pdi import PdiConfiguration
 from aiefold.runtime.compiled.switches import Switches
 from aiefold.runtime.npu.launch import Launch
 
@@ -102,7 +102,7 @@ class _Array:
     ports: set[Port] = field(default_factory=set)
 
     @classmethod
-    def of(cls, configuration: Configuration) -> Self:
+    def of(cls, configuration: PdiConfiguration) -> Self:
         pushes = [step for step in replay(configuration.writes) if isinstance(step, Transfer) and step.token]
         tokens = Counter(push.channel for push in pushes if isinstance(push.channel, Channel))
         return cls(Switches(configuration.writes), tokens, configuration.doubt)
@@ -166,5 +166,5 @@ def _in_transfer(transfer: Transfer, channel: Channel) -> Iterator[str]:
     if not transfer.chain:
         yield f"this pushes a descriptor onto {channel} that is not marked valid"
     for each in transfer.chain:
-        if isinstance(each, Descriptor) and each.memory.kind == "address" and each.shape.length:
+        if isinstance(each, Bd) and each.memory.kind == "address" and each.shape.length:
             yield f"BD {each.bd_id} of {channel} has no address patch, so it points at none of the buffers"

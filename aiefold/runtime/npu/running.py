@@ -6,15 +6,15 @@ from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 
 from aiefold.access.registers import WORD_BYTES
-from aiefold.analysis.dataflow.host import Watcher, simulate
-from aiefold.analysis.dataflow.machine import Machine
 from aiefold.errors import AiefoldError, Diagnostic, Position, UsageError
-from aiefold.runtime.inputs import Buffer
+from aiefold.model.machine import Machine
+from aiefold.runtime.inputs import HostBuffer
 from aiefold.runtime.npu import matching, preflight, xrt
 from aiefold.runtime.npu.buffers import buffers_of
 from aiefold.runtime.npu.launch import Launch
 from aiefold.runtime.packed_weights import packed_weights
 from aiefold.runtime.runner import Runner
+from aiefold.sim.host import Watcher, simulate
 from aiefold.weights.elements import Bytes
 
 #: The driver's own watchdog ends a hang after about four seconds.
@@ -46,7 +46,7 @@ class Npu(Runner):
         packed = packed_weights(machine, weights, layer) if machine else {}
         buffers = buffers_of(launch, machine, types)
         self._machine, self._numbers = machine, list(buffers)
-        device = xrt.Device()
+        device = xrt.XrtDevice()
         preflight.refuse(_misfits(launch, device))
         self.device = device.name
         self._kernel = xrt.LoadedKernel(device, launch)
@@ -70,7 +70,7 @@ class Npu(Runner):
         if self._kernel.is_lost:
             raise AiefoldError("an earlier run failed, and left the array in an unknown state; load the design again")
 
-    def _allocate(self, buffer: Buffer) -> Bytes:
+    def _allocate(self, buffer: HostBuffer) -> Bytes:
         size_bytes = max(buffer.size_bytes, buffer.least_bytes, WORD_BYTES)
         memory = self._kernel.allocate(self._numbers[buffer.index], size_bytes)
         memory.fill(0)
@@ -114,7 +114,7 @@ class Npu(Runner):
             yield Diagnostic(message, self._machine.locate(None), "note")
 
 
-def _misfits(launch: Launch, device: xrt.Device) -> Iterator[Diagnostic]:
+def _misfits(launch: Launch, device: xrt.XrtDevice) -> Iterator[Diagnostic]:
     generation, wanted = device.generation, "npu2" if launch.sequence.device.is_aie2p else "npu1"
     remedy = f"compile the design for {generation.name}"
     if wanted != generation.name:

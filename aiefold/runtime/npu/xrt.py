@@ -42,7 +42,7 @@ _GENERATIONS = (
 )
 
 
-class Device:
+class XrtDevice:
     def __init__(self) -> None:
         try:
             self.pyxrt = import_module("pyxrt")
@@ -72,7 +72,7 @@ class Device:
 class _Context:
     """The NPU has few, so all who load one file share one."""
 
-    def __init__(self, device: Device, launch: Launch) -> None:
+    def __init__(self, device: XrtDevice, launch: Launch) -> None:
         pyxrt, path = device.pyxrt, launch.container.file
         busy = (
             f"the NPU may be busy: all programs together get {device.generation.contexts} contexts, so close a loaded "
@@ -121,7 +121,7 @@ def _leave_unfinished() -> None:
 class LoadedKernel:
     """One kernel on the device, with its instructions and buffers."""
 
-    def __init__(self, device: Device, launch: Launch) -> None:
+    def __init__(self, device: XrtDevice, launch: Launch) -> None:
         self._device, self._pyxrt, self._launch = device, device.pyxrt, launch
         self._buffers: dict[int, Any] = {}
         self._stream = self._kernel = None

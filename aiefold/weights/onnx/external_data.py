@@ -16,7 +16,7 @@ _short = reprlib.Repr()
 _short.maxstring = 200
 
 
-class Extent(NamedTuple):
+class FileExtent(NamedTuple):
     file: LocalFile
     start: int
     length: int
@@ -28,7 +28,7 @@ class ExternalData:
         self._folder = LocalFolder(model.path.parent)
         self._files: dict[Path, LocalFile] = {}
 
-    def extent(self, name: str, tensor: onnx.TensorProto) -> Extent:
+    def extent(self, name: str, tensor: onnx.TensorProto) -> FileExtent:
         values: dict[str, str] = {}
         for entry in tensor.external_data:
             if entry.key not in _KEYS:
@@ -51,7 +51,7 @@ class ExternalData:
                 f"has 'offset' {start} and 'length' {length}, which run past the end of "
                 f"{values['location']!r} ({file.size} bytes)",
             )
-        return Extent(file, start, length)
+        return FileExtent(file, start, length)
 
     def _number(self, name: str, key: str, value: str) -> int:
         if not re.fullmatch(r"[0-9]{1,20}", value):

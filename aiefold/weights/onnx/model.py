@@ -12,7 +12,7 @@ from onnx import TensorProto
 from aiefold.errors import AiefoldError
 from aiefold.weights.elements import DType, Shape, can_hold_codes, element_bits, is_numeric, is_shape, stored_bytes
 from aiefold.weights.onnx.dequantize_linear import dequantizations, dequantized_tensor
-from aiefold.weights.onnx.external_data import Extent, ExternalData
+from aiefold.weights.onnx.external_data import ExternalData, FileExtent
 from aiefold.weights.onnx.graph import Constant, Graph
 from aiefold.weights.onnx.length_rule import (
     DeclaredSizes,
@@ -22,7 +22,7 @@ from aiefold.weights.onnx.length_rule import (
     shape_from_length,
     shape_from_other_sides,
 )
-from aiefold.weights.onnx.nbits import Weight, agreed_weight, quantized_tensor, refuse_unsupported, weights_of
+from aiefold.weights.onnx.nbits import NBitsWeight, agreed_weight, quantized_tensor, refuse_unsupported, weights_of
 from aiefold.weights.onnx.outline import inline_place, read_outline
 from aiefold.weights.onnx.quantized_ops import signs_of_codes
 from aiefold.weights.source import Hints, TensorSource
@@ -60,8 +60,8 @@ class _Model:
         self.constants = graph.constants
         self.signs_of_codes = signs_of_codes(graph)
         self.dequantizations = dequantizations(graph.consumers)
-        self.weights: defaultdict[Constant, list[Weight]] = defaultdict(list)
-        self._roles: defaultdict[Constant, list[tuple[str, Weight]]] = defaultdict(list)
+        self.weights: defaultdict[Constant, list[NBitsWeight]] = defaultdict(list)
+        self._roles: defaultdict[Constant, list[tuple[str, NBitsWeight]]] = defaultdict(list)
         for weight in (weight for consumer in graph.consumers for weight in weights_of(consumer)):
             if codes := weight.inputs.get("codes"):
                 self.weights[codes].append(weight)
@@ -163,13 +163,13 @@ class _Model:
             return DeclaredSizes(self._sizes)
         return read_declared_sizes(LocalFolder(self._file.path.parent))
 
-    def _extent(self, constant: Constant) -> Extent | None:
+    def _extent(self, constant: Constant) -> FileExtent | None:
         proto = constant.proto
         if _is_external(proto):
             return self._external.extent(constant.name, proto)
-        return Extent(self._file, *inline_place(proto)) if proto.raw_data else None
+        return FileExtent(self._file, *inline_place(proto)) if proto.raw_data else None
 
-    def _dtype(self, constant: Constant, extent: Extent | None) -> DType:
+    def _dtype(self, constant: Constant, extent: FileExtent | None) -> DType:
         code = constant.proto.data_type
         with suppress(KeyError):
             dtype = onnx.helper.tensor_dtype_to_np_dtype(code)

@@ -21,7 +21,7 @@ _INPUTS = (*_PARTS, "g_idx", "bias")
 _RYZEN_AI_INPUTS = (*_PARTS, "bias")
 
 
-class Layout(NamedTuple):
+class NBitsLayout(NamedTuple):
     k: int
     n: int
     bits: int
@@ -52,11 +52,11 @@ class Layout(NamedTuple):
         return (self.k,) if holds == "g_idx" else (self.n,)
 
 
-class Weight(NamedTuple):
+class NBitsWeight(NamedTuple):
     """A quantized weight as one node sees it."""
 
     node: str
-    layout: Layout
+    layout: NBitsLayout
     inputs: dict[str, Constant | None]
     """By what they hold. None stands for one that the graph computes."""
 
@@ -69,7 +69,7 @@ class Weight(NamedTuple):
         return f"node {self.node!r} ({self.layout})"
 
 
-def weights_of(consumer: Consumer) -> Iterator[Weight]:
+def weights_of(consumer: Consumer) -> Iterator[NBitsWeight]:
     node = consumer.node
     if node.op_type in _MATMULS:
         yield _weight(consumer, "", 1, _RYZEN_AI_INPUTS if node.domain == RYZEN_AI else _INPUTS)
@@ -83,16 +83,16 @@ def weights_of(consumer: Consumer) -> Iterator[Weight]:
                 yield _weight(consumer, f"{projection}_", places[0], _PARTS)
 
 
-def _weight(consumer: Consumer, prefix: str, first_input: int, roles: tuple[str, ...]) -> Weight:
+def _weight(consumer: Consumer, prefix: str, first_input: int, roles: tuple[str, ...]) -> NBitsWeight:
     node = consumer.node
     numbers = {item.name: item.i for item in node.attribute if item.type == onnx.AttributeProto.INT}
     defaults = {"K": 0, "N": 0, "bits": 4, "block_size": 0, "weight_prepacked": 0}
-    layout = Layout(*(numbers.get(prefix + key, default) for key, default in defaults.items()))
+    layout = NBitsLayout(*(numbers.get(prefix + key, default) for key, default in defaults.items()))
     inputs = zip(roles, node.input[first_input:], consumer.constants[first_input:], strict=False)
-    return Weight(node.name or node.op_type, layout, {holds: found for holds, name, found in inputs if name})
+    return NBitsWeight(node.name or node.op_type, layout, {holds: found for holds, name, found in inputs if name})
 
 
-def agreed_weight(file: File, name: str, uses: list[Weight]) -> Weight:
+def agreed_weight(file: File, name: str, uses: list[NBitsWeight]) -> NBitsWeight:
     """The one meaning that every node gives to the codes `name`."""
     weight = uses[0]
     for other in uses[1:]:
@@ -102,7 +102,7 @@ def agreed_weight(file: File, name: str, uses: list[Weight]) -> Weight:
     return weight
 
 
-def refuse_unsupported(file: File, name: str, weight: Weight) -> None:
+def refuse_unsupported(file: File, name: str, weight: NBitsWeight) -> None:
     zero_points = weight.inputs.get("zero points")
     if not weight.layout.is_valid:
         reason = "needs K and N above 0, bits of 2, 4 or 8, and a block_size that is a power of two from 16"
@@ -119,7 +119,7 @@ def refuse_unsupported(file: File, name: str, weight: Weight) -> None:
     raise unsupported_quantization(f"{name!r} cannot be dequantized: {weight.origin} {reason}", file.name)
 
 
-def quantized_tensor(file: File, name: str, weight: Weight, parts: dict[str, Tensor]) -> Tensor:
+def quantized_tensor(file: File, name: str, weight: NBitsWeight, parts: dict[str, Tensor]) -> Tensor:
     """`parts` have the element counts that the node's layout gives them."""
     k, n, bits, block_size, _ = layout = weight.layout
     codes, scales = parts["codes"], parts["scales"]

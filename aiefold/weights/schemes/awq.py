@@ -9,7 +9,7 @@ from aiefold.weights.block_scales import SCALE_TYPES
 from aiefold.weights.elements import Array, Bytes
 from aiefold.weights.json_objects import member
 from aiefold.weights.quantized import QuantizedTensor
-from aiefold.weights.schemes.layer import Layer
+from aiefold.weights.schemes.layer import QuantizedLayer
 from aiefold.weights.tensor import Tensor, spans_of
 
 # By Quark's pack_method. AutoAWQ has only the first.
@@ -17,7 +17,7 @@ _OUTPUT_IN_NIBBLE = {"reorder": (0, 2, 4, 6, 1, 3, 5, 7), "order": (0, 1, 2, 3, 
 _SIGN = np.uint8(8)
 
 
-def read_awq(layer: Layer) -> Tensor:
+def read_awq(layer: QuantizedLayer) -> Tensor:
     # AWQ's other kernels use the same names for other orders, so only the configuration can tell.
     for key, required in {"bits": 4, "version": "gemm", "format": "gemm"}.items():
         layer.require(key, required)
@@ -34,7 +34,7 @@ def read_awq(layer: Layer) -> Tensor:
     return packed_along_outputs(layer, parts, "AWQ", layer.settings.get("group_size"), method or "reorder", is_signed)
 
 
-def pack_method(layer: Layer) -> str | None:
+def pack_method(layer: QuantizedLayer) -> str | None:
     """Quark states one, in two places. AutoAWQ states none."""
     stated = (member(layer.settings, place) for place in ("pack_method", "export.pack_method"))
     methods = {str(method).lower() for method in stated if method is not None}
@@ -45,7 +45,7 @@ def pack_method(layer: Layer) -> str | None:
 
 
 def packed_along_outputs(
-    layer: Layer,
+    layer: QuantizedLayer,
     parts: dict[str, Tensor],
     label: str,
     declared_group_size: object,
@@ -73,7 +73,7 @@ def packed_along_outputs(
     return Tensor(layer.name, dtype, (outputs, inputs), "the header", spans_of(parts), load, has_codes=True)
 
 
-def _is_signed_export(layer: Layer, codes: Bytes, zero_points: Bytes) -> bool:
+def _is_signed_export(layer: QuantizedLayer, codes: Bytes, zero_points: Bytes) -> bool:
     """Quark gives uint4 and int4 the same configuration, so only the data can tell them apart."""
     if str(layer.settings.get("zero_point")).lower() == "false":
         # Its symmetric uint4 has zero points of 0 too, and codes up to 8. Below 8 the two types agree.

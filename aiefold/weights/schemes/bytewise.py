@@ -5,7 +5,7 @@ import numpy as np
 from aiefold.weights.block_scales import SCALE_TYPES, dequantize_blocks, fills_grid, grid_of
 from aiefold.weights.elements import Array, Bytes
 from aiefold.weights.quantized import QuantizedTensor
-from aiefold.weights.schemes.layer import Layer
+from aiefold.weights.schemes.layer import QuantizedLayer
 from aiefold.weights.tensor import Tensor, spans_of
 
 #: The outputs and the inputs that share a scale. None stands for all of them.
@@ -18,7 +18,7 @@ def sides_of(block: Block, outputs: int, inputs: int) -> tuple[int, int]:
     return block[0] or max(outputs, 1), block[1] or max(inputs, 1)
 
 
-def bytewise_tensor(layer: Layer, parts: dict[str, Tensor], types: tuple[str, ...], block: Block) -> Tensor:
+def bytewise_tensor(layer: QuantizedLayer, parts: dict[str, Tensor], types: tuple[str, ...], block: Block) -> Tensor:
     """`parts` are the codes, of one of `types`, the scales, and perhaps zero points."""
     codes, scales, zeros = parts["codes"], parts["scales"], parts.get("zero points")
     if codes.dtype not in types or len(codes.shape) != 2 or 0 in codes.shape:

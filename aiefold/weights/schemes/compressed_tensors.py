@@ -9,7 +9,7 @@ from aiefold.weights.block_scales import SCALE_TYPES, fills_grid, grid_of
 from aiefold.weights.json_objects import member
 from aiefold.weights.quantized import QuantizedTensor
 from aiefold.weights.schemes.bytewise import FLOAT8_TYPES, Block, bytewise_tensor, grouped, sides_of
-from aiefold.weights.schemes.layer import Layer, fields_of, is_size
+from aiefold.weights.schemes.layer import QuantizedLayer, fields_of, is_size
 from aiefold.weights.tensor import Tensor, UnavailableTensorError, spans_of
 
 _BYTEWISE_FORMATS = ("float-quantized", "int-quantized", "naive-quantized")
@@ -26,7 +26,7 @@ class _Coding(NamedTuple):
     symmetric: bool
 
 
-def read_compressed_tensors(layer: Layer) -> Tensor:
+def read_compressed_tensors(layer: QuantizedLayer) -> Tensor:
     if layer.settings.get("transform_config"):
         raise layer.unsupported("its transform_config rotates the weights")
     if member(layer.settings, "sparsity_config.format") not in (None, "dense"):
@@ -49,7 +49,7 @@ def read_compressed_tensors(layer: Layer) -> Tensor:
     return fitting.popitem()[1]
 
 
-def _coding(layer: Layer, group: dict[str, Any]) -> _Coding:
+def _coding(layer: QuantizedLayer, group: dict[str, Any]) -> _Coding:
     storage, weights = group.get("format") or layer.settings.get("format"), group["weights"]
     if storage not in (*_BYTEWISE_FORMATS, _PACKED_FORMAT):
         known = ", ".join((*_BYTEWISE_FORMATS, _PACKED_FORMAT))
@@ -66,7 +66,7 @@ def _coding(layer: Layer, group: dict[str, Any]) -> _Coding:
     raise layer.unsupported(f"aiefold cannot read {storage} weights of type {kind} and num_bits {bits}")
 
 
-def _block(layer: Layer, weights: object) -> Block:
+def _block(layer: QuantizedLayer, weights: object) -> Block:
     match weights:
         case {"strategy": "tensor"}:
             return None, None
@@ -80,14 +80,14 @@ def _block(layer: Layer, weights: object) -> Block:
     raise layer.unsupported(f"its strategy {strategy} is not tensor or channel, nor group or block with a size")
 
 
-def _bytewise(layer: Layer, coding: _Coding) -> Tensor:
+def _bytewise(layer: QuantizedLayer, coding: _Coding) -> Tensor:
     needed, zeros = {"codes": "weight", "scales": "weight_scale"}, {"zero points": "weight_zero_point"}
     # Early releases stored the zero points of symmetric layers too.
     parts = layer.parts(needed, zeros) if coding.symmetric else layer.parts(needed | zeros)
     return bytewise_tensor(layer, parts, coding.types, coding.block)
 
 
-def _packed(layer: Layer, coding: _Coding) -> Tensor:
+def _packed(layer: QuantizedLayer, coding: _Coding) -> Tensor:
     """Codes are packed along K and zero points along N, each with half the range added."""
     needed = {"codes": "weight_packed", "scales": "weight_scale", "the shape": "weight_shape"}
     parts = layer.parts(needed if coding.symmetric else needed | {"zero points": "weight_zero_point"})

@@ -3,17 +3,17 @@
 import reprlib
 
 from aiefold.weights.schemes.bytewise import FLOAT8_TYPES, Block, bytewise_tensor
-from aiefold.weights.schemes.layer import Layer, is_size
+from aiefold.weights.schemes.layer import QuantizedLayer, is_size
 from aiefold.weights.tensor import Tensor
 
 
-def read_fp8(layer: Layer) -> Tensor:
+def read_fp8(layer: QuantizedLayer) -> Tensor:
     # Despite its name, the codes are multiplied by weight_scale_inv too.
     scales = "weight_scale_inv" if "weight_scale_inv" in layer.arrays else "weight_scale"
     return bytewise_tensor(layer, layer.parts({"codes": "weight", "scales": scales}), FLOAT8_TYPES, _block(layer))
 
 
-def _block(layer: Layer) -> Block:
+def _block(layer: QuantizedLayer) -> Block:
     match layer.settings.get("weight_block_size"):
         case None:
             return None, None

@@ -5,14 +5,14 @@ import numpy as np
 from aiefold.weights.block_scales import SCALE_TYPES, dequantize_blocks, grid_of
 from aiefold.weights.elements import Array, Bytes
 from aiefold.weights.quantized import QuantizedTensor
-from aiefold.weights.schemes.layer import Layer, fields_of, is_size
+from aiefold.weights.schemes.layer import QuantizedLayer, fields_of, is_size
 from aiefold.weights.tensor import Tensor, spans_of
 
 # GPTQModel has used both keys.
 _FORMAT_KEYS = ("checkpoint_format", "format")
 
 
-def read_gptq(layer: Layer) -> Tensor:
+def read_gptq(layer: QuantizedLayer) -> Tensor:
     layer.require("bits", 4, 8)
     layer.require("is_marlin_format", False)
     for key in _FORMAT_KEYS:
@@ -63,7 +63,7 @@ def read_gptq(layer: Layer) -> Tensor:
     return Tensor(layer.name, dtype, (outputs, inputs), "the header", spans_of(parts), load, not is_scattered)
 
 
-def _plus_one(layer: Layer, stored: Bytes, bits: int) -> Bytes:
+def _plus_one(layer: QuantizedLayer, stored: Bytes, bits: int) -> Bytes:
     """The first format stores each zero point less one. Packing a 0 spills into its neighbours."""
     if stored.max() == 2**bits - 1:
         raise layer.unsupported(

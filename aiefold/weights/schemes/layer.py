@@ -19,7 +19,7 @@ _BESIDE_THE_WEIGHT = re.compile(r"bias|(input|output|bias|[qkv]|kv)_(scale|zero_
 
 
 @dataclass(frozen=True)
-class Layer:
+class QuantizedLayer:
     #: Of the weight, such as "up.weight".
     name: str
     source: str

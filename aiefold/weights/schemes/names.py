@@ -5,7 +5,7 @@ from collections.abc import Container
 from typing import NamedTuple
 
 
-class Naming(NamedTuple):
+class TensorSuffixes(NamedTuple):
     """How the names of the codes, the scales and the weight itself end. They start alike."""
 
     codes: str
@@ -15,25 +15,28 @@ class Naming(NamedTuple):
 
 
 _NAMINGS = (
-    Naming("qweight", "scales", "weight", "AWQ or GPTQ"),
-    Naming("qweight", "qscales", "weight", "Quark's AWQ"),
-    Naming("weight_packed", "weight_scale", "weight", "compressed-tensors"),
-    Naming("weight._data", "weight._scale", "weight", "Quanto"),
-    Naming("weight._data._data", "weight._scale", "weight", "Quanto"),
-    Naming("_weight_qdata", "_weight_scale", "weight", "torchao"),
-    Naming("_weight_qdata", "_weight_scale_and_zero", "weight", "torchao"),
-    Naming("proj_blocks", "proj_scales", "proj", "MXFP4"),
-    Naming("weight.blocks", "weight.scales", "weight", "MXFP4"),
-    Naming("_blocks", "_scales", "_blocks", "MXFP4"),
-    Naming("W_q", "scale", "W_q", "HQQ"),
-    Naming("codes", "codebooks", "codes", "AQLM"),
-    Naming("weight", "SCB", "weight", "bitsandbytes"),
-    Naming("", ".absmax", "", "bitsandbytes"),
-    Naming("", "_scale_inv", "", "FP8 with block scales"),
-    *(Naming("", end, "") for end in ("_scale", "_scales", "_scaler", ".scale", ".scales", "_quantizer.scale")),
-    *(Naming("weight", end, "weight") for end in ("scale", "scales", "scale_inv", "scale_weight", "qscale_weight")),
-    *(Naming(end, "_scale", end) for end in ("_quantized", "_packed")),
-    Naming("qweight", "weight_scale", "qweight"),
+    TensorSuffixes("qweight", "scales", "weight", "AWQ or GPTQ"),
+    TensorSuffixes("qweight", "qscales", "weight", "Quark's AWQ"),
+    TensorSuffixes("weight_packed", "weight_scale", "weight", "compressed-tensors"),
+    TensorSuffixes("weight._data", "weight._scale", "weight", "Quanto"),
+    TensorSuffixes("weight._data._data", "weight._scale", "weight", "Quanto"),
+    TensorSuffixes("_weight_qdata", "_weight_scale", "weight", "torchao"),
+    TensorSuffixes("_weight_qdata", "_weight_scale_and_zero", "weight", "torchao"),
+    TensorSuffixes("proj_blocks", "proj_scales", "proj", "MXFP4"),
+    TensorSuffixes("weight.blocks", "weight.scales", "weight", "MXFP4"),
+    TensorSuffixes("_blocks", "_scales", "_blocks", "MXFP4"),
+    TensorSuffixes("W_q", "scale", "W_q", "HQQ"),
+    TensorSuffixes("codes", "codebooks", "codes", "AQLM"),
+    TensorSuffixes("weight", "SCB", "weight", "bitsandbytes"),
+    TensorSuffixes("", ".absmax", "", "bitsandbytes"),
+    TensorSuffixes("", "_scale_inv", "", "FP8 with block scales"),
+    *(TensorSuffixes("", end, "") for end in ("_scale", "_scales", "_scaler", ".scale", ".scales", "_quantizer.scale")),
+    *(
+        TensorSuffixes("weight", end, "weight")
+        for end in ("scale", "scales", "scale_inv", "scale_weight", "qscale_weight")
+    ),
+    *(TensorSuffixes(end, "_scale", end) for end in ("_quantized", "_packed")),
+    TensorSuffixes("qweight", "weight_scale", "qweight"),
 )
 _RENAMED_CODES = tuple(naming.codes for naming in _NAMINGS if naming.weight != naming.codes)
 _PARAMETER = re.compile(r"scale|zero|absmax|idx|ids$|mask")

@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from aiefold.weights.json_objects import member
 from aiefold.weights.schemes.awq import pack_method, packed_along_outputs
 from aiefold.weights.schemes.bytewise import Block, bytewise_tensor
-from aiefold.weights.schemes.layer import Layer
+from aiefold.weights.schemes.layer import QuantizedLayer
 from aiefold.weights.tensor import Tensor
 
 _BYTE_TYPES = {"int8": "int8", "uint8": "uint8", "fp8_e4m3": "float8_e4m3fn", "fp8_e5m2": "float8_e5m2"}
@@ -14,7 +14,7 @@ _SCALED = {"codes": "weight", "scales": "weight_scale"}
 _ZEROS = {"zero points": "weight_zero_point"}
 
 
-def read_quark(layer: Layer) -> Tensor:
+def read_quark(layer: QuantizedLayer) -> Tensor:
     block: Block
     match spec := _weight_spec(layer):
         case {"dtype": "int4" | "uint4" as dtype, "qscheme": "per_group", "ch_axis": 1 | -1, "group_size": size}:
@@ -35,7 +35,7 @@ def read_quark(layer: Layer) -> Tensor:
     return bytewise_tensor(layer, parts, (_BYTE_TYPES[dtype],), block)
 
 
-def _weight_spec(layer: Layer) -> object:
+def _weight_spec(layer: QuantizedLayer) -> object:
     """That of the first pattern that matches the layer's name, or else the global one."""
     by_name, by_type = (layer.settings.get(key) or {} for key in ("layer_quant_config", "layer_type_quant_config"))
     if not (isinstance(by_name, dict) and isinstance(by_type, dict)):

@@ -15,13 +15,13 @@ from xml.etree import ElementTree
 
 import numpy as np
 
-from aiefold.analysis.dataflow.host import simulate
-from aiefold.analysis.transfers import replay_with_ids
 from aiefold.api.checking import machines_of
 from aiefold.errors import Position
 from aiefold.lower.stream.container import read_stream
+from aiefold.model.transfers import replay_with_ids
 from aiefold.runtime.kernels import choose_models
 from aiefold.runtime.kernels.matmul_builds import MatmulBuild
+from aiefold.sim.host import simulate
 
 DESIGN_SECTION = 15  # USER_METADATA
 _HOST_BANK, _SRAM_BANK = 0, 1

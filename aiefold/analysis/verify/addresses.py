@@ -1,0 +1,212 @@
+"""Do two programs move the same data? Channel by channel, and ObjectFifo by ObjectFifo."""
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+
+from aiefold.access.registers import CONTROLLER_MASK
+from aiefold.analysis.verify import fifo_elements
+from aiefold.analysis.verify.first_mismatch import Place, first_mismatch, pieces_of
+from aiefold.analysis.verify.verdict import Difference, Side, Verdict
+from aiefold.errors import Diagnostic
+from aiefold.model.program import Configuration, Fifo, Program, StaticDma
+from aiefold.model.sequence import AnyChannel, BlockWrite, Channel, RuntimeSequence, Unallocated, Wait, Write
+from aiefold.model.transfers import Piece, Step, Transfer, replay
+
+
+def compare_addresses(first: Program, second: Program, *, warns: bool = False) -> Verdict:
+    """With `warns`, it also warns of the most obvious differences that it leaves out."""
+    comparer = Comparer(first, second, warns=warns)
+    if first.sequence and second.sequence:
+        comparer.sequences(first.sequence, second.sequence)
+    elif first.sequence or second.sequence:
+        sides = (Side("one" if each.sequence else "none", each.locate(None)) for each in (first, second))
+        comparer.verdict.differences.append(Difference("the runtime sequence", None, *sides))
+    if first.configuration and second.configuration:
+        comparer.configurations(first.configuration, second.configuration)
+    return comparer.verdict
+
+
+def in_bytes(bits: int) -> int | float:
+    return bits / 8 if bits % 8 else bits // 8
+
+
+class Comparer:
+    def __init__(self, first: Program, second: Program, *, warns: bool = True) -> None:
+        self._warns = warns
+        self.verdict = Verdict()
+        self._programs = (first, second)
+
+    def transfers(self, subject: str, first: Sequence[Transfer], second: Sequence[Transfer]) -> bool:
+        """Whether they surely move the same. If not, the verdict says why."""
+        sides = (first, second)
+        mismatch = first_mismatch(*map(_as_seen, sides, self._programs))
+        if mismatch is None:
+            return True
+        places = mismatch[1:]
+        if doubt := mismatch.doubt:
+            place = places[doubt[0]]
+            assert place is not None
+            self._undecided(doubt[0], place.piece.origin, f"cannot compare {subject}: {doubt[1]}")
+        else:
+            both = (self._side(index, places[index], sides[index]) for index in (0, 1))
+            self.verdict.differences.append(Difference(subject, in_bytes(mismatch.position_bits), *both))
+        return False
+
+    def channel(self, subject: str, first: Sequence[Transfer], second: Sequence[Transfer]) -> None:
+        if self.transfers(subject, first, second):
+            self.verdict.proved.append(subject)
+            if self._warns:
+                self._warn_if_other(f"the locks or packet headers of {subject}", *map(_framings, (first, second)))
+
+    def sequences(self, first: RuntimeSequence, second: RuntimeSequence) -> None:
+        steps = [replay(first), replay(second)]
+        by_channel: list[dict[AnyChannel, list[Transfer]]] = [defaultdict(list), defaultdict(list)]
+        for side in (0, 1):
+            for step in steps[side]:
+                if isinstance(step, Transfer):
+                    by_channel[side][self._shared(side, step.channel)].append(step)
+        if self._cannot_match(by_channel):
+            return
+        for channel in sorted(by_channel[0].keys() | by_channel[1].keys(), key=str):
+            self.channel(f"channel {channel}", by_channel[0][channel], by_channel[1][channel])
+        if not self._warns:
+            return
+        waits = [Counter(self._shared(i, s.channel) for s in steps[i] if isinstance(s, Wait)) for i in (0, 1)]
+        self._warn_if_other("the numbers of waits", *waits)
+        self._warn_if_other("the waits for which no token is coming", *map(_starved_waits, steps))
+        self._warn_if_other("the writes to other registers and to tile memory", *map(_other_effects, steps))
+        self._warn_if_other("the devices' generations", first.device.is_aie2p, second.device.is_aie2p)
+
+    def configurations(self, first: Configuration, second: Configuration) -> None:
+        if bool(first.fifos) != bool(second.fifos) and (second if first.fifos else first).static_dmas:
+            side = 0 if first.fifos else 1
+            origin = next(iter((first.fifos or second.fifos).values())).origin
+            self._undecided(side, origin, "cannot compare ObjectFifos with the DMAs that they were lowered to")
+            return
+        for name in self._in_both("", first.fifos, second.fifos):
+            self._fifo(name, first.fifos[name], second.fifos[name])
+        for name in self._in_both("static DMA ", first.static_dmas, second.static_dmas):
+            transfers = ([as_transfer(side.static_dmas[name])] for side in (first, second))
+            self.channel(f"static DMA {name}", *transfers)
+
+    def _fifo(self, name: str, first: Fifo, second: Fifo) -> None:
+        def differ(subject: str, byte: int | float | None, *sides: tuple[str, int | float | None]) -> None:
+            places = (
+                program.locate(fifo.origin) for program, fifo in zip(self._programs, (first, second), strict=True)
+            )
+            both = (Side(has, place, at) for (has, at), place in zip(sides, places, strict=True))
+            self.verdict.differences.append(Difference(subject, byte, *both))
+
+        for key in sorted(first.settings.keys() | second.settings.keys()):
+            if first.settings.get(key) != second.settings.get(key):
+                differ(name, None, *((f"{key} {fifo.settings.get(key, 'none')}", None) for fifo in (first, second)))
+                return
+        if first.unknown != second.unknown:
+            key = min(dict(first.unknown.items() ^ second.unknown.items()))
+            self._undecided(0, first.origin, f"cannot compare {name}: aiefold does not know its attribute '{key}'")
+            return
+        for index in range(1, len(first.ends)):
+            subject = f"{name}, consumer {index - 1}"
+            ends = [(fifo.ends[0], fifo.ends[index]) for fifo in (first, second)]
+            if sizes := fifo_elements.other_sizes(*ends):
+                differ(subject, None, *((f"objects of {in_bytes(bits)} bytes", None) for bits in sizes))
+                continue
+            found = fifo_elements.compare(*ends)
+            if found is None:
+                self.verdict.proved.append(subject)
+            elif isinstance(found, str):
+                self._undecided(0, first.origin, f"cannot compare {subject}: {found}")
+            else:
+                sources = (None if bits is None else in_bytes(bits) for bits in found[1:])
+                sides = (("nothing" if at is None else f"the producer's byte {at}", at) for at in sources)
+                differ(subject, in_bytes(found.place_bits), *sides)
+
+    def _in_both(self, kind: str, *sides: Mapping[str, StaticDma | Fifo]) -> Iterable[str]:
+        for name in dict.fromkeys(key for side in sides for key in side):
+            found = [side.get(name) for side in sides]
+            if all(found):
+                yield name
+                continue
+            both = (
+                Side("it" if each else "none of that name", program.locate(each.origin if each else None))
+                for each, program in zip(found, self._programs, strict=True)
+            )
+            self.verdict.differences.append(Difference(f"{kind}{name}", None, *both))
+
+    def _shared(self, side: int, channel: AnyChannel) -> AnyChannel:
+        """An ObjectFifo's shim end is the channel that the other side, if it is lowered, allocates for it."""
+        other = self._programs[1 - side].configuration
+        if isinstance(channel, Channel) or other is None:
+            return channel
+        return other.allocations.get(f"{channel}_shim_alloc") or other.allocations.get(str(channel), channel)
+
+    def _cannot_match(self, by_channel: list[dict[AnyChannel, list[Transfer]]]) -> bool:
+        for side in (0, 1):
+            other = by_channel[1 - side]
+            for channel, transfers in by_channel[side].items():
+                if (
+                    isinstance(channel, Unallocated)
+                    and channel not in other
+                    and any(isinstance(c, Channel) for c in other)
+                ):
+                    self._undecided(side, transfers[0].origin, unallocated(channel))
+                    return True
+        return False
+
+    def _side(self, index: int, place: Place | None, transfers: Sequence[Transfer]) -> Side:
+        locate = self._programs[index].locate
+        if place is None:
+            return Side("nothing more", locate(transfers[-1].origin if transfers else None))
+        byte = in_bytes(place.address_bits)
+        return Side(f"{place.piece.source}, byte {byte}", locate(place.piece.origin), byte)
+
+    def _undecided(self, side: int, origin: object, message: str) -> None:
+        self.verdict.undecided.append(Diagnostic(message, self._programs[side].locate(origin)))
+
+    def _warn_if_other(self, what: str, first: object, second: object) -> None:
+        if first != second:
+            self.verdict.warnings.append(
+                Diagnostic(f"{what} differ, which this comparison leaves out", None, "warning")
+            )
+
+
+def unallocated(channel: Unallocated) -> str:
+    return (
+        f"{channel} has no shim channel yet, and a guess would not match the xclbin; give the file that aiecc "
+        "writes once channels are allocated, input_with_addresses.mlir in its .prj folder"
+    )
+
+
+def _as_seen(transfers: Sequence[Transfer], program: Program) -> list[Piece]:
+    pieces = pieces_of(transfers)
+    return program.seen_through(transfers[0].channel, pieces) if program.seen_through and transfers else pieces
+
+
+def as_transfer(dma: StaticDma) -> Transfer:
+    return Transfer(dma.origin, Unallocated(""), *dma.chain, dma.runs, token=False)
+
+
+def _framings(transfers: Sequence[Transfer]) -> list[Hashable]:
+    return [framing for transfer in transfers if (framing := transfer.framing)]
+
+
+def _starved_waits(steps: list[Step]) -> int:
+    tokens: Counter[AnyChannel] = Counter()
+    starved = 0
+    for step in steps:
+        if isinstance(step, Transfer):
+            tokens[step.channel] += step.token
+        elif isinstance(step, Wait) and tokens[step.channel]:
+            tokens[step.channel] -= 1
+        elif isinstance(step, Wait):
+            starved += 1
+    return starved
+
+
+def _other_effects(steps: list[Step]) -> list[object]:
+    effects: list[object] = []
+    for step in steps:
+        # The source leaves it to the compiler to say who gets the tokens.
+        if not isinstance(step, Transfer | Wait) and not (isinstance(step, Write) and step.mask == CONTROLLER_MASK):
+            effects.append((type(step), *step[1 : 3 if isinstance(step, BlockWrite) else None]))
+    return effects

@@ -1,0 +1,98 @@
+"""Follows the blocks of a task, a chain or a static DMA from one descriptor to the next."""
+
+from collections.abc import Iterator
+
+from mlir import ir
+
+from aiefold.dialect_ext.to_model.bds import Link, read_block
+from aiefold.dialect_ext.to_model.evaluator import Evaluator
+from aiefold.dialect_ext.views.device import Tile, children
+from aiefold.dialect_ext.views.dma_bd import STATIC_KINDS
+from aiefold.dialect_ext.views.values import defining_op, integer
+from aiefold.model.program import Chain, StaticDma
+from aiefold.model.sequence import DIRECTIONS
+
+
+def read_chain(evaluator: Evaluator, holder: ir.Operation, tile: Tile | None) -> Chain:
+    """The descriptors in the body of a task or of an `aie.bd_chain`."""
+    ops = children(holder)
+    if not ops or (len(ops) <= 2 and ops[-1].name == "aie.end"):
+        link = read_block(evaluator, ops, tile, static=False)
+        return Chain(() if link is None else (link,), None)
+    return _follow(evaluator, _by_block(ops), ops[0].block, tile, static=False)
+
+
+def _by_block(ops: list[ir.Operation]) -> dict[ir.Block, list[ir.Operation]]:
+    blocks: dict[ir.Block, list[ir.Operation]] = {}
+    for op in ops:
+        blocks.setdefault(op.block, []).append(op)
+    return blocks
+
+
+def _follow(
+    evaluator: Evaluator,
+    blocks: dict[ir.Block, list[ir.Operation]],
+    block: ir.Block,
+    tile: Tile | None,
+    *,
+    static: bool,
+) -> Chain:
+    links: list[Link] = []
+    seen: dict[ir.Block, int] = {}
+    while block not in seen:
+        seen[block] = len(links)
+        ops = blocks.get(block, [])
+        # Inside a loop these are computed anew in each turn.
+        for op in ops:
+            if op.name.startswith("arith."):
+                evaluator.values[op.result] = evaluator.evaluate(op, op.result)
+        if (link := read_block(evaluator, ops, tile, static=static)) is not None:
+            links.append(link)
+        if not ops or ops[-1].name != "aie.next_bd" or len(ops[-1].successors) != 1:
+            return Chain(tuple(links), None)
+        block = ops[-1].successors[0]
+    return Chain(tuple(links), seen[block] if seen[block] < len(links) else None)
+
+
+def read_static_dmas(evaluator: Evaluator) -> dict[str, StaticDma]:
+    """By a name for the channel that another copy of the design shares."""
+    dmas: dict[str, StaticDma] = {}
+    for holder in evaluator.device.children:
+        if holder.name not in STATIC_KINDS:
+            continue
+        tile = evaluator.device.tile_of(holder) or Tile(STATIC_KINDS[holder.name], None, None)
+        owner = defining_op(holder.operands[0]) if len(holder.operands) else None
+        place = evaluator.name_of(owner or holder) if None in tile else f"({tile.column}, {tile.row})"
+        for start, chain in channels_of(evaluator, holder, tile):
+            attributes = start.attributes
+            direction, number = integer(attributes.get("channel_dir")), attributes.get("channel_index")
+            name = f"{place} {DIRECTIONS[bool(direction)]} {str(number).removesuffix(' : i32')}"
+            while name in dmas:
+                name += " again"
+            dmas[name] = StaticDma(start.location, chain, (integer(attributes.get("repeat_count")) or 0) + 1)
+    return dmas
+
+
+def channels_of(evaluator: Evaluator, holder: ir.Operation, tile: Tile) -> Iterator[tuple[ir.Operation, Chain]]:
+    """The op that starts each channel of a tile's static DMA, and its descriptors."""
+    ops = children(holder)
+    blocks = _by_block(ops)
+    for op in ops:
+        if op.name == "aie.dma_start" and len(op.successors):
+            yield op, _follow(evaluator, blocks, op.successors[0], tile, static=True)
+        elif op.name == "aie.dma":
+            read = (read_block(evaluator, each, tile, static=True) for each in _by_block(children(op)).values())
+            links = tuple(link for link in read if link is not None)
+            yield op, Chain(links, 0 if links and str(op.attributes.get("loop")) != "false" else None)
+
+
+def static_ids(evaluator: Evaluator) -> dict[tuple[int, int], set[int]]:
+    """The descriptor ids that static DMAs have been given, by tile."""
+    ids: dict[tuple[int, int], set[int]] = {}
+    for holder in evaluator.device.children:
+        tile = evaluator.device.tile_of(holder) if holder.name in STATIC_KINDS else None
+        if tile and tile.column is not None and tile.row is not None:
+            inner = [each for op in children(holder) for each in (children(op) if op.name == "aie.dma" else [op])]
+            given = (integer(op.attributes.get("bd_id")) for op in inner)
+            ids.setdefault((tile.column, tile.row), set()).update(each for each in given if each is not None)
+    return ids

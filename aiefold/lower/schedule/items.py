@@ -1,0 +1,108 @@
+"""A runtime sequence as the scheduler sees it: transfers on lanes, what is awaited, and ops that stay as they are."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from aiefold.access import BdLimits, Pattern
+from aiefold.access.planning import PlannedTask
+from aiefold.model.bd import Memory, Origin
+from aiefold.model.sequence import AnyChannel
+
+
+@dataclass(eq=False)
+class ChannelQueue:
+    """A channel that the sequence pushes to."""
+
+    channel: AnyChannel
+    sends: bool
+    #: Lanes with one table share their BD ids. These are the ones that this lane may use, best first.
+    table: Hashable
+    ids: list[int]
+    queue_depth: int
+    #: How the writer names it.
+    naming: Any
+    takes_memcpys: bool
+
+
+class MergeKey(NamedTuple):
+    """What transfers must share to become one."""
+
+    buffer: Any
+    memory: Memory
+    base_bits: int
+    fields: BdLimits
+    burst_bytes: int
+    axcache: int | None
+
+
+@dataclass(eq=False)
+class PushItem:
+    """One push."""
+
+    lane: ChannelQueue
+    origin: Origin
+    is_memcpy: bool
+    descriptors: int
+    length_bytes: int
+    #: Its addresses in elements, if they are all that there is to it: no locks, packets or padding.
+    data: MergeKey | None = None
+    patterns: list[Pattern] = field(default_factory=list)
+    #: The op to copy, by its place in the sequence, or else the task to write.
+    source: int | PlannedTask | None = None
+    wished_ids: tuple[int, ...] = ()
+    #: Why mlir-aie or the hardware cannot take it as it is.
+    fault: str | None = None
+
+
+class AwaitItem(NamedTuple):
+    """Everything pushed to the lane so far, up to this many bytes, must be done."""
+
+    origin: Origin
+    lane: ChannelQueue
+    position_bytes: int
+
+
+class KeptOp(NamedTuple):
+    place: int
+    #: Whether it does more than compute a value.
+    has_effect: bool
+
+
+Item = PushItem | AwaitItem | KeptOp
+
+
+@dataclass(eq=False)
+class ScheduledPush:
+    job: PushItem
+    ids: list[int]
+    start_bytes: int
+    token: bool
+
+    @property
+    def end_bytes(self) -> int:
+        return self.start_bytes + self.job.length_bytes
+
+
+class WaitFor(NamedTuple):
+    origin: Origin
+    push: ScheduledPush
+
+
+class Free(NamedTuple):
+    push: ScheduledPush
+
+
+Action = ScheduledPush | WaitFor | Free | KeptOp
+
+
+class Cost(NamedTuple):
+    descriptors: int
+    pushes: int
+    tokens: int
+    waits: int
+
+    @property
+    def stream_bytes(self) -> int:
+        """As aiecc writes them: a block write and a patch, a write, a masked write, and a wait."""
+        return 96 * self.descriptors + 24 * self.pushes + 28 * self.tokens + 16 * self.waits

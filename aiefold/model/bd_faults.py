@@ -1,0 +1,68 @@
+"""The faults of one descriptor: what its fields cannot hold, and what lies outside its buffer."""
+
+from collections.abc import Iterator
+from math import prod
+
+from aiefold.access import WORD_BITS, Device, TileKind
+from aiefold.access.registers import REGISTERS, FieldError
+from aiefold.model import bd_registers
+from aiefold.model.bd import ONCE, Bd, LocksAndPacket, Shape, extent_bits
+from aiefold.model.findings import Fault
+
+_OWN_DIMENSIONS = 3
+
+
+def bounds_fault(descriptor: Bd, runs: int | None, name: str, start_bits: int, size_bits: int) -> str | None:
+    """For a buffer that lies at `start_bits` of the descriptor's memory."""
+    shape = descriptor.shape
+    runs = runs and min(runs, shape.iteration.size)
+    end = descriptor.offset_bits - start_bits + extent_bits(shape, descriptor.first_iteration, runs)
+    if end <= size_bits or not shape.length:
+        return None
+    last, size = (end - 1) // shape.element_bits, size_bits // shape.element_bits
+    return f"this reaches element {last} of {name}, which has {size}; it is {(end - size_bits) / 8:.12g} bytes too long"
+
+
+def field_faults(descriptor: Bd, device: Device, kind: TileKind) -> Iterator[tuple[Fault, str]]:
+    shape, framing, registers = descriptor.shape, descriptor.framing, REGISTERS[kind]
+    limits = device.dmas[kind]
+    try:
+        bd_registers.in_words(descriptor.offset_bits, 1, "the offset")
+        for use in (framing.acquire, framing.release):
+            bd_registers.lock_field(use.value if use else 0)
+        if descriptor.burst_bytes and kind is not TileKind.SHIM:
+            raise FieldError("only a shim's descriptors have a burst length")
+        for what, bd_id in (("bd_id", descriptor.bd_id), ("next_bd_id", descriptor.next_bd_id)):
+            if bd_id is not None and not 0 <= bd_id < registers.descriptors:
+                raise FieldError(f"{what} is {bd_id}, but a {kind.value} tile has {registers.descriptors} descriptors")
+        if len(shape.dims) > limits.dimensions:
+            raise FieldError(f"it has {len(shape.dims)} dimensions, and a {kind.value} tile has {limits.dimensions}")
+        if not 0 <= descriptor.first_iteration < shape.iteration.size:
+            raise FieldError(f"it starts at iteration {descriptor.first_iteration} of {shape.iteration.size}")
+        plain = descriptor._replace(framing=LocksAndPacket(framing.packet, out_of_order_id=framing.out_of_order_id))
+        for part in _in_threes(shape, limits.wrap) if shape.length else ():
+            bd_registers.encode(plain._replace(shape=part), device, kind, None)
+    except FieldError as error:
+        yield Fault.FIELD_RANGE, str(error)
+        return
+    if shape.padding:
+        pads = (*((0, 0),) * len(shape.dims), *shape.padding)[-len(shape.dims) :]
+        padded = prod(dim.size + sum(pad) for dim, pad in zip(shape.dims, pads, strict=False))
+        if not shape.dims or len(shape.padding) > len(shape.dims):
+            yield Fault.MALFORMED, "it has padding for more dimensions than it has"
+        elif padded > shape.length:
+            yield Fault.MALFORMED, f"with its padding it has {padded} elements, but its length is {shape.length}"
+
+
+def _in_threes(shape: Shape, wrap: int) -> Iterator[Shape]:
+    """The encoder takes a task's three dimensions, so a mem tile's fourth is checked in the place of the third."""
+    if len(shape.dims) <= _OWN_DIMENSIONS:
+        yield shape
+        return
+    fourth, third, *inner = shape.dims
+    if third.size > wrap:
+        raise FieldError(f"the third innermost size is {third.size}, but a mem tile's field holds 1 to {wrap}")
+    if len(shape.padding) > _OWN_DIMENSIONS and any(shape.padding[0]):
+        raise FieldError("the fourth dimension has no padding")
+    yield shape._replace(dims=(third, *inner), padding=shape.padding[-_OWN_DIMENSIONS:])
+    yield Shape(shape.element_bits, shape.length, (fourth, ONCE, inner[-1]._replace(size=WORD_BITS)))

@@ -1,0 +1,100 @@
+"""Gives each descriptor of a sequence its id: the one that the source asks for, or the lowest that is free."""
+
+from bisect import bisect_left
+from collections import defaultdict, deque
+
+from aiefold.access import TileKind
+from aiefold.access.registers import REGISTERS
+from aiefold.errors import AiefoldError
+from aiefold.model.bd import Bd, Origin
+from aiefold.model.sequence import AnyChannel, Channel, Configure, Push, Release, RuntimeSequence, Task, Wait
+
+_Slot = tuple[int, int, int]
+
+
+def usable_ids(kind: TileKind, channel_number: int) -> range:
+    """A mem tile's even channels have the lower half of its descriptors, and its odd ones the upper."""
+    count = REGISTERS[kind].descriptors
+    if kind is not TileKind.MEM:
+        return range(count)
+    return range(count // 2, count) if channel_number % 2 else range(count // 2)
+
+
+def assign_ids(sequence: RuntimeSequence, *, spare_memcpys: bool = True) -> dict[Task, list[int]]:
+    """As mlir-aie does, except that a free id is never one that a memcpy or a static DMA has at the time."""
+    memcpy_spans, releases = _spans(sequence)
+    held: dict[_Slot, Task] = {}
+    ids: dict[Task, list[int]] = {}
+
+    def refuse(origin: Origin, message: str) -> AiefoldError:
+        return AiefoldError(message, sequence.locate(origin))
+
+    def is_free(slot: _Slot, start: int, end: int) -> bool:
+        if slot in held or slot[2] in sequence.static_ids.get(slot[:2], ()):
+            return False
+        spans = memcpy_spans.get(slot, []) if spare_memcpys else []
+        before_end = bisect_left(spans, (end, 0))
+        return not before_end or spans[before_end - 1][1] < start
+
+    for index, event in enumerate(sequence.events):
+        if isinstance(event, Release):
+            for slot in [slot for slot, holder in held.items() if holder is event.task]:
+                del held[slot]
+        if not isinstance(event, Configure) or not isinstance(channel := event.task.channel, Channel):
+            continue
+        task = event.task
+        usable = usable_ids(sequence.device.kind_of_row(channel.row), channel.number)
+        asked = [each.bd_id if isinstance(each, Bd) else None for each in task.chain]
+        for bd_id in asked:
+            if bd_id is not None and bd_id not in usable:
+                raise refuse(
+                    event.origin, f"BD id {bd_id} is not one of {usable[0]} to {usable[-1]}, which its channel has"
+                )
+            if bd_id is not None and not task.is_memcpy:
+                if (*channel.tile, bd_id) in held:
+                    raise refuse(event.origin, f"BD id {bd_id} is in use; await or free the task that has it first")
+                held[*channel.tile, bd_id] = task
+        ids[task] = []
+        for bd_id in asked:
+            if bd_id is None:
+                end = releases.get(task, len(sequence.events))
+                bd_id = next((each for each in usable if is_free((*channel.tile, each), index, end)), None)
+                if bd_id is None:
+                    raise refuse(
+                        event.origin,
+                        f"all {len(usable)} BD ids of tile {channel.tile} are in use; await or free a task first",
+                    )
+                held[*channel.tile, bd_id] = task
+            ids[task].append(bd_id)
+    return ids
+
+
+def _spans(sequence: RuntimeSequence) -> tuple[dict[_Slot, list[tuple[int, int]]], dict[Task, int]]:
+    """From which event to which each memcpy may be running, and where each task is released."""
+    starts: dict[_Slot, list[int]] = defaultdict(list)
+    ends: dict[int, int] = {}
+    queues: dict[AnyChannel, deque[tuple[int, bool]]] = defaultdict(deque)
+    releases: dict[Task, int] = {}
+    for index, event in enumerate(sequence.events):
+        if isinstance(event, Push):
+            queues[event.channel].append((index, event.token))
+            if isinstance(event.first, Task) and event.first.is_memcpy and isinstance(event.channel, Channel):
+                only = event.first.chain[0]
+                if isinstance(only, Bd) and only.bd_id is not None:
+                    starts[*event.channel.tile, only.bd_id].append(index)
+        elif isinstance(event, Wait):
+            # A token shows that its task is done, and all before it on the channel.
+            queue, token = queues[event.channel], False
+            while queue and not token:
+                pushed, token = queue.popleft()
+                ends[pushed] = index
+        elif isinstance(event, Release):
+            releases.setdefault(event.task, index)
+    spans: dict[_Slot, list[tuple[int, int]]] = {}
+    for slot, indices in starts.items():
+        # Each span reaches as far as any before it, so that the last one before a point tells of all.
+        spans[slot], furthest = [], 0
+        for start in indices:
+            furthest = max(furthest, ends.get(start, len(sequence.events)))
+            spans[slot].append((start, furthest))
+    return spans, releases

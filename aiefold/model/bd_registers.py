@@ -1,0 +1,193 @@
+"""Descriptors as register words, and back."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+from aiefold.access import WORD_BITS, Device, Dim, Pattern, TileKind
+from aiefold.access.registers import MEM_TILE_BYTES, REGISTERS, WORD_BYTES, FieldError
+from aiefold.model.bd import ONCE, Bd, LocksAndPacket, LockUse, Memory, Origin, Shape
+
+#: Lets the NoC merge beats, which mlir-aie always asks for.
+USUAL_AXCACHE = 2
+#: Lock values are 7-bit two's complement.
+_LOCK_VALUES = 128
+_FLAGS = ("compression", "suppress_tlast", "secure", "smid")
+_SIDES = ("before", "after")
+
+
+def burst_code(bursts: Sequence[int], burst_bytes: int) -> int:
+    if burst_bytes and burst_bytes not in bursts:
+        raise FieldError(f"the burst length is {burst_bytes} bytes, but this device has {', '.join(map(str, bursts))}")
+    return bursts.index(burst_bytes) if burst_bytes else len(bursts) - 1
+
+
+def lock_field(value: int) -> int:
+    if not -_LOCK_VALUES // 2 <= value < _LOCK_VALUES // 2:
+        raise FieldError(f"a lock value is {value}, but its field holds -64 to 63")
+    return value % _LOCK_VALUES
+
+
+def in_words(elements: int, element_bits: int, what: str) -> int:
+    words, spare_bits = divmod(elements * element_bits, WORD_BITS)
+    if spare_bits:
+        raise FieldError(f"{what} is {elements * element_bits / 8:g} bytes, but a DMA moves whole words of 4 bytes")
+    return words
+
+
+def encode(descriptor: Bd, device: Device, kind: TileKind, next_id: int | None) -> list[int]:
+    """All but the address. Raises FieldError for what the fields cannot hold."""
+    _, _, _, shape, framing, first_iteration, _, _, burst_bytes, axcache, _ = descriptor
+    burst = burst_code(device.burst_bytes, burst_bytes) if kind is TileKind.SHIM or burst_bytes else 0
+    return list(_encode(shape, framing, first_iteration, burst, axcache, kind, next_id))
+
+
+@lru_cache(maxsize=4096)
+def _encode(
+    shape: Shape,
+    framing: LocksAndPacket,
+    first: int,
+    burst: int,
+    axcache: int | None,
+    kind: TileKind,
+    next_id: int | None,
+) -> tuple[int, ...]:
+    values = _shape_fields(shape, kind) | {"iteration_current": first, "burst": burst, "valid_bd": 1}
+    values["axcache"] = USUAL_AXCACHE if axcache is None and kind is TileKind.SHIM else axcache or 0
+    values |= {"out_of_order_id": framing.out_of_order_id, **dict(framing.flags)}
+    if next_id is not None:
+        values |= {"use_next_bd": 1, "next_bd": next_id}
+    if framing.packet:
+        values |= {"enable_packet": 1, "packet_type": framing.packet[0], "packet_id": framing.packet[1]}
+    for prefix, use in (("lock_acq", framing.acquire), ("lock_rel", framing.release)):
+        if use is not None:
+            if not isinstance(use.lock, int):
+                raise FieldError(f"the lock {use.lock} has no id that this tile's DMA can use")
+            values |= {f"{prefix}_id": use.lock, f"{prefix}_val": lock_field(use.value)}
+    values["lock_acq_enable"] = framing.acquire is not None
+    return REGISTERS[kind].descriptor.pack(values)
+
+
+def _shape_fields(shape: Shape, kind: TileKind) -> dict[str, int]:
+    bits, limits = shape.element_bits, REGISTERS[kind].descriptor.fields
+
+    def within(name: str, value: int, what: str, unit: str, bias: int = 0) -> int:
+        if not 1 <= value <= limits[name].most + bias:
+            most = limits[name].most + bias
+            raise FieldError(f"{what} is {value}{unit}, but a {kind.value} tile's field holds 1 to {most}")
+        return value - bias
+
+    def step(name: str, stride: int, what: str) -> int:
+        return within(name, in_words(stride, bits, what), what, " words", bias=1)
+
+    length = in_words(shape.length, bits, "the length")
+    values = {"buffer_length": within("buffer_length", length, "the length", " words")}
+    if shape.iteration.size > 1 and shape.iteration.stride:
+        values["iteration_size"] = within("iteration_size", shape.iteration.size, "the iteration count", "", bias=1)
+        values["iteration_stride"] = step("iteration_stride", shape.iteration.stride, "the iteration's stride")
+    if len(shape.dims) > 3:
+        raise FieldError(f"it has {len(shape.dims)} dimensions beside the iteration, and a task can have 3")
+    outer, middle, inner = (ONCE,) * (3 - len(shape.dims)) + shape.dims
+    for axis, counts in enumerate(reversed(shape.padding)):
+        for side, count in zip(_SIDES, counts, strict=True):
+            values[f"d{axis}_zero_{side}"] = count if axis else in_words(count, bits, "the innermost padding")
+    if values.get("d2_zero_before") or values.get("d2_zero_after"):
+        # Padding starts where its dimension wraps.
+        values["d2_size"] = outer.size
+    if _is_linear(shape, kind, outer, middle, inner):
+        return values
+    if bits != WORD_BITS and inner.stride != 1:
+        raise FieldError(f"the innermost stride is {inner.stride}, but {bits}-bit elements must lie side by side")
+    values["d0_size"] = within(
+        "d0_size", in_words(inner.size, bits, "the innermost size"), "the innermost size", " words"
+    )
+    if bits == WORD_BITS and (inner.size > 1 or 0 < inner.stride <= limits["d0_stride"].most):
+        values["d0_stride"] = step("d0_stride", inner.stride, "the innermost stride")
+    values["d1_size"] = within("d1_size", middle.size, "the second innermost size", "")
+    if middle.size > 1:
+        values["d1_stride"] = step("d1_stride", middle.stride, "the second innermost stride")
+    if outer.size > 1:
+        values["d2_stride"] = step("d2_stride", outer.stride, "the third innermost stride")
+    return values
+
+
+def _is_linear(shape: Shape, kind: TileKind, outer: Dim, middle: Dim, inner: Dim) -> bool:
+    """The cases in which mlir-aie leaves the dimension fields at zero."""
+    if not shape.dims:
+        return True
+    if any(map(any, shape.padding)) or inner.stride != 1:
+        return False
+    return (outer, middle) == (ONCE, ONCE) or (kind is TileKind.SHIM and Pattern(shape.dims).is_contiguous)
+
+
+def address_field(descriptor: Bd, tile: tuple[int, int], device: Device) -> int:
+    """The address in words, for a descriptor of a mem tile or a core tile."""
+    memory, words = descriptor.memory, in_words(descriptor.offset_bits, 1, "the address")
+    # On AIE2, mlir-aie counts a mem tile's own memory from 0 in a task, and so has no way to its neighbours'.
+    reach = (-1, 0, 1) if device.kind_of_row(tile[1]) is TileKind.MEM and device.is_aie2p else (0,)
+    for step in reach:
+        if memory.kind == "tile" and memory.which == (tile[0] + step, tile[1]):
+            return words + reach.index(step) * MEM_TILE_BYTES // WORD_BYTES
+    if memory.kind == "buffer":
+        raise FieldError(f"{memory} has no address yet")
+    raise FieldError(f"the DMA of tile {tile} cannot reach {memory}")
+
+
+def decode(words: Sequence[int], tile: tuple[int, int], device: Device, origin: Origin) -> Bd | None:
+    """None for a descriptor that is not marked valid."""
+    kind = device.kind_of_row(tile[1])
+    layout = REGISTERS[kind].descriptor
+    address = layout.fields["address"]
+    rest = list(words)
+    rest[address.word] &= ~(address.most << address.low)
+    template = _decode(tuple(rest), kind)
+    if template is None:
+        return None
+    if kind is TileKind.SHIM:
+        # The two low bits are not wired.
+        memory = Memory("address")
+        offset_bytes = layout.fields["address_high"].of(words) << WORD_BITS | address.of(words) & -WORD_BYTES
+    elif kind is TileKind.MEM:
+        window, offset_bytes = divmod(address.of(words) * WORD_BYTES, MEM_TILE_BYTES)
+        window = window if device.is_aie2p else max(window, 1)  # See `address_field`.
+        memory = Memory("tile", (tile[0] + window - 1, tile[1]))
+    else:
+        memory, offset_bytes = Memory("tile", tile), address.of(words) * WORD_BYTES
+    return Bd(origin, memory, offset_bytes * 8, *template[3:])
+
+
+@lru_cache(maxsize=4096)
+def _decode(words: tuple[int, ...], kind: TileKind) -> Bd | None:
+    values = REGISTERS[kind].descriptor.unpack(words)
+    if not values["valid_bd"]:
+        return None
+    length, dims = values["buffer_length"], []
+    padding = [tuple(values.get(f"d{axis}_zero_{side}", 0) for side in _SIDES) for axis in range(3)]
+    covered = 1
+    for axis in range(4):
+        size = values.get(f"d{axis}_size", 0)
+        dims.append(Dim(size or max(1, -(-length // covered)), values[f"d{axis}_stride"] + 1))
+        if not size:
+            break
+        covered *= size + (sum(padding[axis]) if axis < len(padding) else 0)
+    turns = values["iteration_size"] + 1
+    shape = Shape(
+        WORD_BITS,
+        length,
+        () if len(dims) == 1 and dims[0].stride == 1 else tuple(reversed(dims)),
+        Dim(turns, values["iteration_stride"] + 1) if turns > 1 or values["iteration_current"] else ONCE,
+        tuple((before, after) for before, after in reversed(padding)) if any(map(any, padding)) else (),
+    )
+
+    def lock_use(prefix: str) -> LockUse:
+        half = _LOCK_VALUES // 2
+        return LockUse(values[f"{prefix}_id"], (values[f"{prefix}_val"] + half) % _LOCK_VALUES - half)
+
+    framing = LocksAndPacket(
+        (values["packet_type"], values["packet_id"]) if values["enable_packet"] else None,
+        lock_use("lock_acq") if values["lock_acq_enable"] else None,
+        lock_use("lock_rel") if values["lock_rel_val"] else None,
+        values["out_of_order_id"],
+        tuple((name, values[name]) for name in _FLAGS if values.get(name)),
+    )
+    next_id = values["next_bd"] if values["use_next_bd"] else None
+    return Bd(None, Memory("address"), 0, shape, framing, values["iteration_current"], None, next_id)

@@ -1,0 +1,43 @@
+"""What a sequence's transfers do with each host buffer."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from aiefold.model.bd import Bd, extent_bits
+from aiefold.model.sequence import MM2S, Channel, Patch, RuntimeSequence
+from aiefold.model.transfers import Step, Transfer
+
+
+class Use(NamedTuple):
+    is_read: bool = False
+    is_written: bool = False
+    least_bytes: int = 0
+
+    def also(self, direction: int, end_bytes: int = 0) -> "Use":
+        reads = direction == MM2S
+        return Use(self.is_read or reads, self.is_written or not reads, max(self.least_bytes, end_bytes))
+
+
+UNUSED = Use()
+
+
+def uses_of(steps: Iterable[Step]) -> dict[int, Use]:
+    """By the number that patches give each buffer."""
+    uses: dict[int, Use] = {}
+    for step in steps:
+        if isinstance(step, Transfer) and isinstance(step.channel, Channel):
+            for each in step.chain:
+                if isinstance(each, Bd) and each.memory.kind == "argument" and each.shape.length:
+                    number = each.memory.which
+                    assert isinstance(number, int)
+                    runs = min(step.runs, each.shape.iteration.size) if step.loops_to is None else None
+                    end_bits = each.offset_bits + extent_bits(each.shape, each.first_iteration, runs)
+                    uses[number] = uses.get(number, UNUSED).also(step.channel.direction, end_bits // 8)
+    return uses
+
+
+def patched_uses(sequence: RuntimeSequence, steps: Iterable[Step]) -> dict[int, Use]:
+    """For a stream, in order, with the buffers that are patched in and never moved."""
+    uses = uses_of(steps)
+    numbers = {event.argument for event in sequence.events if isinstance(event, Patch)}
+    return {number: uses.get(number, UNUSED) for number in sorted(numbers)}

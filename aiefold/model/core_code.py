@@ -1,0 +1,66 @@
+"""The program of a core, as plain data."""
+
+from functools import cache
+from importlib import import_module
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from aiefold.model.bd import Origin
+
+
+@cache
+def _dtype_named(name: str) -> np.dtype[Any]:
+    # ml_dtypes takes longer to import than MLIR and numpy together, so only those who need it wait.
+    return np.dtype(import_module("ml_dtypes").bfloat16 if name == "bfloat16" else name)
+
+
+class ValueType(NamedTuple):
+    #: "scalar", "vector", "memref", or "other".
+    kind: str
+    #: The element's name in numpy or ml_dtypes. MLIR's `index` is int64, and a block of floats is "V9" or "V17".
+    dtype: str = ""
+    #: A side that is only known at run time is -1.
+    shape: tuple[int, ...] = ()
+    element_bits: int = 0
+
+    @property
+    def element(self) -> np.dtype[Any]:
+        return _dtype_named(self.dtype)
+
+    @property
+    def is_integer(self) -> bool:
+        return "int" in self.dtype or self.dtype == "bool"
+
+    def __str__(self) -> str:
+        return self.dtype if self.kind == "scalar" else f"{self.dtype}{list(self.shape)}"
+
+
+class Signature(NamedTuple):
+    """Of an external kernel."""
+
+    name: str
+    arguments: tuple[ValueType, ...]
+    results: tuple[ValueType, ...] = ()
+
+
+class Block(NamedTuple):
+    #: A value is its index in `Code.types`.
+    arguments: tuple[int, ...]
+    ops: tuple["Op", ...]
+
+
+class Op(NamedTuple):
+    name: str
+    origin: Origin
+    operands: tuple[int, ...]
+    results: tuple[int, ...]
+    #: What the op's attributes and symbols come to, such as a constant's value or a lock's key.
+    facts: dict[str, Any]
+    regions: tuple[tuple[Block, ...], ...] = ()
+
+
+class Code(NamedTuple):
+    #: The ops that define what the core uses from outside, and then one whose region is the core's.
+    ops: tuple[Op, ...]
+    types: tuple[ValueType, ...]

@@ -1,0 +1,133 @@
+"""A whole design as plain data, at the level of locks, descriptors and streams."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from aiefold.access import Device
+from aiefold.errors import Position
+from aiefold.model.bd import Bd, Memory, Origin
+from aiefold.model.core_code import Code, Signature, ValueType
+from aiefold.model.findings import Finding
+from aiefold.model.packing import Packing
+from aiefold.model.sequence import Channel
+from aiefold.model.transfers import Step
+
+Place = tuple[int, int]
+
+
+class Lock(NamedTuple):
+    #: Completes "waits for ...".
+    what: str
+    initial: int
+    #: None where mlir-aie has yet to choose how it is built.
+    most: int | None = None
+
+
+class Port(NamedTuple):
+    """Where a stream starts or ends."""
+
+    tile: Place
+    bundle: str
+    number: Hashable
+    sends: bool
+
+    @classmethod
+    def of(cls, channel: Channel) -> "Port":
+        return cls(channel.tile, "DMA", channel.number, bool(channel.direction))
+
+    def __str__(self) -> str:
+        kind = ("S2MM", "MM2S")[self.sends] if self.bundle == "DMA" else self.bundle
+        return f"{self.tile} {kind} {self.number}"
+
+
+class Route(NamedTuple):
+    source: Port
+    target: Port
+    #: For a packet flow, its id and the bits of it that count.
+    packet: tuple[int, int] | None = None
+    keeps_header: bool = False
+
+
+class Dma(NamedTuple):
+    """A channel that runs by itself. The locks of its descriptors are keys of `Machine.locks`."""
+
+    origin: Origin
+    port: Port
+    chain: tuple[Bd, ...]
+    loops_to: int | None
+    runs: int = 1
+    pad_value: int = 0
+    #: What a chain of causes calls it; None for one that only carries an ObjectFifo from tile to tile.
+    name: str | None = None
+    #: The size of the objects that it moves, if that is known and they are all alike.
+    object_bytes: int | None = None
+
+
+class FifoPort(NamedTuple):
+    """A core's end of an ObjectFifo."""
+
+    objects: tuple[Memory, ...]
+    #: The locks that it acquires and releases, if it has any, and by how much for each object.
+    takes: Hashable
+    gives: Hashable
+    scale: int = 1
+
+
+class Core(NamedTuple):
+    origin: Origin
+    name: str
+    tile: Place
+    code: Code
+
+
+class Extent(NamedTuple):
+    """A buffer's place in its memory."""
+
+    name: str
+    start_bits: int
+    size_bits: int
+
+
+class Argument(NamedTuple):
+    """A host buffer."""
+
+    #: What the design calls it, if anything.
+    name: str | None
+    type: ValueType
+    #: What `Memory("argument", ...)` calls it.
+    number: int
+    packing: Packing | None = None
+
+
+def as_position(file: str, origin: Origin) -> Position:
+    """The `locate` of a machine that has left MLIR's process, and whose origins are positions."""
+    return origin if isinstance(origin, Position) else Position(file)
+
+
+@dataclass
+class Machine:
+    device: Device
+    locate: Callable[[Origin], Position]
+    locks: dict[Hashable, Lock] = field(default_factory=dict)
+    #: The bytes of each memory in the array, and what it holds at the start, by offset.
+    memories: dict[Memory, int] = field(default_factory=dict)
+    contents: list[tuple[Memory, int, bytes]] = field(default_factory=list)
+    buffers: dict[Memory, list[Extent]] = field(default_factory=lambda: defaultdict(list))
+    dmas: list[Dma] = field(default_factory=list)
+    routes: list[Route] = field(default_factory=list)
+    #: The name of each port that has one, such as "@in".
+    names: dict[Port, str] = field(default_factory=dict)
+    fifo_ports: dict[Hashable, FifoPort] = field(default_factory=dict)
+    cores: list[Core] = field(default_factory=list)
+    #: The tile that each tile's cascade output goes to.
+    cascades: dict[Place, Place] = field(default_factory=dict)
+    kernels: dict[str, Signature] = field(default_factory=dict)
+    arguments: list[Argument] = field(default_factory=list)
+    #: The runtime sequence.
+    steps: list[Step] = field(default_factory=list)
+    #: What reading it has shown. With any of these it is not run.
+    findings: list[Finding] = field(default_factory=list)
+    #: What leaves its data in doubt, though not its hangs.
+    data_doubts: list[Finding] = field(default_factory=list)

@@ -1,0 +1,90 @@
+"""Gives a sequence a schedule with fewer descriptors or waits, if the proof takes one."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import cache
+
+from mlir import ir
+
+from aiefold.dialect_ext.design import Design
+from aiefold.dialect_ext.to_model.entry_points import EntryPoint
+from aiefold.dialect_ext.to_model.surroundings import read_program
+from aiefold.dialect_ext.views.device import DeviceView
+from aiefold.errors import UndecidedError
+from aiefold.lower.schedule.items import AwaitItem, Cost, Item, PushItem
+from aiefold.lower.schedule.merge_transfers import Caution, merged
+from aiefold.lower.schedule.scheduler import ScheduledSequence, schedule
+from aiefold.lower.schedule.split_transfers import Budget, PlanError, legalized
+from aiefold.passes.rescheduling.budgets import budgets, is_spelling_open
+from aiefold.passes.rescheduling.proof import SequenceProof
+from aiefold.passes.rescheduling.read_items import read_items
+from aiefold.passes.rescheduling.write_sequence import write_sequence
+from aiefold.sim.trace import Trace
+
+
+def shorten(design: Design, device: DeviceView, sequence: ir.Operation, pass_name: str) -> ir.Operation:
+    """The sequence as it then is. It goes on until nothing is gained, so that a second run finds nothing to do."""
+    trace = None
+    with suppress(UndecidedError):
+        while True:
+            shorter = _shorter(design, device.afresh(), sequence, pass_name, trace)
+            if shorter is None and trace is None:
+                break
+            # A trace holds for every schedule of the same transfers, but a second run would have one of its own.
+            sequence, trace = shorter or (sequence, None)
+    return sequence
+
+
+def _shorter(
+    design: Design, device: DeviceView, sequence: ir.Operation, pass_name: str, trace: Trace | None
+) -> tuple[ir.Operation, Trace | None] | None:
+    @cache
+    def proof() -> SequenceProof:
+        old = read_program(EntryPoint(design, device, sequence), {}, configured=False)
+        return SequenceProof(design, old, pass_name, trace)
+
+    items, cost, has_ids = read_items(design, device, sequence)
+    jobs = [item for item in items if isinstance(item, PushItem)]
+    usable = [budget for budget in budgets(design, jobs) if budget.memcpys_only or not is_spelling_open(design)]
+    for found in _proposals(items, cost, usable, lambda: proof().trace):
+        with suppress(PlanError):
+            new = write_sequence(sequence, found.actions, with_ids=has_ids)
+            program = read_program(EntryPoint(design, device.afresh(), new), {}, configured=False)
+            if proof().objection_to(program) is None:
+                sequence.erase()
+                return new, proof().trace
+            new.erase()
+    return None
+
+
+def _proposals(
+    items: list[Item], cost: Cost, usable: list[Budget], get_trace: Callable[[], Trace | None]
+) -> Iterator[ScheduledSequence]:
+    """Shorter schedules, the boldest first."""
+    for caution in Caution:
+        for budget in usable:
+            try:
+                fewer = legalized(merged(items, budget, caution), budget)
+                # With no trace, even the order of the pushes may matter.
+                if not _gains(_least_cost(fewer), cost) or (trace := get_trace()) is None:
+                    if budget == usable[0]:
+                        return
+                    break
+                found = schedule(fewer, budget, trace)
+            except PlanError:
+                continue
+            if _gains(found.cost, cost):
+                yield found
+                if not found.held_back:
+                    break
+
+
+def _least_cost(items: list[Item]) -> Cost:
+    jobs = [item for item in items if isinstance(item, PushItem)]
+    return Cost(sum(job.descriptors for job in jobs), len(jobs), 0, sum(isinstance(item, AwaitItem) for item in items))
+
+
+def _gains(new: Cost, old: Cost) -> bool:
+    """What is legal stays as it is, unless descriptors or waits go and the stream shrinks."""
+    has_fewer = new.descriptors < old.descriptors or new.waits < old.waits
+    return has_fewer and new.stream_bytes < old.stream_bytes

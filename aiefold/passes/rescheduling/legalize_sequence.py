@@ -1,0 +1,96 @@
+"""Gives a sequence a schedule that the hardware can run, or says why there is none."""
+
+from mlir import ir
+
+from aiefold.analysis.verify.ordering import Misfit, Objection
+from aiefold.dialect_ext.design import Design
+from aiefold.dialect_ext.to_model.entry_points import EntryPoint
+from aiefold.dialect_ext.to_model.machine.whole import read_machine
+from aiefold.dialect_ext.to_model.surroundings import read_program
+from aiefold.dialect_ext.views.device import DeviceView
+from aiefold.errors import Diagnostic, UndecidedError
+from aiefold.lower.schedule.items import PushItem
+from aiefold.lower.schedule.scheduler import schedule
+from aiefold.lower.schedule.split_transfers import PlanError, legalized
+from aiefold.model.findings import Fault
+from aiefold.passes.rescheduling.budgets import budgets, is_spelling_open
+from aiefold.passes.rescheduling.proof import SequenceProof
+from aiefold.passes.rescheduling.read_items import read_items
+from aiefold.passes.rescheduling.write_sequence import write_sequence
+from aiefold.sim.host import simulate
+
+#: What a new schedule does away with.
+_MENDABLE = (Fault.QUEUE_OVERFLOW, Fault.DESCRIPTOR_REWRITTEN, Fault.FIELD_RANGE)
+_SPELLED_FOR_1_4 = (
+    "this needs DMA tasks, and the design does not show its release; "
+    "they are spelled for 1.4 and later, unless --syntax says otherwise"
+)
+
+
+def mend(
+    design: Design, device: DeviceView, sequence: ir.Operation, pass_name: str, *, grows_for_warnings: bool = True
+) -> ir.Operation | None:
+    """The sequence that has taken its place, if any. A warning of `check` is a fault under some timings only."""
+
+    def warn(message: str, origin: object) -> None:
+        design.remarks.append(Diagnostic(message, design.locate(origin), "warning"))
+
+    try:
+        items, cost, has_ids = read_items(design, device, sequence)
+    except UndecidedError as error:
+        message = f"this sequence is left as it is, and may not be legal: {error.message}"
+        design.remarks.append(Diagnostic(message, error.position, "warning"))
+        return None
+    entry, jobs = EntryPoint(design, device, sequence), [item for item in items if isinstance(item, PushItem)]
+    culprit = next((job for job in jobs if job.fault), None)
+    findings = simulate(read_machine(entry.copy(), {})).findings if jobs and not culprit else []
+    if not culprit and not any(each.code in _MENDABLE for each in findings):
+        return None
+    proof = SequenceProof(design, read_program(entry, {}, configured=False), pass_name)
+    # A field out of range that keeps the design from running at all is not the sequence's.
+    faults = [
+        each for each in findings if each.code in _MENDABLE and (each.code is not Fault.FIELD_RANGE or proof.trace)
+    ]
+    if not culprit and not faults:
+        for each in (each for each in findings if each.code is Fault.FIELD_RANGE):
+            design.remarks.append(Diagnostic(f"this is left as it is: {each.message}", each.position, "warning"))
+        return None
+    is_faulty, refusals = culprit or any(each.severity == "error" for each in faults), []
+    for budget in budgets(design, jobs):
+        try:
+            found = schedule(legalized(items, budget), budget, proof.trace)
+            new = write_sequence(sequence, found.actions, with_ids=has_ids)
+        except PlanError as error:
+            refusals.append(error)
+            continue
+        program = read_program(EntryPoint(design, device.afresh(), new), {}, configured=False)
+        if objection := proof.objection_to(program):
+            new.erase()
+            refusals.append(_refusal(found.held_back or culprit or jobs[0], objection))
+            continue
+        may_grow = is_faulty or grows_for_warnings or any(each.is_disputed for each in faults)
+        if not may_grow and found.cost.stream_bytes > cost.stream_bytes:
+            new.erase()
+            message = f"{faults[0].message}. This is left as it is; --aiefold-legalize adds the waits that rule it out"
+            design.remarks.append(Diagnostic(message, faults[0].position, "warning"))
+            return None
+        if is_spelling_open(design) and found.has_tasks:
+            warn(_SPELLED_FOR_1_4, sequence.location)
+        sequence.erase()
+        return new
+    if is_faulty:
+        raise design.error(refusals[0].origin, refusals[0].message)
+    warn(refusals[0].message, refusals[0].origin)
+    return None
+
+
+def _refusal(job: PushItem, objection: Objection) -> PlanError:
+    if isinstance(objection, Misfit):
+        return PlanError(objection.message, job.origin)
+    why = objection.message if isinstance(objection, Diagnostic) else f"{objection.subject} would differ"
+    message = (
+        f"this transfer needs a new wait, since a queue holds {job.lane.queue_depth} tasks and its channel can use "
+        f"{len(job.lane.ids)} BD ids, and that cannot be shown to be safe: {why}. It would fit with "
+        "fewer or simpler transfers before the next wait, or on a tile whose ids no other channel needs"
+    )
+    return PlanError(message, job.origin)

@@ -1,0 +1,191 @@
+"""Rewrites a sequence, and the ObjectFifos that it feeds, for weights that are stored as they are consumed."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from math import prod
+from typing import NamedTuple
+
+from mlir import ir
+
+from aiefold.access import Pattern
+from aiefold.access.composing import IrregularError
+from aiefold.analysis.fifo_permutations import FifoPermutation, remove_dimensions
+from aiefold.analysis.verify.packed_weights import as_consumed, permutations_of_weights
+from aiefold.dialect_ext.design import Design
+from aiefold.dialect_ext.syntax.releases import until
+from aiefold.dialect_ext.to_model.arguments import argument_label, arguments_of, bound_values, buffer_numbers
+from aiefold.dialect_ext.to_model.entry_points import EntryPoint
+from aiefold.dialect_ext.to_model.machine.values import type_of
+from aiefold.dialect_ext.to_model.packings import buffer_indices, read_packings, write_packings
+from aiefold.dialect_ext.to_model.sequences import read_symbolically
+from aiefold.dialect_ext.views.device import DeviceView
+from aiefold.errors import AiefoldError, Diagnostic, UndecidedError
+from aiefold.lower.schedule.items import ChannelQueue, Item, PushItem
+from aiefold.lower.schedule.scheduler import schedule
+from aiefold.lower.schedule.split_transfers import PlanError, legalized
+from aiefold.lower.schedule.weight_order import Order, implied_shape, lay_out
+from aiefold.model.bd import Memory
+from aiefold.model.packing import Packing
+from aiefold.model.sequence import Push, Task
+from aiefold.passes.rescheduling.budgets import budgets
+from aiefold.passes.rescheduling.proof import SequenceProof
+from aiefold.passes.rescheduling.read_items import read_items
+from aiefold.passes.rescheduling.write_sequence import write_sequence
+
+#: On a runtime sequence: the indices or names of the arguments that are weights.
+WEIGHTS = "aiefold.weights"
+
+
+class Options(NamedTuple):
+    keep_xclbin: bool
+    allow_growth: bool
+
+
+def chosen_arguments(design: Design, sequences: Sequence[ir.Operation], asked: Sequence[str]) -> list[list[int]]:
+    """For each sequence, the indices of the weights that are not yet packed."""
+    chosen, unused = [], set(asked)
+    for sequence in sequences:
+        labels = _buffers_by_label(sequence)
+        marks = sequence.attributes.get(WEIGHTS)
+        marked = [str(getattr(each, "value", each)) for each in marks] if isinstance(marks, ir.ArrayAttr) else []
+        if (marks is not None and not isinstance(marks, ir.ArrayAttr)) or set(marked) - labels.keys():
+            raise design.error(sequence.location, f'{WEIGHTS} must list buffers of the sequence, as in [1] or ["b"]')
+        own = {labels[key] for label in (*asked, *marked) if (key := label.removeprefix("%")) in labels}
+        unused -= {label for label in asked if label.removeprefix("%") in labels}
+        chosen.append(sorted(own - read_packings(design, sequence).keys()))
+    if unused:
+        raise AiefoldError(f"no sequence has a buffer '{min(unused)}' to pack", design.locate(None))
+    return chosen
+
+
+def _buffers_by_label(sequence: ir.Operation) -> dict[str, int]:
+    arguments = arguments_of(sequence)
+    return {label: at for at in buffer_indices(sequence) for label in (str(at), argument_label(arguments[at], at))}
+
+
+def renumber_for_binding(
+    design: Design, sequence: ir.Operation, asked: Sequence[str], bindings: Mapping[str, int]
+) -> list[int]:
+    """The index that each weight will have once the bound scalars are gone. The sequence's marks move likewise."""
+    bound = bound_values(design, arguments_of(sequence), bindings)
+    moved = {index: index - sum(gone < index for gone in bound) for index in buffer_indices(sequence)}
+    chosen_arguments(design, [sequence], asked)
+    if bound and (marked := chosen_arguments(design, [sequence], [])[0]):
+        sequence.attributes[WEIGHTS] = ir.Attribute.parse(str([moved[index] for index in marked]), sequence.context)
+    return [moved[_buffers_by_label(sequence)[label.removeprefix("%")]] for label in asked]
+
+
+def record_every_weight(design: Design, sequence: ir.Operation, asked: Sequence[str]) -> dict[str, Packing]:
+    """By name. A weight that the pass has left alone is recorded as being stored in its plain order."""
+    packings, arguments = read_packings(design, sequence), arguments_of(sequence)
+    for index in chosen_arguments(design, [sequence], asked)[0]:
+        type_ = type_of(arguments[index].type)
+        plain = (Pattern.of([prod(type_.shape)], [1]),)
+        packings[index] = Packing(index, buffer_indices(sequence).index(index), type_.dtype, type_.shape, plain)
+    write_packings(sequence, packings.values())
+    return {argument_label(arguments[index], index): packing for index, packing in packings.items()}
+
+
+def pack(
+    design: Design, device: DeviceView, sequence: ir.Operation, indices: list[int], options: Options, pass_name: str
+) -> None:
+    if design.releases == until("2025"):
+        raise design.error(
+            sequence.location, "in 2025's spelling a sequence cannot say that it is packed; give --syntax"
+        )
+    try:
+        items, _, has_ids = read_items(design, device, sequence)
+    except UndecidedError as error:
+        raise AiefoldError(f"cannot pack the weights of this sequence: {error.message}", error.position) from None
+    jobs = {index: _jobs_of(design, device, sequence, index, items) for index in indices}
+    # Another sequence may send something else down the same fifos.
+    is_alone = len(device.sequences) == 1
+    may_strip = is_alone and not options.keep_xclbin
+    packings, new_jobs, ways = _layouts(design, device, sequence, jobs, options._replace(keep_xclbin=not may_strip))
+    if not packings:
+        return
+    weights = {*packings, *read_packings(design, sequence)}
+    proof = SequenceProof(
+        design, as_consumed(EntryPoint(design, device, sequence), weights, {}, is_alone=is_alone), pass_name
+    )
+    new_items = [new_jobs.get(item, item) if isinstance(item, PushItem) else item for item in items]
+    trace, every_packing = proof.trace, read_packings(design, sequence) | packings
+    remove_dimensions(device, frozenset().union(*(way.ends for way in ways.values())))
+    for budget in budgets(design, [item for item in new_items if isinstance(item, PushItem)]):
+        with suppress(PlanError):
+            new = write_sequence(
+                sequence, schedule(legalized(new_items, budget), budget, trace).actions, with_ids=has_ids
+            )
+            for index, packing in packings.items():
+                argument = arguments_of(new)[index]
+                element, space = argument.type.element_type, argument.type.memory_space
+                argument.set_type(ir.MemRefType.get([packing.elements], element, memory_space=space))
+            write_packings(new, every_packing.values())
+            after = as_consumed(EntryPoint(design, device.afresh(), new), weights, {}, is_alone=is_alone)
+            if proof.objection_to(after) is None:
+                sequence.erase()
+                return
+            new.erase()
+    raise design.error(sequence.location, "no schedule for the packed transfers is sure to end; see `aiefold check`")
+
+
+def _jobs_of(
+    design: Design, device: DeviceView, sequence: ir.Operation, index: int, items: list[Item]
+) -> list[PushItem]:
+    argument = arguments_of(sequence)[index]
+    name, type_ = f"%{argument_label(argument, index)}", type_of(argument.type)
+    jobs = [item for item in items if isinstance(item, PushItem) and item.data and item.data.buffer == argument]
+    if written := next((job for job in jobs if not job.lane.sends), None):
+        raise design.error(written.origin, f"{name} is no weight: the design writes it here")
+    if -1 in type_.shape or type_.element_bits % 8:
+        raise design.error(sequence.location, f"{name} must have a fixed shape, and elements of whole bytes")
+    for user in (use.owner.operation for use in argument.uses):
+        if user.name not in ("aie.dma_bd", "aiex.npu.dma_memcpy_nd"):
+            raise design.error(user.location, f"cannot pack {name}, since this {user.name} uses it")
+    memory, own = Memory("argument", buffer_numbers(arguments_of(sequence), (), device.releases)[index]), set(jobs)
+    pushes = (event for event in read_symbolically(design, device, sequence, {})[0].events if isinstance(event, Push))
+    for push, job in zip(pushes, (item for item in items if isinstance(item, PushItem)), strict=True):
+        if job not in own and isinstance(push.first, Task) and any(each[1] == memory for each in push.first.chain):
+            raise design.error(job.origin, f"cannot pack {name}: this transfer has locks, packets or a second buffer")
+    if not jobs:
+        raise design.error(sequence.location, f"the design never reads {name}")
+    return jobs
+
+
+def _layouts(
+    design: Design, device: DeviceView, sequence: ir.Operation, jobs: dict[int, list[PushItem]], options: Options
+) -> tuple[dict[int, Packing], dict[PushItem, PushItem], dict[str, FifoPermutation]]:
+    """A weight that cannot be packed is left out, which may leave a fifo that it shares as it is."""
+    arguments = arguments_of(sequence)
+    numbers = buffer_numbers(arguments, (), device.releases)
+    bits = {Memory("argument", numbers[index]): type_of(arguments[index].type).element_bits for index in jobs}
+    ways = {}
+    if not options.keep_xclbin:
+        ways = permutations_of_weights(design, device, read_symbolically(design, device, sequence, {})[0], bits)
+    lanes = {job.lane for each in jobs.values() for job in each}
+    orders: dict[ChannelQueue, Order] = {
+        lane: ways[str(lane.channel)].order for lane in lanes if str(lane.channel) in ways
+    }
+    packings, new_jobs = {}, dict[PushItem, PushItem]()
+    for index, its_jobs in jobs.items():
+        argument = arguments[index]
+        type_, size = type_of(argument.type), prod(type_of(argument.type).shape)
+        try:
+            order, new = lay_out(its_jobs, orders)
+            shape = type_.shape if len(type_.shape) > 1 else implied_shape(its_jobs, size)
+            packing = Packing(index, buffer_indices(sequence).index(index), type_.dtype, shape, order)
+            if (reach := max(each.extent for each in order)) > size:
+                raise design.error(its_jobs[0].origin, f"the design reads element {reach - 1} of a weight of {size}")
+            why = None
+            if packing.elements > size and not options.allow_growth:
+                why = f"its windows overlap, so {size:,} elements would be {packing.elements:,}; see allow-growth"
+        except IrregularError as error:
+            why = str(error)
+        if why:
+            message = f"%{argument_label(argument, index)} is left as it is: {why}"
+            design.remarks.append(Diagnostic(message, design.locate(its_jobs[0].origin), "remark"))
+            others = {key: value for key, value in jobs.items() if key != index}
+            return _layouts(design, device, sequence, others, options)
+        packings[index] = packing
+        new_jobs |= new
+    return packings, new_jobs, ways

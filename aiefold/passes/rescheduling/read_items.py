@@ -1,0 +1,262 @@
+"""Reads a runtime sequence into the scheduler's items."""
+
+from collections import defaultdict
+from functools import lru_cache
+from typing import NamedTuple
+
+from mlir import ir
+
+from aiefold.access import WORD_BITS, BdLimits, Dim, Pattern, TileKind
+from aiefold.dialect_ext.design import Design
+from aiefold.dialect_ext.to_model.chains import static_ids
+from aiefold.dialect_ext.to_model.evaluator import Evaluator
+from aiefold.dialect_ext.to_model.sequences import read_by_op
+from aiefold.dialect_ext.views import dma_bd as bd_view
+from aiefold.dialect_ext.views.channels import runs_are_invisible
+from aiefold.dialect_ext.views.device import DeviceView, Tile, children
+from aiefold.dialect_ext.views.values import defining_op, symbol_name
+from aiefold.errors import UndecidedError
+from aiefold.lower.schedule.items import AwaitItem, ChannelQueue, Cost, Item, KeptOp, MergeKey, PushItem
+from aiefold.model.bd import PLAIN, Bd, Origin, Shape
+from aiefold.model.bd_ids import usable_ids
+from aiefold.model.sequence import AnyChannel, Channel, Configure, Push, Task, Wait
+from aiefold.model.transfers import Transfer
+from aiefold.passes.rescheduling.bd_tables import BdTables
+
+#: These work on queues or descriptors behind the scheduler's back, or on another design's.
+_IN_THE_WAY = (
+    *(f"aiex.npu.{name}" for name in ("sync", "push_queue", "writebd", "address_patch", "maskpoll")),
+    *("aiex.dma_channel_reset", "aiex.dma_start_bd_chain", "aiex.dma_bd_pool", "aiex.configure", "aiex.run"),
+)
+#: aiecc gives a trace the last id.
+_TRACE_ID = 15
+
+
+class ChannelNaming(NamedTuple):
+    """A symbol, or a tile and a channel of it."""
+
+    symbol: ir.Attribute | None
+    tile: ir.Value | None
+    number: int
+    #: Whether its memcpys have the two coordinates of 2025.
+    has_coordinates: bool
+
+
+class ItemSequence(NamedTuple):
+    items: list[Item]
+    cost: Cost
+    #: Whether BD ids are stated. If not, mlir-aie gives them.
+    has_ids: bool
+
+
+def read_items(design: Design, device: DeviceView, sequence: ir.Operation) -> ItemSequence:
+    """Raises UndecidedError for a sequence that cannot be written anew."""
+    reader = _ItemReader(design, device, sequence)
+    if len(sequence.regions[0].blocks) > 1 or device.has_raw_descriptors:
+        raise reader.refusal(sequence.location, "it branches, or works on descriptors' registers")
+    kept, replaced = set(), []
+    for place, (op, effects) in enumerate(read_by_op(design, device, sequence)):
+        for inner, _ in effects:
+            if inner.name.startswith(_IN_THE_WAY):
+                raise reader.refusal(inner.location, f"it has {inner.name}")
+        if op.name == "aie.end":
+            continue
+        moves = [bool(events) for _, events in effects]
+        if not any(moves):
+            reader.items.append(KeptOp(place, has_effect=bool(effects)))
+            kept.add(op)
+            continue
+        replaced.append(op)
+        is_nested = effects[0][0] != op
+        if is_nested and (not all(moves) or any(True for result in op.results for _ in result.uses)):
+            raise reader.refusal(op.location, f"this {op.name} does more than make transfers")
+        for inner, events in effects:
+            for event in events:
+                reader.take(inner, event, None if is_nested else place)
+    for use in (use for op in replaced for result in op.results for use in result.uses):
+        user = use.owner.operation
+        while user.parent != sequence:
+            user = user.parent
+        if user in kept:
+            raise reader.refusal(user.location, f"this {user.name} uses a task, but neither starts nor awaits it")
+    reader.tables.settle([item for item in reader.items if isinstance(item, PushItem)], has_ids=reader.has_ids)
+    return ItemSequence(reader.items, Cost(*reader.counts), reader.has_ids)
+
+
+class _ItemReader:
+    def __init__(self, design: Design, device: DeviceView, sequence: ir.Operation) -> None:
+        self._design = design
+        self._device = device
+        self._sequence = sequence
+        self.tables = BdTables(device)
+        self._static_ids = static_ids(Evaluator(design, self.tables))
+        self._configured: dict[Task, tuple[ir.Operation, int | None]] = {}
+        self._started: set[Task] = set()
+        self._positions: dict[ChannelQueue, int] = defaultdict(int)
+        self._tokens: dict[ChannelQueue, list[int]] = defaultdict(list)
+        self._waits: dict[ChannelQueue, int] = defaultdict(int)
+        self._invisible: dict[ChannelQueue, bool] = {}
+        self.lanes: dict[AnyChannel, ChannelQueue] = {}
+        self.items: list[Item] = []
+        self.counts = [0, 0, 0, 0]
+        self.has_ids = False
+
+    def refusal(self, origin: Origin, why: str) -> UndecidedError:
+        return UndecidedError(why, self._design.locate(origin))
+
+    def take(self, op: ir.Operation, event: object, place: int | None) -> None:
+        if isinstance(event, Configure):
+            self._configured[event.task] = op, place
+            self.counts[0] += len(event.task.chain)
+        elif isinstance(event, Push) and isinstance(event.first, Task):
+            job = self._job(
+                event, event.first, is_restated=not event.first.is_memcpy and len(op.attributes) + len(op.operands) > 1
+            )
+            self._positions[job.lane] += job.length_bytes
+            self._tokens[job.lane] += [self._positions[job.lane]] * event.token
+            self.items.append(job)
+            self.counts[1:3] = self.counts[1] + 1, self.counts[2] + event.token
+        elif isinstance(event, Wait):
+            lane = self.lanes.get(event.channel)
+            if lane is None or self._waits[lane] >= len(self._tokens[lane]):
+                raise self.refusal(event.origin, "this wait has no token to come")
+            self.items.append(AwaitItem(event.origin, lane, self._tokens[lane][self._waits[lane]]))
+            self._waits[lane] += 1
+            self.counts[3] += 1
+
+    def _job(self, push: Push, task: Task, *, is_restated: bool) -> PushItem:
+        op, place = self._configured[task]
+        chain = [each for each in task.chain if isinstance(each, Bd)]
+        for each in task.chain:
+            if not isinstance(each, Bd) or each.memory.kind == "unknown":
+                raise self.refusal(each.origin, str(each.memory.which) if isinstance(each, Bd) else each.why)
+        goes_on = task in self._started and any(push.runs % each.shape.iteration.size for each in chain)
+        bits = push.runs * sum(each.shape.length * each.shape.element_bits for each in chain)
+        if not bits or goes_on or task.loops_to is not None or any(each.next_bd_id is not None for each in chain):
+            raise self.refusal(push.origin, "this task is empty, never ends, or goes on where another ended")
+        self._started.add(task)
+        lane = self.lanes.get(task.channel) or self._new_lane(task.channel, op)
+        holders = [op] if task.is_memcpy else [each for each in children(op) if each.name == bd_view.NAME]
+        ids = tuple(each.bd_id for each in chain if each.bd_id is not None)
+        self.has_ids |= bool(ids)
+        job = PushItem(lane, op.location, task.is_memcpy, len(chain), bits // 8, wished_ids=ids)
+        # A start that has its own count says more than a copy of the task would.
+        job.source = None if is_restated else place
+        kind = TileKind.SHIM if lane.naming.tile is None else self._tile(lane.naming.tile).kind
+        job.fault = next(
+            filter(None, (self._fault(*pair, kind, push.runs) for pair in zip(chain, holders, strict=False))), None
+        )
+        job.data = self._data(chain, holders, kind) if self._invisible[lane] else None
+        if job.data:
+            pieces = Transfer(push.origin, task.channel, chain, None, push.runs, push.token).pieces
+            size, base = job.data.fields.element_bits, job.data.base_bits
+            job.patterns = [_in_elements(each.pattern, size, each.offset_bits - base) for each in pieces]
+            job.data = job.data if all(each.source == job.data.memory for each in pieces) else None
+        if job.source is None and job.data is None:
+            raise self.refusal(op.location, "this transfer is in a loop, and has locks, packets or padding")
+        return job
+
+    def _fault(self, descriptor: Bd, op: ir.Operation, kind: TileKind, runs: int) -> str | None:
+        fields = self._device.runtime_fields(kind, descriptor.shape.element_bits)
+        sizes = op.attributes.get("static_sizes")
+        if sizes is not None and len(sizes) > 4:
+            return f"it has {len(sizes)} dimensions"
+        # mlir-aie holds the first of four entries against the iteration's field, even with a stride of 0.
+        first = runs if op.name != bd_view.NAME else sizes[0] if sizes is not None and len(sizes) == 4 else 1
+        if runs > fields.limits.runs_per_push or first > fields.limits.iterations:
+            return f"it runs {runs} times"
+        return (
+            "it starts inside a word" if descriptor.offset_bits % WORD_BITS else _shape_fault(descriptor.shape, fields)
+        )
+
+    def _data(self, chain: list[Bd], holders: list[ir.Operation], kind: TileKind) -> MergeKey | None:
+        found = set()
+        for each, op in zip(chain, holders, strict=False):
+            buffer, shape = op.operands[0], each.shape
+            owner = defining_op(buffer)
+            holder = buffer.owner.owner.operation if owner is None else owner.parent
+            is_plain = each.framing == PLAIN and not (shape.padding or each.first_iteration or each.memory.shifted_by)
+            if not is_plain or holder not in (self._sequence, self._device.op):
+                return None
+            fields = self._device.runtime_fields(kind, shape.element_bits)
+            # A descriptor's `len` is a signed 32-bit count of elements.
+            most_words = min(fields.limits.length_words, bd_view.MAX_LENGTH_ELEMENTS * shape.element_bits // WORD_BITS)
+            fields = fields._replace(limits=fields.limits._replace(length_words=most_words))
+            found.add(MergeKey(buffer, each.memory, each.base_bits, fields, each.burst_bytes, each.axcache))
+        return found.pop() if len(found) == 1 else None
+
+    def _tile(self, value: ir.Value) -> Tile:
+        tile = self._device.tile(value)
+        if tile is None:
+            raise self.refusal(value.location, "this is no tile")
+        return tile
+
+    def _new_lane(self, channel: AnyChannel, op: ir.Operation) -> ChannelQueue:
+        device, attributes = self._device, op.attributes
+        symbol = attributes.get("metadata") or attributes.get("alloc")
+        value, sends = (
+            (op.operands[0], str(attributes["direction"]).startswith("1")) if symbol is None else self._end(op, symbol)
+        )
+        tile = (
+            Tile(TileKind.SHIM, channel.column, 0)
+            if value is None and isinstance(channel, Channel)
+            else self._tile(value)
+        )
+        number = channel.number if isinstance(channel, Channel) else 0 if symbol else attributes["channel"].value
+        table = (value is not None and self.tables.tile(value)) or tile
+        reserved = self._static_ids.get((table.column or 0, table.row or 0), set())
+        # mlir-aie counts up from 0, whatever static descriptors and a mem tile's parity leave.
+        self.has_ids |= bool(reserved) or tile.kind is not TileKind.SHIM
+        if any(each.name.startswith("aie.trace") for each in device.children):
+            reserved = reserved | {_TRACE_ID}
+        ids = [each for each in usable_ids(tile.kind, number) if each not in reserved]
+        naming = ChannelNaming(
+            symbol, value if symbol is None or tile.kind is not TileKind.SHIM else None, number, "x" in attributes
+        )
+        # Static descriptors that have no ids yet will get the lowest.
+        ids = ids if tile.kind is TileKind.SHIM else ids[::-1]
+        takes_memcpys = symbol is not None and tile.kind is TileKind.SHIM
+        lane = self.lanes[channel] = ChannelQueue(
+            channel, sends, table, ids, device.model.dmas[tile.kind].queue_depth, naming, takes_memcpys
+        )
+        is_invisible = tile.kind not in device.packet_senders if symbol is None else runs_are_invisible(device, symbol)
+        self._invisible[lane] = is_invisible or not sends
+        return lane
+
+    def _end(self, op: ir.Operation, symbol: ir.Attribute) -> tuple[ir.Value | None, bool]:
+        """The tile that a symbol's channel is on, and whether it sends."""
+        target = self._device.symbols.get(symbol_name(symbol) or "")
+        if target is not None and target.name == "aie.shim_dma_allocation":
+            return next(iter(target.operands), None), target.attributes["channel_dir"].value == 1
+        for index, value in enumerate(
+            target.operands if target is not None and target.name == "aie.objectfifo" else ()
+        ):
+            if self._tile(value).kind is TileKind.SHIM:
+                return value, index == 0
+        raise self.refusal(op.location, f"{symbol} is no shim allocation, and no ObjectFifo with a shim end")
+
+
+@lru_cache(maxsize=4096)
+def _shape_fault(shape: Shape, fields: BdLimits) -> str | None:
+    """Stricter than the hardware, since mlir-aie also looks at the strides of unit dimensions."""
+    bits, dims = shape.element_bits, shape.dims
+    if shape.length * bits % WORD_BITS or not fields.limits.holds_length(shape.length, bits):
+        return f"its length is {shape.length * bits / 8:.12g} bytes"
+    if shape.iteration.size > 1 and not fields.holds_iteration(shape.iteration):
+        return f"it iterates {shape.iteration.size} times with a stride of {shape.iteration.stride}"
+    is_linear = len(dims) <= 3 and all(dim.size == 1 for dim in dims[:-1]) and (not dims or dims[-1].stride == 1)
+    if (is_linear or fields.fit(dims)) and not any(dim.stride * bits % WORD_BITS for dim in dims[:-1]):
+        return None
+    return f"it has the sizes {[dim.size for dim in dims]} and strides {[dim.stride for dim in dims]}"
+
+
+@lru_cache(maxsize=4096)
+def _loops_in_elements(bits: Pattern, element_bits: int) -> Pattern:
+    *outer, (run, _) = bits.dims
+    dims = (*(Dim(size, stride // element_bits) for size, stride in outer), Dim(run // element_bits, 1))
+    return Pattern(dims, bits.offset // element_bits).normalized()
+
+
+def _in_elements(bits: Pattern, element_bits: int, offset_bits: int) -> Pattern:
+    loops = _loops_in_elements(bits, element_bits)
+    return Pattern(loops.dims, loops.offset + offset_bits // element_bits)

@@ -1,0 +1,143 @@
+"""Writes a schedule as a runtime sequence."""
+
+from collections.abc import Sequence
+
+from mlir import ir
+
+from aiefold.access import Dim, Pattern
+from aiefold.access.planning import PlannedTask
+from aiefold.dialect_ext.to_model.arguments import arguments_of
+from aiefold.dialect_ext.views import dma_bd, memcpy
+from aiefold.dialect_ext.views.device import children
+from aiefold.dialect_ext.views.dma_bd import MAX_LENGTH_ELEMENTS, i32
+from aiefold.lower.schedule.items import Action, Free, KeptOp, MergeKey, ScheduledPush, WaitFor
+from aiefold.lower.schedule.split_transfers import PlanError, memcpy_offsets
+
+_UNIT = Dim(1, 0)
+
+
+def write_sequence(old: ir.Operation, actions: Sequence[Action], *, with_ids: bool) -> ir.Operation:
+    """A copy of the sequence, behind it, that does these actions."""
+    for push in (each for each in actions if isinstance(each, ScheduledPush) and not each.job.is_memcpy):
+        task = push.job.source
+        if isinstance(task, PlannedTask) and (offset := max(link.offset for link in task.chain)) > MAX_LENGTH_ELEMENTS:
+            message = f"this transfer needs a task at element {offset}, and a task's offset holds {MAX_LENGTH_ELEMENTS}"
+            raise PlanError(message, push.job.origin)
+    new = old.clone(ip=ir.InsertionPoint.after(old)).operation
+    writer = _SequenceWriter(old, new, with_ids)
+    kept = {action.place for action in actions if isinstance(action, KeptOp)}
+    for action in actions:
+        writer.write(action)
+    if writer.ops and writer.ops[-1].name == "aie.end":
+        new.regions[0].blocks[0].append(writer.ops.pop())
+    for place in reversed(range(len(writer.ops))):
+        if place not in kept:
+            writer.ops[place].erase()
+    return new
+
+
+def _i64(value: int) -> ir.IntegerAttr:
+    return ir.IntegerAttr.get(ir.IntegerType.get_signless(64), value)
+
+
+def _entries(outermost: Dim, link: Pattern) -> list[Dim]:
+    return [outermost, *(_UNIT,) * (3 - len(link.dims)), *link.dims]
+
+
+def _options(data: MergeKey) -> dict[str, int]:
+    return {
+        name: value
+        for name, value in (("burst_length", data.burst_bytes or None), ("axcache", data.axcache))
+        if value is not None
+    }
+
+
+class _SequenceWriter:
+    def __init__(self, old: ir.Operation, new: ir.Operation, with_ids: bool) -> None:
+        self.ops = children(new)
+        self._block = new.regions[0].blocks[0]
+        self._end = ir.InsertionPoint(self._block)
+        self._with_ids = with_ids
+        self._tasks: dict[ScheduledPush, ir.Value] = {}
+        #: A lane that was first named by its tile has no symbol of its own.
+        self._symbols: dict[ScheduledPush, ir.Attribute] = {}
+        self._values = dict(zip(arguments_of(old), arguments_of(new), strict=True))
+        for before, after in zip(children(old), self.ops, strict=True):
+            if before.name.startswith("memref."):
+                self._values.update(zip(before.results, after.results, strict=True))
+
+    def write(self, action: Action) -> None:
+        match action:
+            case KeptOp(place):
+                self._block.append(self.ops[place])
+            case ScheduledPush():
+                self._push(action)
+            case WaitFor(origin, push) if push.job.is_memcpy:
+                self._create("aiex.npu.dma_wait", origin, attributes={"symbol": self._symbols[push]})
+            case WaitFor(origin, push):
+                self._create("aiex.dma_await_task", origin, operands=[self._tasks[push]])
+            case Free(push):
+                self._create("aiex.dma_free_task", push.job.origin, operands=[self._tasks[push]])
+
+    def _create(self, name: str, origin: object, **parts: object) -> ir.Operation:
+        return ir.Operation.create(name, loc=origin, ip=self._end, **parts).operation
+
+    def _push(self, push: ScheduledPush) -> None:
+        job, source = push.job, push.job.source
+        if isinstance(source, int):
+            op = self.ops[source].clone(ip=self._end).operation
+        else:
+            assert source is not None and job.data is not None
+            op = (self._memcpy if job.is_memcpy else self._task)(push, source, job.data)
+        attributes = op.attributes
+        if not push.token and "issue_token" in attributes:
+            del attributes["issue_token"]
+        elif push.token and (job.lane.sends or not job.is_memcpy):
+            attributes["issue_token"] = ir.BoolAttr.get(True)
+        if job.is_memcpy:
+            attributes["id"] = _i64(push.ids[0])
+            self._symbols[push] = attributes["metadata"]
+            return
+        if self._with_ids:
+            for each, bd_id in zip((each for each in children(op) if each.name == dma_bd.NAME), push.ids, strict=True):
+                each.attributes["bd_id"] = i32(bd_id)
+        self._tasks[push] = op.result
+        self._create("aiex.dma_start_task", job.origin, operands=[op.result])
+
+    def _memcpy(self, push: ScheduledPush, task: PlannedTask, data: MergeKey) -> ir.Operation:
+        naming, place = push.job.lane.naming, memcpy_offsets(task)
+        assert place is not None
+        sizes, strides = map(list, zip(*_entries(Dim(task.runs, task.iteration.stride), task.chain[0]), strict=True))
+        offsets = [0, 0, 0, 0]
+        strides[place[0]], offsets[place[0]] = place[1:]
+        attributes = dict(zip(memcpy.LISTS, map(ir.DenseI64ArrayAttr.get, (offsets, sizes, strides)), strict=True))
+        attributes |= {name: (i32 if name == "axcache" else _i64)(value) for name, value in _options(data).items()}
+        attributes |= {"metadata": naming.symbol} | dict.fromkeys("xy" * naming.has_coordinates, _i64(0))
+        buffer = self._values.get(data.buffer, data.buffer)
+        return self._create(memcpy.NAME, push.job.origin, operands=[buffer], attributes=attributes)
+
+    def _task(self, push: ScheduledPush, task: PlannedTask, data: MergeKey) -> ir.Operation:
+        lane, origin = push.job.lane, push.job.origin
+        attributes = {"repeat_count": i32(task.runs - 1)} if task.runs > 1 else {}
+        if lane.naming.symbol is not None:
+            name, operands = "aiex.dma_configure_task_for", []
+            attributes["alloc"] = lane.naming.symbol
+        else:
+            name, operands = "aiex.dma_configure_task", [lane.naming.tile]
+            attributes |= {"direction": i32(int(lane.sends)), "channel": i32(lane.naming.number)}
+        # The second region is how an op with regions is held.
+        op = self._create(
+            name, origin, results=[ir.IndexType.get()], operands=operands, attributes=attributes, regions=2
+        )
+        blocks = [op.regions[0].blocks.append() for _ in task.chain]
+        buffer = self._values.get(data.buffer, data.buffer)
+        for index, (link, block) in enumerate(zip(task.chain, blocks, strict=True)):
+            fields = {"static_offset": link.offset, "static_len": link.length} | _options(data)
+            own: dict[str, ir.Attribute] = {key: i32(value) for key, value in fields.items()}
+            if task.iteration.size > 1 or not link.is_contiguous:
+                lists = map(ir.DenseI64ArrayAttr.get, map(list, zip(*_entries(task.iteration, link), strict=True)))
+                own |= zip(("static_sizes", "static_strides"), lists, strict=True)
+            where, following = ir.InsertionPoint(block), blocks[index + 1 : index + 2]
+            ir.Operation.create(dma_bd.NAME, operands=[buffer], attributes=own, loc=origin, ip=where)
+            ir.Operation.create("aie.next_bd" if following else "aie.end", successors=following, loc=origin, ip=where)
+        return op

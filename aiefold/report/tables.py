@@ -1,0 +1,57 @@
+"""The tables of an explanation as text, for the terminal and for the page."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from aiefold.access import Dims
+from aiefold.report.explanation import Connection, ConnectionEnd, Explanation, Figures
+
+
+class Table(NamedTuple):
+    headings: tuple[str, ...]
+    rows: list[tuple[str, ...]]
+    #: The columns that hold numbers.
+    numeric: range
+
+
+def channel_table(explanation: Explanation) -> Table:
+    """Its last row is the total."""
+    rows = [
+        (
+            use.name if use.place in (None, use.name) else f"{use.name} {use.place}",
+            " ".join(filter(None, (use.access and f"{use.access}s", ", ".join(use.buffers)))),
+            *_cells(use.figures),
+        )
+        for use in explanation.channels
+    ]
+    headings = ("channel", "buffer", "bytes", "pushes", "BDs", "shortest run", "typical run")
+    return Table(headings, [*rows, ("total", "", *_cells(explanation.total))], range(2, 7))
+
+
+def _cells(figures: Figures) -> tuple[str, ...]:
+    moved = f"{'at least ' * bool(figures.uncounted_pushes)}{figures.bytes:,}"
+    runs = ("-" if each is None else f"{each:,} B" for each in (figures.shortest_run_bytes, figures.typical_run_bytes))
+    return (moved, f"{figures.pushes:,}", f"{figures.bds:,}", *runs)
+
+
+def connection_table(explanation: Explanation) -> Table:
+    rows: list[tuple[str, ...]] = [
+        (each.name, *(ends_text(explanation, ends) for ends in (each.sources, each.targets)), *_objects(each))
+        for each in explanation.connections
+    ]
+    return Table(("connection", "from", "to", "object", "dimensions (size:stride)"), rows, range(3, 4))
+
+
+def ends_text(explanation: Explanation, ends: Iterable[ConnectionEnd]) -> str:
+    return ", ".join(" ".join(filter(None, (explanation.tiles[end.tile].name, end.port))) for end in ends)
+
+
+def _objects(connection: Connection) -> tuple[str, str]:
+    sides = {"out": connection.sources, "in": connection.targets}
+    sizes = dict.fromkeys(f"{end.object_bytes:,} B" for ends in sides.values() for end in ends if end.object_bytes)
+    lists = dict.fromkeys(f"{side} {dims_text(end.dims)}" for side, ends in sides.items() for end in ends if end.dims)
+    return " to ".join(sizes) or "-", ", ".join(lists)
+
+
+def dims_text(dims: Dims) -> str:
+    return f"[{', '.join(f'{size}:{stride}' for size, stride in dims)}]"

@@ -1,0 +1,165 @@
+"""A core as a process: its compiled program, joined to the locks, memories and streams around it."""
+
+import traceback
+from collections.abc import Callable, Hashable
+from functools import partial
+from math import prod
+from typing import TYPE_CHECKING, Any
+
+from aiefold.errors import AiefoldError
+from aiefold.model.bd import Origin
+from aiefold.model.core_code import Op, ValueType
+from aiefold.model.findings import Fault, Finding, StopError, undecided
+from aiefold.model.machine import Core, Port
+from aiefold.sim.core_compiler import CannotRunError, compile_core, op_at
+from aiefold.sim.core_ops import as_bytes, from_bytes, held
+from aiefold.sim.core_slice import Slicer
+from aiefold.sim.semaphores import CoreFifoWindow, LockRangeError, Semaphore, Steps
+from aiefold.sim.streams import Sender
+
+if TYPE_CHECKING:
+    from aiefold.sim.tile_array import TileArray
+
+#: The cascade has a FIFO of two entries at each end.
+CASCADE_ENTRIES = 4
+_CORE_PORTS = 2
+
+
+class KernelError(Exception):
+    """Carries what a kernel's model has raised, past the handlers of the core's own faults."""
+
+
+class CoreProcess(Sender):
+    def __init__(self, core: Core, array: "TileArray") -> None:
+        super().__init__(core.name, core.origin)
+        self.process: Sender = self
+        self.turns: Callable[[int, int, int], Any] = array.turns
+        self.touch = array.touch
+        self.slicer = Slicer(core.code)
+        self._core = core
+        self._array = array
+        self._ends: dict[Hashable, CoreFifoWindow] = {}
+
+    def start(self, holds_data: Callable[[Op], bool]) -> None:
+        for op in self.slicer.ops:
+            if op.name == "aie.use_lock":
+                for lock in (self.value(each) for each in self.slicer.sources(op.operands[0]) if "key" in each.facts):
+                    lock.add_supplier(self) if op.facts["action"] == "Release" else lock.takers.add(self)
+        selection = None if self._array.has_data else self.slicer.control(holds_data, with_accesses=bool(self.touch))
+        try:
+            self.steps = compile_core(self._core.code, self, selection)()
+        except (SyntaxError, RecursionError):
+            raise StopError(undecided("its loops nest over 18 deep", self._array.locate(self.origin))) from None
+
+    def value(self, op: Op) -> Any:
+        type_ = self._type_of(op)
+        if op.name == "aie.lock":
+            return self._array.lock(op.facts["key"])
+        if op.name == "aie.buffer":
+            return self._array.view(op.facts["memory"], op.facts["offset"], type_)
+        value = op.facts["value"]
+        return from_bytes(value, type_) if isinstance(value, bytes) else value
+
+    def fifo(self, op: Op) -> CoreFifoWindow:
+        key, array = op.facts["key"], self._array
+        if key not in self._ends:
+            port = array.machine.fifo_ports[key]
+            takes, gives = (None if lock is None else array.lock(lock) for lock in (port.takes, port.gives))
+            objects = [array.view(memory, 0, op.facts["type"]) for memory in port.objects]
+            self._ends[key] = CoreFifoWindow(port, takes, gives, objects)
+        end = self._ends[key]
+        if op.name.endswith("release") and end.gives is not None:
+            end.gives.add_supplier(self)
+        return end
+
+    def kernel(self, op: Op) -> Callable[..., Any]:
+        name, results = op.facts["callee"], [self._core.code.types[each] for each in op.results]
+        model = self._array.kernels[name]
+
+        def call(*arguments: Any) -> Any:
+            try:
+                returned = model(*arguments)
+                return results and list(map(held, returned if len(results) > 1 else [returned], results))
+            except Exception as error:
+                raise KernelError(name) from error
+
+        return call
+
+    def transfer(self, op: Op) -> Callable[..., Steps]:
+        tile, puts = self._core.tile, ".put_" in op.name
+        type_ = self._core.code.types[op.operands[-1]] if puts else self._type_of(op)
+        if op.name.endswith("cascade"):
+            room, data, entries = self._array.cascade(self._array.machine.cascades.get(tile) if puts else tile)
+            (data if puts else room).add_supplier(self)
+            return partial(self._put_cascade if puts else self._get_cascade, room, data, entries, type_, op.origin)
+        ports = [Port(tile, "Core", number, puts) for number in range(_CORE_PORTS)]
+        for port in ports:
+            self._array.attach(port, self)
+        length = prod(type_.shape) * type_.element_bits // 8
+        return partial(self._put if puts else self._get, ports, length, type_, op.origin)
+
+    def _type_of(self, op: Op) -> ValueType:
+        return self._core.code.types[op.results[0]]
+
+    def _put(self, ports: list[Port], length: int, type_: ValueType, origin: Origin, port: int, value: Any) -> Steps:
+        inlets, _ = self._array.targets(_one_of(ports, port), None, origin)
+        yield from self.send(inlets, length, as_bytes(value, type_) if self._array.has_data else None, origin)
+
+    def _get(self, ports: list[Port], length: int, type_: ValueType, origin: Origin, port: int) -> Steps:
+        data = yield from self._array.inlet(_one_of(ports, port)).receive(self, length, origin)
+        return from_bytes(data, type_) if data else None
+
+    def _put_cascade(
+        self, room: Semaphore, data: Semaphore, entries: list[bytes], type_: ValueType, origin: Origin, value: Any
+    ) -> Steps:
+        while not room.take(1):
+            yield self.stuck(room, origin)
+        if self._array.has_data:
+            entries.append(as_bytes(value, type_))
+        if data.give(1):
+            yield True
+
+    def _get_cascade(
+        self, room: Semaphore, data: Semaphore, entries: list[bytes], type_: ValueType, origin: Origin
+    ) -> Steps:
+        while not data.take(1):
+            yield self.stuck(data, origin)
+        value = from_bytes(entries.pop(0), type_) if entries else None
+        if room.give(1):
+            yield True
+        return value
+
+
+def _one_of(ports: list[Port], number: int) -> Port:
+    if not 0 <= number < len(ports):
+        raise CannotRunError(f"this uses stream port {number}, and a core has {len(ports)}")
+    return ports[number]
+
+
+def finding_of(error: Exception, array: "TileArray") -> Finding | None:
+    """What an exception says of the design, if a core's program or a DMA's lock has raised it."""
+    origin: Origin = None
+    op = None
+    for frame, line in traceback.walk_tb(error.__traceback__):
+        if found := op_at(frame, line):
+            op, origin = found, found.origin
+        elif frame.f_code.co_name == "_runs":
+            op, origin = None, frame.f_locals["self"].origin
+    position = array.locate(origin)
+    if isinstance(error, LockRangeError):
+        return Finding(Fault.LOCK_RANGE, str(error), position)
+    if op is None:
+        return None
+    if isinstance(error, KernelError):
+        cause = error.__cause__
+        message = (
+            f"the model of the kernel {error} has raised {type(cause).__name__}: {getattr(cause, 'message', cause)}"
+        )
+        raise AiefoldError(message, position) from cause
+    if isinstance(error, CannotRunError):
+        return undecided(str(error), position)
+    if isinstance(error, ZeroDivisionError) or (isinstance(error, ValueError) and op.name.startswith(("arith", "scf"))):
+        return Finding(Fault.MALFORMED, f"this {op.name} has no defined result: {error}", position)
+    if isinstance(error, IndexError | ValueError | TypeError) and op.name.startswith(("memref", "vector", "aie.obj")):
+        return Finding(Fault.OUT_OF_BOUNDS, f"this {op.name} is out of bounds: {error}", position)
+    return None

@@ -1,0 +1,256 @@
+"""Turns a core's program into a Python generator, so that it can stop at any lock and costs little to run.
+
+The generated text holds only numbers. Everything that comes from the design reaches it as an object.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import lru_cache
+from types import CodeType, FrameType
+from typing import Any, Protocol
+
+from aiefold.model.core_code import Block, Code, Op
+from aiefold.sim.core_ops import function_of
+from aiefold.sim.core_slice import Selection
+from aiefold.sim.dma_channel import FOREVER
+from aiefold.sim.semaphores import CoreFifoWindow, Steps
+from aiefold.sim.streams import Sender
+
+_OPS_BY_LINE = "ops_by_line"
+_INLINE = {"arith.addi": "+", "arith.subi": "-", "arith.muli": "*"}
+
+
+class CannotRunError(Exception):
+    """The run has reached an op whose result it cannot know."""
+
+
+class CoreEnvironment(Protocol):
+    """What a core finds around it."""
+
+    process: Sender
+    turns: Callable[[int, int, int], Any]
+    touch: Callable[[Any, bool], None] | None
+
+    def value(self, op: Op) -> Any:
+        """The constant, buffer or lock that an op without operands stands for."""
+
+    def fifo(self, op: Op) -> CoreFifoWindow: ...
+
+    def transfer(self, op: Op) -> Callable[..., Steps]:
+        """For a stream or cascade op."""
+
+    def kernel(self, op: Op) -> Callable[..., Any]: ...
+
+
+def compile_core(code: Code, surroundings: CoreEnvironment, selection: Selection | None) -> Callable[[], Steps]:
+    """Raises SyntaxError for loops that nest deeper than Python's can."""
+    writer = _PythonWriter(code, surroundings, selection)
+    with writer.indented(code.ops[-1], "def core():"):
+        writer.ops(code.ops, ())
+        writer.line(code.ops[-1], "process.waiting = None; yield False")
+    names: dict[str, Any] = writer.names | {_OPS_BY_LINE: writer.lines}
+    exec(_compiled("\n".join(writer.text)), names)
+    start: Callable[[], Steps] = names["core"]
+    return start
+
+
+def op_at(frame: FrameType, line: int) -> Op | None:
+    """The op that a line of a core's program stands for; None in any other code."""
+    ops: list[Op] | None = frame.f_globals.get(_OPS_BY_LINE)
+    return ops[line - 1] if ops else None
+
+
+@lru_cache(maxsize=256)
+def _compiled(text: str) -> CodeType:
+    # Most designs run one program on many cores.
+    return compile(text, "<core>", "exec")
+
+
+def _listed(values: Sequence[int]) -> str:
+    return "".join(f"v{value}, " for value in values)
+
+
+def _refuse(reason: str) -> None:
+    raise CannotRunError(reason)
+
+
+def _refuse_indices(memref: Any, *indices: int) -> None:
+    raise IndexError(f"{list(indices)} does not lie in {list(memref.shape)}")
+
+
+class _PythonWriter:
+    def __init__(self, code: Code, surroundings: CoreEnvironment, selection: Selection | None) -> None:
+        self._types = code.types
+        self._around = surroundings
+        self._selection = selection
+        self._depth = 0
+        self.text: list[str] = []
+        self.lines: list[Op] = []
+        process = surroundings.process
+        self.names: dict[str, Any] = {"process": process, "stuck": process.stuck, "turns": surroundings.turns}
+        self.names["touch"] = surroundings.touch
+
+    def line(self, op: Op, text: str) -> None:
+        self.text.append(" " * self._depth + text)
+        self.lines.append(op)
+
+    @contextmanager
+    def indented(self, op: Op, head: str) -> Iterator[None]:
+        self.line(op, head)
+        self._depth += 1
+        self.line(op, "pass")
+        yield
+        self._depth -= 1
+
+    def _name(self, thing: object) -> str:
+        self.names[name := f"k{len(self.names)}"] = thing
+        return name
+
+    def _needs(self, value: int) -> bool:
+        return self._selection is None or value in self._selection.values
+
+    def _assign(self, op: Op, targets: Sequence[int], sources: Sequence[int]) -> None:
+        if pairs := [pair for pair in zip(targets, sources, strict=True) if self._needs(pair[0])]:
+            self.line(op, " = ".join(map(_listed, zip(*pairs, strict=True))))
+
+    def ops(self, ops: Sequence[Op], yields_to: Sequence[int]) -> None:
+        for op in ops:
+            for memref, writes in self._selection.accesses.get(id(op), {}).items() if self._selection else ():
+                self.line(op, f"touch(v{memref}, {writes})")
+            if op.name in ("scf.yield", "func.return"):
+                self._assign(op, yields_to, op.operands)
+            elif op.name in ("cf.br", "cf.cond_br", "scf.condition"):
+                pass  # The op that holds the region writes its branches.
+            elif self._selection is not None and id(op) in self._selection.from_data:
+                self._cannot(op, f"what the core does next depends on the data that this {op.name} gives")
+            elif self._selection is None or id(op) in self._selection.ops:
+                self._op(op)
+
+    def _cannot(self, op: Op, reason: str) -> None:
+        self.line(op, f"{self._name(_refuse)}({self._name(reason)})")
+
+    def _op(self, op: Op) -> None:
+        operands, result = _listed(op.operands), f"v{op.results[0]} = " if op.results else ""
+        match op.name:
+            case "arith.constant" | "aie.buffer" | "aie.lock":
+                self.line(op, result + self._name(self._around.value(op)))
+            case "scf.for" | "scf.while" | "scf.if" | "scf.index_switch" | "region":
+                getattr(self, "_" + op.name.removeprefix("scf."))(op)
+            case "aie.use_lock":
+                self._use_lock(op)
+            case "aie.objectfifo.acquire":
+                self._acquire(op)
+            case "aie.objectfifo.release":
+                self.line(op, f"if {self._name(self._around.fifo(op).release)}({op.facts['size']:d}): yield True")
+            case "aie.objectfifo.subview.access":
+                self.line(op, f"{result}v{op.operands[0]}[{op.facts['index']:d}]")
+            case "aie.put_stream" | "aie.get_stream" | "aie.put_cascade" | "aie.get_cascade":
+                given = "".join(f"v{each}, " if self._needs(each) else "None, " for each in op.operands)
+                self.line(op, f"{result}yield from {self._name(self._around.transfer(op))}({given})")
+            case "func.call":
+                targets = f"{_listed(op.results)} = " if op.results else ""
+                self.line(op, f"{targets}{self._name(self._around.kernel(op))}({operands})")
+            case "memref.load" | "memref.store" if self._is_addressable(op):
+                self._access(op)
+            case name if name in _INLINE and (type_ := self._types[op.results[0]]).kind == "scalar":
+                half, (a, b) = 1 << type_.element_bits - 1, op.operands
+                self.line(op, f"{result}(v{a} {_INLINE[name]} v{b} + {half} & {2 * half - 1}) - {half}")
+            case _ if function := function_of(op, self._types):
+                self.line(op, f"{result}{self._name(function)}({operands})")
+            case _:
+                self._cannot(op, op.facts.get("why") or f"aiefold has no model of {op.name} in this form")
+
+    def _is_addressable(self, op: Op) -> bool:
+        memref = self._types[op.operands[op.name == "memref.store"]]
+        return memref.element_bits >= 8 and not memref.dtype.startswith("V")
+
+    def _access(self, op: Op) -> None:
+        stores = op.name == "memref.store"
+        memref, *indices = op.operands[stores:]
+        if indices:
+            # numpy would count a negative index from the end.
+            negative = " | ".join(f"v{index}" for index in indices)
+            self.line(op, f"if {negative} < 0: {self._name(_refuse_indices)}({_listed(op.operands[stores:])})")
+        place, type_ = f"({_listed(indices)})", self._types[memref]
+        if stores:
+            mask = f" & {(1 << type_.element_bits) - 1}" if type_.dtype.startswith("u") else ""
+            self.line(op, f"v{memref}[{place}] = v{op.operands[0]}{mask}")
+        else:
+            self.line(op, f"v{op.results[0]} = v{memref}" + (f".item{place}" if type_.is_integer else f"[{place}]"))
+
+    def _use_lock(self, op: Op) -> None:
+        lock = f"v{op.operands[0]}"
+        value = f"v{op.operands[1]}" if len(op.operands) > 1 else f"{op.facts['value']:d}"
+        if op.facts["action"] == "Release":
+            self.line(op, f"if {lock}.give({value}): yield True")
+        else:
+            how = "equals" if op.facts["action"] == "Acquire" else "take"
+            self.line(op, f"while not {lock}.{how}({value}): yield stuck({lock}, {self._name(op.origin)})")
+
+    def _acquire(self, op: Op) -> None:
+        end, count = self._around.fifo(op), op.facts["size"]
+        name, place = self._name(end), self._name(op.origin)
+        self.line(op, f"while not {name}.acquire({count:d}): yield stuck({name}.takes, {place})")
+        if any(map(self._needs, op.results)):
+            objects = "".join(f"{name}.object({index}), " for index in range(count))
+            is_subview = self._types[op.results[0]].kind != "memref"
+            self.line(op, f"{f'v{op.results[0]}' if is_subview else _listed(op.results)} = ({objects})")
+
+    def _for(self, op: Op) -> None:
+        [body], bounds = op.regions[0], _listed(op.operands[:3])
+        turn, *carried = body.arguments
+        if op.facts.get("unsigned"):
+            mask = (1 << self._types[turn].element_bits) - 1
+            bounds = "".join(f"v{bound} & {mask}, " for bound in op.operands[:3])
+        self._assign(op, carried, op.operands[3:])
+        with self.indented(op, f"for v{turn} in turns({bounds}):"):
+            self.ops(body.ops, carried)
+        self._assign(op, op.results, carried)
+
+    def _while(self, op: Op) -> None:
+        [before], [after] = op.regions
+        condition, *passed = before.ops[-1].operands
+        self._assign(op, before.arguments, op.operands)
+        with self.indented(op, f"for _ in turns(0, {FOREVER}, 1):"):
+            self.ops(before.ops, ())
+            self.line(op, f"if not v{condition}: break")
+            self._assign(op, after.arguments, passed)
+            self.ops(after.ops, before.arguments)
+        self._assign(op, op.results, passed)
+
+    def _if(self, op: Op) -> None:
+        self._cases(op, [f"if v{op.operands[0]}:", "else:"], op.regions)
+
+    def _index_switch(self, op: Op) -> None:
+        heads = ["if False:", *(f"elif v{op.operands[0]} == {case:d}:" for case in op.facts["cases"]), "else:"]
+        self._cases(op, heads, ((), *op.regions[1:], op.regions[0]))
+
+    def _cases(self, op: Op, heads: list[str], regions: Sequence[Sequence[Block]]) -> None:
+        for head, region in zip(heads, regions, strict=True):
+            with self.indented(op, head):
+                self.ops(region[0].ops if region else (), op.results)
+
+    def _region(self, op: Op) -> None:
+        """A core's body, a function's or an `scf.execute_region`. Several blocks become a loop that picks the next."""
+        blocks = op.regions[0]
+        if blocks:
+            self._assign(op, blocks[0].arguments, op.operands)
+        if len(blocks) < 2 and not any("successors" in each.facts for block in blocks for each in block.ops):
+            self.ops(blocks[0].ops if blocks else (), op.results)
+            return
+        current = f"block{self._depth}"
+        self.line(op, f"{current} = 0")
+        with self.indented(op, f"for _ in turns(0, {FOREVER}, 1):"):
+            for index, block in enumerate(blocks):
+                with self.indented(op, f"if {current} == {index}:"):
+                    self.ops(block.ops, op.results)
+                    self._branch(block.ops[-1] if block.ops else op, blocks, current)
+
+    def _branch(self, end: Op, blocks: Sequence[Block], current: str) -> None:
+        successors = end.facts.get("successors", ())
+        tests = [f"v{end.operands[0]}", "True"] if end.name == "cf.cond_br" else ["True"] * len(successors)
+        for test, (target, passed) in zip(tests, successors, strict=True):
+            with self.indented(end, f"if {test}:"):
+                self._assign(end, blocks[target].arguments, passed)
+                self.line(end, f"{current} = {target:d}; continue")
+        self.line(end, "break")

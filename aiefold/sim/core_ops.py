@@ -1,0 +1,192 @@
+"""What the ops of a core compute. An integer is a Python int; a float, a vector and a memref are numpy's."""
+
+import operator
+from collections.abc import Callable, Sequence
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from aiefold.model import integers
+from aiefold.model.core_code import Op, ValueType
+from aiefold.sim.memory import Array
+
+Function = Callable[..., Any]
+
+
+def _unsigned(value: Any) -> Any:
+    return value.view(f"u{value.itemsize}") if value.dtype.kind == "i" else value
+
+
+_ORDERED = (operator.eq, operator.gt, operator.ge, operator.lt, operator.le, lambda a, b: (a < b) | (a > b))
+#: By `arith.cmpf`'s number. Each predicate has its opposite in the other half.
+_FLOAT_PREDICATES: list[Function] = [lambda a, b: a < a, *_ORDERED, lambda a, b: (a == a) & (b == b)]
+_OPPOSITES = {8: 6, 9: 5, 10: 4, 11: 3, 12: 2, 13: 1, 14: 7, 15: 0}
+#: The result is then converted to its type.
+_ELEMENT_WISE: dict[str, Function] = {
+    "arith.addf": operator.add,
+    "arith.subf": operator.sub,
+    "arith.mulf": operator.mul,
+    "arith.divf": operator.truediv,
+    "arith.remf": np.fmod,
+    "arith.negf": operator.neg,
+    "arith.maximumf": np.maximum,
+    "arith.minimumf": np.minimum,
+    "arith.maxnumf": np.fmax,
+    "arith.minnumf": np.fmin,
+    "arith.select": np.where,
+    "arith.uitofp": _unsigned,
+    "arith.fptoui": lambda a: a.astype(np.uint64),
+    **dict.fromkeys(("arith.extf", "arith.truncf", "arith.sitofp", "arith.fptosi"), np.asarray),
+    **dict.fromkeys(("math.absf", "math.absi"), np.abs),
+    **dict.fromkeys(("math.fma", "vector.fma"), lambda a, b, c: a.astype(np.float64) * b + c),
+    **{f"math.{name}": getattr(np, name) for name in ("exp", "exp2", "log", "log2", "sqrt", "tanh", "sin", "cos")},
+    "math.floor": np.floor,
+    "math.ceil": np.ceil,
+    "math.rsqrt": lambda a: 1 / np.sqrt(a.astype(np.float64)),
+    "math.powf": np.power,
+}
+_WRAPPING = {"arith.addi": np.add, "arith.subi": np.subtract, "arith.muli": np.multiply}
+_REDUCTIONS: dict[str, Function] = {
+    "add": np.add,
+    "mul": np.multiply,
+    **dict.fromkeys(("maxsi", "maximumf"), np.maximum),
+    **dict.fromkeys(("minsi", "minimumf"), np.minimum),
+    "maxnumf": np.fmax,
+    "minnumf": np.fmin,
+}
+_SAME_MEMORY = ("memref.cast", "memref.assume_alignment", "memref.memory_space_cast")
+
+
+def function_of(op: Op, types: Sequence[ValueType]) -> Function | None:
+    """From the op's operands to its result, if it has one. None for an op that has no model."""
+    name, facts = op.name, op.facts
+    given, result = [types[each] for each in op.operands], types[op.results[0]] if op.results else ValueType("other")
+    if any(each.element_bits in (2, 4) and each.kind != "scalar" for each in (*given, result)):
+        return None
+    if name in integers.OPS:
+        exact = integers.operation(name, given[0].element_bits, result.element_bits, facts.get("predicate", 0))
+        if result.kind == "scalar":
+            return exact
+        each = np.frompyfunc(exact, len(given), 1)
+        return _WRAPPING.get(name) or (lambda *vectors: each(*map(_as_signed, vectors)).astype(result.element))
+    if name == "arith.select" and given[0].kind == "scalar":
+        return lambda condition, first, second: first if condition else second
+    if name.startswith(("memref.", "vector.load", "vector.store", "vector.transfer")):
+        return _on_memory(op, given, result)
+    function = _on_values(op, result)
+    return function and (lambda *values: held(function(*map(_typed, values, given)), result))
+
+
+def held(value: Any, type_: ValueType) -> Any:
+    """A value as the core holds one of this type."""
+    array = np.asarray(value).astype(type_.element)
+    if type_.kind != "scalar":
+        return array
+    return integers.signed(int(array), type_.element_bits) if type_.is_integer else array[()]
+
+
+def as_bytes(value: Any, type_: ValueType) -> bytes:
+    if isinstance(value, int):
+        return (value % (1 << type_.element_bits)).to_bytes(type_.element_bits // 8, "little")
+    return bytes(value.tobytes())
+
+
+def from_bytes(data: bytes, type_: ValueType) -> Any:
+    if type_.kind == "scalar" and type_.is_integer:
+        return int.from_bytes(data, "little", signed=True)
+    return np.frombuffer(data, type_.element).reshape(type_.shape)[()]
+
+
+def _typed(value: Any, type_: ValueType) -> Array:
+    return np.asarray(value).astype(type_.element)
+
+
+def _as_signed(vector: Array) -> Array:
+    return -vector.astype(np.int64) if vector.dtype == bool else vector.astype(np.int64)
+
+
+def _on_values(op: Op, result: ValueType) -> Function | None:
+    facts = op.facts
+    match op.name:
+        case "arith.cmpf" if facts["predicate"] in _OPPOSITES:
+            return lambda a, b: ~_FLOAT_PREDICATES[_OPPOSITES[facts["predicate"]]](a, b)
+        case "arith.cmpf":
+            return _FLOAT_PREDICATES[int(facts["predicate"])]
+        case "arith.bitcast" | "vector.bitcast":
+            return lambda a: a.view(result.element)
+        case "vector.broadcast":
+            return lambda a: np.broadcast_to(a, result.shape)
+        case "vector.shape_cast":
+            return lambda a: a.reshape(result.shape)
+        case "vector.extract":
+            return lambda a, *indices: a[_filled(facts["static_position"], indices)]
+        case "vector.insert":
+            return lambda part, whole, *indices: _inserted(part, whole, _filled(facts["static_position"], indices))
+        case "vector.reduction" if facts["kind"] in _REDUCTIONS:
+            return lambda a, *start: reduce(_REDUCTIONS[facts["kind"]], (*start, *a))
+    return _ELEMENT_WISE.get(op.name)
+
+
+def _on_memory(op: Op, given: list[ValueType], result: ValueType) -> Function | None:
+    facts = op.facts
+    match op.name:
+        case name if name in _SAME_MEMORY:
+            return lambda memref: memref
+        case "memref.alloc" if -1 not in result.shape:
+            return lambda: np.zeros(result.shape, result.element)
+        case "memref.dealloc":
+            return lambda _: None
+        case "memref.dim":
+            return lambda memref, axis: memref.shape[axis]
+        case "memref.copy":
+            return lambda source, target: np.copyto(target, source)
+        case "memref.collapse_shape" | "memref.expand_shape":
+            return lambda memref, *_: _reshaped(memref, result.shape)
+        case "memref.view" if -1 not in result.shape:
+            return lambda memref, shift: np.ndarray(result.shape, result.element, memref, shift)
+        case "memref.subview" | "memref.reinterpret_cast":
+            return lambda memref, *values: _strided(op, memref, values, result)
+        case "vector.load" | "vector.transfer_read" if facts.get("is_plain", True):
+            rank = len(given[0].shape)
+            return lambda memref, *at: _window(memref, at[:rank], result.shape).copy()
+        case "vector.store" | "vector.transfer_write" if facts.get("is_plain", True):
+            return lambda vector, memref, *at: np.copyto(_window(memref, at, vector.shape), vector)
+    return None
+
+
+def _filled(entries: Sequence[int | None], values: Any) -> tuple[int, ...]:
+    remaining = iter(values)
+    return tuple(int(next(remaining)) if entry is None else entry for entry in entries)
+
+
+def _inserted(part: Array, whole: Array, position: tuple[int, ...]) -> Array:
+    whole[position] = part
+    return whole
+
+
+def _reshaped(memref: Array, shape: tuple[int, ...]) -> Array:
+    view = memref.reshape(shape)
+    if not np.may_share_memory(view, memref):
+        raise IndexError("its source is not contiguous")
+    return view
+
+
+def _window(memref: Array, start: Sequence[int], shape: tuple[int, ...]) -> Array:
+    sides = (1,) * (memref.ndim - len(shape)) + shape
+    window = memref[tuple(slice(first, first + side) for first, side in zip(start, sides, strict=True))]
+    if min(start, default=0) < 0 or window.shape != sides:
+        raise IndexError(f"{list(sides)} elements from {list(start)} do not lie in {list(memref.shape)}")
+    return window.reshape(shape)
+
+
+def _strided(op: Op, memref: Array, values: tuple[int, ...], result: ValueType) -> Array:
+    remaining = iter(values)
+    offsets, sizes, strides = (_filled(op.facts[f"static_{key}"], remaining) for key in ("offsets", "sizes", "strides"))
+    if op.name == "memref.reinterpret_cast":
+        size = memref.itemsize
+        return np.ndarray(sizes, memref.dtype, memref, offsets[0] * size, [stride * size for stride in strides])
+    view = memref[tuple(slice(at, at + n * step, step) for at, n, step in zip(offsets, sizes, strides, strict=True))]
+    if min(offsets, default=0) < 0 or view.shape != sizes:
+        raise IndexError(f"{list(sizes)} elements from {list(offsets)} do not lie in {list(memref.shape)}")
+    return view if len(sizes) == len(result.shape) else view.reshape(result.shape)

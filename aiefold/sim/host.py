@@ -1,0 +1,275 @@
+"""Plays the runtime sequence against the array."""
+
+from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
+from itertools import product
+from math import inf
+from typing import cast
+
+import numpy as np
+
+from aiefold.access import TileKind
+from aiefold.access.registers import (
+    CORE_CONTROL,
+    LOCK_MOST,
+    QUEUE_FULL_BIT,
+    REGISTERS,
+    RESET_BIT,
+    WORD_BYTES,
+    WORD_MASK,
+    split_address,
+)
+from aiefold.errors import Diagnostic
+from aiefold.model.bd import Bd, Memory, Origin
+from aiefold.model.findings import Fault, Finding, Report, StopError, undecided
+from aiefold.model.machine import Machine, Port
+from aiefold.model.sequence import BlockWrite, Channel, LoadPdi, Poll, Wait, Write
+from aiefold.model.transfers import BdWrite, Step, Transfer
+from aiefold.sim import hang_causes
+from aiefold.sim.core import finding_of
+from aiefold.sim.core_compiler import CannotRunError
+from aiefold.sim.dma_channel import DmaChannel, QueuedTask
+from aiefold.sim.hazards import Hazards, Overlaps
+from aiefold.sim.memory import Array
+from aiefold.sim.semaphores import LockRangeError, Process, Semaphore
+from aiefold.sim.tile_array import MAX_IDLE_TURNS, STREAM_SLACK_BYTES, IdleError, Kernels, TileArray
+
+#: Gets a function that tells, from any thread, which share of the host's bytes has moved.
+Watcher = Callable[[Callable[[], float]], None]
+
+
+def simulate(
+    machine: Machine,
+    arguments: dict[int, Array] | None = None,
+    kernels: Kernels | None = None,
+    watcher: Watcher | None = None,
+) -> Report:
+    """With `arguments`, by their numbers, it moves and computes data too, and writes into them."""
+    if machine.findings:
+        return Report(list(machine.findings))
+    host = None
+    try:
+        host = Host(TileArray(machine, arguments, kernels or {}))
+        if watcher:
+            watcher(host.share_done)
+        with np.errstate(all="ignore"):
+            host.run()
+    except StopError as stop:
+        earlier = [each for each in (host.findings if host else ()) if each.code is not stop.finding.code]
+        return Report([*earlier, stop.finding])
+    races = (race for overlaps in host.overlaps for race in _races_of(machine, overlaps))
+    return Report(list(dict.fromkeys([*host.findings, *races])))
+
+
+def _races_of(machine: Machine, overlaps: Overlaps) -> list[Finding]:
+    """Hurrying a channel drags others along and so hides their hazards, which is why it takes a run of its own."""
+    host = Host(TileArray(machine, None, {}), overlaps)
+    # Without data, this run may stop where the first went on.
+    with suppress(StopError), np.errstate(all="ignore"):
+        host.run()
+    return [each for each in host.findings if each.code is Fault.HOST_RACE]
+
+
+class Host:
+    def __init__(self, array: TileArray, hurried: Overlaps | None = None) -> None:
+        self._array = array
+        self._steps = array.machine.steps
+        self._at = 0
+        self._hazards = Hazards(array, self._reach_at_best, hurried)
+        self._own: list[Finding] = []
+        #: For each channel, the jobs whose tokens no wait has taken.
+        self._promised: dict[DmaChannel, list[int]] = {}
+        self._waits: Counter[DmaChannel] = Counter()
+        #: The words of tile memory that have been written, and in each tile those who wait on a lock that was set.
+        self._parameters: set[tuple[Memory, int]] = set()
+        self._let_go: dict[Memory, set[Process]] = {}
+        self._jobs = {at: self._job(step) for at, step in enumerate(self._steps) if isinstance(step, Transfer)}
+        array.start_cores()
+
+    @property
+    def findings(self) -> list[Finding]:
+        return [*self._hazards.warnings.values(), *self._own]
+
+    @property
+    def overlaps(self) -> list[Overlaps]:
+        return list(self._hazards.overlaps.values())
+
+    def _channel(self, channel: object) -> DmaChannel:
+        assert isinstance(channel, Channel)
+        return self._array.channel(Port.of(channel))
+
+    def _job(self, transfer: Transfer) -> QueuedTask:
+        origin, channel, chain, loops_to, runs, token, _ = transfer
+        return self._array.job(self._channel(channel), origin, cast(list[Bd], chain), loops_to, runs, token=token)
+
+    def share_done(self) -> float:
+        on_host = (job.length_bytes for job in self._jobs.values() if job.moves[0].descriptor.memory.kind == "argument")
+        return min(1.0, self._array.host_bytes / (sum(each for each in on_host if each != inf) or 1))
+
+    def run(self) -> None:
+        origin = None
+        try:
+            for self._at, step in enumerate(self._steps):  # noqa: B020
+                origin = step.origin
+                self._do(step)
+                self._hazards.hurry_writer()
+            self._at = len(self._steps)
+            self._finish()
+            if not self._array.has_data:
+                self._run_ahead()
+        except IdleError:
+            message = f"the array has made {MAX_IDLE_TURNS:,} turns of its loops, and the host has seen no data move"
+            raise StopError(undecided(message, self._array.locate(origin))) from None
+        except StopError:
+            raise
+        except Exception as error:
+            if (finding := finding_of(error, self._array)) is None:
+                raise
+            raise StopError(finding) from error
+
+    def _do(self, step: Step) -> None:
+        match step:
+            case BdWrite():
+                self._hazards.before_set(step)
+            case Transfer():
+                channel = self._channel(step.channel)
+                self._hazards.before_push(channel, step)
+                self._enqueue(channel, step)
+                self._hazards.after_push(channel, step)
+            case Wait(origin, Channel() as first, columns, rows):
+                for across, up in product(range(columns), range(rows)):
+                    self._wait(self._channel(first._replace(column=first.column + across, row=first.row + up)), origin)
+            case Write(origin, address, value, mask):
+                self._write(origin, address, value, WORD_MASK if mask is None else mask)
+            case BlockWrite(origin, address, words):
+                for index, word in enumerate(words):
+                    self._write(origin, address + index * WORD_BYTES, word, WORD_MASK)
+            case Poll():
+                self._poll(step)
+            case LoadPdi() if any(at < self._at for at in self._jobs):
+                raise StopError(undecided("this configures the array anew", self._array.locate(step.origin)))
+
+    def _enqueue(self, channel: DmaChannel, transfer: Transfer) -> None:
+        self._promised.setdefault(channel, []).extend([len(channel.jobs)] * transfer.token)
+        channel.push(self._jobs[self._at])
+
+    def _reach(self, gate: Semaphore, level: int) -> bool:
+        """Where several supply one gate, a pull that fails may still have opened the way for the next."""
+        activity = None
+        while not gate.pull(level):
+            if activity == (activity := self._array.activity):
+                return False
+        return True
+
+    def _reach_at_best(self, gate: Semaphore, level: int) -> bool:
+        if not self._reach(gate, level):
+            self._array.add_slack()
+        return self._reach(gate, level)
+
+    def _hang(self, opening: str, origin: Origin, channel: DmaChannel, job: int) -> Finding:
+        later: dict[Port, Origin] = {}
+        for at in (at for at in self._jobs if at > self._at):
+            later.setdefault(self._channel(cast(Transfer, self._steps[at]).channel).port, self._jobs[at].origin)
+        return hang_causes.Hang(self._array, later).finding(opening, origin, channel, job)
+
+    def _await(self, gate: Semaphore, level: int, origin: Origin, channel: DmaChannel, job: int) -> None:
+        if self._reach(gate, level):
+            return
+        finding = self._hang("this wait never ends", origin, channel, job)
+        if finding.code is Fault.UNDECIDED or not self._reach_at_best(gate, level):
+            raise StopError(finding)
+        message = f"this wait ends only because a stream holds a few bytes; aiefold counts on {STREAM_SLACK_BYTES}"
+        self._own.append(Finding(Fault.STREAM_BUFFERING, message, finding.position, "warning", finding.notes))
+
+    def _wait(self, channel: DmaChannel, origin: Origin) -> None:
+        promised, locate = self._promised.get(channel, []), self._array.locate
+        self._waits[channel] += 1
+        if self._waits[channel] > len(promised):
+            message = (
+                f"this wait never ends: it is wait number {self._waits[channel]} on {channel.label}, and "
+                f"{len(promised)} of the {len(channel.jobs)} transfers before it send a token"
+            )
+            silent = [job for job in channel.jobs if not job.token][-1:]
+            notes = tuple(Diagnostic("this has no issue_token = true", locate(job.origin), "note") for job in silent)
+            raise StopError(Finding(Fault.WAIT_WITHOUT_TOKEN, message, locate(origin), notes=notes))
+        self._await(channel.tokens, self._waits[channel], origin, channel, promised[self._waits[channel] - 1])
+
+    def _poll(self, poll: Poll) -> None:
+        column, row, offset = split_address(poll.address)
+        device = self._array.machine.device
+        place = REGISTERS[device.kind_of_row(row)].status_register(offset)
+        if place is None or (poll.value, poll.mask) != (0, QUEUE_FULL_BIT):
+            raise StopError(
+                undecided("aiefold follows only polls for room in a queue", self._array.locate(poll.origin))
+            )
+        channel = self._channel(Channel(column, row, *place))
+        if len(jobs := channel.open_jobs) >= device.dmas[device.kind_of_row(row)].queue_depth:
+            self._await(channel.finished, jobs[0] + 1, poll.origin, channel, jobs[0])
+
+    def _write(self, origin: Origin, address: int, value: int, mask: int) -> None:
+        column, row, offset = split_address(address)
+        kind = self._array.machine.device.kind_of_row(row)
+        registers = REGISTERS[kind]
+        resets = registers.channel_register(offset) or (kind is TileKind.CORE and offset == CORE_CONTROL)
+        if offset < registers.memory_bytes:
+            memory = Memory("tile", (column, row))
+            if (memory, offset) in self._parameters:
+                # A core that a lock has let go is quicker than the sequence, and has read the earlier value.
+                for core in self._let_go.pop(memory, ()):
+                    next(core.steps, False)
+            self._parameters.add((memory, offset))
+            self._hazards.before_write(origin, memory, offset, value, mask)
+            self._array.storage.write_word(memory, offset, value, mask)
+        elif (number := registers.lock_register(offset)) is not None:
+            self._set_lock(lock := self._array.lock(((column, row), number)), value & LOCK_MOST)
+            self._let_go[Memory("tile", (column, row))] = lock.takers
+        elif offset in registers.switch or (resets and value & mask & RESET_BIT):
+            message = "this resets a core or a channel, or changes a route, which aiefold does not follow"
+            raise StopError(undecided(message, self._array.locate(origin)))
+
+    def _set_lock(self, lock: Semaphore, value: int) -> None:
+        # The array is far quicker than the sequence, so what can happen to this lock has happened.
+        users = {*lock.suppliers, *lock.takers}
+        lock.wanted = True
+        for _ in range(LOCK_MOST):
+            if not [user for user in users if next(user.steps, False)]:
+                break
+        lock.wanted = False
+        lock.set(value)
+
+    def _finish(self) -> None:
+        """The sequence has ended. What is still open either ends by itself, or is left for the next run to find."""
+        for channel, promised in self._promised.items():
+            sends, last = channel.port.sends, channel.jobs[-1]
+            if channel.ends[-1] == inf or channel.port.tile[1] or self._array.inlet(channel.port).data.is_open:
+                continue
+            size, total = (
+                hang_causes.object_bytes(self._array, channel),
+                hang_causes.amount(self._array, channel, channel.ends[-1]),
+            )
+            position = self._array.locate(last.origin)
+            if size and channel.ends[-1] % size:
+                message = f"the transfers on {channel.label} end inside an object: they move {total} of {size} bytes"
+                self._own.append(Finding(Fault.PARTIAL_OBJECT, message, position))
+            elif not self._reach(channel.finished, len(channel.jobs)):
+                finding = self._hang("this transfer never ends", last.origin, channel, len(channel.jobs) - 1)
+                if sends and finding.code is not Fault.UNDECIDED:
+                    # Nothing waits for it, but what is left stays in the way of the next run.
+                    finding = finding._replace(code=Fault.UNDRAINED, severity="warning")
+                self._own.append(finding)
+            elif not sends and len(channel.jobs) - 1 not in promised[: self._waits[channel]]:
+                message = f"the sequence may end before this has written its data; wait for {channel.label}"
+                self._own.append(Finding(Fault.UNAWAITED, message, position, "warning"))
+
+    def _run_ahead(self) -> None:
+        """So far each part has run only as needed. One that nothing holds back takes its lock out of range."""
+        for lock in self._array.physical_locks:
+            try:
+                with suppress(CannotRunError, IdleError):
+                    lock.pull(LOCK_MOST + 1)
+            except LockRangeError as error:
+                finding = finding_of(error, self._array)
+                assert finding is not None
+                self._own.append(finding._replace(message=f"nothing holds this back: {error}", severity="warning"))
+                return

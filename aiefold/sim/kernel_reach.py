@@ -1,0 +1,66 @@
+"""What a design lets its external kernels do beyond using their arguments. Each answer is a message and its place."""
+
+from collections.abc import Container, Iterator
+
+from aiefold.access import TileKind
+from aiefold.model.bd import Memory, Origin
+from aiefold.model.machine import Core, Place
+from aiefold.sim.semaphores import Semaphore
+from aiefold.sim.tile_array import TileArray
+
+
+def kernel_effects(array: TileArray, set_by_sequence: Container[Semaphore]) -> Iterator[tuple[str, Origin]]:
+    """Ways in which a kernel may wait for another part, or let one go on."""
+    machine = array.machine
+    cascaded = {*machine.cascades, *machine.cascades.values()}
+    streamed = {port.tile for route in machine.routes for port in route[:2] if port.bundle == "Core"}
+    # A kernel names a lock by its id. Where the design itself has one part give it and another take it, none does.
+    loose = [
+        (key[0], gate)
+        for key, lock in machine.locks.items()
+        if lock.most is not None and isinstance(key, tuple)
+        if not _has_both_sides(gate := array.lock(key), is_set=gate in set_by_sequence)
+    ]
+    for core, process in zip(machine.cores, array.cores, strict=True):
+        slicer = process.slicer
+        for op in slicer.ops:
+            if op.facts.get("is_opaque"):
+                yield f"aiefold does not follow what this {op.name} uses", op.origin
+            if op.name != "func.call":
+                continue
+            kernel = f"the kernel {op.facts['callee']}"
+            if core.tile in cascaded:
+                yield f"{kernel} may use its core's cascade", op.origin
+            if core.tile in streamed:
+                yield f"{kernel} may use its core's streams", op.origin
+            if any(source.name == "aie.lock" for operand in op.operands for source in slicer.sources(operand)):
+                yield f"{kernel} is given a lock", op.origin
+            yield from ((f"{kernel} may use {gate.what}", op.origin) for at, gate in loose if _reaches(array, core, at))
+
+
+def kernel_buffers(array: TileArray) -> Iterator[tuple[str, Origin]]:
+    """Kernels can link against a buffer's name, which is the one use left for a buffer that the design never names."""
+    machine = array.machine
+    ops = [(core, op) for core, process in zip(machine.cores, array.cores, strict=True) for op in process.slicer.ops]
+    callers = list({core.tile: core for core, op in ops if op.name == "func.call"}.values())
+    used = {(op.facts["memory"], op.facts["offset"]) for _, op in ops if op.name == "aie.buffer"}
+    moves = (move for channel in array.channels.values() for job in channel.jobs for move in job.moves)
+    used |= {(move.descriptor.memory, move.descriptor.base_bits // 8) for move in moves}
+    for memory, buffers in machine.buffers.items():
+        if len(near := [core for core in callers if _holds(array, core, memory)]) > 1:
+            for buffer in (each for each in buffers if (memory, each.start_bits // 8) not in used):
+                yield f"the kernels of {near[0].name} and {near[1].name} may share {buffer.name}", near[0].origin
+
+
+def _has_both_sides(lock: Semaphore, *, is_set: bool) -> bool:
+    return bool(lock.takers) and (is_set or bool(set(lock.suppliers) - lock.takers))
+
+
+def _holds(array: TileArray, core: Core, memory: Memory) -> bool:
+    return memory.kind == "tile" and isinstance(memory.which, tuple) and _reaches(array, core, memory.which)
+
+
+def _reaches(array: TileArray, core: Core, tile: Place) -> bool:
+    """A core reaches its own memory and locks, and those of the cores to its west, north and south."""
+    step = (tile[0] - core.tile[0], tile[1] - core.tile[1])
+    return array.machine.device.kind_of_row(tile[1]) is TileKind.CORE and step in ((0, 0), (-1, 0), (0, 1), (0, -1))

@@ -1,0 +1,91 @@
+"""The bytes of the host's buffers and of the tiles, and what a descriptor reads and writes there."""
+
+from functools import lru_cache
+from math import prod
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from aiefold.access import Dim, Pattern
+from aiefold.model.bd import Bd, Memory, Shape, runs_of
+from aiefold.model.core_code import ValueType
+from aiefold.model.machine import Machine
+from aiefold.sim.streams import Bytes
+
+Array = NDArray[Any]
+
+
+class Storage:
+    def __init__(self, machine: Machine, arguments: dict[int, Array]) -> None:
+        self._bytes = {memory: np.zeros(size, np.uint8) for memory, size in machine.memories.items()}
+        self._bytes |= {Memory("argument", key): array.reshape(-1).view(np.uint8) for key, array in arguments.items()}
+        #: By a descriptor's identity, which is quicker to look up than its value, and by its turn.
+        self._views: dict[tuple[int, int], list[tuple[Array, bool]]] = {}
+        for memory, offset, data in machine.contents:
+            self._bytes[memory][offset : offset + len(data)] = np.frombuffer(data, np.uint8)
+
+    def view(self, memory: Memory, offset_bytes: int, type_: ValueType) -> Array:
+        return np.ndarray(type_.shape, type_.element, self._bytes[memory], offset_bytes)
+
+    def write_word(self, memory: Memory, offset_bytes: int, value: int, mask: int) -> None:
+        if offset_bytes + 4 <= len(self._bytes.get(memory, ())):
+            word: Array = np.ndarray((), "<u4", self._bytes[memory], offset_bytes)
+            word[...] = int(word) & ~mask | value & mask
+
+    def read(self, descriptor: Bd, turn: int, pad_value: int) -> Bytes:
+        if descriptor.shape.padding:
+            return memoryview(self._padded(descriptor, turn, pad_value))
+        return memoryview(b"".join([view.tobytes() for view, _ in self._runs(descriptor, turn)]))
+
+    def write(self, descriptor: Bd, turn: int, data: Bytes) -> None:
+        done = 0
+        for view, may_overlap in self._runs(descriptor, turn):
+            # numpy chooses its own order of axes, except through `flat`.
+            (view.flat if may_overlap else view)[...] = np.ndarray(view.shape, view.dtype, data, done)
+            done += view.nbytes
+
+    def _runs(self, descriptor: Bd, turn: int) -> list[tuple[Array, bool]]:
+        views = self._views.get((id(descriptor), turn))
+        if views is None:
+            memory, start = self._bytes[descriptor.memory], descriptor.offset_bits // 8
+            views = self._views[id(descriptor), turn] = [
+                (np.ndarray(sizes, dtype, memory, start + offset, strides), may_overlap)
+                for dtype, offset, sizes, strides, may_overlap in _layouts(descriptor.shape, turn)
+            ]
+        return views
+
+    def _padded(self, descriptor: Bd, turn: int, pad_value: int) -> bytes:
+        shape, size = descriptor.shape, descriptor.shape.element_bits // 8
+        start = descriptor.offset_bits // 8 + turn * shape.iteration.stride * size
+        loops = Pattern(shape.dims).subdivided(size)
+        inside: Array = np.ndarray(loops.sizes, np.uint8, self._bytes[descriptor.memory], start, loops.strides)
+        padding = (*((0, 0),) * (len(shape.dims) - len(shape.padding)), *shape.padding, (0, 0))
+        sides = [side + sum(pads) for side, pads in zip(inside.shape, padding, strict=True)]
+        length = max(prod(sides), shape.length * size)
+        whole = np.resize(np.array([pad_value % 2**32], "<u4").view(np.uint8), length)
+        middle = tuple(slice(before, before + side) for side, (before, _) in zip(inside.shape, padding, strict=True))
+        whole[: prod(sides)].reshape(sides)[middle] = inside
+        return whole[: shape.length * size].tobytes()
+
+
+def split_run(bits: Pattern) -> tuple[int, Pattern]:
+    """A normal form in bits, as the bytes of each unbroken run and the byte at which each starts."""
+    *outer, (run_bits, _) = bits.dims
+    return run_bits // 8, Pattern(tuple(Dim(size, stride // 8) for size, stride in outer), bits.offset // 8)
+
+
+@lru_cache(maxsize=4096)
+def _layouts(shape: Shape, turn: int) -> list[tuple[np.dtype[Any], int, tuple[int, ...], tuple[int, ...], bool]]:
+    layouts = []
+    for bits in runs_of(shape, turn, 1):
+        run, starts = split_run(bits)
+        reach, may_overlap = run, False
+        for size, stride in sorted(starts.dims, key=lambda dim: dim.stride):
+            may_overlap |= stride < reach
+            reach += (size - 1) * stride
+        # One item for each run copies far faster than its bytes would, but an item holds under 2 GiB.
+        item = run if run < 2**30 else 1
+        sizes, strides = (*starts.sizes, run // item), (*starts.strides, item)
+        layouts.append((np.dtype(f"V{item}"), starts.offset, sizes, strides, may_overlap))
+    return layouts

@@ -1,0 +1,246 @@
+"""The array in the state in which an xclbin leaves it: its locks, streams, DMAs and cores, joined to each other."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from itertools import chain
+from math import prod
+from typing import Any
+
+from aiefold.access.registers import LOCK_MOST
+from aiefold.model.bd import Bd, LockUse, Memory, Origin, extent_bits
+from aiefold.model.core_code import Op, ValueType
+from aiefold.model.findings import StopError, undecided
+from aiefold.model.machine import Lock, Machine, Place, Port, Route
+from aiefold.sim.core import CASCADE_ENTRIES, CoreProcess
+from aiefold.sim.dma_channel import DmaChannel, LoadedBd, QueuedTask
+from aiefold.sim.memory import Array, Storage
+from aiefold.sim.races import unguarded_loads
+from aiefold.sim.semaphores import Carries, Process, Semaphore
+from aiefold.sim.streams import Inlet
+
+#: A run gives up when its loops have made this many turns in which no byte came from the host or went to it.
+MAX_IDLE_TURNS = 4_000_000
+_TURNS_PER_LOOK = 1024
+#: What a route was measured to hold beyond what its receiver has taken.
+STREAM_SLACK_BYTES = 32
+_MODELLED = ("DMA", "Core")
+
+Kernels = Mapping[str, Callable[..., Any]]
+
+
+class TileArray:
+    #: If set, it is told of each use of tile memory: a core's memref or a DMA's BD, and whether it may be written.
+    touch: Callable[[Any, bool], None] | None = None
+
+    def __init__(self, machine: Machine, arguments: dict[int, Array] | None, kernels: Kernels) -> None:
+        self.machine = machine
+        self.locate = machine.locate
+        self.has_data = arguments is not None
+        self.kernels = kernels
+        self.storage = Storage(machine, arguments or {})
+        self.channels: dict[Port, DmaChannel] = {}
+        self.cores: list[CoreProcess] = []
+        #: Cores start before the sequence does, so what it writes to these words may come too late.
+        self.unguarded: dict[tuple[Memory, int], Origin] = {}
+        self.has_slack = False
+        #: Whether a DMA sends control packets or the like, which may set any lock.
+        self.feeds_unmodelled = False
+        self._locks: dict[Hashable, Semaphore] = {}
+        self._inlets: dict[Port, Inlet] = {}
+        self._cascades: dict[Place | None, tuple[Semaphore, Semaphore, list[bytes]]] = {}
+        self._routes: dict[Port, list[Route]] = defaultdict(list)
+        #: The ranges of bytes that DMAs write, in each memory.
+        self._written: dict[Memory, list[range]] = defaultdict(list)
+        self._idle = (0, 0)
+        self._lay_routes()
+        for port in machine.names:
+            if not port.tile[1]:
+                self.channel(port)
+        for dma in machine.dmas:
+            channel = self.channel(dma.port)
+            channel.name, channel.origin, channel.pad_value = dma.name, dma.origin, dma.pad_value
+            channel.object_bytes = (
+                dma.object_bytes if not channel.jobs or channel.object_bytes == dma.object_bytes else None
+            )
+            channel.push(self.job(channel, dma.origin, dma.chain, dma.loops_to, dma.runs, token=False))
+
+    def start_cores(self) -> None:
+        """Comes after every job is made, since what DMAs write is data."""
+        cores = self.cores = [CoreProcess(core, self) for core in self.machine.cores]
+        writers: dict[tuple[Memory, int], set[CoreProcess]] = defaultdict(set)
+        for core in cores:
+            for _, buffer in core.slicer.writes() if not self.has_data else ():
+                if buffer.name == "aie.buffer":
+                    writers[buffer.facts["memory"], buffer.facts["offset"]].add(core)
+        for core, description in zip(cores, self.machine.cores, strict=True):
+
+            def holds_data(buffer: Op, core: CoreProcess = core, types: Any = description.code.types) -> bool:
+                if buffer.name != "aie.buffer":
+                    return False
+                memory, start, type_ = buffer.facts["memory"], buffer.facts["offset"], types[buffer.results[0]]
+                end = start + prod(type_.shape) * type_.element_bits // 8
+                by_dma = any(each.start < end and start < each.stop for each in self._written[memory])
+                return by_dma or bool(writers[memory, start] - {core})
+
+            core.start(holds_data)
+            self.unguarded.update(unguarded_loads(description.code, core.slicer))
+
+    def _lay_routes(self) -> None:
+        sources: dict[Port, set[Port]] = defaultdict(set)
+        for route in self.machine.routes:
+            self._routes[route.source].append(route)
+            sources[route.target].add(route.source)
+            inlet = self.inlet(route.target)
+            inlet.data.is_open |= route.source.bundle not in _MODELLED
+            inlet.room.is_open |= route.target.bundle not in _MODELLED
+            if len(sources[route.target]) > 1:
+                inlet.turn = Semaphore(f"its turn at {self.label(route.target)}", 1)
+
+    def label(self, port: Port) -> str:
+        return self.machine.names.get(port) or str(port)
+
+    def gate(self, carries: Carries, what: str, level: int = 0, most: int | None = None) -> Semaphore:
+        return Semaphore(what, level, most)
+
+    def view(self, memory: Memory, offset_bytes: int, type_: ValueType) -> Array:
+        return self.storage.view(memory, offset_bytes, type_)
+
+    def lock(self, key: Hashable) -> Semaphore:
+        if key not in self._locks:
+            what, initial, most = self.machine.locks.get(key) or Lock(f"the undeclared lock {key}", 0, LOCK_MOST)
+            self._locks[key] = self.gate(Carries.LOCK, what, initial, most)
+        return self._locks[key]
+
+    def inlet(self, port: Port) -> Inlet:
+        if port not in self._inlets:
+            name = self.label(port)
+            room = self.gate(Carries.ROOM, f"room at the end of {name}")
+            self._inlets[port] = Inlet(room, self.gate(Carries.DATA, f"data on {name}"))
+        return self._inlets[port]
+
+    def cascade(self, receiver: Place | None) -> tuple[Semaphore, Semaphore, list[bytes]]:
+        if receiver not in self._cascades:
+            room = self.gate(Carries.ROOM, "room in the cascade", CASCADE_ENTRIES)
+            self._cascades[receiver] = room, self.gate(Carries.DATA, "data on the cascade"), []
+        return self._cascades[receiver]
+
+    def channel(self, port: Port) -> DmaChannel:
+        if port not in self.channels:
+            storage = self.storage if self.has_data else None
+            self.channels[port] = DmaChannel(port, self.label(port), storage, self.turns, self.touch)
+            self.attach(port, self.channels[port])
+        return self.channels[port]
+
+    def attach(self, port: Port, process: Process) -> None:
+        if not port.sends:
+            self.inlet(port).room.add_supplier(process)
+        for route in self._routes[port]:
+            inlet = self.inlet(route.target)
+            inlet.data.add_supplier(process)
+            if inlet.turn is not None:
+                inlet.turn.add_supplier(process)
+                inlet.turn.takers.add(process)
+
+    def peers(self, port: Port) -> list[DmaChannel]:
+        """The channels at the other end, if the streams carry only this one's bytes."""
+        routes = [route for route in self.machine.routes if port in (route.source, route.target)]
+        if any(route.packet or self.inlet(route.target).turn for route in routes):
+            return []
+        others = (route.target if port.sends else route.source for route in routes)
+        return [self.channels[other] for other in others if other in self.channels]
+
+    def targets(
+        self, port: Port, packet: tuple[int, int] | None, origin: Origin
+    ) -> tuple[tuple[Inlet, ...], tuple[Inlet, ...]]:
+        """Where what a port sends arrives, and where its header does too."""
+        routes = self._routes[port]
+        if packet is None and any(route.packet for route in routes):
+            message = f"{self.label(port)} feeds a packet flow, and where this goes depends on the header in its data"
+            raise StopError(undecided(message, self.locate(origin)))
+        if packet is not None:
+            routes = [each for each in routes if not each.packet or not (each.packet[0] ^ packet[1]) & each.packet[1]]
+        if not routes:
+            what = "a flow that takes " + ("it" if packet is None else f"the packet id {packet[1]}")
+            return (Inlet(Semaphore(what), Semaphore("")),), ()
+        with_header = (route for route in routes if packet and (route.keeps_header or not route.packet))
+        inlets, header_inlets = ({self.inlet(each.target): None for each in some} for some in (routes, with_header))
+        return tuple(inlets), tuple(header_inlets)
+
+    def job(
+        self,
+        channel: DmaChannel,
+        origin: Origin,
+        descriptors: Sequence[Bd],
+        loops_to: int | None,
+        runs: int,
+        *,
+        token: bool,
+    ) -> QueuedTask:
+        return QueuedTask(origin, tuple(self._move(channel, each) for each in descriptors), loops_to, runs, token)
+
+    def _move(self, channel: DmaChannel, descriptor: Bd) -> LoadedBd:
+        def gate(use: LockUse | None) -> tuple[Semaphore | None, int]:
+            return (None, 0) if use is None else (self.lock(use.lock), use.value)
+
+        framing, shape = descriptor.framing, descriptor.shape
+        acquire, release = gate(framing.acquire), gate(framing.release)
+        if acquire[0] is not None:
+            acquire[0].takers.add(channel)
+        if release[0] is not None:
+            release[0].add_supplier(channel)
+        inlets, header_inlets = (self.inlet(channel.port),), ()
+        if channel.port.sends:
+            inlets, header_inlets = self.targets(channel.port, framing.packet, descriptor.origin)  # type: ignore[assignment]
+        elif descriptor.memory.kind == "tile":
+            start = descriptor.offset_bits
+            self._written[descriptor.memory].append(range(start // 8, (start + extent_bits(shape)) // 8))
+        self.feeds_unmodelled |= channel.port.sends and any(inlet.room.is_open for inlet in inlets)
+        turns = tuple(inlet.turn for inlet in inlets if inlet.turn is not None and channel.port.sends)
+        length = shape.length * shape.element_bits // 8
+        return LoadedBd(descriptor, length, *acquire, *release, inlets, header_inlets, turns)
+
+    def add_slack(self) -> None:
+        if not self.has_slack:
+            self.has_slack = True
+            for inlet in self._inlets.values():
+                inlet.room.level += STREAM_SLACK_BYTES
+
+    @property
+    def physical_locks(self) -> list[Semaphore]:
+        return [gate for gate in self._locks.values() if gate.most is not None]
+
+    @property
+    def has_contention(self) -> bool:
+        turns = (inlet.turn for inlet in self._inlets.values() if inlet.turn is not None)
+        return any(len(gate.takers) > 1 for gate in chain(self._locks.values(), turns))
+
+    @property
+    def activity(self) -> int:
+        """Rises whenever anything is handed on."""
+        streams = (gate for inlet in self._inlets.values() for gate in (inlet.room, inlet.data))
+        return sum(gate.given for gate in chain(self._locks.values(), streams))
+
+    @property
+    def host_bytes(self) -> int:
+        sent = (channel.moved for port, channel in list(self.channels.items()) if port.sends and not port.tile[1])
+        return sum(sent) + sum(inlet.arrived for port, inlet in list(self._inlets.items()) if not port.tile[1])
+
+    def turns(self, start: int, end: int, step: int) -> Iterable[int]:
+        """A `range` that cannot go on for ever unnoticed."""
+        if step < 1:
+            raise ValueError(f"its step is {step}")
+        if end - start <= step * _TURNS_PER_LOOK:
+            return range(start, end, step)
+        return chain.from_iterable(self._watched(start, end, step))
+
+    def _watched(self, start: int, end: int, step: int) -> Iterator[range]:
+        for first in range(start, end, step * _TURNS_PER_LOOK):
+            yield range(first, min(end, first + step * _TURNS_PER_LOOK), step)
+            moved, turns = self._idle
+            self._idle = (moved, turns + _TURNS_PER_LOOK) if moved == self.host_bytes else (self.host_bytes, 0)
+            if turns > MAX_IDLE_TURNS:
+                raise IdleError
+
+
+class IdleError(Exception):
+    """The array keeps running, and the host sees nothing of it."""

@@ -1,0 +1,289 @@
+"""Makes a trace: one run without data, in which each core and DMA channel carries a vector clock.
+
+A clock has three parts: how often each process has given a lock, the bytes of each of the sequence's channels that
+have surely moved, and those that must have been pushed. A lock hands on all three, data the last two, and room in a
+stream only the last, since a stream and a shim hold some bytes of their own.
+"""
+
+from array import array
+from collections import defaultdict, deque
+from collections.abc import Sequence
+from math import inf, prod
+from typing import Any
+
+import numpy as np
+
+from aiefold.errors import Diagnostic
+from aiefold.model.bd import Bd, Memory, Origin, extent_bits
+from aiefold.model.core_code import ValueType
+from aiefold.model.findings import Finding, StopError, undecided
+from aiefold.model.machine import Machine, Port
+from aiefold.model.program import Program
+from aiefold.model.sequence import AnyChannel, Channel, Push
+from aiefold.model.transfers import Step, Transfer, is_effect
+from aiefold.sim import kernel_reach
+from aiefold.sim.dma_channel import DmaChannel
+from aiefold.sim.host import Host
+from aiefold.sim.memory import Array
+from aiefold.sim.semaphores import Carries, Process, Semaphore, Steps
+from aiefold.sim.tile_array import TileArray
+from aiefold.sim.trace import NEVER, Integers, Progress, Trace
+
+#: A chunk's end, time and count of effects come before its clock.
+_HEAD = 3
+
+
+def trace_of(program: Program) -> Trace | Finding:
+    """A finding says why the sequence does not end, or why one run does not answer for all."""
+    if program.sequence is None or program.surroundings is None:
+        return undecided("a stream does not show what the array does", program.locate(None))
+    if isinstance(machine := program.surroundings.read_machine(), Finding):
+        return machine
+    if machine.findings:
+        return machine.findings[0]
+    names = list(dict.fromkeys(event.channel for event in program.sequence.events if isinstance(event, Push)))
+    try:
+        tracer = _Tracer(machine)
+        host = _TracedHost(tracer)
+        tracer.start_clocks()
+        with np.errstate(all="ignore"):
+            host.run()
+        tracer.require_one_outcome(host.findings)
+        return tracer.trace(names)
+    except StopError as stop:
+        return stop.finding
+
+
+class _Actor:
+    """A core or a DMA channel, with its clock."""
+
+    def __init__(self, process: Process, index: int, clock: Integers, starts: list[int]) -> None:
+        self.process = process
+        self.index = index
+        self.clock = clock
+        #: The end of the clock that each kind of gate hands on.
+        self.parts = [clock[start:] for start in starts]
+        #: For a channel that the sequence pushes to: its column, and its chunks row after row.
+        self.column: int | None = None
+        self.chunks = array("q")
+        clock[index] = 1
+
+
+class _Region:
+    """Bytes of a tile that are used together, with the last write and the reads since, each at its actor's count."""
+
+    def __init__(self, start: int, end: int) -> None:
+        self.start = start
+        self.end = end
+        self.overlapping = [self]
+        self.write: dict[_Actor, int] = {}
+        self.reads: dict[_Actor, int] = {}
+
+
+class _ClockedSemaphore(Semaphore):
+    __slots__ = ("_carries", "_clocks", "_offered", "_taken", "_tracer", "receiver")
+
+    def __init__(self, tracer: "_Tracer", carries: Carries, what: str, level: int, most: int | None) -> None:
+        super().__init__(what, level, most)
+        self._tracer = tracer
+        self._carries = carries
+        self._offered, self._taken = level, 0
+        #: For each gift: how much had been offered before it, and the giver's clock.
+        self._clocks: deque[tuple[int, Integers]] = deque()
+        #: The channel of the sequence whose stream this belongs to, if it receives.
+        self.receiver: _Actor | None = None
+
+    def give(self, amount: int) -> bool:
+        tracer, carries = self._tracer, self._carries
+        giver = tracer.running
+        if amount < 0:
+            tracer.doubt(f"a release takes from {self.what}", giver.process.origin)
+        if carries is Carries.DATA and self.receiver:
+            tracer.note_chunk(self.receiver, self._offered + amount, giver)
+        if giver.column is not None and carries is not Carries.ROOM:
+            tracer.note_moved(giver, amount if carries is Carries.DATA else 0)
+        self._clocks.append((self._offered, giver.parts[carries].copy()))
+        self._offered += amount
+        if carries is Carries.LOCK:
+            giver.clock[giver.index] += 1
+        return super().give(amount)
+
+    def take(self, amount: int) -> bool:
+        if not super().take(amount):
+            return False
+        self._taken += amount
+        # Of several suppliers, any might have been the one.
+        part = self._tracer.running.parts[self._carries if len(self.suppliers) < 2 else Carries.ROOM]
+        while self._clocks and self._clocks[0][0] < self._taken:
+            np.maximum(part, self._clocks.popleft()[1][-len(part) :], out=part)
+        if self.receiver and self._carries is Carries.ROOM:
+            part[self.receiver.column] = self._taken
+        return True
+
+    def equals(self, value: int) -> bool:
+        taker = self._tracer.running.process
+        if any(each is not taker for each in self.suppliers):
+            self._tracer.doubt(f"this waits for one value of {self.what}, which may pass unseen", taker.origin)
+        return super().equals(value)
+
+    def set(self, value: int) -> None:
+        self._clocks.clear()
+        self._offered = self._taken + value
+        self._tracer.set_by_sequence.add(self)
+        super().set(value)
+
+
+class _Tracer(TileArray):
+    running: _Actor
+
+    def __init__(self, machine: Machine) -> None:
+        self.touch = self._touch
+        self.effects = 0
+        self.set_by_sequence: set[Semaphore] = set()
+        self.actors: dict[Process, _Actor] = {}
+        self._time = 0
+        self._unguarded = next((Diagnostic(each.message, each.position) for each in machine.data_doubts), None)
+        self._regions: dict[Memory, dict[tuple[int, int], _Region]] = defaultdict(dict)
+        #: By the `id` of a memref or a BD, which is kept alive with it.
+        self._region_of: dict[int, tuple[_Region | None, object]] = {}
+        pushed = (step.channel for step in machine.steps if isinstance(step, Transfer))
+        self._pushed = list(dict.fromkeys(each for each in pushed if isinstance(each, Channel)))
+        super().__init__(machine, None, {})
+
+    def doubt(self, message: str, origin: Origin) -> None:
+        raise StopError(undecided(message, self.locate(origin)))
+
+    def gate(self, carries: Carries, what: str, level: int = 0, most: int | None = None) -> Semaphore:
+        return _ClockedSemaphore(self, carries, what, level, most)
+
+    def view(self, memory: Memory, offset_bytes: int, type_: ValueType) -> Array:
+        view = super().view(memory, offset_bytes, type_)
+        size = -(-prod(type_.shape) * max(type_.element_bits, 8) // 8)
+        self._region_of[id(view)] = self._region(memory, offset_bytes, offset_bytes + size), view
+        return view
+
+    def start_clocks(self) -> None:
+        processes = [*self.channels.values(), *self.cores]
+        count, columns = len(processes), len(self._pushed)
+        if not columns:
+            self.doubt("the sequence moves nothing", None)
+        for index, process in enumerate(processes):
+            clock = np.zeros(count + 2 * columns, np.int64)
+            self.running = self.actors[process] = _Actor(process, index, clock, [0, count, count + columns])
+            process.steps = self._steps_of(self.running, process.steps)
+        for column, port in enumerate(map(Port.of, self._pushed)):
+            actor = self.actors[self.channels[port]]
+            actor.column = column
+            if self.channels[port].jobs:
+                self.doubt(f"{self.label(port)} has a static DMA and tasks", self.channels[port].origin)
+            for gate in () if port.sends else (self.inlet(port).room, self.inlet(port).data):
+                assert isinstance(gate, _ClockedSemaphore)
+                gate.receiver = actor
+
+    def _steps_of(self, actor: _Actor, steps: Steps) -> Steps:
+        while True:
+            caller, self.running = self.running, actor
+            has_given = next(steps, False)
+            self.running = caller
+            yield has_given
+
+    def note_moved(self, actor: _Actor, sending_bytes: int) -> None:
+        channel, part = actor.process, actor.parts[Carries.DATA]
+        assert isinstance(channel, DmaChannel) and actor.column is not None
+        part[actor.column] = part[actor.column + len(self._pushed)] = channel.moved + sending_bytes
+        if sending_bytes:
+            self.note_chunk(actor, channel.moved + sending_bytes, actor)
+
+    def note_chunk(self, owner: _Actor, end_bytes: int, sender: _Actor) -> None:
+        self._time += 1
+        owner.chunks.extend((end_bytes, self._time, self.effects))
+        owner.chunks.frombytes(sender.parts[Carries.DATA].tobytes())
+        if sender.column is not None and sender is not owner:
+            self.doubt("two channels of the sequence are joined with nothing between", sender.process.origin)
+
+    def _region(self, memory: Memory, start: int, end: int) -> _Region:
+        regions = self._regions[memory]
+        if (start, end) not in regions:
+            new = _Region(start, end)
+            for other in (each for each in regions.values() if each.start < end and start < each.end):
+                other.overlapping.append(new)
+                new.overlapping.append(other)
+            regions[start, end] = new
+        return regions[start, end]
+
+    def _first_use(self, used: Any) -> _Region | None:
+        region = None
+        if not isinstance(used, Bd):
+            self._note_unguarded("chooses among views of its memory, which aiefold does not follow")
+        elif used.memory.kind != "argument":
+            region = self._region(used.memory, used.offset_bits // 8, (used.offset_bits + extent_bits(used.shape)) // 8)
+        self._region_of[id(used)] = region, used
+        return region
+
+    def _touch(self, used: Any, writes: bool) -> None:
+        known, actor = self._region_of.get(id(used)), self.running
+        if (region := known[0] if known else self._first_use(used)) is None:
+            return
+        clock = actor.clock
+        for each in region.overlapping:
+            for other, count in (*each.write.items(), *each.reads.items()) if writes else each.write.items():
+                if other is not actor and clock[other.index] < count:
+                    self._note_unguarded(f"shares memory with {other.process.name or 'a DMA'}, and no lock orders them")
+        if writes:
+            region.write, region.reads = {actor: clock[actor.index]}, {}
+        else:
+            region.reads[actor] = clock[actor.index]
+
+    def _note_unguarded(self, what: str) -> None:
+        process = self.running.process
+        if self._unguarded is None:
+            self._unguarded = Diagnostic(f"{process.name or 'this DMA'} {what}", self.locate(process.origin))
+
+    def require_one_outcome(self, findings: list[Finding]) -> None:
+        if fatal := next((each for each in findings if each.severity != "warning"), None):
+            raise StopError(fatal)
+        if self.has_slack:
+            self.doubt("a wait ends only because a stream holds a few bytes", None)
+        if self.has_contention or self.feeds_unmodelled:
+            self.doubt("parts of the design contend for a lock or a port, or send control packets", None)
+        for job in (job for each in self._pushed for job in self.channels[Port.of(each)].jobs):
+            if job.length_bytes == inf or any(move.header_inlets for move in job.moves):
+                self.doubt("this task never ends, or its packet header counts as data", job.origin)
+        for message, origin in kernel_reach.kernel_effects(self, self.set_by_sequence):
+            self.doubt(message, origin)
+        for message, origin in kernel_reach.kernel_buffers(self):
+            self._unguarded = self._unguarded or Diagnostic(message, self.locate(origin))
+
+    def trace(self, names: Sequence[AnyChannel]) -> Trace:
+        columns, channels = len(self._pushed), []
+        if len(names) != columns:
+            self.doubt("the sequence has two names for one channel", None)
+        for channel in self._pushed:
+            chunks = self.actors[self.channels[Port.of(channel)]].chunks
+            chunks.extend((*(NEVER,) * _HEAD, *(0,) * columns, *(NEVER,) * columns))
+            rows = np.frombuffer(chunks, np.int64).reshape(-1, _HEAD + 2 * columns)
+            clocks = rows[:, _HEAD : _HEAD + columns], rows[:, _HEAD + columns :]
+            channels.append(Progress(rows[:, 0].copy(), rows[:, 1], rows[:, 2], *clocks))
+        return Trace({name: column for column, name in enumerate(names)}, channels, self._unguarded)
+
+
+class _TracedHost(Host):
+    """Its queues are endless, and it needs no BD ids."""
+
+    def __init__(self, tracer: _Tracer) -> None:
+        super().__init__(tracer)
+        self._tracer = tracer
+
+    def _do(self, step: Step) -> None:
+        if isinstance(step, Transfer):
+            self._enqueue(self._channel(step.channel), step)
+        else:
+            super()._do(step)
+            self._tracer.effects += is_effect(step, self._tracer.machine.device)
+
+    def _run_ahead(self) -> None:
+        """What no wait needed may still happen, and may use memory."""
+        activity = None
+        while activity != (activity := self._tracer.activity):
+            for process in self._tracer.actors:
+                next(process.steps, False)
