@@ -1,0 +1,130 @@
+"""Whether one design can replace another: what `aiefold verify` asks, and what a plugin's pass can be held to."""
+
+from collections.abc import Sequence
+
+from aiefold.analysis.verify.addresses import compare_addresses
+from aiefold.analysis.verify.packed_weights import as_consumed
+from aiefold.analysis.verify.replacement import can_replace
+from aiefold.analysis.verify.verdict import Difference, Side, Verdict
+from aiefold.dialect_ext.design import Design
+from aiefold.dialect_ext.to_model.arguments import check_all_bind
+from aiefold.dialect_ext.to_model.entry_points import EntryPoint, entries_of
+from aiefold.dialect_ext.to_model.packings import buffer_indices, read_packings
+from aiefold.dialect_ext.to_model.surroundings import read_program
+from aiefold.errors import UndecidedError
+from aiefold.model.program import Program
+from aiefold.model.sequence import Opaque, RuntimeSequence
+from aiefold.passes.whole_designs import departure, difference_in_ending
+
+Compared = EntryPoint | RuntimeSequence
+
+
+def compare_designs(
+    first: Design, second: Design, bindings: dict[str, int], wanted: str | None = None, *, transfers_only: bool = False
+) -> Verdict:
+    verdict = Verdict()
+    pairs = _paired(first, second, wanted, verdict)
+    verdicts = compare_pairs(pairs, bindings, transfers_only)
+    if pairs and verdict and not transfers_only:
+        _compare_the_rest(pairs, verdicts, bindings)
+    for pair, found in zip(pairs, verdicts, strict=True):
+        verdict.add(found, f"{pair[0].name}: " if len(pairs) > 1 else "")
+    return verdict
+
+
+def compare_pairs(
+    pairs: Sequence[tuple[Compared, Compared]], bindings: dict[str, int], transfers_only: bool
+) -> list[Verdict]:
+    """A device's configuration is compared with the first of its sequences."""
+    check_all_bind([side.op for pair in pairs for side in pair if isinstance(side, EntryPoint) and side.op], bindings)
+    configured: set[str] = set()
+    verdicts = []
+    for pair in pairs:
+        device = pair[0].device.name if all(isinstance(side, EntryPoint) for side in pair) else None
+        verdicts.append(_compare(pair, bindings, device not in {None, *configured}, transfers_only))
+        configured.add(device or "")
+    return verdicts
+
+
+def _paired(first: Design, second: Design, wanted: str | None, verdict: Verdict) -> list[tuple[EntryPoint, EntryPoint]]:
+    """By name, unless each design has just one."""
+    entries = [entries_of(design, wanted) for design in (first, second)]
+    if len(entries[0]) == len(entries[1]) == 1:
+        return [(entries[0][0], entries[1][0])]
+    by_name = [_named(each) for each in entries]
+    for name in sorted(by_name[0].keys() ^ by_name[1].keys()):
+        sides = (
+            Side("it" if name in named else "none of that name", design.locate(None))
+            for design, named in zip((first, second), by_name, strict=True)
+        )
+        verdict.differences.append(Difference(f"the sequence {name}", None, *sides))
+    return [(entry, by_name[1][name]) for name, entry in by_name[0].items() if name in by_name[1]]
+
+
+def _named(entries: list[EntryPoint]) -> dict[str, EntryPoint]:
+    named: dict[str, EntryPoint] = {}
+    for entry in entries:
+        # Before 1.3, devices and sequences needed no names.
+        named[f"{entry.name} (number {len(named) + 1})" if entry.name in named else entry.name] = entry
+    return named
+
+
+def _compare(
+    pair: tuple[Compared, Compared], bindings: dict[str, int], configured: bool, transfers_only: bool
+) -> Verdict:
+    try:
+        programs = _programs(pair, bindings, configured=configured)
+        for program in programs:
+            for event in program.sequence.events if program.sequence else ():
+                if isinstance(event, Opaque) and not event.is_understood:
+                    raise UndecidedError(event.text, program.locate(event.origin))
+        found = compare_addresses(*programs, warns=True) if transfers_only else can_replace(*programs)
+    except UndecidedError as error:
+        return Verdict(undecided=list(error.diagnostics))
+    found.warnings[:0] = [warning for each in programs if each.sequence for warning in each.sequence.warnings]
+    return found
+
+
+def _programs(pair: tuple[Compared, Compared], bindings: dict[str, int], *, configured: bool) -> list[Program]:
+    entries = [side for side in pair if isinstance(side, EntryPoint) and side.op]
+    packings = [read_packings(entry.design, entry.op) for entry in entries]
+    if len(entries) == 2 and packings[0] != packings[1]:
+        # One side may have lost its scalars to --bind, so the same index can be another buffer.
+        buffers = [buffer_indices(entry.op) for entry in entries]
+        packed = {own.index(index) for own, found in zip(buffers, packings, strict=True) for index in found}
+        weights = [{index for place, index in enumerate(own) if place in packed} for own in buffers]
+        return [
+            as_consumed(entry, own, bindings, is_alone=len(entry.device.sequences) == 1)
+            for entry, own in zip(entries, weights, strict=True)
+        ]
+    return [
+        read_program(side, bindings, configured=configured)
+        if isinstance(side, EntryPoint)
+        else Program(side.locate, side, None)
+        for side in pair
+    ]
+
+
+def _compare_the_rest(
+    pairs: Sequence[tuple[EntryPoint, EntryPoint]], verdicts: list[Verdict], bindings: dict[str, int]
+) -> None:
+    """Changes the verdicts. Sequences that cannot be followed are the same if they are written alike."""
+    if any(found.differences for found in verdicts):
+        return
+    designs, sides = [entry.design for entry in pairs[0]], list(zip(*pairs, strict=True))
+    if not all(verdicts):
+        decided = [[entry for entry, found in zip(side, verdicts, strict=True) if found] for side in sides]
+        if departure(designs, decided, literal=True) is None:
+            for found in verdicts:
+                found.undecided.clear()
+            return
+    if objection := departure(designs, [entries_of(design) for design in designs], literal=False):
+        verdicts[0].note(objection)
+    for pair, found in zip(pairs, verdicts, strict=True):
+        if (
+            found.outcome == "undecided"
+            and pair[0].op
+            and pair[1].op
+            and (ending := difference_in_ending(pair, bindings))
+        ):
+            found.note(ending)
