@@ -26,14 +26,14 @@ _CORE_PORTS = 2
 
 
 class KernelError(Exception):
-    """Carries what a kernel's model has raised, past the handlers of the core's own faults."""
+    """Counts what a kernel's model has raised, past the handlers of the core's own faults."""
 
 
 class CoreProcess(Sender):
     def __init__(self, core: Core, array: "TileArray") -> None:
         super().__init__(core.name, core.origin)
         self.process: Sender = self
-        self.turns: Callable[[int, int, int], Any] = array.turns
+        self.loop_range: Callable[[int, int, int], Any] = array.loop_range
         self.touch = array.touch
         self.slicer = Slicer(core.code)
         self._core = core
@@ -44,7 +44,7 @@ class CoreProcess(Sender):
         for op in self.slicer.ops:
             if op.name == "aie.use_lock":
                 for lock in (self.value(each) for each in self.slicer.sources(op.operands[0]) if "key" in each.facts):
-                    lock.add_supplier(self) if op.facts["action"] == "Release" else lock.takers.add(self)
+                    lock.add_producer(self) if op.facts["action"] == "Release" else lock.consumers.add(self)
         selection = None if self._array.has_data else self.slicer.control(holds_data, with_accesses=bool(self.touch))
         try:
             self.steps = compile_core(self._core.code, self, selection)()
@@ -69,7 +69,7 @@ class CoreProcess(Sender):
             self._ends[key] = CoreFifoWindow(port, takes, gives, objects)
         end = self._ends[key]
         if op.name.endswith("release") and end.gives is not None:
-            end.gives.add_supplier(self)
+            end.gives.add_producer(self)
         return end
 
     def kernel(self, op: Op) -> Callable[..., Any]:
@@ -90,7 +90,7 @@ class CoreProcess(Sender):
         type_ = self._core.code.types[op.operands[-1]] if puts else self._type_of(op)
         if op.name.endswith("cascade"):
             room, data, entries = self._array.cascade(self._array.machine.cascades.get(tile) if puts else tile)
-            (data if puts else room).add_supplier(self)
+            (data if puts else room).add_producer(self)
             return partial(self._put_cascade if puts else self._get_cascade, room, data, entries, type_, op.origin)
         ports = [Port(tile, "Core", number, puts) for number in range(_CORE_PORTS)]
         for port in ports:
@@ -102,30 +102,30 @@ class CoreProcess(Sender):
         return self._core.code.types[op.results[0]]
 
     def _put(self, ports: list[Port], length: int, type_: ValueType, origin: Origin, port: int, value: Any) -> Steps:
-        inlets, _ = self._array.targets(_one_of(ports, port), None, origin)
-        yield from self.send(inlets, length, as_bytes(value, type_) if self._array.has_data else None, origin)
+        sinks, _ = self._array.targets(_one_of(ports, port), None, origin)
+        yield from self.send(sinks, length, as_bytes(value, type_) if self._array.has_data else None, origin)
 
     def _get(self, ports: list[Port], length: int, type_: ValueType, origin: Origin, port: int) -> Steps:
-        data = yield from self._array.inlet(_one_of(ports, port)).receive(self, length, origin)
+        data = yield from self._array.sink(_one_of(ports, port)).receive(self, length, origin)
         return from_bytes(data, type_) if data else None
 
     def _put_cascade(
         self, room: Semaphore, data: Semaphore, entries: list[bytes], type_: ValueType, origin: Origin, value: Any
     ) -> Steps:
-        while not room.take(1):
-            yield self.stuck(room, origin)
+        while not room.acquire(1):
+            yield self.block(room, origin)
         if self._array.has_data:
             entries.append(as_bytes(value, type_))
-        if data.give(1):
+        if data.release(1):
             yield True
 
     def _get_cascade(
         self, room: Semaphore, data: Semaphore, entries: list[bytes], type_: ValueType, origin: Origin
     ) -> Steps:
-        while not data.take(1):
-            yield self.stuck(data, origin)
+        while not data.acquire(1):
+            yield self.block(data, origin)
         value = from_bytes(entries.pop(0), type_) if entries else None
-        if room.give(1):
+        if room.release(1):
             yield True
         return value
 

@@ -28,7 +28,7 @@ class CoreEnvironment(Protocol):
     """What a core finds around it."""
 
     process: Sender
-    turns: Callable[[int, int, int], Any]
+    loop_range: Callable[[int, int, int], Any]
     touch: Callable[[Any, bool], None] | None
 
     def value(self, op: Op) -> Any:
@@ -87,7 +87,7 @@ class _PythonWriter:
         self.text: list[str] = []
         self.lines: list[Op] = []
         process = surroundings.process
-        self.names: dict[str, Any] = {"process": process, "stuck": process.stuck, "turns": surroundings.turns}
+        self.names: dict[str, Any] = {"process": process, "block": process.block, "loop_range": surroundings.loop_range}
         self.names["touch"] = surroundings.touch
 
     def line(self, op: Op, text: str) -> None:
@@ -182,15 +182,15 @@ class _PythonWriter:
         lock = f"v{op.operands[0]}"
         value = f"v{op.operands[1]}" if len(op.operands) > 1 else f"{op.facts['value']:d}"
         if op.facts["action"] == "Release":
-            self.line(op, f"if {lock}.give({value}): yield True")
+            self.line(op, f"if {lock}.release({value}): yield True")
         else:
-            how = "equals" if op.facts["action"] == "Acquire" else "take"
-            self.line(op, f"while not {lock}.{how}({value}): yield stuck({lock}, {self._name(op.origin)})")
+            how = "acquire_equal" if op.facts["action"] == "Acquire" else "acquire"
+            self.line(op, f"while not {lock}.{how}({value}): yield block({lock}, {self._name(op.origin)})")
 
     def _acquire(self, op: Op) -> None:
         end, count = self._around.fifo(op), op.facts["size"]
         name, place = self._name(end), self._name(op.origin)
-        self.line(op, f"while not {name}.acquire({count:d}): yield stuck({name}.takes, {place})")
+        self.line(op, f"while not {name}.acquire({count:d}): yield block({name}.takes, {place})")
         if any(map(self._needs, op.results)):
             objects = "".join(f"{name}.object({index}), " for index in range(count))
             is_subview = self._types[op.results[0]].kind != "memref"
@@ -203,7 +203,7 @@ class _PythonWriter:
             mask = (1 << self._types[turn].element_bits) - 1
             bounds = "".join(f"v{bound} & {mask}, " for bound in op.operands[:3])
         self._assign(op, carried, op.operands[3:])
-        with self.indented(op, f"for v{turn} in turns({bounds}):"):
+        with self.indented(op, f"for v{turn} in loop_range({bounds}):"):
             self.ops(body.ops, carried)
         self._assign(op, op.results, carried)
 
@@ -211,7 +211,7 @@ class _PythonWriter:
         [before], [after] = op.regions
         condition, *passed = before.ops[-1].operands
         self._assign(op, before.arguments, op.operands)
-        with self.indented(op, f"for _ in turns(0, {FOREVER}, 1):"):
+        with self.indented(op, f"for _ in loop_range(0, {FOREVER}, 1):"):
             self.ops(before.ops, ())
             self.line(op, f"if not v{condition}: break")
             self._assign(op, after.arguments, passed)
@@ -240,7 +240,7 @@ class _PythonWriter:
             return
         current = f"block{self._depth}"
         self.line(op, f"{current} = 0")
-        with self.indented(op, f"for _ in turns(0, {FOREVER}, 1):"):
+        with self.indented(op, f"for _ in loop_range(0, {FOREVER}, 1):"):
             for index, block in enumerate(blocks):
                 with self.indented(op, f"if {current} == {index}:"):
                     self.ops(block.ops, op.results)

@@ -1,6 +1,6 @@
 """What goes wrong when the sequence runs ahead of the array: full queues, rewritten descriptors, and races.
 
-The engine has run no further than it must, so a job that is still open may really be. If the job can end with no more
+The engine has run no further than it must, so a task that is still open may really be. If the task can end with no more
 help from the sequence, the fault depends on timing, and is a warning. If it cannot, it happens every time.
 """
 
@@ -22,24 +22,24 @@ from aiefold.sim.tile_array import TileArray
 _STUCK = "the oldest of them cannot end until the sequence has gone on"
 _Slot = tuple[tuple[int, int], int]
 _WORD = ValueType("memref", "uint32")
-_Task = tuple[Port, int]
+_TaskId = tuple[Port, int]
 #: For a task, the open ones before it that read what it writes, or write what it reads.
-Overlaps = dict[_Task, list[tuple[_Task, Memory]]]
+Overlaps = dict[_TaskId, list[tuple[_TaskId, Memory]]]
 
 
 class _Pushed(NamedTuple):
     channel: DmaChannel
-    index: int  # type: ignore[assignment]  # among the channel's jobs
+    index: int  # type: ignore[assignment]  # among the channel's tasks
     transfer: Transfer
     footprints: list[races.Footprint]
 
     @property
-    def task(self) -> _Task:
+    def id(self) -> _TaskId:
         return self.channel.port, self.index
 
     @property
     def is_open(self) -> bool:
-        return self.index in self.channel.open_jobs
+        return self.index in self.channel.open_tasks
 
     @property
     def start(self) -> float:
@@ -56,14 +56,14 @@ class _InPlace(NamedTuple):
 
 
 class Hazards:
-    def __init__(self, array: TileArray, reach: Callable[[Semaphore, int], bool], hurried: Overlaps | None) -> None:
-        """`reach` pulls a gate as far as the best timing would take it. `hurried` has one writer's overlaps."""
+    def __init__(self, array: TileArray, pull: Callable[[Semaphore, int], bool], early_writer: Overlaps | None) -> None:
+        """`pull` runs the array under its best timing. `early_writer` has the overlaps of the channel to run early."""
         #: Those of each channel that writes. Only a run that hurries that channel can judge them.
         self.overlaps: dict[Port, Overlaps] = {}
-        self._hurried = hurried
-        self._pushed: dict[_Task, _Pushed] = {}
+        self._early_writer = early_writer
+        self._pushed: dict[_TaskId, _Pushed] = {}
         self._array = array
-        self._reach = reach
+        self._pull = pull
         self.warnings: dict[Hashable, Finding] = {}
         self._open: list[_Pushed] = []
         self._users: dict[_Slot, list[_Pushed]] = {}
@@ -83,15 +83,17 @@ class Hazards:
         depth = self._array.machine.device.dmas[
             self._array.machine.device.kind_of_row(channel.port.tile[1])
         ].queue_depth
-        if len(jobs := channel.open_jobs) >= depth:
-            oldest = channel.jobs[jobs[0]].origin
+        if len(tasks := channel.open_tasks) >= depth:
+            oldest = channel.tasks[tasks[0]].origin
             what = f"the queue of {channel.label} holds {depth} tasks, and a push onto a full one is silently dropped"
             finding = partial(self._finding, Fault.QUEUE_OVERFLOW, other=oldest)
-            if self._reach(channel.finished, jobs[0] + 1):
+            if self._pull(channel.finished, tasks[0] + 1):
                 note = "no wait shows that the oldest of them has ended"
                 self._warn(channel, Fault.QUEUE_OVERFLOW, f"this may be dropped: {what}", transfer.origin, note, oldest)
-            elif len(jobs) > depth:
-                raise StopError(finding(f"this is dropped: {what}", channel.jobs[jobs[depth]].origin, "error", _STUCK))
+            elif len(tasks) > depth:
+                raise StopError(
+                    finding(f"this is dropped: {what}", channel.tasks[tasks[depth]].origin, "error", _STUCK)
+                )
             else:
                 # The running task may have left the queue: designs that count on that pass on hardware.
                 fifth = finding(f"this may be dropped: {what}", transfer.origin, "warning", _STUCK)
@@ -106,12 +108,12 @@ class Hazards:
                 )
 
     def after_push(self, channel: DmaChannel, transfer: Transfer) -> None:
-        pushed = _Pushed(channel, len(channel.jobs) - 1, transfer, races.footprints(transfer.pieces))
+        pushed = _Pushed(channel, len(channel.tasks) - 1, transfer, races.footprints(transfer.pieces))
         for bd_id in transfer.ids:
             users = self._users.get((channel.port.tile, bd_id), [])
             self._users[channel.port.tile, bd_id] = [*(each for each in users if each.is_open), pushed]
-        if self._hurried is not None:
-            self._follow(pushed, self._hurried)
+        if self._early_writer is not None:
+            self._follow(pushed, self._early_writer)
             return
         self._open = [each for each in self._open if each.is_open]
         for earlier in self._open:
@@ -138,7 +140,7 @@ class Hazards:
             # A channel that has loaded a descriptor works on its copy, and here it is mlir-aie that picks the id.
             if isinstance(new, Bd) and new.bd_id is None and _has_loaded(user, step.bd_id):
                 continue
-            if not self._reach(channel.finished, user.index + 1) and user.is_open and not _has_loaded(user, step.bd_id):
+            if not self._pull(channel.finished, user.index + 1) and user.is_open and not _has_loaded(user, step.bd_id):
                 message, note = f"this overwrites {what} while it waits in the queue", "its transfer is lost"
                 raise StopError(self._finding(Fault.DESCRIPTOR_REWRITTEN, message, step.origin, "error", note, other))
             message, note = f"this may overwrite {what} while it is in use", "no wait shows that its transfer has ended"
@@ -164,31 +166,31 @@ class Hazards:
         reader, writer = (earlier, later) if earlier.channel.port.sends else (later, earlier)
         if reader.channel.port.sends:
             overlaps = self.overlaps.setdefault(writer.channel.port, {})
-            overlaps.setdefault(later.task, []).append((earlier.task, shared[0]))
+            overlaps.setdefault(later.id, []).append((earlier.id, shared[0]))
         else:
             self._race(earlier, later, f"byte {shared[1]} of {shared[0]}")
 
     def _follow(self, pushed: _Pushed, overlaps: Overlaps) -> None:
-        self._pushed[pushed.task] = pushed
-        for task, memory in overlaps.get(pushed.task, ()):
-            earlier = self._pushed[task]
+        self._pushed[pushed.id] = pushed
+        for task_id, memory in overlaps.get(pushed.id, ()):
+            earlier = self._pushed[task_id]
             reader, writer = (pushed, earlier) if pushed.channel.port.sends else (earlier, pushed)
             # What has arrived before the read starts may still be on its way to memory.
-            arrived = self._array.inlet(writer.channel.port).arrived - writer.start
+            arrived = self._array.sink(writer.channel.port).arrived - writer.start
             self._in_place.append(_InPlace(reader, writer, memory, [(arrived, 0)]))
 
-    def hurry_writer(self) -> None:
+    def advance_writer(self) -> None:
         """Lets each write of an in-place pair come as early as it can, and notes how little has been read by then."""
         if not (pairs := self._in_place):
             return
         writer = pairs[0].writer.channel
-        inlet, end = self._array.inlet(writer.port), max(writer.ends[pair.writer.index] for pair in pairs)
-        while inlet.arrived < end and _arrives(inlet.data):
+        sink, end = self._array.sink(writer.port), max(writer.ends[pair.writer.index] for pair in pairs)
+        while sink.arrived < end and _arrives(sink.data):
             for pair in pairs:
-                pair.log.append((inlet.arrived - pair.writer.start, pair.reader.channel.moved - pair.reader.start))
+                pair.log.append((sink.arrived - pair.writer.start, pair.reader.channel.moved - pair.reader.start))
         self._in_place = []
         for pair in pairs:
-            if inlet.arrived >= writer.ends[pair.writer.index] or not pair.reader.is_open:
+            if sink.arrived >= writer.ends[pair.writer.index] or not pair.reader.is_open:
                 self._judge(pair)
             else:
                 self._in_place.append(pair)
@@ -212,15 +214,15 @@ class Hazards:
 
 def _arrives(data: Semaphore) -> bool:
     """Pulls until more has come, though the receiver may take some away meanwhile."""
-    given, data.wanted = data.given, True
-    while data.given == given and any(next(each.steps, False) for each in data.suppliers):
+    given, data.wanted = data.releases, True
+    while data.releases == given and any(next(each.steps, False) for each in data.producers):
         pass
     data.wanted = False
-    return data.given > given
+    return data.releases > given
 
 
 def _has_loaded(user: _Pushed, bd_id: int) -> bool:
     """Whether the channel has read this descriptor for the last time."""
     channel, transfer = user.channel, user.transfer
     in_last_run = transfer.runs == 1 or (channel.finished.level == user.index and channel.run == transfer.runs - 1)
-    return in_last_run and channel.open_jobs[0] == user.index and bd_id == transfer.ids[0]
+    return in_last_run and channel.open_tasks[0] == user.index and bd_id == transfer.ids[0]

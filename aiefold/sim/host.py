@@ -1,4 +1,4 @@
-"""Plays the runtime sequence against the array."""
+"""Runs the runtime sequence on the simulated array."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -33,9 +33,9 @@ from aiefold.sim.dma_channel import DmaChannel, QueuedTask
 from aiefold.sim.hazards import Hazards, Overlaps
 from aiefold.sim.memory import Array
 from aiefold.sim.semaphores import LockRangeError, Process, Semaphore
-from aiefold.sim.tile_array import MAX_IDLE_TURNS, STREAM_SLACK_BYTES, IdleError, Kernels, TileArray
+from aiefold.sim.tile_array import MAX_IDLE_ITERATIONS, STREAM_SLACK_BYTES, IdleError, Kernels, TileArray
 
-#: Gets a function that tells, from any thread, which share of the host's bytes has moved.
+#: Gets a function that tells, from any thread, which fraction of the host's bytes has moved.
 Watcher = Callable[[Callable[[], float]], None]
 
 
@@ -52,7 +52,7 @@ def simulate(
     try:
         host = Host(TileArray(machine, arguments, kernels or {}))
         if watcher:
-            watcher(host.share_done)
+            watcher(host.fraction_done)
         with np.errstate(all="ignore"):
             host.run()
     except StopError as stop:
@@ -63,7 +63,7 @@ def simulate(
 
 
 def _races_of(machine: Machine, overlaps: Overlaps) -> list[Finding]:
-    """Hurrying a channel drags others along and so hides their hazards, which is why it takes a run of its own."""
+    """Running one S2MM channel early advances others and masks their races, so each such channel gets its own run."""
     host = Host(TileArray(machine, None, {}), overlaps)
     # Without data, this run may stop where the first went on.
     with suppress(StopError), np.errstate(all="ignore"):
@@ -72,24 +72,24 @@ def _races_of(machine: Machine, overlaps: Overlaps) -> list[Finding]:
 
 
 class Host:
-    def __init__(self, array: TileArray, hurried: Overlaps | None = None) -> None:
+    def __init__(self, array: TileArray, early_writer: Overlaps | None = None) -> None:
         self._array = array
         self._steps = array.machine.steps
         self._at = 0
-        self._hazards = Hazards(array, self._reach_at_best, hurried)
-        self._own: list[Finding] = []
-        #: For each channel, the jobs whose tokens no wait has taken.
+        self._hazards = Hazards(array, self._pull_with_slack, early_writer)
+        self._findings: list[Finding] = []
+        #: For each channel, the tasks whose tokens no wait has taken.
         self._promised: dict[DmaChannel, list[int]] = {}
         self._waits: Counter[DmaChannel] = Counter()
-        #: The words of tile memory that have been written, and in each tile those who wait on a lock that was set.
+        #: The words of tile memory that have been written, and for each tile the consumers of a lock that was set.
         self._parameters: set[tuple[Memory, int]] = set()
-        self._let_go: dict[Memory, set[Process]] = {}
-        self._jobs = {at: self._job(step) for at, step in enumerate(self._steps) if isinstance(step, Transfer)}
+        self._unblocked: dict[Memory, set[Process]] = {}
+        self._tasks = {at: self._load_task(step) for at, step in enumerate(self._steps) if isinstance(step, Transfer)}
         array.start_cores()
 
     @property
     def findings(self) -> list[Finding]:
-        return [*self._hazards.warnings.values(), *self._own]
+        return [*self._hazards.warnings.values(), *self._findings]
 
     @property
     def overlaps(self) -> list[Overlaps]:
@@ -99,12 +99,12 @@ class Host:
         assert isinstance(channel, Channel)
         return self._array.channel(Port.of(channel))
 
-    def _job(self, transfer: Transfer) -> QueuedTask:
+    def _load_task(self, transfer: Transfer) -> QueuedTask:
         origin, channel, chain, loops_to, runs, token, _ = transfer
-        return self._array.job(self._channel(channel), origin, cast(list[Bd], chain), loops_to, runs, token=token)
+        return self._array.load_task(self._channel(channel), origin, cast(list[Bd], chain), loops_to, runs, token=token)
 
-    def share_done(self) -> float:
-        on_host = (job.length_bytes for job in self._jobs.values() if job.moves[0].descriptor.memory.kind == "argument")
+    def fraction_done(self) -> float:
+        on_host = (task.length_bytes for task in self._tasks.values() if task.bds[0].bd.memory.kind == "argument")
         return min(1.0, self._array.host_bytes / (sum(each for each in on_host if each != inf) or 1))
 
     def run(self) -> None:
@@ -113,13 +113,13 @@ class Host:
             for self._at, step in enumerate(self._steps):  # noqa: B020
                 origin = step.origin
                 self._do(step)
-                self._hazards.hurry_writer()
+                self._hazards.advance_writer()
             self._at = len(self._steps)
             self._finish()
             if not self._array.has_data:
                 self._run_ahead()
         except IdleError:
-            message = f"the array has made {MAX_IDLE_TURNS:,} turns of its loops, and the host has seen no data move"
+            message = f"the array has run {MAX_IDLE_ITERATIONS:,} loop iterations without moving any host data"
             raise StopError(undecided(message, self._array.locate(origin))) from None
         except StopError:
             raise
@@ -147,40 +147,40 @@ class Host:
                     self._write(origin, address + index * WORD_BYTES, word, WORD_MASK)
             case Poll():
                 self._poll(step)
-            case LoadPdi() if any(at < self._at for at in self._jobs):
-                raise StopError(undecided("this configures the array anew", self._array.locate(step.origin)))
+            case LoadPdi() if any(at < self._at for at in self._tasks):
+                raise StopError(undecided("this reconfigures the array", self._array.locate(step.origin)))
 
     def _enqueue(self, channel: DmaChannel, transfer: Transfer) -> None:
-        self._promised.setdefault(channel, []).extend([len(channel.jobs)] * transfer.token)
-        channel.push(self._jobs[self._at])
+        self._promised.setdefault(channel, []).extend([len(channel.tasks)] * transfer.token)
+        channel.push(self._tasks[self._at])
 
-    def _reach(self, gate: Semaphore, level: int) -> bool:
-        """Where several supply one gate, a pull that fails may still have opened the way for the next."""
+    def _pull(self, semaphore: Semaphore, level: int) -> bool:
+        """With several producers, a pull that fails may still have unblocked one of them, so it is retried."""
         activity = None
-        while not gate.pull(level):
+        while not semaphore.pull(level):
             if activity == (activity := self._array.activity):
                 return False
         return True
 
-    def _reach_at_best(self, gate: Semaphore, level: int) -> bool:
-        if not self._reach(gate, level):
+    def _pull_with_slack(self, semaphore: Semaphore, level: int) -> bool:
+        if not self._pull(semaphore, level):
             self._array.add_slack()
-        return self._reach(gate, level)
+        return self._pull(semaphore, level)
 
-    def _hang(self, opening: str, origin: Origin, channel: DmaChannel, job: int) -> Finding:
+    def _hang(self, opening: str, origin: Origin, channel: DmaChannel, task: int) -> Finding:
         later: dict[Port, Origin] = {}
-        for at in (at for at in self._jobs if at > self._at):
-            later.setdefault(self._channel(cast(Transfer, self._steps[at]).channel).port, self._jobs[at].origin)
-        return hang_causes.Hang(self._array, later).finding(opening, origin, channel, job)
+        for at in (at for at in self._tasks if at > self._at):
+            later.setdefault(self._channel(cast(Transfer, self._steps[at]).channel).port, self._tasks[at].origin)
+        return hang_causes.Hang(self._array, later).finding(opening, origin, channel, task)
 
-    def _await(self, gate: Semaphore, level: int, origin: Origin, channel: DmaChannel, job: int) -> None:
-        if self._reach(gate, level):
+    def _await(self, semaphore: Semaphore, level: int, origin: Origin, channel: DmaChannel, task: int) -> None:
+        if self._pull(semaphore, level):
             return
-        finding = self._hang("this wait never ends", origin, channel, job)
-        if finding.code is Fault.UNDECIDED or not self._reach_at_best(gate, level):
+        finding = self._hang("this wait never ends", origin, channel, task)
+        if finding.code is Fault.UNDECIDED or not self._pull_with_slack(semaphore, level):
             raise StopError(finding)
-        message = f"this wait ends only because a stream holds a few bytes; aiefold counts on {STREAM_SLACK_BYTES}"
-        self._own.append(Finding(Fault.STREAM_BUFFERING, message, finding.position, "warning", finding.notes))
+        message = f"this wait ends only because a stream buffers a few bytes; aiefold assumes {STREAM_SLACK_BYTES}"
+        self._findings.append(Finding(Fault.STREAM_BUFFERING, message, finding.position, "warning", finding.notes))
 
     def _wait(self, channel: DmaChannel, origin: Origin) -> None:
         promised, locate = self._promised.get(channel, []), self._array.locate
@@ -188,10 +188,10 @@ class Host:
         if self._waits[channel] > len(promised):
             message = (
                 f"this wait never ends: it is wait number {self._waits[channel]} on {channel.label}, and "
-                f"{len(promised)} of the {len(channel.jobs)} transfers before it send a token"
+                f"{len(promised)} of the {len(channel.tasks)} transfers before it send a token"
             )
-            silent = [job for job in channel.jobs if not job.token][-1:]
-            notes = tuple(Diagnostic("this has no issue_token = true", locate(job.origin), "note") for job in silent)
+            silent = [task for task in channel.tasks if not task.token][-1:]
+            notes = tuple(Diagnostic("this has no issue_token = true", locate(task.origin), "note") for task in silent)
             raise StopError(Finding(Fault.WAIT_WITHOUT_TOKEN, message, locate(origin), notes=notes))
         self._await(channel.tokens, self._waits[channel], origin, channel, promised[self._waits[channel] - 1])
 
@@ -204,8 +204,8 @@ class Host:
                 undecided("aiefold follows only polls for room in a queue", self._array.locate(poll.origin))
             )
         channel = self._channel(Channel(column, row, *place))
-        if len(jobs := channel.open_jobs) >= device.dmas[device.kind_of_row(row)].queue_depth:
-            self._await(channel.finished, jobs[0] + 1, poll.origin, channel, jobs[0])
+        if len(tasks := channel.open_tasks) >= device.dmas[device.kind_of_row(row)].queue_depth:
+            self._await(channel.finished, tasks[0] + 1, poll.origin, channel, tasks[0])
 
     def _write(self, origin: Origin, address: int, value: int, mask: int) -> None:
         column, row, offset = split_address(address)
@@ -215,22 +215,22 @@ class Host:
         if offset < registers.memory_bytes:
             memory = Memory("tile", (column, row))
             if (memory, offset) in self._parameters:
-                # A core that a lock has let go is quicker than the sequence, and has read the earlier value.
-                for core in self._let_go.pop(memory, ()):
+                # A core that a set lock has unblocked is faster than the sequence, and has read the earlier value.
+                for core in self._unblocked.pop(memory, ()):
                     next(core.steps, False)
             self._parameters.add((memory, offset))
             self._hazards.before_write(origin, memory, offset, value, mask)
             self._array.storage.write_word(memory, offset, value, mask)
         elif (number := registers.lock_register(offset)) is not None:
             self._set_lock(lock := self._array.lock(((column, row), number)), value & LOCK_MOST)
-            self._let_go[Memory("tile", (column, row))] = lock.takers
+            self._unblocked[Memory("tile", (column, row))] = lock.consumers
         elif offset in registers.switch or (resets and value & mask & RESET_BIT):
             message = "this resets a core or a channel, or changes a route, which aiefold does not follow"
             raise StopError(undecided(message, self._array.locate(origin)))
 
     def _set_lock(self, lock: Semaphore, value: int) -> None:
-        # The array is far quicker than the sequence, so what can happen to this lock has happened.
-        users = {*lock.suppliers, *lock.takers}
+        # The array is far faster than the sequence, so what can happen to this lock has happened.
+        users = {*lock.producers, *lock.consumers}
         lock.wanted = True
         for _ in range(LOCK_MOST):
             if not [user for user in users if next(user.steps, False)]:
@@ -239,10 +239,10 @@ class Host:
         lock.set(value)
 
     def _finish(self) -> None:
-        """The sequence has ended. What is still open either ends by itself, or is left for the next run to find."""
+        """The sequence has ended. An open task either completes by itself, or is still queued at the next launch."""
         for channel, promised in self._promised.items():
-            sends, last = channel.port.sends, channel.jobs[-1]
-            if channel.ends[-1] == inf or channel.port.tile[1] or self._array.inlet(channel.port).data.is_open:
+            sends, last = channel.port.sends, channel.tasks[-1]
+            if channel.ends[-1] == inf or channel.port.tile[1] or self._array.sink(channel.port).data.is_external:
                 continue
             size, total = (
                 hang_causes.object_bytes(self._array, channel),
@@ -251,19 +251,19 @@ class Host:
             position = self._array.locate(last.origin)
             if size and channel.ends[-1] % size:
                 message = f"the transfers on {channel.label} end inside an object: they move {total} of {size} bytes"
-                self._own.append(Finding(Fault.PARTIAL_OBJECT, message, position))
-            elif not self._reach(channel.finished, len(channel.jobs)):
-                finding = self._hang("this transfer never ends", last.origin, channel, len(channel.jobs) - 1)
+                self._findings.append(Finding(Fault.PARTIAL_OBJECT, message, position))
+            elif not self._pull(channel.finished, len(channel.tasks)):
+                finding = self._hang("this transfer never ends", last.origin, channel, len(channel.tasks) - 1)
                 if sends and finding.code is not Fault.UNDECIDED:
-                    # Nothing waits for it, but what is left stays in the way of the next run.
+                    # Nothing waits for it, but the leftover data blocks the next launch.
                     finding = finding._replace(code=Fault.UNDRAINED, severity="warning")
-                self._own.append(finding)
-            elif not sends and len(channel.jobs) - 1 not in promised[: self._waits[channel]]:
+                self._findings.append(finding)
+            elif not sends and len(channel.tasks) - 1 not in promised[: self._waits[channel]]:
                 message = f"the sequence may end before this has written its data; wait for {channel.label}"
-                self._own.append(Finding(Fault.UNAWAITED, message, position, "warning"))
+                self._findings.append(Finding(Fault.UNAWAITED, message, position, "warning"))
 
     def _run_ahead(self) -> None:
-        """So far each part has run only as needed. One that nothing holds back takes its lock out of range."""
+        """So far each part has run only as needed. One that no acquire limits overflows the lock it releases."""
         for lock in self._array.physical_locks:
             try:
                 with suppress(CannotRunError, IdleError):
@@ -271,5 +271,6 @@ class Host:
             except LockRangeError as error:
                 finding = finding_of(error, self._array)
                 assert finding is not None
-                self._own.append(finding._replace(message=f"nothing holds this back: {error}", severity="warning"))
+                message = f"no acquire limits this lock's releases: {error}"
+                self._findings.append(finding._replace(message=message, severity="warning"))
                 return

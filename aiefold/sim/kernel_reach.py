@@ -1,4 +1,4 @@
-"""What a design lets its external kernels do beyond using their arguments. Each answer is a message and its place."""
+"""What a design lets its external kernels do beyond using their arguments. Each answer is a message and its origin."""
 
 from collections.abc import Container, Iterator
 
@@ -10,16 +10,16 @@ from aiefold.sim.tile_array import TileArray
 
 
 def kernel_effects(array: TileArray, set_by_sequence: Container[Semaphore]) -> Iterator[tuple[str, Origin]]:
-    """Ways in which a kernel may wait for another part, or let one go on."""
+    """Ways in which a kernel may wait for another part, or unblock one."""
     machine = array.machine
     cascaded = {*machine.cascades, *machine.cascades.values()}
     streamed = {port.tile for route in machine.routes for port in route[:2] if port.bundle == "Core"}
-    # A kernel names a lock by its id. Where the design itself has one part give it and another take it, none does.
-    loose = [
-        (key[0], gate)
+    # A kernel names a lock by its id. It is assumed not to use one that the design both releases and acquires.
+    unpaired = [
+        (key[0], semaphore)
         for key, lock in machine.locks.items()
         if lock.most is not None and isinstance(key, tuple)
-        if not _has_both_sides(gate := array.lock(key), is_set=gate in set_by_sequence)
+        if not _has_both_sides(semaphore := array.lock(key), is_set=semaphore in set_by_sequence)
     ]
     for core, process in zip(machine.cores, array.cores, strict=True):
         slicer = process.slicer
@@ -35,7 +35,11 @@ def kernel_effects(array: TileArray, set_by_sequence: Container[Semaphore]) -> I
                 yield f"{kernel} may use its core's streams", op.origin
             if any(source.name == "aie.lock" for operand in op.operands for source in slicer.sources(operand)):
                 yield f"{kernel} is given a lock", op.origin
-            yield from ((f"{kernel} may use {gate.what}", op.origin) for at, gate in loose if _reaches(array, core, at))
+            yield from (
+                (f"{kernel} may use {semaphore.what}", op.origin)
+                for at, semaphore in unpaired
+                if _reaches(array, core, at)
+            )
 
 
 def kernel_buffers(array: TileArray) -> Iterator[tuple[str, Origin]]:
@@ -44,8 +48,8 @@ def kernel_buffers(array: TileArray) -> Iterator[tuple[str, Origin]]:
     ops = [(core, op) for core, process in zip(machine.cores, array.cores, strict=True) for op in process.slicer.ops]
     callers = list({core.tile: core for core, op in ops if op.name == "func.call"}.values())
     used = {(op.facts["memory"], op.facts["offset"]) for _, op in ops if op.name == "aie.buffer"}
-    moves = (move for channel in array.channels.values() for job in channel.jobs for move in job.moves)
-    used |= {(move.descriptor.memory, move.descriptor.base_bits // 8) for move in moves}
+    bds = (loaded.bd for channel in array.channels.values() for task in channel.tasks for loaded in task.bds)
+    used |= {(bd.memory, bd.base_bits // 8) for bd in bds}
     for memory, buffers in machine.buffers.items():
         if len(near := [core for core in callers if _holds(array, core, memory)]) > 1:
             for buffer in (each for each in buffers if (memory, each.start_bits // 8) not in used):
@@ -53,7 +57,7 @@ def kernel_buffers(array: TileArray) -> Iterator[tuple[str, Origin]]:
 
 
 def _has_both_sides(lock: Semaphore, *, is_set: bool) -> bool:
-    return bool(lock.takers) and (is_set or bool(set(lock.suppliers) - lock.takers))
+    return bool(lock.consumers) and (is_set or bool(set(lock.producers) - lock.consumers))
 
 
 def _holds(array: TileArray, core: Core, memory: Memory) -> bool:

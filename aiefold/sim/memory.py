@@ -1,4 +1,4 @@
-"""The bytes of the host's buffers and of the tiles, and what a descriptor reads and writes there."""
+"""The bytes of the host's buffers and of the tiles, and what a BD reads and writes there."""
 
 from functools import lru_cache
 from math import prod
@@ -20,7 +20,7 @@ class Storage:
     def __init__(self, machine: Machine, arguments: dict[int, Array]) -> None:
         self._bytes = {memory: np.zeros(size, np.uint8) for memory, size in machine.memories.items()}
         self._bytes |= {Memory("argument", key): array.reshape(-1).view(np.uint8) for key, array in arguments.items()}
-        #: By a descriptor's identity, which is quicker to look up than its value, and by its turn.
+        #: By a BD's identity, which is quicker to look up than its value, and by its iteration.
         self._views: dict[tuple[int, int], list[tuple[Array, bool]]] = {}
         for memory, offset, data in machine.contents:
             self._bytes[memory][offset : offset + len(data)] = np.frombuffer(data, np.uint8)
@@ -33,33 +33,33 @@ class Storage:
             word: Array = np.ndarray((), "<u4", self._bytes[memory], offset_bytes)
             word[...] = int(word) & ~mask | value & mask
 
-    def read(self, descriptor: Bd, turn: int, pad_value: int) -> Bytes:
-        if descriptor.shape.padding:
-            return memoryview(self._padded(descriptor, turn, pad_value))
-        return memoryview(b"".join([view.tobytes() for view, _ in self._runs(descriptor, turn)]))
+    def read(self, bd: Bd, iteration: int, pad_value: int) -> Bytes:
+        if bd.shape.padding:
+            return memoryview(self._padded(bd, iteration, pad_value))
+        return memoryview(b"".join([view.tobytes() for view, _ in self._runs(bd, iteration)]))
 
-    def write(self, descriptor: Bd, turn: int, data: Bytes) -> None:
+    def write(self, bd: Bd, iteration: int, data: Bytes) -> None:
         done = 0
-        for view, may_overlap in self._runs(descriptor, turn):
+        for view, may_overlap in self._runs(bd, iteration):
             # numpy chooses its own order of axes, except through `flat`.
             (view.flat if may_overlap else view)[...] = np.ndarray(view.shape, view.dtype, data, done)
             done += view.nbytes
 
-    def _runs(self, descriptor: Bd, turn: int) -> list[tuple[Array, bool]]:
-        views = self._views.get((id(descriptor), turn))
+    def _runs(self, bd: Bd, iteration: int) -> list[tuple[Array, bool]]:
+        views = self._views.get((id(bd), iteration))
         if views is None:
-            memory, start = self._bytes[descriptor.memory], descriptor.offset_bits // 8
-            views = self._views[id(descriptor), turn] = [
+            memory, start = self._bytes[bd.memory], bd.offset_bits // 8
+            views = self._views[id(bd), iteration] = [
                 (np.ndarray(sizes, dtype, memory, start + offset, strides), may_overlap)
-                for dtype, offset, sizes, strides, may_overlap in _layouts(descriptor.shape, turn)
+                for dtype, offset, sizes, strides, may_overlap in _layouts(bd.shape, iteration)
             ]
         return views
 
-    def _padded(self, descriptor: Bd, turn: int, pad_value: int) -> bytes:
-        shape, size = descriptor.shape, descriptor.shape.element_bits // 8
-        start = descriptor.offset_bits // 8 + turn * shape.iteration.stride * size
+    def _padded(self, bd: Bd, iteration: int, pad_value: int) -> bytes:
+        shape, size = bd.shape, bd.shape.element_bits // 8
+        start = bd.offset_bits // 8 + iteration * shape.iteration.stride * size
         loops = Pattern(shape.dims).subdivided(size)
-        inside: Array = np.ndarray(loops.sizes, np.uint8, self._bytes[descriptor.memory], start, loops.strides)
+        inside: Array = np.ndarray(loops.sizes, np.uint8, self._bytes[bd.memory], start, loops.strides)
         padding = (*((0, 0),) * (len(shape.dims) - len(shape.padding)), *shape.padding, (0, 0))
         sides = [side + sum(pads) for side, pads in zip(inside.shape, padding, strict=True)]
         length = max(prod(sides), shape.length * size)
@@ -70,15 +70,15 @@ class Storage:
 
 
 def split_run(bits: Pattern) -> tuple[int, Pattern]:
-    """A normal form in bits, as the bytes of each unbroken run and the byte at which each starts."""
+    """A normal form in bits, as the bytes of each contiguous run and the byte offsets at which the runs start."""
     *outer, (run_bits, _) = bits.dims
     return run_bits // 8, Pattern(tuple(Dim(size, stride // 8) for size, stride in outer), bits.offset // 8)
 
 
 @lru_cache(maxsize=4096)
-def _layouts(shape: Shape, turn: int) -> list[tuple[np.dtype[Any], int, tuple[int, ...], tuple[int, ...], bool]]:
+def _layouts(shape: Shape, iteration: int) -> list[tuple[np.dtype[Any], int, tuple[int, ...], tuple[int, ...], bool]]:
     layouts = []
-    for bits in runs_of(shape, turn, 1):
+    for bits in runs_of(shape, iteration, 1):
         run, starts = split_run(bits)
         reach, may_overlap = run, False
         for size, stride in sorted(starts.dims, key=lambda dim: dim.stride):

@@ -1,8 +1,8 @@
-"""The engine's core: processes that run only when something needs what they give.
+"""Semaphores, and processes that run only when another waits for what they release.
 
-A process is a generator. Where it needs a lock, room or data, it pulls that gate, which resumes the gate's suppliers.
-It yields True once it has raised a gate that is being pulled, and False while it is stuck. So at any moment just that
-has happened which must have happened under every timing.
+A process is a generator. Where it needs a lock, or room or data in a stream, it pulls that semaphore, which resumes the
+semaphore's producers. A process yields True once it has released a semaphore that is being pulled, and False while it
+is blocked. So the state at any moment holds only what must have happened under every timing.
 """
 
 from collections.abc import Generator
@@ -19,8 +19,8 @@ class LockRangeError(Exception):
     pass
 
 
-class Carries(IntEnum):
-    """What a gate counts. Each tells its taker less than the one before of what the giver has done."""
+class Counts(IntEnum):
+    """What a semaphore counts. Each kind passes less of the releaser's vector clock on than the one before."""
 
     LOCK = 0
     DATA = 1
@@ -28,7 +28,7 @@ class Carries(IntEnum):
 
 
 class Waiting(NamedTuple):
-    gate: "Semaphore"
+    semaphore: "Semaphore"
     origin: Origin
 
 
@@ -36,66 +36,66 @@ class Process:
     def __init__(self, name: str | None, origin: Origin) -> None:
         self.name = name
         self.origin = origin
-        #: Where it was last stuck; None while it has nothing to do.
+        #: Where it last blocked; None while it is idle.
         self.waiting: Waiting | None = None
         self.steps: Any = None
 
-    def stuck(self, gate: "Semaphore", origin: Origin) -> bool:
-        self.waiting = Waiting(gate, origin)
+    def block(self, semaphore: "Semaphore", origin: Origin) -> bool:
+        self.waiting = Waiting(semaphore, origin)
         return False
 
 
 class Semaphore:
-    """A count that some processes raise and others wait on."""
+    """A lock, the room or data in a stream, or a channel's count of tokens or completed tasks."""
 
-    __slots__ = ("given", "is_open", "level", "most", "suppliers", "takers", "wanted", "what")
+    __slots__ = ("consumers", "is_external", "level", "most", "producers", "releases", "wanted", "what")
 
     def __init__(self, what: str, level: int = 0, most: int | None = None) -> None:
         self.what = what
         self.level = level
         self.most = most
-        self.given = 0
+        self.releases = 0
         self.wanted = False
-        self.suppliers: tuple[Process, ...] = ()
-        self.takers: set[Process] = set()
-        #: Whether something that the engine does not model may raise it.
-        self.is_open = False
+        self.producers: tuple[Process, ...] = ()
+        self.consumers: set[Process] = set()
+        #: Whether something that the engine does not model may release it.
+        self.is_external = False
 
-    def add_supplier(self, process: Process) -> None:
-        if process not in self.suppliers:
-            self.suppliers += (process,)
+    def add_producer(self, process: Process) -> None:
+        if process not in self.producers:
+            self.producers += (process,)
 
     def pull(self, needed: int) -> bool:
-        """Runs what it takes to reach this level, and says whether that can be done."""
+        """Runs the producers until the level is reached, and says whether it was."""
         was_wanted, self.wanted = self.wanted, True
         while self.level < needed:
-            for supplier in self.suppliers:
-                if not supplier.steps.gi_running and next(supplier.steps, False):
-                    if len(self.suppliers) > 1:
-                        # They take turns, as they would if they ran side by side.
-                        self.suppliers = (*(each for each in self.suppliers if each is not supplier), supplier)
+            for producer in self.producers:
+                if not producer.steps.gi_running and next(producer.steps, False):
+                    if len(self.producers) > 1:
+                        # Round robin, as if they ran in parallel.
+                        self.producers = (*(each for each in self.producers if each is not producer), producer)
                     break
             else:
                 break
         self.wanted = was_wanted
         return self.level >= needed
 
-    def take(self, amount: int) -> bool:
+    def acquire(self, amount: int) -> bool:
         if self.level < amount and not self.pull(amount):
             return False
         self.level -= amount
         return True
 
-    def equals(self, value: int) -> bool:
+    def acquire_equal(self, value: int) -> bool:
         return self.pull(value) and self.level == value
 
     def set(self, value: int) -> None:
         self.level = value
 
-    def give(self, amount: int) -> bool:
-        """Says whether the giver should now yield."""
+    def release(self, amount: int) -> bool:
+        """Says whether the releaser should now yield."""
         self.level += amount
-        self.given += 1
+        self.releases += 1
         if self.most is not None and not 0 <= self.level <= self.most:
             raise LockRangeError(f"this takes {self.what} to {self.level}, but a lock holds 0 to {self.most}")
         return self.wanted
@@ -114,7 +114,7 @@ class CoreFifoWindow:
 
     def acquire(self, count: int) -> bool:
         if count > self._held:
-            if self.takes is not None and not self.takes.take((count - self._held) * self._scale):
+            if self.takes is not None and not self.takes.acquire((count - self._held) * self._scale):
                 return False
             self._held = count
         return True
@@ -124,7 +124,7 @@ class CoreFifoWindow:
             raise LockRangeError(f"this releases {count} objects, but the core holds {self._held}")
         self._held -= count
         self._first += count
-        return self.gives is not None and self.gives.give(count * self._scale)
+        return self.gives is not None and self.gives.release(count * self._scale)
 
     def object(self, index: int) -> Any:
         return self._objects[(self._first + index) % len(self._objects)]

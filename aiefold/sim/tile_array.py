@@ -15,13 +15,13 @@ from aiefold.sim.core import CASCADE_ENTRIES, CoreProcess
 from aiefold.sim.dma_channel import DmaChannel, LoadedBd, QueuedTask
 from aiefold.sim.memory import Array, Storage
 from aiefold.sim.races import unguarded_loads
-from aiefold.sim.semaphores import Carries, Process, Semaphore
-from aiefold.sim.streams import Inlet
+from aiefold.sim.semaphores import Counts, Process, Semaphore
+from aiefold.sim.streams import StreamSink
 
-#: A run gives up when its loops have made this many turns in which no byte came from the host or went to it.
-MAX_IDLE_TURNS = 4_000_000
-_TURNS_PER_LOOK = 1024
-#: What a route was measured to hold beyond what its receiver has taken.
+#: A run gives up when its loops have run this many iterations without a byte to or from the host.
+MAX_IDLE_ITERATIONS = 4_000_000
+_ITERATIONS_PER_CHECK = 1024
+#: What a route was measured to buffer ahead of its receiver.
 STREAM_SLACK_BYTES = 32
 _MODELLED = ("DMA", "Core")
 
@@ -29,7 +29,7 @@ Kernels = Mapping[str, Callable[..., Any]]
 
 
 class TileArray:
-    #: If set, it is told of each use of tile memory: a core's memref or a DMA's BD, and whether it may be written.
+    #: If set, it is called for each use of tile memory: a core's memref or a DMA's BD, and whether it may be written.
     touch: Callable[[Any, bool], None] | None = None
 
     def __init__(self, machine: Machine, arguments: dict[int, Array] | None, kernels: Kernels) -> None:
@@ -44,15 +44,15 @@ class TileArray:
         self.unguarded: dict[tuple[Memory, int], Origin] = {}
         self.has_slack = False
         #: Whether a DMA sends control packets or the like, which may set any lock.
-        self.feeds_unmodelled = False
+        self.sends_to_unmodelled = False
         self._locks: dict[Hashable, Semaphore] = {}
-        self._inlets: dict[Port, Inlet] = {}
+        self._sinks: dict[Port, StreamSink] = {}
         self._cascades: dict[Place | None, tuple[Semaphore, Semaphore, list[bytes]]] = {}
         self._routes: dict[Port, list[Route]] = defaultdict(list)
         #: The ranges of bytes that DMAs write, in each memory.
         self._written: dict[Memory, list[range]] = defaultdict(list)
         self._idle = (0, 0)
-        self._lay_routes()
+        self._connect_routes()
         for port in machine.names:
             if not port.tile[1]:
                 self.channel(port)
@@ -60,12 +60,12 @@ class TileArray:
             channel = self.channel(dma.port)
             channel.name, channel.origin, channel.pad_value = dma.name, dma.origin, dma.pad_value
             channel.object_bytes = (
-                dma.object_bytes if not channel.jobs or channel.object_bytes == dma.object_bytes else None
+                dma.object_bytes if not channel.tasks or channel.object_bytes == dma.object_bytes else None
             )
-            channel.push(self.job(channel, dma.origin, dma.chain, dma.loops_to, dma.runs, token=False))
+            channel.push(self.load_task(channel, dma.origin, dma.chain, dma.loops_to, dma.runs, token=False))
 
     def start_cores(self) -> None:
-        """Comes after every job is made, since what DMAs write is data."""
+        """Call it once every task is loaded: a buffer that a DMA writes holds data, which a check does not know."""
         cores = self.cores = [CoreProcess(core, self) for core in self.machine.cores]
         writers: dict[tuple[Memory, int], set[CoreProcess]] = defaultdict(set)
         for core in cores:
@@ -85,21 +85,21 @@ class TileArray:
             core.start(holds_data)
             self.unguarded.update(unguarded_loads(description.code, core.slicer))
 
-    def _lay_routes(self) -> None:
+    def _connect_routes(self) -> None:
         sources: dict[Port, set[Port]] = defaultdict(set)
         for route in self.machine.routes:
             self._routes[route.source].append(route)
             sources[route.target].add(route.source)
-            inlet = self.inlet(route.target)
-            inlet.data.is_open |= route.source.bundle not in _MODELLED
-            inlet.room.is_open |= route.target.bundle not in _MODELLED
+            sink = self.sink(route.target)
+            sink.data.is_external |= route.source.bundle not in _MODELLED
+            sink.room.is_external |= route.target.bundle not in _MODELLED
             if len(sources[route.target]) > 1:
-                inlet.turn = Semaphore(f"its turn at {self.label(route.target)}", 1)
+                sink.arbiter = Semaphore(f"the packet arbiter of {self.label(route.target)}", 1)
 
     def label(self, port: Port) -> str:
         return self.machine.names.get(port) or str(port)
 
-    def gate(self, carries: Carries, what: str, level: int = 0, most: int | None = None) -> Semaphore:
+    def semaphore(self, counts: Counts, what: str, level: int = 0, most: int | None = None) -> Semaphore:
         return Semaphore(what, level, most)
 
     def view(self, memory: Memory, offset_bytes: int, type_: ValueType) -> Array:
@@ -108,51 +108,51 @@ class TileArray:
     def lock(self, key: Hashable) -> Semaphore:
         if key not in self._locks:
             what, initial, most = self.machine.locks.get(key) or Lock(f"the undeclared lock {key}", 0, LOCK_MOST)
-            self._locks[key] = self.gate(Carries.LOCK, what, initial, most)
+            self._locks[key] = self.semaphore(Counts.LOCK, what, initial, most)
         return self._locks[key]
 
-    def inlet(self, port: Port) -> Inlet:
-        if port not in self._inlets:
+    def sink(self, port: Port) -> StreamSink:
+        if port not in self._sinks:
             name = self.label(port)
-            room = self.gate(Carries.ROOM, f"room at the end of {name}")
-            self._inlets[port] = Inlet(room, self.gate(Carries.DATA, f"data on {name}"))
-        return self._inlets[port]
+            room = self.semaphore(Counts.ROOM, f"room at the end of {name}")
+            self._sinks[port] = StreamSink(room, self.semaphore(Counts.DATA, f"data on {name}"))
+        return self._sinks[port]
 
     def cascade(self, receiver: Place | None) -> tuple[Semaphore, Semaphore, list[bytes]]:
         if receiver not in self._cascades:
-            room = self.gate(Carries.ROOM, "room in the cascade", CASCADE_ENTRIES)
-            self._cascades[receiver] = room, self.gate(Carries.DATA, "data on the cascade"), []
+            room = self.semaphore(Counts.ROOM, "room in the cascade", CASCADE_ENTRIES)
+            self._cascades[receiver] = room, self.semaphore(Counts.DATA, "data on the cascade"), []
         return self._cascades[receiver]
 
     def channel(self, port: Port) -> DmaChannel:
         if port not in self.channels:
             storage = self.storage if self.has_data else None
-            self.channels[port] = DmaChannel(port, self.label(port), storage, self.turns, self.touch)
+            self.channels[port] = DmaChannel(port, self.label(port), storage, self.loop_range, self.touch)
             self.attach(port, self.channels[port])
         return self.channels[port]
 
     def attach(self, port: Port, process: Process) -> None:
         if not port.sends:
-            self.inlet(port).room.add_supplier(process)
+            self.sink(port).room.add_producer(process)
         for route in self._routes[port]:
-            inlet = self.inlet(route.target)
-            inlet.data.add_supplier(process)
-            if inlet.turn is not None:
-                inlet.turn.add_supplier(process)
-                inlet.turn.takers.add(process)
+            sink = self.sink(route.target)
+            sink.data.add_producer(process)
+            if sink.arbiter is not None:
+                sink.arbiter.add_producer(process)
+                sink.arbiter.consumers.add(process)
 
     def peers(self, port: Port) -> list[DmaChannel]:
         """The channels at the other end, if the streams carry only this one's bytes."""
         routes = [route for route in self.machine.routes if port in (route.source, route.target)]
-        if any(route.packet or self.inlet(route.target).turn for route in routes):
+        if any(route.packet or self.sink(route.target).arbiter for route in routes):
             return []
         others = (route.target if port.sends else route.source for route in routes)
         return [self.channels[other] for other in others if other in self.channels]
 
     def targets(
         self, port: Port, packet: tuple[int, int] | None, origin: Origin
-    ) -> tuple[tuple[Inlet, ...], tuple[Inlet, ...]]:
-        """Where what a port sends arrives, and where its header does too."""
+    ) -> tuple[tuple[StreamSink, ...], tuple[StreamSink, ...]]:
+        """The sinks that get a port's data, and those that get its packet header too."""
         routes = self._routes[port]
         if packet is None and any(route.packet for route in routes):
             message = f"{self.label(port)} feeds a packet flow, and where this goes depends on the header in its data"
@@ -161,86 +161,86 @@ class TileArray:
             routes = [each for each in routes if not each.packet or not (each.packet[0] ^ packet[1]) & each.packet[1]]
         if not routes:
             what = "a flow that takes " + ("it" if packet is None else f"the packet id {packet[1]}")
-            return (Inlet(Semaphore(what), Semaphore("")),), ()
+            return (StreamSink(Semaphore(what), Semaphore("")),), ()
         with_header = (route for route in routes if packet and (route.keeps_header or not route.packet))
-        inlets, header_inlets = ({self.inlet(each.target): None for each in some} for some in (routes, with_header))
-        return tuple(inlets), tuple(header_inlets)
+        sinks, header_sinks = ({self.sink(each.target): None for each in some} for some in (routes, with_header))
+        return tuple(sinks), tuple(header_sinks)
 
-    def job(
+    def load_task(
         self,
         channel: DmaChannel,
         origin: Origin,
-        descriptors: Sequence[Bd],
+        bds: Sequence[Bd],
         loops_to: int | None,
         runs: int,
         *,
         token: bool,
     ) -> QueuedTask:
-        return QueuedTask(origin, tuple(self._move(channel, each) for each in descriptors), loops_to, runs, token)
+        return QueuedTask(origin, tuple(self._load_bd(channel, each) for each in bds), loops_to, runs, token)
 
-    def _move(self, channel: DmaChannel, descriptor: Bd) -> LoadedBd:
-        def gate(use: LockUse | None) -> tuple[Semaphore | None, int]:
+    def _load_bd(self, channel: DmaChannel, bd: Bd) -> LoadedBd:
+        def lock_of(use: LockUse | None) -> tuple[Semaphore | None, int]:
             return (None, 0) if use is None else (self.lock(use.lock), use.value)
 
-        framing, shape = descriptor.framing, descriptor.shape
-        acquire, release = gate(framing.acquire), gate(framing.release)
+        framing, shape = bd.framing, bd.shape
+        acquire, release = lock_of(framing.acquire), lock_of(framing.release)
         if acquire[0] is not None:
-            acquire[0].takers.add(channel)
+            acquire[0].consumers.add(channel)
         if release[0] is not None:
-            release[0].add_supplier(channel)
-        inlets, header_inlets = (self.inlet(channel.port),), ()
+            release[0].add_producer(channel)
+        sinks, header_sinks = (self.sink(channel.port),), ()
         if channel.port.sends:
-            inlets, header_inlets = self.targets(channel.port, framing.packet, descriptor.origin)  # type: ignore[assignment]
-        elif descriptor.memory.kind == "tile":
-            start = descriptor.offset_bits
-            self._written[descriptor.memory].append(range(start // 8, (start + extent_bits(shape)) // 8))
-        self.feeds_unmodelled |= channel.port.sends and any(inlet.room.is_open for inlet in inlets)
-        turns = tuple(inlet.turn for inlet in inlets if inlet.turn is not None and channel.port.sends)
+            sinks, header_sinks = self.targets(channel.port, framing.packet, bd.origin)  # type: ignore[assignment]
+        elif bd.memory.kind == "tile":
+            start = bd.offset_bits
+            self._written[bd.memory].append(range(start // 8, (start + extent_bits(shape)) // 8))
+        self.sends_to_unmodelled |= channel.port.sends and any(sink.room.is_external for sink in sinks)
+        arbiters = tuple(sink.arbiter for sink in sinks if sink.arbiter is not None and channel.port.sends)
         length = shape.length * shape.element_bits // 8
-        return LoadedBd(descriptor, length, *acquire, *release, inlets, header_inlets, turns)
+        return LoadedBd(bd, length, *acquire, *release, sinks, header_sinks, arbiters)
 
     def add_slack(self) -> None:
         if not self.has_slack:
             self.has_slack = True
-            for inlet in self._inlets.values():
-                inlet.room.level += STREAM_SLACK_BYTES
+            for sink in self._sinks.values():
+                sink.room.level += STREAM_SLACK_BYTES
 
     @property
     def physical_locks(self) -> list[Semaphore]:
-        return [gate for gate in self._locks.values() if gate.most is not None]
+        return [semaphore for semaphore in self._locks.values() if semaphore.most is not None]
 
     @property
     def has_contention(self) -> bool:
-        turns = (inlet.turn for inlet in self._inlets.values() if inlet.turn is not None)
-        return any(len(gate.takers) > 1 for gate in chain(self._locks.values(), turns))
+        arbiters = (sink.arbiter for sink in self._sinks.values() if sink.arbiter is not None)
+        return any(len(semaphore.consumers) > 1 for semaphore in chain(self._locks.values(), arbiters))
 
     @property
     def activity(self) -> int:
-        """Rises whenever anything is handed on."""
-        streams = (gate for inlet in self._inlets.values() for gate in (inlet.room, inlet.data))
-        return sum(gate.given for gate in chain(self._locks.values(), streams))
+        """The number of releases so far, of locks and streams."""
+        streams = (semaphore for sink in self._sinks.values() for semaphore in (sink.room, sink.data))
+        return sum(semaphore.releases for semaphore in chain(self._locks.values(), streams))
 
     @property
     def host_bytes(self) -> int:
         sent = (channel.moved for port, channel in list(self.channels.items()) if port.sends and not port.tile[1])
-        return sum(sent) + sum(inlet.arrived for port, inlet in list(self._inlets.items()) if not port.tile[1])
+        return sum(sent) + sum(sink.arrived for port, sink in list(self._sinks.items()) if not port.tile[1])
 
-    def turns(self, start: int, end: int, step: int) -> Iterable[int]:
-        """A `range` that cannot go on for ever unnoticed."""
+    def loop_range(self, start: int, end: int, step: int) -> Iterable[int]:
+        """A `range` that raises IdleError if it runs long without moving host data."""
         if step < 1:
             raise ValueError(f"its step is {step}")
-        if end - start <= step * _TURNS_PER_LOOK:
+        if end - start <= step * _ITERATIONS_PER_CHECK:
             return range(start, end, step)
-        return chain.from_iterable(self._watched(start, end, step))
+        return chain.from_iterable(self._checked_ranges(start, end, step))
 
-    def _watched(self, start: int, end: int, step: int) -> Iterator[range]:
-        for first in range(start, end, step * _TURNS_PER_LOOK):
-            yield range(first, min(end, first + step * _TURNS_PER_LOOK), step)
-            moved, turns = self._idle
-            self._idle = (moved, turns + _TURNS_PER_LOOK) if moved == self.host_bytes else (self.host_bytes, 0)
-            if turns > MAX_IDLE_TURNS:
+    def _checked_ranges(self, start: int, end: int, step: int) -> Iterator[range]:
+        for first in range(start, end, step * _ITERATIONS_PER_CHECK):
+            yield range(first, min(end, first + step * _ITERATIONS_PER_CHECK), step)
+            moved, idle = self._idle
+            self._idle = (moved, idle + _ITERATIONS_PER_CHECK) if moved == self.host_bytes else (self.host_bytes, 0)
+            if idle > MAX_IDLE_ITERATIONS:
                 raise IdleError
 
 
 class IdleError(Exception):
-    """The array keeps running, and the host sees nothing of it."""
+    """The array keeps running, and no host data moves."""

@@ -1,7 +1,7 @@
-"""Makes a trace: one run without data, in which each core and DMA channel carries a vector clock.
+"""Makes a trace: one run without data, in which each core and DMA channel counts a vector clock.
 
-A clock has three parts: how often each process has given a lock, the bytes of each of the sequence's channels that
-have surely moved, and those that must have been pushed. A lock hands on all three, data the last two, and room in a
+A clock has three parts: how often each process has released a lock, the bytes of each of the sequence's channels that
+have surely moved, and those that must have been pushed. A lock passes on all three, data the last two, and room in a
 stream only the last, since a stream and a shim hold some bytes of their own.
 """
 
@@ -25,7 +25,7 @@ from aiefold.sim import kernel_reach
 from aiefold.sim.dma_channel import DmaChannel
 from aiefold.sim.host import Host
 from aiefold.sim.memory import Array
-from aiefold.sim.semaphores import Carries, Process, Semaphore, Steps
+from aiefold.sim.semaphores import Counts, Process, Semaphore, Steps
 from aiefold.sim.tile_array import TileArray
 from aiefold.sim.trace import NEVER, Integers, Progress, Trace
 
@@ -34,7 +34,7 @@ _HEAD = 3
 
 
 def trace_of(program: Program) -> Trace | Finding:
-    """A finding says why the sequence does not end, or why one run does not answer for all."""
+    """A finding says why the sequence does not end, or why one timing does not stand for all."""
     if program.sequence is None or program.surroundings is None:
         return undecided("a stream does not show what the array does", program.locate(None))
     if isinstance(machine := program.surroundings.read_machine(), Finding):
@@ -61,7 +61,7 @@ class _Actor:
         self.process = process
         self.index = index
         self.clock = clock
-        #: The end of the clock that each kind of gate hands on.
+        #: The end of the clock that each kind of semaphore passes on.
         self.parts = [clock[start:] for start in starts]
         #: For a channel that the sequence pushes to: its column, and its chunks row after row.
         self.column: int | None = None
@@ -81,54 +81,54 @@ class _Region:
 
 
 class _ClockedSemaphore(Semaphore):
-    __slots__ = ("_carries", "_clocks", "_offered", "_taken", "_tracer", "receiver")
+    __slots__ = ("_acquired", "_clocks", "_counts", "_released", "_tracer", "receiver")
 
-    def __init__(self, tracer: "_Tracer", carries: Carries, what: str, level: int, most: int | None) -> None:
+    def __init__(self, tracer: "_Tracer", counts: Counts, what: str, level: int, most: int | None) -> None:
         super().__init__(what, level, most)
         self._tracer = tracer
-        self._carries = carries
-        self._offered, self._taken = level, 0
-        #: For each gift: how much had been offered before it, and the giver's clock.
+        self._counts = counts
+        self._released, self._acquired = level, 0
+        #: For each release: the total released before it, and the releaser's clock.
         self._clocks: deque[tuple[int, Integers]] = deque()
         #: The channel of the sequence whose stream this belongs to, if it receives.
         self.receiver: _Actor | None = None
 
-    def give(self, amount: int) -> bool:
-        tracer, carries = self._tracer, self._carries
-        giver = tracer.running
+    def release(self, amount: int) -> bool:
+        tracer, counts = self._tracer, self._counts
+        releaser = tracer.running
         if amount < 0:
-            tracer.doubt(f"a release takes from {self.what}", giver.process.origin)
-        if carries is Carries.DATA and self.receiver:
-            tracer.note_chunk(self.receiver, self._offered + amount, giver)
-        if giver.column is not None and carries is not Carries.ROOM:
-            tracer.note_moved(giver, amount if carries is Carries.DATA else 0)
-        self._clocks.append((self._offered, giver.parts[carries].copy()))
-        self._offered += amount
-        if carries is Carries.LOCK:
-            giver.clock[giver.index] += 1
-        return super().give(amount)
+            tracer.refuse(f"a release lowers {self.what}", releaser.process.origin)
+        if counts is Counts.DATA and self.receiver:
+            tracer.note_chunk(self.receiver, self._released + amount, releaser)
+        if releaser.column is not None and counts is not Counts.ROOM:
+            tracer.note_moved(releaser, amount if counts is Counts.DATA else 0)
+        self._clocks.append((self._released, releaser.parts[counts].copy()))
+        self._released += amount
+        if counts is Counts.LOCK:
+            releaser.clock[releaser.index] += 1
+        return super().release(amount)
 
-    def take(self, amount: int) -> bool:
-        if not super().take(amount):
+    def acquire(self, amount: int) -> bool:
+        if not super().acquire(amount):
             return False
-        self._taken += amount
-        # Of several suppliers, any might have been the one.
-        part = self._tracer.running.parts[self._carries if len(self.suppliers) < 2 else Carries.ROOM]
-        while self._clocks and self._clocks[0][0] < self._taken:
+        self._acquired += amount
+        # With several producers, any of them might have made this release.
+        part = self._tracer.running.parts[self._counts if len(self.producers) < 2 else Counts.ROOM]
+        while self._clocks and self._clocks[0][0] < self._acquired:
             np.maximum(part, self._clocks.popleft()[1][-len(part) :], out=part)
-        if self.receiver and self._carries is Carries.ROOM:
-            part[self.receiver.column] = self._taken
+        if self.receiver and self._counts is Counts.ROOM:
+            part[self.receiver.column] = self._acquired
         return True
 
-    def equals(self, value: int) -> bool:
-        taker = self._tracer.running.process
-        if any(each is not taker for each in self.suppliers):
-            self._tracer.doubt(f"this waits for one value of {self.what}, which may pass unseen", taker.origin)
-        return super().equals(value)
+    def acquire_equal(self, value: int) -> bool:
+        consumer = self._tracer.running.process
+        if any(each is not consumer for each in self.producers):
+            self._tracer.refuse(f"this acquires an exact value of {self.what}, and may miss it", consumer.origin)
+        return super().acquire_equal(value)
 
     def set(self, value: int) -> None:
         self._clocks.clear()
-        self._offered = self._taken + value
+        self._released = self._acquired + value
         self._tracer.set_by_sequence.add(self)
         super().set(value)
 
@@ -150,11 +150,11 @@ class _Tracer(TileArray):
         self._pushed = list(dict.fromkeys(each for each in pushed if isinstance(each, Channel)))
         super().__init__(machine, None, {})
 
-    def doubt(self, message: str, origin: Origin) -> None:
+    def refuse(self, message: str, origin: Origin) -> None:
         raise StopError(undecided(message, self.locate(origin)))
 
-    def gate(self, carries: Carries, what: str, level: int = 0, most: int | None = None) -> Semaphore:
-        return _ClockedSemaphore(self, carries, what, level, most)
+    def semaphore(self, counts: Counts, what: str, level: int = 0, most: int | None = None) -> Semaphore:
+        return _ClockedSemaphore(self, counts, what, level, most)
 
     def view(self, memory: Memory, offset_bytes: int, type_: ValueType) -> Array:
         view = super().view(memory, offset_bytes, type_)
@@ -166,7 +166,7 @@ class _Tracer(TileArray):
         processes = [*self.channels.values(), *self.cores]
         count, columns = len(processes), len(self._pushed)
         if not columns:
-            self.doubt("the sequence moves nothing", None)
+            self.refuse("the sequence moves nothing", None)
         for index, process in enumerate(processes):
             clock = np.zeros(count + 2 * columns, np.int64)
             self.running = self.actors[process] = _Actor(process, index, clock, [0, count, count + columns])
@@ -174,21 +174,21 @@ class _Tracer(TileArray):
         for column, port in enumerate(map(Port.of, self._pushed)):
             actor = self.actors[self.channels[port]]
             actor.column = column
-            if self.channels[port].jobs:
-                self.doubt(f"{self.label(port)} has a static DMA and tasks", self.channels[port].origin)
-            for gate in () if port.sends else (self.inlet(port).room, self.inlet(port).data):
-                assert isinstance(gate, _ClockedSemaphore)
-                gate.receiver = actor
+            if self.channels[port].tasks:
+                self.refuse(f"{self.label(port)} has a static DMA and tasks", self.channels[port].origin)
+            for semaphore in () if port.sends else (self.sink(port).room, self.sink(port).data):
+                assert isinstance(semaphore, _ClockedSemaphore)
+                semaphore.receiver = actor
 
     def _steps_of(self, actor: _Actor, steps: Steps) -> Steps:
         while True:
             caller, self.running = self.running, actor
-            has_given = next(steps, False)
+            has_released = next(steps, False)
             self.running = caller
-            yield has_given
+            yield has_released
 
     def note_moved(self, actor: _Actor, sending_bytes: int) -> None:
-        channel, part = actor.process, actor.parts[Carries.DATA]
+        channel, part = actor.process, actor.parts[Counts.DATA]
         assert isinstance(channel, DmaChannel) and actor.column is not None
         part[actor.column] = part[actor.column + len(self._pushed)] = channel.moved + sending_bytes
         if sending_bytes:
@@ -197,9 +197,9 @@ class _Tracer(TileArray):
     def note_chunk(self, owner: _Actor, end_bytes: int, sender: _Actor) -> None:
         self._time += 1
         owner.chunks.extend((end_bytes, self._time, self.effects))
-        owner.chunks.frombytes(sender.parts[Carries.DATA].tobytes())
+        owner.chunks.frombytes(sender.parts[Counts.DATA].tobytes())
         if sender.column is not None and sender is not owner:
-            self.doubt("two channels of the sequence are joined with nothing between", sender.process.origin)
+            self.refuse("two channels of the sequence are connected directly", sender.process.origin)
 
     def _region(self, memory: Memory, start: int, end: int) -> _Region:
         regions = self._regions[memory]
@@ -243,21 +243,21 @@ class _Tracer(TileArray):
         if fatal := next((each for each in findings if each.severity != "warning"), None):
             raise StopError(fatal)
         if self.has_slack:
-            self.doubt("a wait ends only because a stream holds a few bytes", None)
-        if self.has_contention or self.feeds_unmodelled:
-            self.doubt("parts of the design contend for a lock or a port, or send control packets", None)
-        for job in (job for each in self._pushed for job in self.channels[Port.of(each)].jobs):
-            if job.length_bytes == inf or any(move.header_inlets for move in job.moves):
-                self.doubt("this task never ends, or its packet header counts as data", job.origin)
+            self.refuse("a wait ends only because a stream buffers a few bytes", None)
+        if self.has_contention or self.sends_to_unmodelled:
+            self.refuse("parts of the design contend for a lock or a port, or send control packets", None)
+        for task in (task for each in self._pushed for task in self.channels[Port.of(each)].tasks):
+            if task.length_bytes == inf or any(loaded.header_sinks for loaded in task.bds):
+                self.refuse("this task never ends, or its packet header counts as data", task.origin)
         for message, origin in kernel_reach.kernel_effects(self, self.set_by_sequence):
-            self.doubt(message, origin)
+            self.refuse(message, origin)
         for message, origin in kernel_reach.kernel_buffers(self):
             self._unguarded = self._unguarded or Diagnostic(message, self.locate(origin))
 
     def trace(self, names: Sequence[AnyChannel]) -> Trace:
         columns, channels = len(self._pushed), []
         if len(names) != columns:
-            self.doubt("the sequence has two names for one channel", None)
+            self.refuse("the sequence has two names for one channel", None)
         for channel in self._pushed:
             chunks = self.actors[self.channels[Port.of(channel)]].chunks
             chunks.extend((*(NEVER,) * _HEAD, *(0,) * columns, *(NEVER,) * columns))
@@ -268,7 +268,7 @@ class _Tracer(TileArray):
 
 
 class _TracedHost(Host):
-    """Its queues are endless, and it needs no BD ids."""
+    """Its queues are unbounded, and it needs no BD ids."""
 
     def __init__(self, tracer: _Tracer) -> None:
         super().__init__(tracer)

@@ -246,7 +246,7 @@ SPIN = "aie.use_lock(%own, Release, %n1)\naie.use_lock(%own, AcquireGreaterEqual
     ids=["for", "while"],
 )
 def test_a_core_that_spins_for_ever_is_undecided(spin, monkeypatch):
-    monkeypatch.setattr(tile_array, "MAX_IDLE_TURNS", 10_000)
+    monkeypatch.setattr(tile_array, "MAX_IDLE_ITERATIONS", 10_000)
     text = design(*around_core(f"{spin}\n{COPY}", "%own = aie.lock(%p) {init = 0 : i32}"))
     assert verdict(text) == [("undecided", "undecided")]
 
