@@ -67,7 +67,7 @@ class Bd(NamedTuple):
     memory: Memory
     offset_bits: int
     shape: Shape
-    framing: LocksAndPacket = PLAIN
+    locks_and_packet: LocksAndPacket = PLAIN
     first_iteration: int = 0
     #: The id that the source asks for, and the one that it says comes next.
     bd_id: int | None = None
@@ -77,6 +77,20 @@ class Bd(NamedTuple):
     axcache: int | None = None
     #: The part of the offset that is its buffer's, or its subview's.
     base_bits: int = 0
+
+    @property
+    def addresses(self) -> Hashable:
+        return self.memory, self.offset_bits, self.shape
+
+    @property
+    def contents(self) -> Hashable:
+        """Equal for two that differ only in where they came from."""
+        return self[1:]
+
+    @property
+    def length_bits(self) -> int:
+        """Of one run."""
+        return self.shape.length * self.shape.element_bits
 
 
 class Unreadable(NamedTuple):
@@ -89,6 +103,14 @@ class Unreadable(NamedTuple):
     is_fault: bool = False
     #: For a descriptor with more loops than a task has: one that has them all, and how many runs it stands for.
     whole: tuple[Bd, int] | None = None
+
+    @property
+    def addresses(self) -> Hashable:
+        return self.why, self.facts, self.is_fault
+
+    @property
+    def contents(self) -> Hashable:
+        return self[1:]
 
 
 def with_spare_dimension(dims: Dims, element_bits: int, dimensions: int) -> Dims:

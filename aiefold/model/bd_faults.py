@@ -24,11 +24,11 @@ def bounds_fault(descriptor: Bd, runs: int | None, name: str, start_bits: int, s
 
 
 def field_faults(descriptor: Bd, device: Device, kind: TileKind) -> Iterator[tuple[Fault, str]]:
-    shape, framing, registers = descriptor.shape, descriptor.framing, REGISTERS[kind]
+    shape, locks_and_packet, registers = descriptor.shape, descriptor.locks_and_packet, REGISTERS[kind]
     limits = device.dmas[kind]
     try:
         bd_registers.in_words(descriptor.offset_bits, 1, "the offset")
-        for use in (framing.acquire, framing.release):
+        for use in (locks_and_packet.acquire, locks_and_packet.release):
             bd_registers.lock_field(use.value if use else 0)
         if descriptor.burst_bytes and kind is not TileKind.SHIM:
             raise FieldError("only a shim's descriptors have a burst length")
@@ -39,7 +39,9 @@ def field_faults(descriptor: Bd, device: Device, kind: TileKind) -> Iterator[tup
             raise FieldError(f"it has {len(shape.dims)} dimensions, and a {kind.value} tile has {limits.dimensions}")
         if not 0 <= descriptor.first_iteration < shape.iteration.size:
             raise FieldError(f"it starts at iteration {descriptor.first_iteration} of {shape.iteration.size}")
-        plain = descriptor._replace(framing=LocksAndPacket(framing.packet, out_of_order_id=framing.out_of_order_id))
+        plain = descriptor._replace(
+            locks_and_packet=LocksAndPacket(locks_and_packet.packet, out_of_order_id=locks_and_packet.out_of_order_id)
+        )
         for part in _in_threes(shape, limits.wrap) if shape.length else ():
             bd_registers.encode(plain._replace(shape=part), device, kind, None)
     except FieldError as error:

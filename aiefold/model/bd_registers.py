@@ -36,15 +36,15 @@ def in_words(elements: int, element_bits: int, what: str) -> int:
 
 def encode(descriptor: Bd, device: Device, kind: TileKind, next_id: int | None) -> list[int]:
     """All but the address. Raises FieldError for what the fields cannot hold."""
-    _, _, _, shape, framing, first_iteration, _, _, burst_bytes, axcache, _ = descriptor
+    _, _, _, shape, locks_and_packet, first_iteration, _, _, burst_bytes, axcache, _ = descriptor
     burst = burst_code(device.burst_bytes, burst_bytes) if kind is TileKind.SHIM or burst_bytes else 0
-    return list(_encode(shape, framing, first_iteration, burst, axcache, kind, next_id))
+    return list(_encode(shape, locks_and_packet, first_iteration, burst, axcache, kind, next_id))
 
 
 @lru_cache(maxsize=4096)
 def _encode(
     shape: Shape,
-    framing: LocksAndPacket,
+    locks_and_packet: LocksAndPacket,
     first: int,
     burst: int,
     axcache: int | None,
@@ -53,17 +53,21 @@ def _encode(
 ) -> tuple[int, ...]:
     values = _shape_fields(shape, kind) | {"iteration_current": first, "burst": burst, "valid_bd": 1}
     values["axcache"] = USUAL_AXCACHE if axcache is None and kind is TileKind.SHIM else axcache or 0
-    values |= {"out_of_order_id": framing.out_of_order_id, **dict(framing.flags)}
+    values |= {"out_of_order_id": locks_and_packet.out_of_order_id, **dict(locks_and_packet.flags)}
     if next_id is not None:
         values |= {"use_next_bd": 1, "next_bd": next_id}
-    if framing.packet:
-        values |= {"enable_packet": 1, "packet_type": framing.packet[0], "packet_id": framing.packet[1]}
-    for prefix, use in (("lock_acq", framing.acquire), ("lock_rel", framing.release)):
+    if locks_and_packet.packet:
+        values |= {
+            "enable_packet": 1,
+            "packet_type": locks_and_packet.packet[0],
+            "packet_id": locks_and_packet.packet[1],
+        }
+    for prefix, use in (("lock_acq", locks_and_packet.acquire), ("lock_rel", locks_and_packet.release)):
         if use is not None:
             if not isinstance(use.lock, int):
                 raise FieldError(f"the lock {use.lock} has no id that this tile's DMA can use")
             values |= {f"{prefix}_id": use.lock, f"{prefix}_val": lock_field(use.value)}
-    values["lock_acq_enable"] = framing.acquire is not None
+    values["lock_acq_enable"] = locks_and_packet.acquire is not None
     return REGISTERS[kind].descriptor.pack(values)
 
 
@@ -182,7 +186,7 @@ def _decode(words: tuple[int, ...], kind: TileKind) -> Bd | None:
         half = _LOCK_VALUES // 2
         return LockUse(values[f"{prefix}_id"], (values[f"{prefix}_val"] + half) % _LOCK_VALUES - half)
 
-    framing = LocksAndPacket(
+    locks_and_packet = LocksAndPacket(
         (values["packet_type"], values["packet_id"]) if values["enable_packet"] else None,
         lock_use("lock_acq") if values["lock_acq_enable"] else None,
         lock_use("lock_rel") if values["lock_rel_val"] else None,
@@ -190,4 +194,4 @@ def _decode(words: tuple[int, ...], kind: TileKind) -> Bd | None:
         tuple((name, values[name]) for name in _FLAGS if values.get(name)),
     )
     next_id = values["next_bd"] if values["use_next_bd"] else None
-    return Bd(None, Memory("address"), 0, shape, framing, values["iteration_current"], None, next_id)
+    return Bd(None, Memory("address"), 0, shape, locks_and_packet, values["iteration_current"], None, next_id)

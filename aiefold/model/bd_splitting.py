@@ -1,6 +1,7 @@
 """Sizes that pass a wrap field, split in the way that aiecc has split them since 1.4."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import lru_cache
 from itertools import count
 from math import isqrt
@@ -40,7 +41,7 @@ def _split(task: Task, sequence: RuntimeSequence) -> tuple[Task, int] | None:
         return None
     runs = pieces[0].dims[0].size
     # Each run and each descriptor would take a lock or start a packet, and a memcpy has one id.
-    if (runs > 1 or len(pieces) > 1) and whole.framing != PLAIN:
+    if (runs > 1 or len(pieces) > 1) and whole.locks_and_packet != PLAIN:
         return None
     if len(pieces) > 1 if task.is_memcpy else any(piece.dims[0].size > 1 for piece in pieces):
         return None
@@ -53,7 +54,7 @@ def _split(task: Task, sequence: RuntimeSequence) -> tuple[Task, int] | None:
         )
         for index, piece in enumerate(pieces)
     )
-    return Task(task.channel, chain, None, task.is_memcpy), runs
+    return replace(task, chain=chain, runs=task.runs * runs), runs
 
 
 @lru_cache(maxsize=4096)

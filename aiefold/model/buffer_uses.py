@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from aiefold.model.bd import Bd, extent_bits
-from aiefold.model.sequence import MM2S, Channel, Patch, RuntimeSequence
-from aiefold.model.transfers import Step, Transfer
+from aiefold.model.replay import Step
+from aiefold.model.sequence import MM2S, Channel, Patch, RuntimeSequence, Task
 
 
 class Use(NamedTuple):
@@ -25,7 +25,7 @@ def uses_of(steps: Iterable[Step]) -> dict[int, Use]:
     """By the number that patches give each buffer."""
     uses: dict[int, Use] = {}
     for step in steps:
-        if isinstance(step, Transfer) and isinstance(step.channel, Channel):
+        if isinstance(step, Task) and isinstance(step.channel, Channel):
             for each in step.chain:
                 if isinstance(each, Bd) and each.memory.kind == "argument" and each.shape.length:
                     number = each.memory.which

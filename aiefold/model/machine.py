@@ -11,8 +11,8 @@ from aiefold.model.bd import Bd, Memory, Origin
 from aiefold.model.core_code import Code, Signature, ValueType
 from aiefold.model.findings import Finding
 from aiefold.model.packing import Packing
+from aiefold.model.replay import Step
 from aiefold.model.sequence import Channel
-from aiefold.model.transfers import Step
 
 Place = tuple[int, int]
 

@@ -8,8 +8,8 @@ from aiefold.errors import Position
 from aiefold.model.bd import Bd, Origin, Unreadable
 from aiefold.model.findings import Finding
 from aiefold.model.machine import Machine
+from aiefold.model.pieces import Piece
 from aiefold.model.sequence import AnyChannel, Channel, RuntimeSequence
-from aiefold.model.transfers import Piece
 
 
 class Chain(NamedTuple):

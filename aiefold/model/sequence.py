@@ -1,15 +1,17 @@
 """A runtime sequence as ordered events. MLIR gives all kinds of them, and a stream the register-level ones."""
 
-from collections.abc import Callable, Hashable
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from aiefold.access import Device
 from aiefold.errors import Diagnostic, Position
-from aiefold.model.bd import Bd, Origin, Unreadable
+from aiefold.model.bd import PLAIN, Bd, Origin, Unreadable
+from aiefold.model.pieces import Piece, chain_pieces
 
 S2MM, MM2S = 0, 1
 DIRECTIONS = ("S2MM", "MM2S")
+_ENDLESS_BYTES = 2**48
 
 
 class Channel(NamedTuple):
@@ -38,15 +40,42 @@ class Unallocated(NamedTuple):
 AnyChannel = Channel | Unallocated
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(frozen=True, eq=False)
 class Task:
-    """A chain of descriptors as the source gives it. It may hold what no hardware can."""
+    """A chain of BDs on a channel, as it is configured or as a push starts it. It may hold what no hardware can.
 
+    It equals only itself: that is how events say which task they mean.
+    """
+
+    origin: Origin
     channel: AnyChannel
-    chain: tuple[Bd | Unreadable, ...]
-    #: The descriptor that follows the last, in a chain that never ends.
+    chain: Sequence[Bd | Unreadable]
+    #: The BD that follows the last, in a chain that never ends.
     loops_to: int | None = None
+    runs: int = 1
+    token: bool = False
+    #: The id of each BD, from a replay that was asked for them.
+    ids: Sequence[int] = ()
     is_memcpy: bool = False
+
+    @property
+    def pieces(self) -> list[Piece]:
+        return chain_pieces(self.chain, self.loops_to, self.runs)
+
+    @property
+    def length_bytes(self) -> int:
+        """A BD that cannot be read counts for one."""
+        if self.loops_to is not None:
+            return _ENDLESS_BYTES
+        return self.runs * sum(each.length_bits if isinstance(each, Bd) else 8 for each in self.chain) // 8
+
+    @property
+    def locks_and_packets(self) -> Hashable:
+        """Those of each run, with the bits that lie between them; None if it has none."""
+        readable = [each for each in self.chain if isinstance(each, Bd)]
+        if all(each.locks_and_packet == PLAIN for each in readable):
+            return None
+        return self.runs, tuple((each.locks_and_packet, each.length_bits) for each in readable)
 
 
 class Configure(NamedTuple):
@@ -66,10 +95,15 @@ class Push(NamedTuple):
     channel: AnyChannel
     #: A task, or the id of the first descriptor.
     first: Task | int
+    #: These two may differ from those that the task was configured with.
     runs: int
     token: bool
     #: The packet id under which tokens must be sent, where the design gives one.
     controller: int | None = None
+
+    def starting(self, chain: Sequence[Bd | Unreadable], loops_to: int | None, ids: Sequence[int] = ()) -> Task:
+        """The task that the channel gets, if the push finds these BDs."""
+        return Task(self.origin, self.channel, chain, loops_to, self.runs, self.token, ids)
 
 
 class Wait(NamedTuple):
@@ -182,3 +216,19 @@ class RuntimeSequence(NamedTuple):
     flow: str | None = None
     #: What its source has that is in no stream, or is in doubt.
     warnings: tuple[Diagnostic, ...] = ()
+
+
+def on_channels(events: Iterable[Event], place: Callable[[AnyChannel, Origin], AnyChannel]) -> Iterator[Event]:
+    """The same events, each on the channel that `place` gives for its own."""
+    moved: dict[Task | int, Task] = {}
+    for event in events:
+        if isinstance(event, Configure) and (channel := place(event.task.channel, event.origin)) != event.task.channel:
+            moved[event.task] = replace(event.task, channel=channel)
+        if isinstance(event, Configure | Release):
+            yield type(event)(event.origin, moved.get(event.task, event.task))
+        elif isinstance(event, Push):
+            yield event._replace(channel=place(event.channel, event.origin), first=moved.get(event.first, event.first))
+        elif isinstance(event, Wait):
+            yield event._replace(channel=place(event.channel, event.origin))
+        else:
+            yield event

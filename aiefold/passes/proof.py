@@ -17,7 +17,6 @@ from aiefold.errors import Diagnostic, InternalError, UndecidedError
 from aiefold.model.bd import Bd
 from aiefold.model.program import Configuration, Program
 from aiefold.model.sequence import Push, Task
-from aiefold.model.transfers import Transfer
 
 
 class _Snapshot(NamedTuple):
@@ -45,7 +44,7 @@ def each_op_proved(design: Design, device: DeviceView, pass_name: str) -> Iterat
         comparer.verdict.undecided.append(Diagnostic("the number of transfers has changed"))
     settled: set[Hashable] = set()
     for old, new in zip(map(_as_transfer, before.pushes), map(_as_transfer, after.pushes), strict=False):
-        if old[1:] == new[1:] or (rewrite := _rewrite(old, new)) in settled:
+        if (_start(old), old.chain) == (_start(new), new.chain) or (rewrite := _rewrite(old, new)) in settled:
             continue
         settled.add(rewrite)
         if comparer.transfers(f"this transfer on {old.channel}", [old], [new]) and _manner(old) != _manner(new):
@@ -72,25 +71,35 @@ def whole_run_proved(
     require(verdict, design, pass_name)
 
 
-def _as_transfer(push: Push) -> Transfer:
-    origin, channel, task, runs, token, _ = push
-    assert isinstance(task, Task)
-    return Transfer(origin, channel, task.chain, task.loops_to, runs, token)
+def _as_transfer(push: Push) -> Task:
+    assert isinstance(push.first, Task)
+    return push.starting(push.first.chain, push.first.loops_to)
 
 
-def _rewrite(old: Transfer, new: Transfer) -> Hashable:
+def _start(task: Task) -> Hashable:
+    return task.channel, task.loops_to, task.runs, task.token
+
+
+def _rewrite(old: Task, new: Task) -> Hashable:
     """All that the comparison depends on. A start that both share is left out, so that one proof serves many ops."""
     match old.chain, new.chain:
-        case (Bd() as before,), (Bd() as after,) if before[1:3] == after[1:3]:
-            return old.channel, new.channel, old[3:], new[3:], before[3:6], after[3:6]
+        case (Bd() as before,), (Bd() as after,) if (before.memory, before.offset_bits) == (
+            after.memory,
+            after.offset_bits,
+        ):
+            return (
+                _start(old),
+                _start(new),
+                *((bd.shape, bd.locks_and_packet, bd.first_iteration) for bd in (before, after)),
+            )
     return object()
 
 
-def _manner(transfer: Transfer) -> Hashable:
+def _manner(transfer: Task) -> Hashable:
     """With the addresses of one start, this settles those of every later one."""
     iterations = [each.shape.iteration for each in transfer.chain if isinstance(each, Bd)]
     left_over = [(turns, transfer.runs) for turns in iterations if transfer.runs % turns.size]
-    return transfer.channel, transfer.token, transfer.framing, tuple(left_over)
+    return transfer.channel, transfer.token, transfer.locks_and_packets, tuple(left_over)
 
 
 def require(verdict: Verdict, design: Design, pass_name: str) -> None:

@@ -6,6 +6,7 @@ from aiefold.lower.stream import container
 from aiefold.model.bd_registers import USUAL_AXCACHE
 from aiefold.model.buffer_uses import patched_uses
 from aiefold.model.integers import signed
+from aiefold.model.replay import replay
 from aiefold.model.sequence import (
     DIRECTIONS,
     BlockWrite,
@@ -22,7 +23,6 @@ from aiefold.model.sequence import (
     Wait,
     Write,
 )
-from aiefold.model.transfers import replay
 
 #: aiecc declares no more.
 _MOST_ARGUMENTS = 16

@@ -11,8 +11,8 @@ from typing import NamedTuple
 from aiefold.access import WORD_BITS, Dim, Dims, Pattern
 from aiefold.errors import Diagnostic, Position
 from aiefold.model.bd import Memory, Origin, Unreadable
-from aiefold.model.sequence import AnyChannel, Channel
-from aiefold.model.transfers import Piece, Transfer
+from aiefold.model.pieces import Piece
+from aiefold.model.sequence import AnyChannel, Channel, Task
 from aiefold.report.advice import Adviser
 from aiefold.report.explanation import AccessOrder, Advice, ChannelUse, Figures, NamedBuffer
 from aiefold.report.runs import count_runs, weighted_median
@@ -59,7 +59,7 @@ class Traffic:
         #: Each reason for leaving a push out, with the first place where it holds.
         self._gaps: dict[str, Position] = {}
 
-    def add(self, transfer: Transfer) -> None:
+    def add(self, transfer: Task) -> None:
         channel, pieces = transfer.channel, transfer.pieces
         self._first_push.setdefault(channel, self._locate(transfer.origin))
         for link in transfer.chain:

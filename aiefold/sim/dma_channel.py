@@ -148,7 +148,7 @@ class DmaChannel(Sender):
             yield True
 
     def _header(self, bd: Bd) -> bytes:
-        kind, packet_id = bd.framing.packet or (0, 0)
+        kind, packet_id = bd.locks_and_packet.packet or (0, 0)
         word = self.port.tile[0] % 128 << 21 | self.port.tile[1] % 32 << 16 | kind % 8 << 12 | packet_id % 32
         odd_parity = 1 - word.bit_count() % 2
         return (odd_parity << 31 | word).to_bytes(WORD_BYTES, "little")

@@ -13,7 +13,8 @@ from aiefold.model.bd import Bd, Memory, Origin
 from aiefold.model.core_code import ValueType
 from aiefold.model.findings import Fault, Finding, StopError
 from aiefold.model.machine import Port
-from aiefold.model.transfers import BdWrite, Transfer
+from aiefold.model.replay import BdWrite
+from aiefold.model.sequence import Task
 from aiefold.sim import races
 from aiefold.sim.dma_channel import DmaChannel
 from aiefold.sim.semaphores import Semaphore
@@ -30,7 +31,7 @@ Overlaps = dict[_TaskId, list[tuple[_TaskId, Memory]]]
 class _Pushed(NamedTuple):
     channel: DmaChannel
     index: int  # type: ignore[assignment]  # among the channel's tasks
-    transfer: Transfer
+    transfer: Task
     footprints: list[races.Footprint]
 
     @property
@@ -79,7 +80,7 @@ class Hazards:
         if (code, key) not in self.warnings:
             self.warnings[code, key] = self._finding(code, message, origin, "warning", note, other)
 
-    def before_push(self, channel: DmaChannel, transfer: Transfer) -> None:
+    def before_push(self, channel: DmaChannel, transfer: Task) -> None:
         depth = self._array.machine.device.dmas[
             self._array.machine.device.kind_of_row(channel.port.tile[1])
         ].queue_depth
@@ -100,14 +101,13 @@ class Hazards:
                 self.warnings[Fault.QUEUE_OVERFLOW, channel] = fifth._replace(is_disputed=True)
         for bd_id, descriptor in zip(transfer.ids, transfer.chain, strict=False):
             last = self._contents.get((channel.port.tile, bd_id))
-            now = last and last.descriptor
-            if last and now and now.origin != descriptor.origin and now[1:4] != descriptor[1:4]:
+            if last and last.displaces(descriptor):
                 message = f"this starts BD {bd_id}, which has since been set for another transfer"
                 raise StopError(
                     self._finding(Fault.DESCRIPTOR_REWRITTEN, message, transfer.origin, "error", "here", last.origin)
                 )
 
-    def after_push(self, channel: DmaChannel, transfer: Transfer) -> None:
+    def after_push(self, channel: DmaChannel, transfer: Task) -> None:
         pushed = _Pushed(channel, len(channel.tasks) - 1, transfer, races.footprints(transfer.pieces))
         for bd_id in transfer.ids:
             users = self._users.get((channel.port.tile, bd_id), [])
@@ -125,13 +125,14 @@ class Hazards:
         slot = (step.tile, step.bd_id)
         last, self._contents[slot] = self._contents.get(slot), step
         what = f"BD {step.bd_id} of tile {step.tile}"
-        if slot in self._static and step.descriptor:
+        if slot in self._static and step.bd:
             message, note = f"this overwrites {what}", "a static DMA has that id"
             raise StopError(
                 self._finding(Fault.DESCRIPTOR_REWRITTEN, message, step.origin, "error", note, self._static[slot])
             )
-        new = step.descriptor
-        if last and isinstance(new, Bd) and new.shape.iteration.size == 1 and (last.descriptor or ())[1:] == new[1:]:
+        new = step.bd
+        old = last and last.bd
+        if old and isinstance(new, Bd) and new.shape.iteration.size == 1 and old.contents == new.contents:
             return
         for user in self._users.pop(slot, ()):
             channel, other = user.channel, user.transfer.origin

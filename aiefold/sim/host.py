@@ -24,8 +24,8 @@ from aiefold.errors import Diagnostic
 from aiefold.model.bd import Bd, Memory, Origin
 from aiefold.model.findings import Fault, Finding, Report, StopError, undecided
 from aiefold.model.machine import Machine, Port
-from aiefold.model.sequence import BlockWrite, Channel, LoadPdi, Poll, Wait, Write
-from aiefold.model.transfers import BdWrite, Step, Transfer
+from aiefold.model.replay import BdWrite, Step
+from aiefold.model.sequence import BlockWrite, Channel, LoadPdi, Poll, Task, Wait, Write
 from aiefold.sim import hang_causes
 from aiefold.sim.core import finding_of
 from aiefold.sim.core_compiler import CannotRunError
@@ -84,7 +84,7 @@ class Host:
         #: The words of tile memory that have been written, and for each tile the consumers of a lock that was set.
         self._parameters: set[tuple[Memory, int]] = set()
         self._unblocked: dict[Memory, set[Process]] = {}
-        self._tasks = {at: self._load_task(step) for at, step in enumerate(self._steps) if isinstance(step, Transfer)}
+        self._tasks = {at: self._load_task(step) for at, step in enumerate(self._steps) if isinstance(step, Task)}
         array.start_cores()
 
     @property
@@ -99,9 +99,9 @@ class Host:
         assert isinstance(channel, Channel)
         return self._array.channel(Port.of(channel))
 
-    def _load_task(self, transfer: Transfer) -> QueuedTask:
-        origin, channel, chain, loops_to, runs, token, _ = transfer
-        return self._array.load_task(self._channel(channel), origin, cast(list[Bd], chain), loops_to, runs, token=token)
+    def _load_task(self, task: Task) -> QueuedTask:
+        channel, bds = self._channel(task.channel), cast(list[Bd], task.chain)
+        return self._array.load_task(channel, task.origin, bds, task.loops_to, task.runs, token=task.token)
 
     def fraction_done(self) -> float:
         on_host = (task.length_bytes for task in self._tasks.values() if task.bds[0].bd.memory.kind == "argument")
@@ -132,7 +132,7 @@ class Host:
         match step:
             case BdWrite():
                 self._hazards.before_set(step)
-            case Transfer():
+            case Task():
                 channel = self._channel(step.channel)
                 self._hazards.before_push(channel, step)
                 self._enqueue(channel, step)
@@ -150,7 +150,7 @@ class Host:
             case LoadPdi() if any(at < self._at for at in self._tasks):
                 raise StopError(undecided("this reconfigures the array", self._array.locate(step.origin)))
 
-    def _enqueue(self, channel: DmaChannel, transfer: Transfer) -> None:
+    def _enqueue(self, channel: DmaChannel, transfer: Task) -> None:
         self._promised.setdefault(channel, []).extend([len(channel.tasks)] * transfer.token)
         channel.push(self._tasks[self._at])
 
@@ -170,7 +170,7 @@ class Host:
     def _hang(self, opening: str, origin: Origin, channel: DmaChannel, task: int) -> Finding:
         later: dict[Port, Origin] = {}
         for at in (at for at in self._tasks if at > self._at):
-            later.setdefault(self._channel(cast(Transfer, self._steps[at]).channel).port, self._tasks[at].origin)
+            later.setdefault(self._channel(cast(Task, self._steps[at]).channel).port, self._tasks[at].origin)
         return hang_causes.Hang(self._array, later).finding(opening, origin, channel, task)
 
     def _await(self, semaphore: Semaphore, level: int, origin: Origin, channel: DmaChannel, task: int) -> None:

@@ -10,7 +10,7 @@ from aiefold.access import Pattern
 from aiefold.access.registers import WORD_BYTES
 from aiefold.model.bd import Memory, Origin
 from aiefold.model.core_code import Code
-from aiefold.model.transfers import Piece
+from aiefold.model.pieces import Piece
 from aiefold.sim.core_slice import EFFECTS, Slicer
 from aiefold.sim.memory import Array, split_run
 

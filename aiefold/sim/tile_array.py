@@ -182,15 +182,15 @@ class TileArray:
         def lock_of(use: LockUse | None) -> tuple[Semaphore | None, int]:
             return (None, 0) if use is None else (self.lock(use.lock), use.value)
 
-        framing, shape = bd.framing, bd.shape
-        acquire, release = lock_of(framing.acquire), lock_of(framing.release)
+        locks_and_packet, shape = bd.locks_and_packet, bd.shape
+        acquire, release = lock_of(locks_and_packet.acquire), lock_of(locks_and_packet.release)
         if acquire[0] is not None:
             acquire[0].consumers.add(channel)
         if release[0] is not None:
             release[0].add_producer(channel)
         sinks, header_sinks = (self.sink(channel.port),), ()
         if channel.port.sends:
-            sinks, header_sinks = self.targets(channel.port, framing.packet, bd.origin)  # type: ignore[assignment]
+            sinks, header_sinks = self.targets(channel.port, locks_and_packet.packet, bd.origin)  # type: ignore[assignment]
         elif bd.memory.kind == "tile":
             start = bd.offset_bits
             self._written[bd.memory].append(range(start // 8, (start + extent_bits(shape)) // 8))

@@ -19,8 +19,8 @@ from aiefold.model.core_code import ValueType
 from aiefold.model.findings import Finding, StopError, undecided
 from aiefold.model.machine import Machine, Port
 from aiefold.model.program import Program
-from aiefold.model.sequence import AnyChannel, Channel, Push
-from aiefold.model.transfers import Step, Transfer, is_effect
+from aiefold.model.replay import Step, is_effect
+from aiefold.model.sequence import AnyChannel, Channel, Push, Task
 from aiefold.sim import kernel_reach
 from aiefold.sim.dma_channel import DmaChannel
 from aiefold.sim.host import Host
@@ -146,7 +146,7 @@ class _Tracer(TileArray):
         self._regions: dict[Memory, dict[tuple[int, int], _Region]] = defaultdict(dict)
         #: By the `id` of a memref or a BD, which is kept alive with it.
         self._region_of: dict[int, tuple[_Region | None, object]] = {}
-        pushed = (step.channel for step in machine.steps if isinstance(step, Transfer))
+        pushed = (step.channel for step in machine.steps if isinstance(step, Task))
         self._pushed = list(dict.fromkeys(each for each in pushed if isinstance(each, Channel)))
         super().__init__(machine, None, {})
 
@@ -275,7 +275,7 @@ class _TracedHost(Host):
         self._tracer = tracer
 
     def _do(self, step: Step) -> None:
-        if isinstance(step, Transfer):
+        if isinstance(step, Task):
             self._enqueue(self._channel(step.channel), step)
         else:
             super()._do(step)

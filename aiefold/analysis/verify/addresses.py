@@ -8,9 +8,10 @@ from aiefold.analysis.verify import fifo_elements
 from aiefold.analysis.verify.first_mismatch import Place, first_mismatch, pieces_of
 from aiefold.analysis.verify.verdict import Difference, Side, Verdict
 from aiefold.errors import Diagnostic
+from aiefold.model.pieces import Piece
 from aiefold.model.program import Configuration, Fifo, Program, StaticDma
-from aiefold.model.sequence import AnyChannel, BlockWrite, Channel, RuntimeSequence, Unallocated, Wait, Write
-from aiefold.model.transfers import Piece, Step, Transfer, replay
+from aiefold.model.replay import Step, replay
+from aiefold.model.sequence import AnyChannel, BlockWrite, Channel, RuntimeSequence, Task, Unallocated, Wait, Write
 
 
 def compare_addresses(first: Program, second: Program, *, warns: bool = False) -> Verdict:
@@ -36,7 +37,7 @@ class Comparer:
         self.verdict = Verdict()
         self._programs = (first, second)
 
-    def transfers(self, subject: str, first: Sequence[Transfer], second: Sequence[Transfer]) -> bool:
+    def transfers(self, subject: str, first: Sequence[Task], second: Sequence[Task]) -> bool:
         """Whether they surely move the same. If not, the verdict says why."""
         sides = (first, second)
         mismatch = first_mismatch(*map(_as_seen, sides, self._programs))
@@ -52,18 +53,20 @@ class Comparer:
             self.verdict.differences.append(Difference(subject, in_bytes(mismatch.position_bits), *both))
         return False
 
-    def channel(self, subject: str, first: Sequence[Transfer], second: Sequence[Transfer]) -> None:
+    def channel(self, subject: str, first: Sequence[Task], second: Sequence[Task]) -> None:
         if self.transfers(subject, first, second):
             self.verdict.proved.append(subject)
             if self._warns:
-                self._warn_if_other(f"the locks or packet headers of {subject}", *map(_framings, (first, second)))
+                self._warn_if_other(
+                    f"the locks or packet headers of {subject}", *map(_locks_and_packets, (first, second))
+                )
 
     def sequences(self, first: RuntimeSequence, second: RuntimeSequence) -> None:
         steps = [replay(first), replay(second)]
-        by_channel: list[dict[AnyChannel, list[Transfer]]] = [defaultdict(list), defaultdict(list)]
+        by_channel: list[dict[AnyChannel, list[Task]]] = [defaultdict(list), defaultdict(list)]
         for side in (0, 1):
             for step in steps[side]:
-                if isinstance(step, Transfer):
+                if isinstance(step, Task):
                     by_channel[side][self._shared(side, step.channel)].append(step)
         if self._cannot_match(by_channel):
             return
@@ -140,7 +143,7 @@ class Comparer:
             return channel
         return other.allocations.get(f"{channel}_shim_alloc") or other.allocations.get(str(channel), channel)
 
-    def _cannot_match(self, by_channel: list[dict[AnyChannel, list[Transfer]]]) -> bool:
+    def _cannot_match(self, by_channel: list[dict[AnyChannel, list[Task]]]) -> bool:
         for side in (0, 1):
             other = by_channel[1 - side]
             for channel, transfers in by_channel[side].items():
@@ -153,7 +156,7 @@ class Comparer:
                     return True
         return False
 
-    def _side(self, index: int, place: Place | None, transfers: Sequence[Transfer]) -> Side:
+    def _side(self, index: int, place: Place | None, transfers: Sequence[Task]) -> Side:
         locate = self._programs[index].locate
         if place is None:
             return Side("nothing more", locate(transfers[-1].origin if transfers else None))
@@ -177,24 +180,24 @@ def unallocated(channel: Unallocated) -> str:
     )
 
 
-def _as_seen(transfers: Sequence[Transfer], program: Program) -> list[Piece]:
+def _as_seen(transfers: Sequence[Task], program: Program) -> list[Piece]:
     pieces = pieces_of(transfers)
     return program.seen_through(transfers[0].channel, pieces) if program.seen_through and transfers else pieces
 
 
-def as_transfer(dma: StaticDma) -> Transfer:
-    return Transfer(dma.origin, Unallocated(""), *dma.chain, dma.runs, token=False)
+def as_transfer(dma: StaticDma) -> Task:
+    return Task(dma.origin, Unallocated(""), *dma.chain, dma.runs)
 
 
-def _framings(transfers: Sequence[Transfer]) -> list[Hashable]:
-    return [framing for transfer in transfers if (framing := transfer.framing)]
+def _locks_and_packets(transfers: Sequence[Task]) -> list[Hashable]:
+    return [each for transfer in transfers if (each := transfer.locks_and_packets)]
 
 
 def _starved_waits(steps: list[Step]) -> int:
     tokens: Counter[AnyChannel] = Counter()
     starved = 0
     for step in steps:
-        if isinstance(step, Transfer):
+        if isinstance(step, Task):
             tokens[step.channel] += step.token
         elif isinstance(step, Wait) and tokens[step.channel]:
             tokens[step.channel] -= 1
@@ -207,6 +210,6 @@ def _other_effects(steps: list[Step]) -> list[object]:
     effects: list[object] = []
     for step in steps:
         # The source leaves it to the compiler to say who gets the tokens.
-        if not isinstance(step, Transfer | Wait) and not (isinstance(step, Write) and step.mask == CONTROLLER_MASK):
+        if not isinstance(step, Task | Wait) and not (isinstance(step, Write) and step.mask == CONTROLLER_MASK):
             effects.append((type(step), *step[1 : 3 if isinstance(step, BlockWrite) else None]))
     return effects

@@ -9,9 +9,11 @@ from aiefold.access.registers import WORD_BITS
 from aiefold.analysis.verify.order import SequenceOrder
 from aiefold.model.bd import Bd, Memory
 from aiefold.model.bd_faults import field_faults
-from aiefold.model.sequence import Channel
-from aiefold.model.transfers import BdWrite, Transfer
+from aiefold.model.replay import BdWrite
+from aiefold.model.sequence import Channel, Task
 from aiefold.sim.trace import Integers
+
+_ANYWHERE = Memory("address")
 
 
 class Hazard(NamedTuple):
@@ -36,12 +38,12 @@ def hazards_of(order: SequenceOrder, done: Integers) -> Iterator[Hazard]:
         if isinstance(step, BdWrite):
             slot = step.tile, step.bd_id
             contents[slot] = step
-            if step.descriptor and step.bd_id in sequence.static_ids.get(step.tile, ()):
+            if step.bd and step.bd_id in sequence.static_ids.get(step.tile, ()):
                 yield hazard(at, f"this overwrites BD {step.bd_id}, which a static DMA has", "static", slot)
             for column, end in users.get(slot, {}).items():
                 if done[at, column] < end:
                     yield hazard(at, f"this may overwrite BD {step.bd_id} while it is in use", "BD", column, end)
-        elif isinstance(step, Transfer) and isinstance(channel := step.channel, Channel):
+        elif isinstance(step, Task) and isinstance(channel := step.channel, Channel):
             column, kind = order.columns[channel], device.kind_of_row(channel.row)
             own, depth = ends[column], device.dmas[kind].queue_depth
             if len(own) > depth and done[at, column] < own[-depth]:
@@ -50,29 +52,29 @@ def hazards_of(order: SequenceOrder, done: Integers) -> Iterator[Hazard]:
             own.append(own[-1] + step.length_bytes)
             for bd_id, descriptor in zip(step.ids, step.chain, strict=False):
                 users.setdefault((channel.tile, bd_id), {})[column] = own[-1]
-                now = contents[channel.tile, bd_id].descriptor if (channel.tile, bd_id) in contents else None
-                if now and now[1:4] != descriptor[1:4] and now.origin != descriptor.origin:
-                    yield hazard(
-                        at, f"this starts BD {bd_id}, which has since been set anew", "stale", column, now[1:4]
-                    )
+                if (last := contents.get((channel.tile, bd_id))) and last.bd and last.displaces(descriptor):
+                    message = f"this starts BD {bd_id}, which has since been set anew"
+                    yield hazard(at, message, "stale", column, last.bd.addresses)
 
 
 def misfits_of(order: SequenceOrder, *, splits_long_repeats: bool) -> Iterator[Hazard]:
     device = order.sequence.device
     for at, step in enumerate(order.steps):
-        if isinstance(step, Transfer) and isinstance(step.channel, Channel):
+        if isinstance(step, Task) and isinstance(step.channel, Channel):
             column = order.columns[step.channel]
             if misfit := _misfit(step, device, device.kind_of_row(step.channel.row), splits_long_repeats):
                 message = f"this transfer does not fit a descriptor: {misfit}"
                 yield Hazard(at, message, (column, *order.pushed[at : at + 2, column].tolist()))
 
 
-def _misfit(transfer: Transfer, device: Device, kind: TileKind, may_run_long: bool) -> str | None:
+def _misfit(transfer: Task, device: Device, kind: TileKind, may_run_long: bool) -> str | None:
     if transfer.runs > device.dmas[kind].runs_per_push and not may_run_long:
         return f"it runs {transfer.runs} times"
     for each in transfer.chain:
         if isinstance(each, Bd):
-            anywhere = Bd(None, Memory("address"), each.offset_bits % WORD_BITS, *each[3:-1])
+            anywhere = each._replace(
+                origin=None, memory=_ANYWHERE, offset_bits=each.offset_bits % WORD_BITS, base_bits=0
+            )
             if fault := _field_fault(anywhere, device.name, kind):
                 return fault
     return None

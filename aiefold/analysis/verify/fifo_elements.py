@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from aiefold.access import Pattern
 from aiefold.analysis.verify.first_mismatch import first_mismatch
 from aiefold.model.bd import Memory, Unreadable
+from aiefold.model.pieces import Piece
 from aiefold.model.program import FifoEnd
-from aiefold.model.transfers import Piece
 
 #: Objects live in tile memory, so they are small enough to list where their patterns do not settle it.
 _MOST_LISTED = 2**22

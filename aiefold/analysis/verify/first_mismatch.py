@@ -1,12 +1,13 @@
 """Where two channels first differ, decided on their patterns."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from aiefold.access import Pattern
 from aiefold.model.bd import Bd, Memory, Unreadable
-from aiefold.model.sequence import Channel
-from aiefold.model.transfers import Piece, Transfer
+from aiefold.model.pieces import Piece
+from aiefold.model.sequence import Channel, Task
 
 
 class Place(NamedTuple):
@@ -40,16 +41,16 @@ class Mismatch(NamedTuple):
         return None
 
 
-def pieces_of(transfers: Sequence[Transfer]) -> list[Piece]:
+def pieces_of(transfers: Sequence[Task]) -> list[Piece]:
     """What one channel moves, with a mark wherever the register reference leaves open what the hardware does."""
     pieces: list[Piece] = []
     for number, transfer in enumerate(transfers, 1):
         if any(map(_starts_past_wrap, transfer.chain)):
-            transfer = transfer._replace(chain=[_or_unreadable(each) for each in transfer.chain])
+            transfer = replace(transfer, chain=[_or_unreadable(each) for each in transfer.chain])
         if _breaks_off(transfer) and (transfer.runs > 1 or number < len(transfers)):
             why = "it comes to a BD that is not valid, and may stop there"
             mark = Unreadable(transfer.origin, why, ("not valid", transfer.runs))
-            transfer = transfer._replace(chain=[*transfer.chain, mark], runs=1)
+            transfer = replace(transfer, chain=[*transfer.chain, mark], runs=1)
         pieces += transfer.pieces
     return pieces
 
@@ -65,7 +66,7 @@ def _or_unreadable(descriptor: Bd | Unreadable) -> Bd | Unreadable:
     return Unreadable(descriptor.origin, "its iteration counter starts past the iteration's wrap", facts)
 
 
-def _breaks_off(transfer: Transfer) -> bool:
+def _breaks_off(transfer: Task) -> bool:
     """A pushed chain leaves out a descriptor that is not valid, so its last one then points to nothing."""
     if transfer.loops_to is not None or not isinstance(transfer.channel, Channel):
         return False

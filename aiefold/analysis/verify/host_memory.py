@@ -13,8 +13,7 @@ from aiefold.analysis.verify.host_accesses import Accesses, Sweep, accesses_of, 
 from aiefold.analysis.verify.order import SequenceOrder
 from aiefold.model.bd import Memory
 from aiefold.model.program import Alias, Surroundings
-from aiefold.model.sequence import S2MM, Channel
-from aiefold.model.transfers import Transfer
+from aiefold.model.sequence import S2MM, Channel, Task
 from aiefold.sim.races import TooLargeError
 from aiefold.sim.trace import Integers, Trace
 
@@ -159,7 +158,7 @@ class HostMemory:
 def _sweeps_by_argument(order: SequenceOrder) -> dict[int, list[Sweep]]:
     sweeps: dict[int, list[Sweep]] = defaultdict(list)
     for at, step in enumerate(order.steps):
-        if isinstance(step, Transfer) and isinstance(step.channel, Channel) and not step.channel.row:
+        if isinstance(step, Task) and isinstance(step.channel, Channel) and not step.channel.row:
             column = order.columns[step.channel]
             position = int(order.pushed[at, column])
             for source, offset_bits, pattern, _ in step.pieces:

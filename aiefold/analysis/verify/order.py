@@ -9,8 +9,8 @@ import numpy as np
 
 from aiefold.access.registers import CONTROLLER_SHIFT, QUEUE_FULL_BIT, REGISTERS, WORD_BYTES, WORD_MASK, split_address
 from aiefold.model.bd import Origin
-from aiefold.model.sequence import AnyChannel, BlockWrite, Channel, Opaque, Poll, RuntimeSequence, Wait, Write
-from aiefold.model.transfers import Step, Transfer, is_effect, names_controller
+from aiefold.model.replay import Step, is_effect, names_controller
+from aiefold.model.sequence import AnyChannel, BlockWrite, Channel, Opaque, Poll, RuntimeSequence, Task, Wait, Write
 from aiefold.sim.trace import Integers, Trace
 
 
@@ -94,7 +94,7 @@ class SequenceOrder:
         return self.steps[min(step, len(self.steps) - 1)].origin if self.steps else None
 
     def _take(self, at: int, step: Step) -> None:
-        if isinstance(step, Transfer):
+        if isinstance(step, Task):
             self._push(at, step)
         elif isinstance(step, Wait):
             self._wait(at, step)
@@ -106,7 +106,7 @@ class SequenceOrder:
             if not (isinstance(step, Opaque) and step.is_passed_over):
                 self.effects_by_engine.append(len(self.effects))
 
-    def _push(self, at: int, transfer: Transfer) -> None:
+    def _push(self, at: int, transfer: Task) -> None:
         channel = transfer.channel
         ends = self._ends[column := self.columns[channel]]
         self._push_steps[column].append(at)
@@ -153,6 +153,6 @@ def _effects_of(at: int, step: Step) -> Iterator[Effect]:
             yield from (write(address + index * WORD_BYTES, word, WORD_MASK) for index, word in enumerate(words))
         case Opaque():
             yield Effect(at, step.target, step.value, step.text, may_block=not step.is_understood)
-        case _:
+        case tuple():
             text = f"the instruction {type(step).__name__}{tuple(step[1:])}"
             yield Effect(at, type(step).__name__, step[1:], text, may_block=True)

@@ -21,9 +21,10 @@ from aiefold.dialect_ext.to_model.surroundings import read_program
 from aiefold.dialect_ext.views.device import DeviceView
 from aiefold.dialect_ext.views.values import buffer_of
 from aiefold.model.bd import Memory, Unreadable
+from aiefold.model.pieces import Piece, in_elements
 from aiefold.model.program import Program
-from aiefold.model.sequence import AnyChannel, RuntimeSequence, Unallocated
-from aiefold.model.transfers import Piece, Transfer, in_elements, replay
+from aiefold.model.replay import replay
+from aiefold.model.sequence import AnyChannel, RuntimeSequence, Task, Unallocated
 
 
 def as_consumed(entry: EntryPoint, weights: Container[int], bindings: Mapping[str, int], *, is_alone: bool) -> Program:
@@ -56,9 +57,9 @@ def permutations_of_weights(
     design: Design, device: DeviceView, sequence: RuntimeSequence, bits: Mapping[Memory, int]
 ) -> dict[str, FifoPermutation]:
     """By ObjectFifo, for those on which the host sends nothing but weights. `bits` has each weight's element width."""
-    transfers: dict[str, list[Transfer]] = defaultdict(list)
+    transfers: dict[str, list[Task]] = defaultdict(list)
     for step in replay(sequence):
-        if isinstance(step, Transfer) and isinstance(step.channel, Unallocated):
+        if isinstance(step, Task) and isinstance(step.channel, Unallocated):
             transfers[step.channel.name].append(step)
     widths, run_bits = {}, {}
     for name, own in transfers.items():

@@ -1,7 +1,6 @@
 """Can the second program's sequence and DMAs replace the first's? `outline` compares the rest of two designs."""
 
 from collections.abc import Callable, Container, Hashable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from functools import cache
 from itertools import groupby
 
@@ -16,20 +15,18 @@ from aiefold.model.bd_ids import assign_ids
 from aiefold.model.bd_splitting import split_oversized
 from aiefold.model.findings import Finding
 from aiefold.model.program import Program, Surroundings
+from aiefold.model.replay import BdWrite, Slot, Step, replay_with_ids
 from aiefold.model.sequence import (
     AnyChannel,
     Channel,
-    Configure,
     Event,
     Opaque,
     Push,
-    Release,
     RuntimeSequence,
     Task,
-    Wait,
     Write,
+    on_channels,
 )
-from aiefold.model.transfers import BdWrite, Slot, Step, Transfer, replay_with_ids
 from aiefold.sim.trace import Trace
 
 
@@ -63,7 +60,7 @@ def objections(
     if first.configuration and second.configuration:
         for place, dma in first.configuration.static_dmas.items():
             transfers = [[as_transfer(each)] for each in (dma, second.configuration.static_dmas[place])]
-            yield from _framings(f"static DMA {place}", programs, transfers, each_run=True)
+            yield from _locks_and_packets(f"static DMA {place}", programs, transfers, each_run=True)
     if not (first.sequence and second.sequence):
         return
     if first.sequence.device.is_aie2p != second.sequence.device.is_aie2p:
@@ -82,7 +79,9 @@ def objections(
         yield Diagnostic("cannot match the channels of the two sequences", second.locate(None))
     for channel, name in old.channels.items():
         each_run = any(name in each.packet_senders for each in designs)
-        yield from _framings(f"channel {name}", programs, [run.transfers[channel] for run in runs], each_run=each_run)
+        yield from _locks_and_packets(
+            f"channel {name}", programs, [run.transfers[channel] for run in runs], each_run=each_run
+        )
     if (turns := [run.turns(designs) for run in runs])[0] != turns[1]:
         message = "channels that use locks or packets are pushed to in another order, which may settle who goes first"
         yield Diagnostic(message, second.locate(None))
@@ -106,21 +105,21 @@ class _Run:
         except AiefoldError as error:
             self._ids, self.error = {}, error
         self.steps: Sequence[Step] = replay_with_ids(self.sequence, self._ids)
-        self.transfers: dict[AnyChannel, list[Transfer]] = {}
+        self.transfers: dict[AnyChannel, list[Task]] = {}
         for step in self.steps:
-            if isinstance(step, Transfer):
+            if isinstance(step, Task):
                 self.transfers.setdefault(step.channel, []).append(step)
         names: dict[AnyChannel, AnyChannel] = {home: name for name, home in homes.items()}
         self.channels = {channel: names.get(channel, channel) for channel in self.transfers}
-        self.has_raw_writes = any(isinstance(step, BdWrite) and not step.descriptor for step in self.steps)
+        self.has_raw_writes = any(isinstance(step, BdWrite) and not step.bd for step in self.steps)
 
     def turns(self, designs: Sequence[Surroundings]) -> list[AnyChannel]:
         """The order of the pushes that may contend with each other."""
         channels = (
             step.channel
             for step in self.steps
-            if isinstance(step, Transfer)
-            if step.framing or any(self.channels[step.channel] in each.packet_senders for each in designs)
+            if isinstance(step, Task)
+            if step.locks_and_packets or any(self.channels[step.channel] in each.packet_senders for each in designs)
         )
         return [channel for channel, _ in groupby(channels)]
 
@@ -140,34 +139,22 @@ class _Run:
 
 
 def _placed(sequence: RuntimeSequence, homes: Mapping[AnyChannel, Channel], in_a_stream: bool) -> Iterator[Event]:
-    copies: dict[Task, Task] = {}
-
-    def moved(task: Task) -> Task:
-        if task.channel in homes and task not in copies:
-            copies[task] = replace(task, channel=homes[task.channel])
-        return copies.get(task, task)
-
-    for event in sequence.events:
+    for event in on_channels(sequence.events, lambda channel, _: homes.get(channel, channel)):
         match event:
-            case Configure(origin, task) | Release(origin, task):
-                yield type(event)(origin, moved(task))
             case Push(origin, channel, first, runs, token, controller):
                 if token and controller is not None and isinstance(channel, Channel):
                     registers = REGISTERS[sequence.device.kind_of_row(channel.row)]
                     control = address_of(*channel.tile, registers.control_at(channel.direction, channel.number))
                     yield Write(origin, control, controller << CONTROLLER_SHIFT, CONTROLLER_MASK)
-                first = moved(first) if isinstance(first, Task) else first
-                yield Push(origin, homes.get(channel, channel), first, runs, token)
-            case Wait(channel=channel) if channel in homes:
-                yield event._replace(channel=homes[channel])
+                yield Push(origin, channel, first, runs, token)
             case Opaque(is_passed_over=True) if in_a_stream:
                 pass
             case _:
                 yield event
 
 
-def _framings(
-    subject: str, programs: Sequence[Program], transfers: Sequence[Sequence[Transfer]], *, each_run: bool
+def _locks_and_packets(
+    subject: str, programs: Sequence[Program], transfers: Sequence[Sequence[Task]], *, each_run: bool
 ) -> Iterator[Objection]:
     """Locks and headers go with a run of a BD. With `each_run`, so does the end of a packet."""
     lists = [_marks(each, each_run) for each in transfers]
@@ -183,16 +170,16 @@ def _framings(
 _Mark = tuple[int, int, int, tuple[tuple[LocksAndPacket, int], ...], Hashable]
 
 
-def _marks(transfers: Sequence[Transfer], each_run: bool) -> list[tuple[_Mark, Origin]]:
-    """Stretches of like runs: the first and last byte, the runs, each BD's framing and bits, and the loop."""
+def _marks(transfers: Sequence[Task], each_run: bool) -> list[tuple[_Mark, Origin]]:
+    """Stretches of like runs: the first and last byte, the runs, each BD's locks, packet and bits, and the loop."""
     marks: list[tuple[_Mark, Origin]] = []
     position = 0
     for transfer in transfers:
         start, position = position, position + transfer.length_bytes
         readable = [each for each in transfer.chain if isinstance(each, Bd)]
-        if not each_run and all(each.framing == PLAIN for each in readable):
+        if not each_run and all(each.locks_and_packet == PLAIN for each in readable):
             continue
-        chain = tuple((each.framing, each.shape.length * each.shape.element_bits) for each in readable)
+        chain = tuple((each.locks_and_packet, each.length_bits) for each in readable)
         runs, origin = transfer.runs, transfer.origin
         if len(set(chain)) == 1 and not transfer.loops_to:
             chain, runs = chain[:1], runs * len(chain) if transfer.loops_to is None else 1
@@ -208,15 +195,26 @@ def _describe(mark: _Mark | None) -> str:
         return "nothing more"
     start, _, runs, chain, _ = mark
 
-    def one(framing: LocksAndPacket, bits: int) -> str:
+    def one(locks_and_packet: LocksAndPacket, bits: int) -> str:
         uses = [
             f"{name} {use.value} of lock {use.lock}"
-            for name, use in zip(("acquire", "release"), framing[1:3], strict=True)
+            for name, use in zip(
+                ("acquire", "release"), (locks_and_packet.acquire, locks_and_packet.release), strict=True
+            )
             if use
         ]
-        parts = [*([f"packet id {framing.packet[1]} of type {framing.packet[0]}"] if framing.packet else []), *uses]
+        parts = [
+            *(
+                [f"packet id {locks_and_packet.packet[1]} of type {locks_and_packet.packet[0]}"]
+                if locks_and_packet.packet
+                else []
+            ),
+            *uses,
+        ]
         parts += [
-            f"{name} {value}" for name, value in (("out_of_order_id", framing.out_of_order_id), *framing.flags) if value
+            f"{name} {value}"
+            for name, value in (("out_of_order_id", locks_and_packet.out_of_order_id), *locks_and_packet.flags)
+            if value
         ]
         return f"{bits // 8} bytes" + (f" with {', '.join(parts)}" if parts else "")
 

@@ -6,7 +6,8 @@ from aiefold.api.with_mlir.on_text import design_in
 from aiefold.dialect_ext.to_model.arguments import arguments_of, bound_values, buffer_numbers, check_all_bind
 from aiefold.dialect_ext.to_model.entry_points import EntryPoint, only_sequence
 from aiefold.model.bd import Memory
-from aiefold.model.transfers import Transfer, replay
+from aiefold.model.replay import replay
+from aiefold.model.sequence import Task
 from aiefold.report.connections import Overview, named_buffer
 from aiefold.report.explanation import Explanation, NamedBuffer
 from aiefold.report.traffic import Traffic
@@ -21,7 +22,7 @@ def read(data: bytes, name: str, bindings: dict[str, int], wanted: str | None) -
     if op:
         _drop_parameter_writes(op)
     for step in replay(entry.sequence(bindings)) if op else ():
-        if isinstance(step, Transfer):
+        if isinstance(step, Task):
             traffic.add(step)
     channels = traffic.channels()
     return Explanation(

@@ -85,23 +85,23 @@ def _memcpy_shape(sizes: tuple[int, ...], strides: tuple[int, ...], element_bits
 
 def read_block(evaluator: Evaluator, ops: Sequence[ir.Operation], tile: Tile | None, *, static: bool) -> Link | None:
     """The descriptor of one block, with its locks and its packet; None if it has none."""
-    found, framing = None, PLAIN
+    found, locks_and_packet = None, PLAIN
     for op in ops:
         name = op.name
         if name == bd_view.NAME and found is None:
             found = op
         elif name == "aie.use_lock":
-            framing = _with_lock(evaluator, op, tile, framing)
+            locks_and_packet = _with_lock(evaluator, op, tile, locks_and_packet)
         elif name == "aie.dma_bd_packet":
             kind, number = (integer(op.attributes.get(key)) or 0 for key in ("packet_type", "packet_id"))
-            framing = framing._replace(packet=(kind, number))
+            locks_and_packet = locks_and_packet._replace(packet=(kind, number))
         elif name not in _BESIDE_A_DESCRIPTOR and not name.startswith("arith."):
             return Unreadable(op.location, f"a descriptor's block cannot hold this {name}", name)
-    return None if found is None else _read_bd(evaluator, found, tile, framing, static=static)
+    return None if found is None else _read_bd(evaluator, found, tile, locks_and_packet, static=static)
 
 
 def _read_bd(
-    evaluator: Evaluator, op: ir.Operation, tile: Tile | None, framing: LocksAndPacket, *, static: bool
+    evaluator: Evaluator, op: ir.Operation, tile: Tile | None, locks_and_packet: LocksAndPacket, *, static: bool
 ) -> Link:
     attributes = op.attributes
     names = set(attributes.keys())
@@ -131,11 +131,11 @@ def _read_bd(
         link = Unreadable(op.location, shape, facts, is_fault=True)
         if static or padding or not (found := _all_loops(sizes, strides, whole, layout.element_bits)):
             return link
-        placed = _placed(evaluator, op, groups[0][0], offset, found[0], framing, None, names)
+        placed = _placed(evaluator, op, groups[0][0], offset, found[0], locks_and_packet, None, names)
         return link._replace(whole=(placed, found[1])) if placed.offset_bits >= 0 else link
     if isinstance(bd_id, Unknown):
         bd_id = None  # Taken from a pool at run time, so any free one will do.
-    return _placed(evaluator, op, groups[0][0], offset, shape, framing, bd_id, names)  # type: ignore[arg-type]
+    return _placed(evaluator, op, groups[0][0], offset, shape, locks_and_packet, bd_id, names)  # type: ignore[arg-type]
 
 
 @lru_cache(maxsize=4096)
@@ -196,7 +196,7 @@ def _placed(
     buffer: ir.Value,
     offset: object,
     shape: Shape,
-    framing: LocksAndPacket,
+    locks_and_packet: LocksAndPacket,
     bd_id: int | None,
     names: set[str],
 ) -> Bd:
@@ -205,7 +205,7 @@ def _placed(
     if not isinstance(offset, int):
         memory, offset = _unknown_memory(offset, "its offset", memory), 0
     offset_bits = base_bits + offset * shape.element_bits
-    descriptor = Bd(op.location, memory, offset_bits, shape, framing, 0, bd_id, None, 0, None, base_bits)
+    descriptor = Bd(op.location, memory, offset_bits, shape, locks_and_packet, 0, bd_id, None, 0, None, base_bits)
     return descriptor if names <= _ORDINARY else _with_options(descriptor, op.attributes)
 
 
@@ -227,14 +227,14 @@ def _with_options(descriptor: Bd, attributes: ir.OpAttributeMap) -> Bd:
     elif "offset_parameter" in attributes:
         parameter = attributes["offset_parameter"]
         memory = Memory("unknown", f"its parameter {parameter} has no place in the scratchpad yet", memory)
-    framing = descriptor.framing._replace(
-        packet=packet_of(attributes.get("packet")) or descriptor.framing.packet,
+    locks_and_packet = descriptor.locks_and_packet._replace(
+        packet=packet_of(attributes.get("packet")) or descriptor.locks_and_packet.packet,
         out_of_order_id=integer(attributes.get("out_of_order_id")) or 0,
     )
     return descriptor._replace(
         memory=memory,
         shape=shape,
-        framing=framing,
+        locks_and_packet=locks_and_packet,
         first_iteration=first,
         next_bd_id=integer(attributes.get("next_bd_id")),
         burst_bytes=integer(attributes.get("burst_length")) or 0,
@@ -242,7 +242,9 @@ def _with_options(descriptor: Bd, attributes: ir.OpAttributeMap) -> Bd:
     )
 
 
-def _with_lock(evaluator: Evaluator, op: ir.Operation, tile: Tile | None, framing: LocksAndPacket) -> LocksAndPacket:
+def _with_lock(
+    evaluator: Evaluator, op: ir.Operation, tile: Tile | None, locks_and_packet: LocksAndPacket
+) -> LocksAndPacket:
     attributes = op.attributes
     lock = defining_op(op.operands[0]) if len(op.operands) else None
     stated = integer(attributes.get("value"))
@@ -252,10 +254,10 @@ def _with_lock(evaluator: Evaluator, op: ir.Operation, tile: Tile | None, framin
         name, value = ("used with a run-time value", name, value), 0
     action = enum_case("action", attributes.get("action"))
     if action == "Release":
-        return framing._replace(release=LockUse(name, value) if value or not isinstance(name, int) else None)
+        return locks_and_packet._replace(release=LockUse(name, value) if value or not isinstance(name, int) else None)
     if str(attributes.get("acq_en")) == "false":
-        return framing
-    return framing._replace(acquire=LockUse(name, -value if action == "AcquireGreaterEqual" else value))
+        return locks_and_packet
+    return locks_and_packet._replace(acquire=LockUse(name, -value if action == "AcquireGreaterEqual" else value))
 
 
 def _lock_number(evaluator: Evaluator, lock: ir.Operation, user: Tile | None) -> Hashable:

@@ -72,11 +72,10 @@ class ChannelReference(NamedTuple):
 class _Place:
     """A channel, with what the design says of it."""
 
-    def __init__(self, channel: AnyChannel, tile: Tile | None, controller: int | None, packet: Packet = None) -> None:
+    def __init__(self, channel: AnyChannel, tile: Tile | None) -> None:
         self.channel = channel
         self.tile = tile
-        self.controller = controller
-        self.packet = packet
+        self.packet: Packet = None
         self.to_host = isinstance(channel, Channel) and channel.direction == S2MM
 
 
@@ -171,8 +170,7 @@ class _SequenceReader:
         self._device = device
         self._instructions = InstructionReader(self.evaluator)
         self._named = cache(self._use_symbol)
-        #: How each task is started, unless the start says otherwise.
-        self._starts: dict[Task, Push] = {}
+        self._controllers: dict[AnyChannel, int | None] = {}
         self.transfers: dict[str, Callable[[ir.Operation], object]] = {
             "aiex.npu.dma_memcpy_nd": self._memcpy,
             "aiex.dma_configure_task": self._configure,
@@ -239,13 +237,18 @@ class _SequenceReader:
             if name == "aiex.npu.dma_memcpy_nd" or (name == "aiex.dma_start_task" and len(op.attributes)):
                 self.transfers[name](op)
             elif name.startswith("aiex.dma_configure_task"):
-                self.events.append(self._starts[self._configure(op)])
+                self._push(self._configure(op))
         except UndecidedError:
             pass  # Neither do the passes understand it, so they leave it alone.
 
     def note_chain(self, holder: ir.Operation) -> None:
-        task = Task(Unallocated(sequence_name(holder)), *read_chain(self.evaluator, holder, None))
-        self.events.append(Push(holder.location, task.channel, task, 1, False))
+        task = Task(holder.location, Unallocated(sequence_name(holder)), *read_chain(self.evaluator, holder, None))
+        self._push(task)
+
+    def _push(self, task: Task) -> None:
+        """Starts it where, and as, it is configured."""
+        controller = self._controllers.get(task.channel)
+        self.events.append(Push(task.origin, task.channel, task, task.runs, task.token, controller))
 
     def _use_symbol(self, attribute: ir.Attribute | None) -> _Place:
         place = self._place_of_symbol(attribute)
@@ -255,7 +258,7 @@ class _SequenceReader:
     def _place_of_symbol(self, attribute: ir.Attribute | None) -> _Place:
         name = symbol_name(attribute)
         target = self._device.symbols.get(name or "")
-        place = _Place(Unallocated(f"@{name}"), _SHIM, None)
+        place = _Place(Unallocated(f"@{name}"), _SHIM)
         if target is None:
             return place
         attributes = target.attributes
@@ -274,7 +277,8 @@ class _SequenceReader:
         if tile is None or tile.column is None or tile.row is None or direction not in (0, 1) or number is None:
             return None
         channel = Channel(tile.column, tile.row, direction, number)
-        return _Place(channel, tile, self._instructions.controller(channel))
+        self._controllers[channel] = self._instructions.controller(channel)
+        return _Place(channel, tile)
 
     def _place_of_task(self, op: ir.Operation, tile_value: ir.Value | None) -> _Place:
         attributes = op.attributes
@@ -286,7 +290,7 @@ class _SequenceReader:
         if place is None:
             owner = None if tile_value is None else defining_op(tile_value)
             name = self.evaluator.name_of(owner) if owner else "a tile"
-            place = _Place(Unallocated(f"channel {number} in direction {direction} of {name}"), tile, None)
+            place = _Place(Unallocated(f"channel {number} in direction {direction} of {name}"), tile)
         place.packet = packet_of(attributes.get("packet"))
         self.channels.setdefault(place.channel, ChannelReference(None, tile_value, direction, number))
         return place
@@ -295,9 +299,10 @@ class _SequenceReader:
         attributes, location = op.attributes, op.location
         place = self._named(attributes.get("metadata"))
         descriptor, runs = read_memcpy(self.evaluator, op)
-        task = Task(place.channel, (descriptor,), is_memcpy=True)
         token = place.to_host or _is_true(attributes.get("issue_token"))
-        self.events += (Configure(location, task), Push(location, place.channel, task, runs, token, place.controller))
+        task = Task(location, place.channel, (descriptor,), None, runs, token, is_memcpy=True)
+        self.events.append(Configure(location, task))
+        self._push(task)
 
     def _configure(self, op: ir.Operation) -> Task:
         operands = list(op.operands) if len(op.operands) else []
@@ -314,7 +319,7 @@ class _SequenceReader:
         if holder is None or holder.name != "aie.bd_chain" or len(arguments_of(holder)) != len(operands):
             raise self.evaluator.undecided(op, "the device has no such chain, with these arguments")
         self.evaluator.values.update(zip(arguments_of(holder), map(self.evaluator.get, operands), strict=True))
-        self.events.append(self._starts[self._new_task(op, place, read_chain(self.evaluator, holder, place.tile), [])])
+        self._push(self._new_task(op, place, read_chain(self.evaluator, holder, place.tile), []))
 
     def _new_task(self, op: ir.Operation, place: _Place, chain: Chain, repeat: list[ir.Value]) -> Task:
         links, attributes, location = chain.links, op.attributes, op.location
@@ -324,22 +329,20 @@ class _SequenceReader:
         if len(links) == 1 and isinstance(links[0], Unreadable) and links[0].whole and not place.packet:
             whole, runs_each = links[0].whole
             # A length that covers the outer loop too, with repeats as well, may mean two things.
-            is_clear = runs % runs_each == 0 and (runs_each > 1 or runs == 1) and whole.framing == PLAIN
+            is_clear = runs % runs_each == 0 and (runs_each > 1 or runs == 1) and whole.locks_and_packet == PLAIN
             if is_clear and not any(len(use.owner.attributes) for use in op.result.uses):
                 links, runs = (whole,), runs // runs_each
         if place.packet:
             links = tuple(
-                each._replace(framing=each.framing._replace(packet=place.packet))
-                if isinstance(each, Bd) and not each.framing.packet
+                each._replace(locks_and_packet=each.locks_and_packet._replace(packet=place.packet))
+                if isinstance(each, Bd) and not each.locks_and_packet.packet
                 else each
                 for each in links
             )
         if place.tile and place.tile.kind is TileKind.MEM and not self._device.model.is_aie2p:
             self.warnings.setdefault(_MEM_TILE_BASE, location)
-        task = Task(place.channel, links, chain.loops_to)
+        task = Task(location, place.channel, links, chain.loops_to, runs, _is_true(attributes.get("issue_token")))
         self.evaluator.values[op.result] = task
-        token = _is_true(attributes.get("issue_token"))
-        self._starts[task] = Push(location, place.channel, task, runs, token, place.controller)
         self.events.append(Configure(location, task))
         return task
 
@@ -359,10 +362,10 @@ class _SequenceReader:
 
     def _start(self, op: ir.Operation) -> None:
         task = self._task(op)
-        _, channel, _, runs, token, controller = self._starts[task]
+        runs, token = task.runs, task.token
         if len(op.attributes) or len(op.operands) > 1:
             runs, token = self._runs(op, list(op.operands)[1:], runs), token and "no_token" not in op.attributes
-        self.events.append(Push(op.location, channel, task, runs, token, controller))
+        self.events.append(Push(op.location, task.channel, task, runs, token, self._controllers.get(task.channel)))
 
     def _await(self, op: ir.Operation) -> None:
         task, location = self._task(op), op.location

@@ -13,6 +13,7 @@ from aiefold.model import bd_registers
 from aiefold.model.bd import ONCE, Bd, Shape, Unreadable
 from aiefold.model.bd_ids import assign_ids
 from aiefold.model.bd_splitting import split_oversized
+from aiefold.model.replay import next_id
 from aiefold.model.sequence import (
     MM2S,
     AnyChannel,
@@ -32,7 +33,6 @@ from aiefold.model.sequence import (
     Wait,
     Write,
 )
-from aiefold.model.transfers import next_id
 
 _MEMCPY = "aiex.npu.dma_memcpy_nd"
 
@@ -142,7 +142,7 @@ class _Lowering:
     def _descriptor(
         self, descriptor: Bd, task: Task, channel: Channel, kind: TileKind, bd_id: int, following: int | None
     ) -> Iterator[Instruction]:
-        origin, memory, offset_bits = descriptor[:3]
+        origin, memory, offset_bits = descriptor.origin, descriptor.memory, descriptor.offset_bits
         registers = REGISTERS[kind]
         field = registers.descriptor.fields["address"]
         words = bd_registers.encode(descriptor, self._device, kind, following)

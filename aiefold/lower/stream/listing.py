@@ -7,6 +7,7 @@ from typing import Any
 from aiefold.access.registers import CONTROLLER_MASK, REGISTERS, WORD_BYTES, split_address
 from aiefold.model.bd import Bd, Unreadable
 from aiefold.model.buffer_uses import patched_uses
+from aiefold.model.replay import Step, replay
 from aiefold.model.sequence import (
     DIRECTIONS,
     BlockWrite,
@@ -14,11 +15,11 @@ from aiefold.model.sequence import (
     Patch,
     Poll,
     RuntimeSequence,
+    Task,
     UpdateRegister,
     Wait,
     Write,
 )
-from aiefold.model.transfers import Step, Transfer, replay
 
 Record = dict[str, Any]
 
@@ -49,12 +50,12 @@ def describe(sequence: RuntimeSequence, *, raw: bool) -> Record:
 
 
 def transfers_of(sequence: RuntimeSequence) -> list[Record]:
-    return [_step(step, sequence) for step in replay(sequence) if isinstance(step, Transfer)]
+    return [_step(step, sequence) for step in replay(sequence) if isinstance(step, Task)]
 
 
 def _step(step: Step, sequence: RuntimeSequence) -> Record:
     record: Record = {"at": step.origin}
-    if isinstance(step, Transfer):
+    if isinstance(step, Task):
         descriptors = [_descriptor(each) for each in step.chain]
         record |= {"kind": "transfer", "channel": str(step.channel), "runs": step.runs, "token": step.token}
         return record | {"descriptors": descriptors, "loops_to": step.loops_to}
@@ -72,7 +73,7 @@ def _step(step: Step, sequence: RuntimeSequence) -> Record:
 def _descriptor(descriptor: Bd | Unreadable) -> Record:
     if isinstance(descriptor, Unreadable):
         return {"unknown": descriptor.why}
-    shape, memory, framing = descriptor.shape, descriptor.memory, descriptor.framing
+    shape, memory, locks_and_packet = descriptor.shape, descriptor.memory, descriptor.locks_and_packet
     dims = shape.dims or ((shape.length, 1),)
     return {
         "bd_id": descriptor.bd_id,
@@ -86,9 +87,9 @@ def _descriptor(descriptor: Bd | Unreadable) -> Record:
         if shape.iteration.size > 1 or descriptor.first_iteration
         else None,
         "padding": [list(pair) for pair in shape.padding] or None,
-        "packet": framing.packet and dict(zip(("type", "id"), framing.packet, strict=True)),
-        "acquire": framing.acquire and framing.acquire._asdict(),
-        "release": framing.release and framing.release._asdict(),
+        "packet": locks_and_packet.packet and dict(zip(("type", "id"), locks_and_packet.packet, strict=True)),
+        "acquire": locks_and_packet.acquire and locks_and_packet.acquire._asdict(),
+        "release": locks_and_packet.release and locks_and_packet.release._asdict(),
     }
 
 

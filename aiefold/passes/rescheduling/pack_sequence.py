@@ -24,7 +24,7 @@ from aiefold.lower.schedule.items import ChannelQueue, Item, PushItem
 from aiefold.lower.schedule.scheduler import schedule
 from aiefold.lower.schedule.split_transfers import PlanError, legalized
 from aiefold.lower.schedule.weight_order import Order, implied_shape, lay_out
-from aiefold.model.bd import Memory
+from aiefold.model.bd import Bd, Memory
 from aiefold.model.packing import Packing
 from aiefold.model.sequence import Push, Task
 from aiefold.passes.rescheduling.budgets import budgets
@@ -145,7 +145,8 @@ def _jobs_of(
     memory, own = Memory("argument", buffer_numbers(arguments_of(sequence), (), device.releases)[index]), set(jobs)
     pushes = (event for event in read_symbolically(design, device, sequence, {})[0].events if isinstance(event, Push))
     for push, job in zip(pushes, (item for item in items if isinstance(item, PushItem)), strict=True):
-        if job not in own and isinstance(push.first, Task) and any(each[1] == memory for each in push.first.chain):
+        chain = push.first.chain if isinstance(push.first, Task) else ()
+        if job not in own and any(isinstance(each, Bd) and each.memory == memory for each in chain):
             raise design.error(job.origin, f"cannot pack {name}: this transfer has locks, packets or a second buffer")
     if not jobs:
         raise design.error(sequence.location, f"the design never reads {name}")

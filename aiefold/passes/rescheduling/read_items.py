@@ -20,7 +20,6 @@ from aiefold.lower.schedule.items import AwaitItem, ChannelQueue, Cost, Item, Ke
 from aiefold.model.bd import PLAIN, Bd, Origin, Shape
 from aiefold.model.bd_ids import usable_ids
 from aiefold.model.sequence import AnyChannel, Channel, Configure, Push, Task, Wait
-from aiefold.model.transfers import Transfer
 from aiefold.passes.rescheduling.bd_tables import BdTables
 
 #: These work on queues or descriptors behind the scheduler's back, or on another design's.
@@ -131,7 +130,7 @@ class _ItemReader:
             if not isinstance(each, Bd) or each.memory.kind == "unknown":
                 raise self.refusal(each.origin, str(each.memory.which) if isinstance(each, Bd) else each.why)
         goes_on = task in self._started and any(push.runs % each.shape.iteration.size for each in chain)
-        bits = push.runs * sum(each.shape.length * each.shape.element_bits for each in chain)
+        bits = push.runs * sum(each.length_bits for each in chain)
         if not bits or goes_on or task.loops_to is not None or any(each.next_bd_id is not None for each in chain):
             raise self.refusal(push.origin, "this task is empty, never ends, or goes on where another ended")
         self._started.add(task)
@@ -148,7 +147,7 @@ class _ItemReader:
         )
         job.data = self._data(chain, holders, kind) if self._invisible[lane] else None
         if job.data:
-            pieces = Transfer(push.origin, task.channel, chain, None, push.runs, push.token).pieces
+            pieces = push.starting(chain, None).pieces
             size, base = job.data.fields.element_bits, job.data.base_bits
             job.patterns = [_in_elements(each.pattern, size, each.offset_bits - base) for each in pieces]
             job.data = job.data if all(each.source == job.data.memory for each in pieces) else None
@@ -175,7 +174,9 @@ class _ItemReader:
             buffer, shape = op.operands[0], each.shape
             owner = defining_op(buffer)
             holder = buffer.owner.owner.operation if owner is None else owner.parent
-            is_plain = each.framing == PLAIN and not (shape.padding or each.first_iteration or each.memory.shifted_by)
+            is_plain = each.locks_and_packet == PLAIN and not (
+                shape.padding or each.first_iteration or each.memory.shifted_by
+            )
             if not is_plain or holder not in (self._sequence, self._device.op):
                 return None
             fields = self._device.runtime_fields(kind, shape.element_bits)

@@ -6,8 +6,8 @@ from aiefold.access import TileKind
 from aiefold.access.registers import CORE_CONTROL, LOCK_MOST, REGISTERS, split_address
 from aiefold.lower.stream import listing
 from aiefold.lower.stream.listing import Record
+from aiefold.model.replay import replay
 from aiefold.model.sequence import Write
-from aiefold.model.transfers import replay
 from aiefold.runtime.compiled.container import Container, Kernel
 from aiefold.runtime.compiled.elf import XRT_BUFFER
 from aiefold.runtime.compiled.pdi import read_pdi

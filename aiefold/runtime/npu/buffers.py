@@ -8,8 +8,7 @@ from aiefold.model.bd import Unreadable
 from aiefold.model.buffer_uses import UNUSED, patched_uses
 from aiefold.model.core_code import ValueType
 from aiefold.model.machine import Argument, Machine
-from aiefold.model.sequence import Channel
-from aiefold.model.transfers import Transfer
+from aiefold.model.sequence import Channel, Task
 from aiefold.runtime.compiled.elf import XRT_BUFFER
 from aiefold.runtime.inputs import HostBuffer
 from aiefold.runtime.memref_arrays import UNTYPED
@@ -61,7 +60,7 @@ def _doubts(launch: Launch) -> dict[int, Diagnostic]:
     return {
         step.channel.direction: Diagnostic(each.why, launch.sequence.locate(step.origin))
         for step in launch.steps
-        if isinstance(step, Transfer) and isinstance(step.channel, Channel) and not step.channel.row
+        if isinstance(step, Task) and isinstance(step.channel, Channel) and not step.channel.row
         for each in step.chain
         if isinstance(each, Unreadable)
     }

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from aiefold.errors import AiefoldError, Position, UsageError
 from aiefold.lower.stream.container import as_binary, read_stream
+from aiefold.model.replay import Step, replay
 from aiefold.model.sequence import RuntimeSequence
-from aiefold.model.transfers import Step, replay
 from aiefold.runtime.compiled import elf
 from aiefold.runtime.compiled.container import FULL_ELF, INSTRUCTION_ELF, LAUNCH_ARGUMENTS, Container, Kernel
 from aiefold.runtime.compiled.opening import read_container

@@ -9,8 +9,9 @@ from aiefold.analysis.verify.first_mismatch import first_mismatch, pieces_of
 from aiefold.errors import AiefoldWarning, Diagnostic, Position
 from aiefold.model.bd import Bd, Memory, Unreadable, runs_of
 from aiefold.model.machine import Machine, Port
-from aiefold.model.sequence import Channel, LoadPdi
-from aiefold.model.transfers import Piece, Step, Transfer, replay
+from aiefold.model.pieces import Piece
+from aiefold.model.replay import Step, replay
+from aiefold.model.sequence import Channel, LoadPdi, Task
 from aiefold.runtime.compiled.elf import XRT_BUFFER
 from aiefold.runtime.compiled.pdi import PdiConfiguration, unknown_configuration
 from aiefold.runtime.npu.launch import Launch
@@ -44,7 +45,7 @@ def differences(launch: Launch, machine: Machine) -> Iterator[Diagnostic]:
 def _host_traffic(steps: Iterable[Step]) -> dict[Channel, list[Piece]]:
     transfers = defaultdict(list)
     for step in steps:
-        if isinstance(step, Transfer) and isinstance(step.channel, Channel) and not step.channel.row:
+        if isinstance(step, Task) and isinstance(step.channel, Channel) and not step.channel.row:
             transfers[step.channel].append(step)
     traffic = {key: [each for each in pieces_of(own) if each.source != _XRT_MEMORY] for key, own in transfers.items()}
     return {channel: pieces for channel, pieces in traffic.items() if pieces}
@@ -97,7 +98,7 @@ def _only_configuration(launch: Launch) -> PdiConfiguration:
 
 def _in_array(steps: Iterable[Step]) -> Iterator[_Chain]:
     for step in steps:
-        if isinstance(step, Transfer) and isinstance(step.channel, Channel) and step.channel.row:
+        if isinstance(step, Task) and isinstance(step.channel, Channel) and step.channel.row:
             yield Port.of(step.channel), step.chain
 
 

@@ -13,6 +13,7 @@ from aiefold.errors import AiefoldError, AiefoldWarning, Diagnostic, Position
 from aiefold.lower.stream.container import ELF, XCLBIN, added_to_patch
 from aiefold.model.bd import Bd
 from aiefold.model.machine import Port
+from aiefold.model.replay import replay
 from aiefold.model.sequence import (
     BlockWrite,
     Channel,
@@ -20,11 +21,11 @@ from aiefold.model.sequence import (
     LoadPdi,
     Patch,
     Poll,
+    Task,
     UpdateRegister,
     Wait,
     Write,
 )
-from aiefold.model.transfers import Transfer, replay
 from aiefold.runtime.compiled.container import LAUNCH_ARGUMENTS
 from aiefold.runtime.compiled.pdi import PdiConfiguration
 from aiefold.runtime.compiled.switches import Switches
@@ -103,7 +104,7 @@ class _Array:
 
     @classmethod
     def of(cls, configuration: PdiConfiguration) -> Self:
-        pushes = [step for step in replay(configuration.writes) if isinstance(step, Transfer) and step.token]
+        pushes = [step for step in replay(configuration.writes) if isinstance(step, Task) and step.token]
         tokens = Counter(push.channel for push in pushes if isinstance(push.channel, Channel))
         return cls(Switches(configuration.writes), tokens, configuration.doubt)
 
@@ -133,7 +134,7 @@ def _in_channels(launch: Launch) -> Iterator[Diagnostic]:
                 array = configured(pdi_id).copy()
             case Write() | BlockWrite():
                 array.switches.write(step)
-            case Transfer(origin, Channel() as channel):
+            case Task(origin, Channel() as channel):
                 array.tokens[channel] += step.token
                 array.ports.add(Port.of(channel))
                 yield from (Diagnostic(fault, locate(origin)) for fault in _in_transfer(step, channel))
@@ -162,7 +163,7 @@ def _in_channels(launch: Launch) -> Iterator[Diagnostic]:
         warnings.warn(str(warning), AiefoldWarning, stacklevel=2)
 
 
-def _in_transfer(transfer: Transfer, channel: Channel) -> Iterator[str]:
+def _in_transfer(transfer: Task, channel: Channel) -> Iterator[str]:
     if not transfer.chain:
         yield f"this pushes a descriptor onto {channel} that is not marked valid"
     for each in transfer.chain:

@@ -18,7 +18,7 @@ import numpy as np
 from aiefold.api.checking import machines_of
 from aiefold.errors import Position
 from aiefold.lower.stream.container import read_stream
-from aiefold.model.transfers import replay_with_ids
+from aiefold.model.replay import replay_with_ids
 from aiefold.runtime.kernels import choose_models
 from aiefold.runtime.kernels.matmul_builds import MatmulBuild
 from aiefold.sim.host import simulate

@@ -70,15 +70,17 @@ class Reading:
                 code, link.origin, f"this transfer cannot be {'made' if link.is_fault else 'followed'}: {link.why}"
             )
             return None
-        memory, framing = link.memory, link.framing
+        memory, locks_and_packet = link.memory, link.locks_and_packet
         if memory.kind == "unknown" or memory.shifted_by is not None:
             why = memory.which if memory.kind == "unknown" else "its offset is only known at run time"
             self.fault(Fault.UNDECIDED, link.origin, f"this transfer cannot be followed: {why}")
             return None
-        if framing.acquire is None and framing.release is None:
+        if locks_and_packet.acquire is None and locks_and_packet.release is None:
             return link
-        acquire, release = (use and self._keyed(use, tile, link.origin) for use in (framing.acquire, framing.release))
-        return link._replace(framing=framing._replace(acquire=acquire, release=release))
+        acquire, release = (
+            use and self._keyed(use, tile, link.origin) for use in (locks_and_packet.acquire, locks_and_packet.release)
+        )
+        return link._replace(locks_and_packet=locks_and_packet._replace(acquire=acquire, release=release))
 
     def _keyed(self, use: LockUse, tile: Place, origin: Origin) -> LockUse:
         if not isinstance(use.lock, int):

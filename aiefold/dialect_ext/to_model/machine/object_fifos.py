@@ -195,7 +195,7 @@ class ObjectFifos:
             self._reading.check_fields(first, end.tile, f"{fifo.name} at tile {end.tile}")
             part = "an object" if len(pool.segments) == 1 else "a segment, which is what its dimensions apply to"
             self._reading.check_bounds(first, None, Extent(part, elements.start * bits, len(elements) * bits))
-            one_object.append(first._replace(framing=LocksAndPacket(None, *uses)) if free else first)
+            one_object.append(first._replace(locks_and_packet=LocksAndPacket(None, *uses)) if free else first)
         copies = 1 if at else pool.repeat
         ring = tuple(each._replace(memory=memory) for memory in pool.objects for each in one_object * copies)
         rounds = fifo.number("iter_count") if self._reading.kind_of(end.tile) is TileKind.MEM else None

@@ -117,7 +117,9 @@ def _read_dmas(reading: Reading, holder: ir.Operation) -> None:
         chain = tuple(found for link in links if (found := reading.resolved(link, tile)))
         for descriptor in chain:
             check_in_tile(reading, descriptor, port)
-        sizes = {each.shape.length * each.shape.element_bits // 8 * bool(each.framing.release) for each in chain}
+        sizes = {
+            each.shape.length * each.shape.element_bits // 8 * bool(each.locks_and_packet.release) for each in chain
+        }
         runs, pad_value = (integer(attributes.get(key)) or 0 for key in ("repeat_count", "pad_value"))
         name = f"{str(port).partition(') ')[2]} of {tile_name(reading.device, holder.operands[0])}"
         object_bytes = (sizes.pop() or None) if len(sizes) == 1 else None

@@ -1,6 +1,7 @@
 """Reads the runtime sequence for the engine, and finds what is wrong with each of its transfers alone."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 from mlir import ir
 
@@ -18,8 +19,8 @@ from aiefold.model.bd_ids import assign_ids
 from aiefold.model.bd_splitting import split_oversized
 from aiefold.model.findings import Fault, undecided
 from aiefold.model.machine import Argument, Extent, Port
-from aiefold.model.sequence import AnyChannel, Channel, Configure, Event, Push, RuntimeSequence, Wait
-from aiefold.model.transfers import Transfer, replay_with_ids
+from aiefold.model.replay import replay_with_ids
+from aiefold.model.sequence import AnyChannel, Channel, Configure, Event, Push, RuntimeSequence, Task, on_channels
 
 
 def read_steps(
@@ -41,7 +42,7 @@ def read_steps(
         return
     # As mlir-aie gives them, which may be the id of a memcpy that still runs.
     steps = replay_with_ids(sequence, {} if unlimited else assign_ids(sequence, spare_memcpys=False))
-    machine.steps = [_resolved(reading, step) if isinstance(step, Transfer) else step for step in steps]
+    machine.steps = [_resolved(reading, step) if isinstance(step, Task) else step for step in steps]
 
 
 def _read_arguments(reading: Reading, op: ir.Operation, bindings: Mapping[str, int]) -> None:
@@ -81,14 +82,7 @@ def _on_channels(reading: Reading, sequence: RuntimeSequence, shims: Mapping[str
             )
         return known.setdefault(channel, channel)
 
-    events = []
-    for event in sequence.events:
-        if isinstance(event, Configure):
-            event.task.channel = placed(event.task.channel, event.origin)
-        elif isinstance(event, Push | Wait):
-            event = event._replace(channel=placed(event.channel, event.origin))
-        events.append(event)
-    return events
+    return list(on_channels(sequence.events, placed))
 
 
 def _check(reading: Reading, event: Event) -> None:
@@ -110,7 +104,7 @@ def _check(reading: Reading, event: Event) -> None:
             reading.fault(Fault.FIELD_RANGE, event.origin, message)
 
 
-def _resolved(reading: Reading, transfer: Transfer) -> Transfer:
+def _resolved(reading: Reading, transfer: Task) -> Task:
     assert isinstance(transfer.channel, Channel)
     machine, port = reading.machine, Port.of(transfer.channel)
     chain = [found for link in transfer.chain if (found := reading.resolved(link, port.tile))]
@@ -121,7 +115,7 @@ def _resolved(reading: Reading, transfer: Transfer) -> Transfer:
     for descriptor in () if is_trace else chain:
         runs = None if transfer.loops_to is not None else transfer.runs
         reading.check_bounds(descriptor, runs, _whole_memory(reading, descriptor))
-    return transfer._replace(chain=chain)
+    return replace(transfer, chain=chain)
 
 
 def _whole_memory(reading: Reading, descriptor: Bd) -> Extent | None:

@@ -1,17 +1,15 @@
-"""Replays a sequence's events to find what each push moves: the descriptors as they are at that moment."""
+"""Replays a sequence's events to find the task that each push starts: its BDs as they are at that moment."""
 
 from collections.abc import Container, Hashable, Iterator, Sequence
 from functools import cached_property
-from math import lcm
 from typing import NamedTuple
 
-from aiefold.access import Device, Dim, Pattern, TileKind
+from aiefold.access import Device, TileKind
 from aiefold.access.registers import CONTROLLER_MASK, REGISTERS, WORD_BYTES, WORD_MASK, FieldError, split_address
 from aiefold.model import bd_registers
-from aiefold.model.bd import PLAIN, Bd, Memory, Origin, Unreadable, runs_of
+from aiefold.model.bd import Bd, Memory, Origin, Unreadable
 from aiefold.model.bd_ids import assign_ids
 from aiefold.model.sequence import (
-    AnyChannel,
     BlockWrite,
     Channel,
     Configure,
@@ -27,112 +25,6 @@ from aiefold.model.sequence import (
     Wait,
     Write,
 )
-
-#: The most runs of a chain that are listed one by one. A queue entry holds 256.
-MAX_LISTED_RUNS = 4096
-_ONE = Pattern()
-_ENDLESS_BYTES = 2**48
-
-
-class Piece(NamedTuple):
-    """Part of what a channel moves."""
-
-    #: What the addresses count from, or what stands in for addresses that are not known.
-    source: Memory | Unreadable
-    offset_bits: int
-    #: In bits, in normal form.
-    pattern: Pattern
-    origin: Origin
-
-
-def in_elements(piece: Piece, element_bits: int) -> Pattern:
-    """For a piece that is made of whole elements."""
-    *outer, (run_bits, _) = piece.pattern.dims
-    dims = (*(Dim(size, stride // element_bits) for size, stride in outer), Dim(run_bits // element_bits, 1))
-    return Pattern(dims, (piece.offset_bits + piece.pattern.offset) // element_bits).normalized()
-
-
-class Transfer(NamedTuple):
-    origin: Origin
-    channel: AnyChannel
-    #: Each with `first_iteration` as the push finds it.
-    chain: Sequence[Bd | Unreadable]
-    loops_to: int | None
-    runs: int
-    token: bool
-    #: The id of each descriptor, if the replay was asked for them.
-    ids: Sequence[int] = ()
-
-    @property
-    def pieces(self) -> list[Piece]:
-        chain = self.chain
-        if self.loops_to is not None:
-            return [*_pieces(chain[: self.loops_to], 1), *_endless(chain[self.loops_to :])]
-        return _pieces(chain, self.runs)
-
-    @property
-    def length_bytes(self) -> int:
-        """A descriptor that cannot be read counts for one."""
-        lengths = (each.shape.length * each.shape.element_bits if isinstance(each, Bd) else 8 for each in self.chain)
-        return self.runs * sum(lengths) // 8 if self.loops_to is None else _ENDLESS_BYTES
-
-    @property
-    def framing(self) -> Hashable:
-        """What marks the runs, with what lies between the marks; None where nothing does."""
-        readable = [each for each in self.chain if isinstance(each, Bd)]
-        if all(each.framing == PLAIN for each in readable):
-            return None
-        return self.runs, tuple((each.framing, each.shape.length * each.shape.element_bits) for each in readable)
-
-
-def _pieces(chain: Sequence[Bd | Unreadable], runs: int) -> list[Piece]:
-    if len(chain) == 1:
-        return _pieces_of(chain[0], 0, runs)
-    if runs > MAX_LISTED_RUNS:
-        return _too_many(chain, runs)
-    return [piece for run in range(runs if chain else 0) for each in chain for piece in _pieces_of(each, run, 1)]
-
-
-def _pieces_of(descriptor: Bd | Unreadable, skipped: int, runs: int) -> list[Piece]:
-    if isinstance(descriptor, Unreadable):
-        return [Piece(descriptor._replace(facts=(descriptor.facts, runs)), 0, _ONE, descriptor.origin)]
-    origin, memory, offset_bits, shape = descriptor[:4]
-    first = (descriptor.first_iteration + skipped) % shape.iteration.size
-    if shape.padding:
-        return _pieces_of(Unreadable(origin, "it is padded", (*_padded(descriptor), first)), 0, runs)
-    if runs > MAX_LISTED_RUNS and len(runs_of(shape, 0, 1)) > 1:
-        return _too_many([descriptor], runs)
-    return [Piece(memory, offset_bits, pattern, origin) for pattern in runs_of(shape, first, runs)]
-
-
-def _padded(descriptor: Bd) -> tuple[Hashable, ...]:
-    """A padded descriptor's facts in bits, so that MLIR and registers give the same."""
-    shape, bits = descriptor.shape, descriptor.shape.element_bits
-    pads = reversed(shape.padding)
-    loops = []
-    for axis, (size, stride) in enumerate(reversed(shape.dims)):
-        before, after = next(pads, (0, 0))
-        scale = 1 if axis else bits
-        if axis == 0 or size > 1 or before or after:
-            step = stride if axis == 0 else stride * bits * (size > 1)
-            loops.append((size * scale, step, before * scale, after * scale))
-    iteration = (shape.iteration.size, shape.iteration.stride * bits)
-    return descriptor.memory, descriptor.offset_bits, shape.length * bits, iteration, tuple(loops)
-
-
-def _too_many(chain: Sequence[Bd | Unreadable], runs: int | None) -> list[Piece]:
-    facts = tuple(each[1:] for each in chain)
-    return _pieces_of(Unreadable(chain[0].origin, f"it has over {MAX_LISTED_RUNS} runs", facts), 0, runs or 0)
-
-
-def _endless(cycle: Sequence[Bd | Unreadable]) -> list[Piece]:
-    """Two periods, and then a mark that equals another only if that follows a period of the same length."""
-    period = lcm(*(each.shape.iteration.size for each in cycle if isinstance(each, Bd)))
-    if period > MAX_LISTED_RUNS:
-        return _too_many(cycle, None)
-    pieces = _pieces(cycle, period)
-    bits = sum(piece.pattern.length for piece in pieces)
-    return [*pieces, *pieces, *_pieces_of(Unreadable(cycle[0].origin, "its chain never ends", bits), 0, 1)]
 
 
 class _Words:
@@ -156,10 +48,15 @@ class BdWrite(NamedTuple):
     tile: tuple[int, int]
     bd_id: int
     #: None for a write of words.
-    descriptor: Bd | Unreadable | None
+    bd: Bd | Unreadable | None
+
+    def displaces(self, pushed: Bd | Unreadable) -> bool:
+        """Whether it has put another transfer in the place of a BD that is pushed afterwards."""
+        now = self.bd
+        return now is not None and now.origin != pushed.origin and now.addresses != pushed.addresses
 
 
-Step = Transfer | BdWrite | Event
+Step = Task | BdWrite | Event
 #: A BD: the column and row of its tile, and its id.
 Slot = tuple[int, int, int]
 
@@ -177,11 +74,11 @@ def is_effect(step: Step, device: Device) -> bool:
     """Whether it is no part of making a transfer or of waiting for one."""
     if isinstance(step, Write):
         return names_controller(step, device) is None
-    return not isinstance(step, Transfer | BdWrite | Wait)
+    return not isinstance(step, Task | BdWrite | Wait)
 
 
 def replay(sequence: RuntimeSequence) -> list[Step]:
-    """The transfers, among the events that are no part of setting one up."""
+    """The tasks that are started, among the events that are no part of setting one up."""
     return list(_Replay(sequence, None).run())
 
 
@@ -238,7 +135,7 @@ class _Replay:
     def _as_effect(self, slot: Slot, origin: Origin) -> Opaque:
         held = self._contents(slot, origin)
         text = f"a write to BD {slot[2]} of tile {slot[:2]}"
-        return Opaque(origin, slot, held and held[1:], text, is_passed_over=True)
+        return Opaque(origin, slot, held and held.contents, text, is_passed_over=True)
 
     def _run(self, events: Sequence[Event]) -> Iterator[Step]:
         for event in events:
@@ -268,23 +165,23 @@ class _Replay:
                 case _:
                     yield event
 
-    def _push(self, push: Push) -> Transfer:
-        origin, channel, first, runs, token, _ = push
+    def _push(self, push: Push) -> Task:
+        origin, channel, first, runs = push.origin, push.channel, push.first, push.runs
         if isinstance(first, Task):
             last = first.chain[-1] if first.chain else None
             following = last.next_bd_id if isinstance(last, Bd) else None
             goes_on = following is not None and first.loops_to is None
             if goes_on and first not in self._ids:
                 unknown = Unreadable(origin, "its chain goes on in a descriptor that is not its own", following)
-                return Transfer(origin, channel, (*first.chain, unknown), None, runs, token)
+                return push.starting((*first.chain, unknown), None)
             if first not in self._taken_over and not goes_on:
                 ids = (self._given_ids or {}).get(first, ())
-                return Transfer(origin, channel, self._advance(first, runs), first.loops_to, runs, token, ids)
+                return push.starting(self._advance(first, runs), first.loops_to, ids)
             first = self._ids[first][0]
         assert isinstance(channel, Channel)
         chain, loops_to = self._chain(channel, first, runs, origin)
         ids = [each.bd_id or 0 for each in chain if isinstance(each, Bd) and self._given_ids is not None]
-        return Transfer(origin, channel, chain, loops_to, runs, token, tuple(ids))
+        return push.starting(chain, loops_to, ids)
 
     def _advance(self, task: Task, runs: int) -> Sequence[Bd | Unreadable]:
         """The iteration counter lives in the descriptor, so a second start goes on where the first ended."""
@@ -326,7 +223,7 @@ class _Replay:
             memory, offset_bits = state.memory, (state.offset_bytes & -WORD_BYTES) * 8
         if state.shifted_by is not None:
             memory = memory._replace(shifted_by=state.shifted_by)
-        return Bd(state.origin, memory, offset_bits, *descriptor[3:6], bd_id, descriptor.next_bd_id)
+        return descriptor._replace(memory=memory, offset_bits=offset_bits, bd_id=bd_id)
 
     def _state(self, column: int, row: int, bd_id: int) -> _Words:
         slot = (column, row, bd_id)
@@ -351,7 +248,7 @@ class _Replay:
         try:
             words = bd_registers.encode(descriptor, self._sequence.device, kind, next_id(task, self._ids[task], index))
         except FieldError:
-            state.memory = Memory("address", descriptor[1:])  # Stays unknown, and equals only its like.
+            state.memory = Memory("address", descriptor.contents)  # Stays unknown, and equals only its like.
             return state
         state.words, state.known, state.origin = words, [WORD_MASK] * layout.words, descriptor.origin
         state.memory, state.offset_bytes = descriptor.memory, descriptor.offset_bits // 8
