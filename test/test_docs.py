@@ -39,7 +39,9 @@ def test_examples(page, tmp_path, monkeypatch):
     (tmp_path / "examples").symlink_to(corpus.ROOT / "examples")
     monkeypatch.chdir(tmp_path)
     for language, text in examples_of(page):
-        if language == "python":
+        if saved_as := re.match(r"# (\w+\.py)\n", text):
+            (tmp_path / saved_as[1]).write_text(text)
+        elif language == "python":
             exec(text, {"__name__": "__main__", "KERNELS": {}})
         else:
             check_console(text)

@@ -4,7 +4,7 @@ import dataclasses
 import inspect
 import shlex
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import ClassVar, Self, get_type_hints
 
 from mlir import ir, passmanager, rewrite
@@ -18,15 +18,17 @@ from aiefold.passes.proof import each_op_proved
 RewritePattern = Callable[[ir.Operation, rewrite.PatternRewriter], bool]
 #: The same, for an op of a device whose limits are known.
 DevicePattern = Callable[[ir.Operation, rewrite.PatternRewriter, DeviceView], bool]
+#: The same, for an op anywhere in a design.
+DesignPattern = Callable[[ir.Operation, rewrite.PatternRewriter, Design], bool]
 
 
 class Schedule:
     """One MLIR pass manager, which takes MLIR's passes by name and ours as functions."""
 
-    def __init__(self, design: Design, anchor: str, patterns: Iterable[tuple[str, RewritePattern]]) -> None:
+    def __init__(self, design: Design, anchor: str, plugin_patterns: "Pass | None" = None) -> None:
         self.design = design
-        #: The patterns that other packages add to `--canonicalize`.
-        self.plugin_patterns = list(patterns)
+        #: Applies the patterns that plugins add to `--canonicalize`.
+        self.plugin_patterns = plugin_patterns
         self._manager = passmanager.PassManager(anchor, design.context)
         self._raised: list[BaseException] = []
 
@@ -42,9 +44,13 @@ class Schedule:
 
         self._manager.add(run, name=name)
 
-    def add_greedy_patterns(self, patterns: Iterable[tuple[str, RewritePattern]], name: str) -> None:
-        """Applies the patterns until none matches."""
-        self.add_function(lambda op: rewrite.apply_patterns_and_fold_greedily(op, self._freeze(patterns)), name)
+    def apply_greedily(self, op: ir.Operation, patterns: Iterable[tuple[str, RewritePattern]]) -> None:
+        """For a running pass. Applies the patterns until none matches, or until MLIR's driver gives up."""
+        frozen = self._freeze(patterns)
+        with suppress(RuntimeError):
+            rewrite.apply_patterns_and_fold_greedily(op, frozen)
+        if self._raised:
+            raise self._raised[0]
 
     def add_device_patterns(self, patterns: Mapping[str, DevicePattern], name: str) -> None:
         """Applies to each op, once, a pattern that takes it all the way, and proves the result."""
@@ -97,6 +103,8 @@ class Pass:
     """A pass is a frozen dataclass. Its fields are its options, and its docstring is its help."""
 
     name: ClassVar[str]
+    #: Whether the run fails unless the design after this pass is proved able to replace the design before it.
+    proved: ClassVar[bool] = False
 
     @classmethod
     def summary(cls) -> str:

@@ -31,7 +31,7 @@ class Canonicalize(Pass):
         upstream = f"canonicalize{{{self.options}}}"
         schedule.add_mlir_pass(upstream)
         if schedule.plugin_patterns:
-            schedule.add_greedy_patterns(schedule.plugin_patterns, "plugin-patterns")
+            schedule.plugin_patterns.add_to(schedule)
         schedule.add_device_patterns(_PATTERNS, self.name)
         # Again, for the constants that our patterns left without a use.
         schedule.add_mlir_pass(upstream)

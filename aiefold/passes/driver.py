@@ -15,7 +15,7 @@ from aiefold.dialect_ext.syntax.releases import TARGETS
 from aiefold.dialect_ext.syntax.stand_ins import DEVICE
 from aiefold.dialect_ext.views.device import children, is_device
 from aiefold.errors import UsageError
-from aiefold.passes import aie_opt, registry, verifier
+from aiefold.passes import aie_opt, plugins, registry, verifier
 from aiefold.passes.base import Pass, Schedule, unknown_devices_reported
 from aiefold.passes.pipeline import LOAD_PLUGIN, Step
 
@@ -100,12 +100,15 @@ class Pipeline:
             for name in step.nesting or ():
                 anchors = [child for op in anchors for child in children(op) if _answers_to(child, name)]
         is_ours = self._registry.runs_only_our_code(step.name)
+        is_proved = step in self._ours and self._ours[step].proved
+        patterns = plugins.PluginPatterns(self._registry.patterns) if self._registry.patterns else None
         with (
+            plugins.proved(design, f"the pass '{step.name}'") if is_proved else nullcontext(),
             unknown_devices_reported(design, anchors if self._registry.is_built_in(step.name) else (), step.name),
             nullcontext() if is_ours else verifier.checking_aie_ops(design, step.name),
         ):
             for op in anchors:
-                schedule = Schedule(design, op.name, self._registry.patterns)
+                schedule = Schedule(design, op.name, patterns)
                 if step in self._ours:
                     self._ours[step].add_to(schedule)
                 else:

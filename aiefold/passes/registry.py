@@ -1,14 +1,20 @@
 """The passes that a pipeline can name, ours and those of plugins."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
+from typing import Any
 
+from mlir import ir, rewrite
+
+from aiefold.dialect_ext.design import Design
 from aiefold.dialect_ext.syntax.stand_ins import DEVICE
 from aiefold.dialect_ext.syntax.table import BY_SPELLING
+from aiefold.dialect_ext.views import dma_bd, fifo, memcpy
+from aiefold.dialect_ext.views.device import devices_at
 from aiefold.errors import AiefoldError, Position
-from aiefold.passes.base import Pass, RewritePattern
+from aiefold.passes.base import Pass
 from aiefold.passes.bind import Bind
 from aiefold.passes.canonicalize import Canonicalize
 from aiefold.passes.coalesce import Coalesce
@@ -16,10 +22,13 @@ from aiefold.passes.fold import Fold
 from aiefold.passes.legalize import Legalize
 from aiefold.passes.optimize import Optimize
 from aiefold.passes.pack_weights import PackWeights
+from aiefold.passes.plugins import PluginPattern
 from aiefold.python_files import errors_located_in, run_python_file
 
 ENTRY_POINT_GROUP = "aiefold.plugins"
 _OURS = (Canonicalize, Fold, Bind, Legalize, Coalesce, Optimize, PackWeights)
+_View = type[memcpy.MemcpyView | dma_bd.BdView | fifo.FifoView]
+_VIEWED: dict[object, str] = {memcpy.MemcpyView: memcpy.NAME, dma_bd.BdView: dma_bd.NAME, fifo.FifoView: fifo.NAME}
 
 
 class Registry:
@@ -27,7 +36,7 @@ class Registry:
 
     def __init__(self) -> None:
         self.passes: dict[str, type[Pass]] = {pass_.name: pass_ for pass_ in _OURS}
-        self.patterns: list[tuple[str, RewritePattern]] = []
+        self.patterns: list[PluginPattern] = []
         self.has_plugins = False
 
     def add_pass(self, pass_: type[Pass]) -> None:
@@ -37,12 +46,25 @@ class Registry:
             raise ValueError(f"there is already a pass named '{pass_.name}'")
         self.passes[pass_.name] = pass_
 
-    def add_pattern(self, op_name: str, pattern: RewritePattern) -> None:
-        """Adds a pattern to `--canonicalize`."""
-        rows = BY_SPELLING.get(op_name) if op_name.startswith("aie") else None
-        if rows and (held := "builtin.module" if op_name == DEVICE else rows[0].held_as) != op_name:
-            raise ValueError(f"the pattern would never match, since '{op_name}' is held as '{held}'")
-        self.patterns.append((op_name, pattern))
+    def add_pattern(
+        self, op_name: str | _View, pattern: Callable[[Any, rewrite.PatternRewriter], bool], *, proved: bool = False
+    ) -> None:
+        """Adds a pattern to `--canonicalize`. With a view's class for the name, it gets views in place of ops."""
+
+        def apply(op: ir.Operation, rewriter: rewrite.PatternRewriter, design: Design) -> bool:
+            if isinstance(op_name, str):
+                return pattern(op, rewriter)
+            # A new view of the device each time, since the last rewrite may have erased what it remembers.
+            views = [op_name.of(op, device) for device, _ in devices_at(op, design.releases)]
+            return any(pattern(view, rewriter) for view in views if view is not None)
+
+        root = op_name if isinstance(op_name, str) else _VIEWED.get(op_name)
+        if root is None or not callable(pattern):
+            raise TypeError("add_pattern takes an op's name, MemcpyView, BdView or FifoView, and then a function")
+        rows = BY_SPELLING.get(root) if root.startswith("aie") else None
+        if rows and (held := "builtin.module" if root == DEVICE else rows[0].held_as) != root:
+            raise ValueError(f"the pattern would never match, since '{root}' is held as '{held}'")
+        self.patterns.append(PluginPattern(getattr(pattern, "__name__", root), root, apply, proved))
 
     def is_built_in(self, name: str) -> bool:
         return self.passes.get(name) in _OURS

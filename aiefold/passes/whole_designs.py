@@ -55,7 +55,7 @@ def _canonical(design: Design, compared: Sequence[EntryPoint], target: str | Non
                 its_copy.erase()
     if target:
         convert(copy, target)
-    schedule = Schedule(copy, copy.module.name, [])
+    schedule = Schedule(copy, copy.module.name)
     for _ in range(2):
         schedule.add_mlir_pass("cse")
         schedule.add_mlir_pass("canonicalize")

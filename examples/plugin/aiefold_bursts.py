@@ -4,9 +4,7 @@ from dataclasses import dataclass
 
 from mlir import ir, rewrite
 
-from aiefold.dialect_ext.design import Design
-from aiefold.passes.base import Pass
-from aiefold.passes.registry import Registry
+from aiefold.plugin import Design, Pass, Registry
 
 MEMCPY = "aiex.npu.dma_memcpy_nd"
 

@@ -42,3 +42,16 @@ def test_a_pattern_that_leaves_invalid_ir_fails_the_pass_that_runs_it(tmp_path):
     for name in ("canonicalize", "aiefold-optimize"):
         with pytest.raises(aiefold.AiefoldError, match=f"the pass '{name}' left invalid IR: .* refers to @in"):
             aiefold.run_pipeline(DESIGN, f"--load-pass-plugin={plugin} --{name}")
+
+
+def test_an_unbound_sequence_fails_the_proof_only_if_it_was_changed(tmp_path):
+    (plugin := tmp_path / "plugin.py").write_text(
+        BURSTS.read_text().replace("    name =", "    proved = True\n    name =")
+    )
+    with pytest.raises(aiefold.AiefoldError, match=r"pass 'set-bursts' cannot be proved: .* --aiefold-bind=rows=VALUE"):
+        aiefold.run_pipeline(DESIGN, f"--load-pass-plugin={plugin} --set-bursts")
+    assert "burst_length" in aiefold.run_pipeline(
+        DESIGN, f"--load-pass-plugin={plugin} --aiefold-bind=rows=8 --set-bursts"
+    )
+    done = aiefold.run_pipeline(DESIGN, f"--load-pass-plugin={BURSTS} --set-bursts")
+    assert aiefold.run_pipeline(done, f"--load-pass-plugin={plugin} --set-bursts") == done

@@ -24,10 +24,14 @@ class Difference(NamedTuple):
     first: Side
     second: Side
 
-    def __str__(self) -> str:
+    def diagnostics(self, words: tuple[str, str] = ("here it has", "and here")) -> tuple[Diagnostic, Diagnostic]:
+        """`words` lead up to what each side has."""
         where = "" if self.byte is None else f" at byte {self.byte}"
-        error = Diagnostic(f"{self.subject} differs{where}: here it has {self.first.has}", self.first.position)
-        return f"{error}\n{Diagnostic(f'and here {self.second.has}', self.second.position, 'note')}"
+        error = Diagnostic(f"{self.subject} differs{where}: {words[0]} {self.first.has}", self.first.position)
+        return error, Diagnostic(f"{words[1]} {self.second.has}", self.second.position, "note")
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.diagnostics()))
 
 
 @dataclass
