@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from aiefold.model.bd import Origin
+from aiefold.model.op_kinds import OpKind
 
 
 @cache
@@ -51,6 +52,8 @@ class Block(NamedTuple):
 
 
 class Op(NamedTuple):
+    kind: OpKind
+    #: As the design spells it. Only messages use it.
     name: str
     origin: Origin
     operands: tuple[int, ...]

@@ -3,6 +3,8 @@
 import operator
 from collections.abc import Callable
 
+from aiefold.model.op_kinds import IntegerOp
+
 INDEX_BITS = 64
 
 
@@ -29,47 +31,44 @@ def _shift_left(a: int, b: int) -> int:
     return a << b
 
 
-_ON_SIGNED: dict[str, Callable[..., int]] = {
-    "addi": operator.add,
-    "subi": operator.sub,
-    "muli": operator.mul,
-    "divsi": _divide,
-    "remsi": lambda a, b: a - b * _divide(a, b),
-    "ceildivsi": _ceil_divide,
-    "floordivsi": operator.floordiv,
-    "andi": operator.and_,
-    "ori": operator.or_,
-    "xori": operator.xor,
-    "shli": _shift_left,
-    "shrsi": operator.rshift,
-    "minsi": min,
-    "maxsi": max,
-    "index_cast": _same,
-    "extsi": _same,
-    "trunci": _same,
+_ON_SIGNED: dict[IntegerOp, Callable[..., int]] = {
+    IntegerOp.ADDI: operator.add,
+    IntegerOp.SUBI: operator.sub,
+    IntegerOp.MULI: operator.mul,
+    IntegerOp.DIVSI: _divide,
+    IntegerOp.REMSI: lambda a, b: a - b * _divide(a, b),
+    IntegerOp.CEILDIVSI: _ceil_divide,
+    IntegerOp.FLOORDIVSI: operator.floordiv,
+    IntegerOp.ANDI: operator.and_,
+    IntegerOp.ORI: operator.or_,
+    IntegerOp.XORI: operator.xor,
+    IntegerOp.SHLI: _shift_left,
+    IntegerOp.SHRSI: operator.rshift,
+    IntegerOp.MINSI: min,
+    IntegerOp.MAXSI: max,
+    IntegerOp.INDEX_CAST: _same,
+    IntegerOp.EXTSI: _same,
+    IntegerOp.TRUNCI: _same,
 }
-_ON_UNSIGNED: dict[str, Callable[..., int]] = {
-    "divui": operator.floordiv,
-    "remui": operator.mod,
-    "ceildivui": _ceil_divide,
-    "shrui": operator.rshift,
-    "minui": min,
-    "maxui": max,
-    "index_castui": _same,
-    "extui": _same,
+_ON_UNSIGNED: dict[IntegerOp, Callable[..., int]] = {
+    IntegerOp.DIVUI: operator.floordiv,
+    IntegerOp.REMUI: operator.mod,
+    IntegerOp.CEILDIVUI: _ceil_divide,
+    IntegerOp.SHRUI: operator.rshift,
+    IntegerOp.MINUI: min,
+    IntegerOp.MAXUI: max,
+    IntegerOp.INDEX_CASTUI: _same,
+    IntegerOp.EXTUI: _same,
 }
 _ORDERS = (operator.lt, operator.le, operator.gt, operator.ge)
-#: By `arith.cmpi`'s number: eq, ne, the signed orders, and the unsigned ones.
+#: By CMPI's predicate: eq, ne, the signed orders, and the unsigned ones.
 _PREDICATES = (operator.eq, operator.ne, *_ORDERS, *_ORDERS)
 _FIRST_UNSIGNED = 6
 
-OPS = frozenset(f"arith.{name}" for name in (*_ON_SIGNED, *_ON_UNSIGNED, "cmpi"))
 
-
-def operation(name: str, width: int, result_width: int, predicate: int = 0) -> Callable[..., int]:
+def operation(kind: IntegerOp, width: int, result_width: int, predicate: int = 0) -> Callable[..., int]:
     """It raises ZeroDivisionError or ValueError where its result is not defined."""
-    name = name.removeprefix("arith.")
-    function = _PREDICATES[predicate] if name == "cmpi" else _ON_SIGNED.get(name) or _ON_UNSIGNED[name]
-    if name in _ON_UNSIGNED or predicate >= _FIRST_UNSIGNED:
+    function = _PREDICATES[predicate] if kind is IntegerOp.CMPI else _ON_SIGNED.get(kind) or _ON_UNSIGNED[kind]
+    if kind in _ON_UNSIGNED or predicate >= _FIRST_UNSIGNED:
         return lambda *operands: signed(function(*(operand % (1 << width) for operand in operands)), result_width)
     return lambda *operands: signed(function(*operands), result_width)

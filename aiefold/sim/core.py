@@ -11,9 +11,11 @@ from aiefold.model.bd import Origin
 from aiefold.model.core_code import Op, ValueType
 from aiefold.model.findings import Fault, Finding, StopError, undecided
 from aiefold.model.machine import Core, Port
+from aiefold.model.op_kinds import FloatOp, IntegerOp, Kind, MemoryOp, VectorOp
 from aiefold.sim.core_compiler import CannotRunError, compile_core, op_at
-from aiefold.sim.core_ops import as_bytes, from_bytes, held
+from aiefold.sim.core_ops import as_bytes, as_core_value, from_bytes
 from aiefold.sim.core_slice import Slicer
+from aiefold.sim.dma_channel import DmaChannel
 from aiefold.sim.semaphores import CoreFifoWindow, LockRangeError, Semaphore, Steps
 from aiefold.sim.streams import Sender
 
@@ -42,7 +44,7 @@ class CoreProcess(Sender):
 
     def start(self, holds_data: Callable[[Op], bool]) -> None:
         for op in self.slicer.ops:
-            if op.name == "aie.use_lock":
+            if op.kind is Kind.USE_LOCK:
                 for lock in (self.value(each) for each in self.slicer.sources(op.operands[0]) if "key" in each.facts):
                     lock.add_producer(self) if op.facts["action"] == "Release" else lock.consumers.add(self)
         selection = None if self._array.has_data else self.slicer.control(holds_data, with_accesses=bool(self.touch))
@@ -53,9 +55,9 @@ class CoreProcess(Sender):
 
     def value(self, op: Op) -> Any:
         type_ = self._type_of(op)
-        if op.name == "aie.lock":
+        if op.kind is Kind.LOCK:
             return self._array.lock(op.facts["key"])
-        if op.name == "aie.buffer":
+        if op.kind is Kind.BUFFER:
             return self._array.view(op.facts["memory"], op.facts["offset"], type_)
         value = op.facts["value"]
         return from_bytes(value, type_) if isinstance(value, bytes) else value
@@ -68,7 +70,7 @@ class CoreProcess(Sender):
             objects = [array.view(memory, 0, op.facts["type"]) for memory in port.objects]
             self._ends[key] = CoreFifoWindow(port, takes, gives, objects)
         end = self._ends[key]
-        if op.name.endswith("release") and end.gives is not None:
+        if op.kind is Kind.FIFO_RELEASE and end.gives is not None:
             end.gives.add_producer(self)
         return end
 
@@ -79,16 +81,16 @@ class CoreProcess(Sender):
         def call(*arguments: Any) -> Any:
             try:
                 returned = model(*arguments)
-                return results and list(map(held, returned if len(results) > 1 else [returned], results))
+                return results and list(map(as_core_value, returned if len(results) > 1 else [returned], results))
             except Exception as error:
                 raise KernelError(name) from error
 
         return call
 
     def transfer(self, op: Op) -> Callable[..., Steps]:
-        tile, puts = self._core.tile, ".put_" in op.name
+        tile, puts = self._core.tile, op.kind in (Kind.PUT_STREAM, Kind.PUT_CASCADE)
         type_ = self._core.code.types[op.operands[-1]] if puts else self._type_of(op)
-        if op.name.endswith("cascade"):
+        if op.kind in (Kind.PUT_CASCADE, Kind.GET_CASCADE):
             room, data, entries = self._array.cascade(self._array.machine.cascades.get(tile) if puts else tile)
             (data if puts else room).add_producer(self)
             return partial(self._put_cascade if puts else self._get_cascade, room, data, entries, type_, op.origin)
@@ -143,8 +145,8 @@ def finding_of(error: Exception, array: "TileArray") -> Finding | None:
     for frame, line in traceback.walk_tb(error.__traceback__):
         if found := op_at(frame, line):
             op, origin = found, found.origin
-        elif frame.f_code.co_name == "_runs":
-            op, origin = None, frame.f_locals["self"].origin
+        elif isinstance(channel := frame.f_locals.get("self"), DmaChannel):
+            op, origin = None, channel.origin
     position = array.locate(origin)
     if isinstance(error, LockRangeError):
         return Finding(Fault.LOCK_RANGE, str(error), position)
@@ -158,8 +160,10 @@ def finding_of(error: Exception, array: "TileArray") -> Finding | None:
         raise AiefoldError(message, position) from cause
     if isinstance(error, CannotRunError):
         return undecided(str(error), position)
-    if isinstance(error, ZeroDivisionError) or (isinstance(error, ValueError) and op.name.startswith(("arith", "scf"))):
+    is_arithmetic = op.kind is Kind.FOR or isinstance(op.kind, IntegerOp | FloatOp)
+    is_indexed = op.kind is Kind.FIFO_OBJECT or isinstance(op.kind, MemoryOp | VectorOp)
+    if isinstance(error, ZeroDivisionError) or (isinstance(error, ValueError) and is_arithmetic):
         return Finding(Fault.MALFORMED, f"this {op.name} has no defined result: {error}", position)
-    if isinstance(error, IndexError | ValueError | TypeError) and op.name.startswith(("memref", "vector", "aie.obj")):
+    if isinstance(error, IndexError | ValueError | TypeError) and is_indexed:
         return Finding(Fault.OUT_OF_BOUNDS, f"this {op.name} is out of bounds: {error}", position)
     return None

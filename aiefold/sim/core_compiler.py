@@ -10,6 +10,7 @@ from types import CodeType, FrameType
 from typing import Any, Protocol
 
 from aiefold.model.core_code import Block, Code, Op
+from aiefold.model.op_kinds import STRUCTURED, IntegerOp, Kind, MemoryOp, OpKind
 from aiefold.sim.core_ops import function_of
 from aiefold.sim.core_slice import Selection
 from aiefold.sim.dma_channel import FOREVER
@@ -17,7 +18,7 @@ from aiefold.sim.semaphores import CoreFifoWindow, Steps
 from aiefold.sim.streams import Sender
 
 _OPS_BY_LINE = "ops_by_line"
-_INLINE = {"arith.addi": "+", "arith.subi": "-", "arith.muli": "*"}
+_INLINE: dict[OpKind, str] = {IntegerOp.ADDI: "+", IntegerOp.SUBI: "-", IntegerOp.MULI: "*"}
 
 
 class CannotRunError(Exception):
@@ -25,7 +26,7 @@ class CannotRunError(Exception):
 
 
 class CoreEnvironment(Protocol):
-    """What a core finds around it."""
+    """What a core's program uses from the array."""
 
     process: Sender
     loop_range: Callable[[int, int, int], Any]
@@ -42,9 +43,9 @@ class CoreEnvironment(Protocol):
     def kernel(self, op: Op) -> Callable[..., Any]: ...
 
 
-def compile_core(code: Code, surroundings: CoreEnvironment, selection: Selection | None) -> Callable[[], Steps]:
+def compile_core(code: Code, environment: CoreEnvironment, selection: Selection | None) -> Callable[[], Steps]:
     """Raises SyntaxError for loops that nest deeper than Python's can."""
-    writer = _PythonWriter(code, surroundings, selection)
+    writer = _PythonWriter(code, environment, selection)
     with writer.indented(code.ops[-1], "def core():"):
         writer.ops(code.ops, ())
         writer.line(code.ops[-1], "process.waiting = None; yield False")
@@ -66,7 +67,7 @@ def _compiled(text: str) -> CodeType:
     return compile(text, "<core>", "exec")
 
 
-def _listed(values: Sequence[int]) -> str:
+def _variables(values: Sequence[int]) -> str:
     return "".join(f"v{value}, " for value in values)
 
 
@@ -79,16 +80,16 @@ def _refuse_indices(memref: Any, *indices: int) -> None:
 
 
 class _PythonWriter:
-    def __init__(self, code: Code, surroundings: CoreEnvironment, selection: Selection | None) -> None:
+    def __init__(self, code: Code, environment: CoreEnvironment, selection: Selection | None) -> None:
         self._types = code.types
-        self._around = surroundings
+        self._environment = environment
         self._selection = selection
         self._depth = 0
         self.text: list[str] = []
         self.lines: list[Op] = []
-        process = surroundings.process
-        self.names: dict[str, Any] = {"process": process, "block": process.block, "loop_range": surroundings.loop_range}
-        self.names["touch"] = surroundings.touch
+        process = environment.process
+        self.names: dict[str, Any] = {"process": process, "block": process.block, "loop_range": environment.loop_range}
+        self.names["touch"] = environment.touch
 
     def line(self, op: Op, text: str) -> None:
         self.text.append(" " * self._depth + text)
@@ -111,67 +112,67 @@ class _PythonWriter:
 
     def _assign(self, op: Op, targets: Sequence[int], sources: Sequence[int]) -> None:
         if pairs := [pair for pair in zip(targets, sources, strict=True) if self._needs(pair[0])]:
-            self.line(op, " = ".join(map(_listed, zip(*pairs, strict=True))))
+            self.line(op, " = ".join(map(_variables, zip(*pairs, strict=True))))
 
     def ops(self, ops: Sequence[Op], yields_to: Sequence[int]) -> None:
         for op in ops:
             for memref, writes in self._selection.accesses.get(id(op), {}).items() if self._selection else ():
                 self.line(op, f"touch(v{memref}, {writes})")
-            if op.name in ("scf.yield", "func.return"):
+            if op.kind is Kind.YIELD:
                 self._assign(op, yields_to, op.operands)
-            elif op.name in ("cf.br", "cf.cond_br", "scf.condition"):
+            elif op.kind in (Kind.BRANCH, Kind.CONDITIONAL_BRANCH, Kind.CONDITION):
                 pass  # The op that holds the region writes its branches.
             elif self._selection is not None and id(op) in self._selection.from_data:
-                self._cannot(op, f"what the core does next depends on the data that this {op.name} gives")
+                self._stop_at(op, f"what the core does next depends on the data that this {op.name} gives")
             elif self._selection is None or id(op) in self._selection.ops:
                 self._op(op)
 
-    def _cannot(self, op: Op, reason: str) -> None:
+    def _stop_at(self, op: Op, reason: str) -> None:
         self.line(op, f"{self._name(_refuse)}({self._name(reason)})")
 
     def _op(self, op: Op) -> None:
-        operands, result = _listed(op.operands), f"v{op.results[0]} = " if op.results else ""
-        match op.name:
-            case "arith.constant" | "aie.buffer" | "aie.lock":
-                self.line(op, result + self._name(self._around.value(op)))
-            case "scf.for" | "scf.while" | "scf.if" | "scf.index_switch" | "region":
-                getattr(self, "_" + op.name.removeprefix("scf."))(op)
-            case "aie.use_lock":
+        operands, result = _variables(op.operands), f"v{op.results[0]} = " if op.results else ""
+        match op.kind:
+            case Kind.CONSTANT | Kind.BUFFER | Kind.LOCK:
+                self.line(op, result + self._name(self._environment.value(op)))
+            case kind if kind in STRUCTURED:
+                getattr(self, "_" + kind.name.lower())(op)
+            case Kind.USE_LOCK:
                 self._use_lock(op)
-            case "aie.objectfifo.acquire":
+            case Kind.FIFO_ACQUIRE:
                 self._acquire(op)
-            case "aie.objectfifo.release":
-                self.line(op, f"if {self._name(self._around.fifo(op).release)}({op.facts['size']:d}): yield True")
-            case "aie.objectfifo.subview.access":
+            case Kind.FIFO_RELEASE:
+                self.line(op, f"if {self._name(self._environment.fifo(op).release)}({op.facts['size']:d}): yield True")
+            case Kind.FIFO_OBJECT:
                 self.line(op, f"{result}v{op.operands[0]}[{op.facts['index']:d}]")
-            case "aie.put_stream" | "aie.get_stream" | "aie.put_cascade" | "aie.get_cascade":
+            case Kind.PUT_STREAM | Kind.GET_STREAM | Kind.PUT_CASCADE | Kind.GET_CASCADE:
                 given = "".join(f"v{each}, " if self._needs(each) else "None, " for each in op.operands)
-                self.line(op, f"{result}yield from {self._name(self._around.transfer(op))}({given})")
-            case "func.call":
-                targets = f"{_listed(op.results)} = " if op.results else ""
-                self.line(op, f"{targets}{self._name(self._around.kernel(op))}({operands})")
-            case "memref.load" | "memref.store" if self._is_addressable(op):
+                self.line(op, f"{result}yield from {self._name(self._environment.transfer(op))}({given})")
+            case Kind.CALL:
+                targets = f"{_variables(op.results)} = " if op.results else ""
+                self.line(op, f"{targets}{self._name(self._environment.kernel(op))}({operands})")
+            case MemoryOp.LOAD | MemoryOp.STORE if self._is_addressable(op):
                 self._access(op)
-            case name if name in _INLINE and (type_ := self._types[op.results[0]]).kind == "scalar":
+            case kind if kind in _INLINE and (type_ := self._types[op.results[0]]).kind == "scalar":
                 half, (a, b) = 1 << type_.element_bits - 1, op.operands
-                self.line(op, f"{result}(v{a} {_INLINE[name]} v{b} + {half} & {2 * half - 1}) - {half}")
+                self.line(op, f"{result}(v{a} {_INLINE[kind]} v{b} + {half} & {2 * half - 1}) - {half}")
             case _ if function := function_of(op, self._types):
                 self.line(op, f"{result}{self._name(function)}({operands})")
             case _:
-                self._cannot(op, op.facts.get("why") or f"aiefold has no model of {op.name} in this form")
+                self._stop_at(op, op.facts.get("why") or f"aiefold has no model of {op.name} in this form")
 
     def _is_addressable(self, op: Op) -> bool:
-        memref = self._types[op.operands[op.name == "memref.store"]]
+        memref = self._types[op.operands[op.kind is MemoryOp.STORE]]
         return memref.element_bits >= 8 and not memref.dtype.startswith("V")
 
     def _access(self, op: Op) -> None:
-        stores = op.name == "memref.store"
+        stores = op.kind is MemoryOp.STORE
         memref, *indices = op.operands[stores:]
         if indices:
             # numpy would count a negative index from the end.
             negative = " | ".join(f"v{index}" for index in indices)
-            self.line(op, f"if {negative} < 0: {self._name(_refuse_indices)}({_listed(op.operands[stores:])})")
-        place, type_ = f"({_listed(indices)})", self._types[memref]
+            self.line(op, f"if {negative} < 0: {self._name(_refuse_indices)}({_variables(op.operands[stores:])})")
+        place, type_ = f"({_variables(indices)})", self._types[memref]
         if stores:
             mask = f" & {(1 << type_.element_bits) - 1}" if type_.dtype.startswith("u") else ""
             self.line(op, f"v{memref}[{place}] = v{op.operands[0]}{mask}")
@@ -188,22 +189,22 @@ class _PythonWriter:
             self.line(op, f"while not {lock}.{how}({value}): yield block({lock}, {self._name(op.origin)})")
 
     def _acquire(self, op: Op) -> None:
-        end, count = self._around.fifo(op), op.facts["size"]
+        end, count = self._environment.fifo(op), op.facts["size"]
         name, place = self._name(end), self._name(op.origin)
         self.line(op, f"while not {name}.acquire({count:d}): yield block({name}.takes, {place})")
         if any(map(self._needs, op.results)):
             objects = "".join(f"{name}.object({index}), " for index in range(count))
             is_subview = self._types[op.results[0]].kind != "memref"
-            self.line(op, f"{f'v{op.results[0]}' if is_subview else _listed(op.results)} = ({objects})")
+            self.line(op, f"{f'v{op.results[0]}' if is_subview else _variables(op.results)} = ({objects})")
 
     def _for(self, op: Op) -> None:
-        [body], bounds = op.regions[0], _listed(op.operands[:3])
-        turn, *carried = body.arguments
+        [body], bounds = op.regions[0], _variables(op.operands[:3])
+        induction, *carried = body.arguments
         if op.facts.get("unsigned"):
-            mask = (1 << self._types[turn].element_bits) - 1
+            mask = (1 << self._types[induction].element_bits) - 1
             bounds = "".join(f"v{bound} & {mask}, " for bound in op.operands[:3])
         self._assign(op, carried, op.operands[3:])
-        with self.indented(op, f"for v{turn} in loop_range({bounds}):"):
+        with self.indented(op, f"for v{induction} in loop_range({bounds}):"):
             self.ops(body.ops, carried)
         self._assign(op, op.results, carried)
 
@@ -221,7 +222,7 @@ class _PythonWriter:
     def _if(self, op: Op) -> None:
         self._cases(op, [f"if v{op.operands[0]}:", "else:"], op.regions)
 
-    def _index_switch(self, op: Op) -> None:
+    def _switch(self, op: Op) -> None:
         heads = ["if False:", *(f"elif v{op.operands[0]} == {case:d}:" for case in op.facts["cases"]), "else:"]
         self._cases(op, heads, ((), *op.regions[1:], op.regions[0]))
 
@@ -231,7 +232,7 @@ class _PythonWriter:
                 self.ops(region[0].ops if region else (), op.results)
 
     def _region(self, op: Op) -> None:
-        """A core's body, a function's or an `scf.execute_region`. Several blocks become a loop that picks the next."""
+        """Several blocks become a loop that picks the next."""
         blocks = op.regions[0]
         if blocks:
             self._assign(op, blocks[0].arguments, op.operands)
@@ -248,7 +249,7 @@ class _PythonWriter:
 
     def _branch(self, end: Op, blocks: Sequence[Block], current: str) -> None:
         successors = end.facts.get("successors", ())
-        tests = [f"v{end.operands[0]}", "True"] if end.name == "cf.cond_br" else ["True"] * len(successors)
+        tests = [f"v{end.operands[0]}", "True"] if end.kind is Kind.CONDITIONAL_BRANCH else ["True"] * len(successors)
         for test, (target, passed) in zip(tests, successors, strict=True):
             with self.indented(end, f"if {test}:"):
                 self._assign(end, blocks[target].arguments, passed)

@@ -9,6 +9,7 @@ import numpy as np
 
 from aiefold.model import integers
 from aiefold.model.core_code import Op, ValueType
+from aiefold.model.op_kinds import FloatOp, IntegerOp, Kind, MathOp, MemoryOp, OpKind, VectorOp
 from aiefold.sim.memory import Array
 
 Function = Callable[..., Any]
@@ -19,34 +20,34 @@ def _unsigned(value: Any) -> Any:
 
 
 _ORDERED = (operator.eq, operator.gt, operator.ge, operator.lt, operator.le, lambda a, b: (a < b) | (a > b))
-#: By `arith.cmpf`'s number. Each predicate has its opposite in the other half.
+#: By CMPF's predicate. Each predicate has its opposite in the other half.
 _FLOAT_PREDICATES: list[Function] = [lambda a, b: a < a, *_ORDERED, lambda a, b: (a == a) & (b == b)]
 _OPPOSITES = {8: 6, 9: 5, 10: 4, 11: 3, 12: 2, 13: 1, 14: 7, 15: 0}
 #: The result is then converted to its type.
-_ELEMENT_WISE: dict[str, Function] = {
-    "arith.addf": operator.add,
-    "arith.subf": operator.sub,
-    "arith.mulf": operator.mul,
-    "arith.divf": operator.truediv,
-    "arith.remf": np.fmod,
-    "arith.negf": operator.neg,
-    "arith.maximumf": np.maximum,
-    "arith.minimumf": np.minimum,
-    "arith.maxnumf": np.fmax,
-    "arith.minnumf": np.fmin,
-    "arith.select": np.where,
-    "arith.uitofp": _unsigned,
-    "arith.fptoui": lambda a: a.astype(np.uint64),
-    **dict.fromkeys(("arith.extf", "arith.truncf", "arith.sitofp", "arith.fptosi"), np.asarray),
-    **dict.fromkeys(("math.absf", "math.absi"), np.abs),
-    **dict.fromkeys(("math.fma", "vector.fma"), lambda a, b, c: a.astype(np.float64) * b + c),
-    **{f"math.{name}": getattr(np, name) for name in ("exp", "exp2", "log", "log2", "sqrt", "tanh", "sin", "cos")},
-    "math.floor": np.floor,
-    "math.ceil": np.ceil,
-    "math.rsqrt": lambda a: 1 / np.sqrt(a.astype(np.float64)),
-    "math.powf": np.power,
+_ELEMENT_WISE: dict[OpKind, Function] = {
+    FloatOp.ADDF: operator.add,
+    FloatOp.SUBF: operator.sub,
+    FloatOp.MULF: operator.mul,
+    FloatOp.DIVF: operator.truediv,
+    FloatOp.REMF: np.fmod,
+    FloatOp.NEGF: operator.neg,
+    FloatOp.MAXIMUMF: np.maximum,
+    FloatOp.MINIMUMF: np.minimum,
+    FloatOp.MAXNUMF: np.fmax,
+    FloatOp.MINNUMF: np.fmin,
+    Kind.SELECT: np.where,
+    FloatOp.UITOFP: _unsigned,
+    FloatOp.FPTOUI: lambda a: a.astype(np.uint64),
+    **dict.fromkeys((FloatOp.EXTF, FloatOp.TRUNCF, FloatOp.SITOFP, FloatOp.FPTOSI), np.asarray),
+    **dict.fromkeys((MathOp.ABSF, MathOp.ABSI), np.abs),
+    MathOp.FMA: lambda a, b, c: a.astype(np.float64) * b + c,
+    **{MathOp[f.__name__.upper()]: f for f in (np.exp, np.exp2, np.log, np.log2, np.sqrt, np.tanh, np.sin, np.cos)},
+    MathOp.FLOOR: np.floor,
+    MathOp.CEIL: np.ceil,
+    MathOp.RSQRT: lambda a: 1 / np.sqrt(a.astype(np.float64)),
+    MathOp.POWF: np.power,
 }
-_WRAPPING = {"arith.addi": np.add, "arith.subi": np.subtract, "arith.muli": np.multiply}
+_WRAPPING = {IntegerOp.ADDI: np.add, IntegerOp.SUBI: np.subtract, IntegerOp.MULI: np.multiply}
 _REDUCTIONS: dict[str, Function] = {
     "add": np.add,
     "mul": np.multiply,
@@ -55,31 +56,30 @@ _REDUCTIONS: dict[str, Function] = {
     "maxnumf": np.fmax,
     "minnumf": np.fmin,
 }
-_SAME_MEMORY = ("memref.cast", "memref.assume_alignment", "memref.memory_space_cast")
 
 
 def function_of(op: Op, types: Sequence[ValueType]) -> Function | None:
     """From the op's operands to its result, if it has one. None for an op that has no model."""
-    name, facts = op.name, op.facts
+    kind, facts = op.kind, op.facts
     given, result = [types[each] for each in op.operands], types[op.results[0]] if op.results else ValueType("other")
     if any(each.element_bits in (2, 4) and each.kind != "scalar" for each in (*given, result)):
         return None
-    if name in integers.OPS:
-        exact = integers.operation(name, given[0].element_bits, result.element_bits, facts.get("predicate", 0))
+    if isinstance(kind, IntegerOp):
+        exact = integers.operation(kind, given[0].element_bits, result.element_bits, facts.get("predicate", 0))
         if result.kind == "scalar":
             return exact
         each = np.frompyfunc(exact, len(given), 1)
-        return _WRAPPING.get(name) or (lambda *vectors: each(*map(_as_signed, vectors)).astype(result.element))
-    if name == "arith.select" and given[0].kind == "scalar":
+        return _WRAPPING.get(kind) or (lambda *vectors: each(*map(_as_signed, vectors)).astype(result.element))
+    if kind is Kind.SELECT and given[0].kind == "scalar":
         return lambda condition, first, second: first if condition else second
-    if name.startswith(("memref.", "vector.load", "vector.store", "vector.transfer")):
+    if kind is Kind.ALLOC or isinstance(kind, MemoryOp):
         return _on_memory(op, given, result)
     function = _on_values(op, result)
-    return function and (lambda *values: held(function(*map(_typed, values, given)), result))
+    return function and (lambda *values: as_core_value(function(*map(_typed, values, given)), result))
 
 
-def held(value: Any, type_: ValueType) -> Any:
-    """A value as the core holds one of this type."""
+def as_core_value(value: Any, type_: ValueType) -> Any:
+    """Converts a value to this type, as a Python int if that is a scalar integer."""
     array = np.asarray(value).astype(type_.element)
     if type_.kind != "scalar":
         return array
@@ -108,49 +108,49 @@ def _as_signed(vector: Array) -> Array:
 
 def _on_values(op: Op, result: ValueType) -> Function | None:
     facts = op.facts
-    match op.name:
-        case "arith.cmpf" if facts["predicate"] in _OPPOSITES:
+    match op.kind:
+        case FloatOp.CMPF if facts["predicate"] in _OPPOSITES:
             return lambda a, b: ~_FLOAT_PREDICATES[_OPPOSITES[facts["predicate"]]](a, b)
-        case "arith.cmpf":
+        case FloatOp.CMPF:
             return _FLOAT_PREDICATES[int(facts["predicate"])]
-        case "arith.bitcast" | "vector.bitcast":
+        case FloatOp.BITCAST:
             return lambda a: a.view(result.element)
-        case "vector.broadcast":
+        case VectorOp.BROADCAST:
             return lambda a: np.broadcast_to(a, result.shape)
-        case "vector.shape_cast":
+        case VectorOp.SHAPE_CAST:
             return lambda a: a.reshape(result.shape)
-        case "vector.extract":
+        case VectorOp.EXTRACT:
             return lambda a, *indices: a[_filled(facts["static_position"], indices)]
-        case "vector.insert":
+        case VectorOp.INSERT:
             return lambda part, whole, *indices: _inserted(part, whole, _filled(facts["static_position"], indices))
-        case "vector.reduction" if facts["kind"] in _REDUCTIONS:
+        case VectorOp.REDUCTION if facts["kind"] in _REDUCTIONS:
             return lambda a, *start: reduce(_REDUCTIONS[facts["kind"]], (*start, *a))
-    return _ELEMENT_WISE.get(op.name)
+    return _ELEMENT_WISE.get(op.kind)
 
 
 def _on_memory(op: Op, given: list[ValueType], result: ValueType) -> Function | None:
     facts = op.facts
-    match op.name:
-        case name if name in _SAME_MEMORY:
+    match op.kind:
+        case MemoryOp.CAST:
             return lambda memref: memref
-        case "memref.alloc" if -1 not in result.shape:
+        case Kind.ALLOC if -1 not in result.shape:
             return lambda: np.zeros(result.shape, result.element)
-        case "memref.dealloc":
+        case MemoryOp.DEALLOC:
             return lambda _: None
-        case "memref.dim":
+        case MemoryOp.DIM:
             return lambda memref, axis: memref.shape[axis]
-        case "memref.copy":
+        case MemoryOp.COPY:
             return lambda source, target: np.copyto(target, source)
-        case "memref.collapse_shape" | "memref.expand_shape":
+        case MemoryOp.RESHAPE:
             return lambda memref, *_: _reshaped(memref, result.shape)
-        case "memref.view" if -1 not in result.shape:
+        case MemoryOp.BYTE_VIEW if -1 not in result.shape:
             return lambda memref, shift: np.ndarray(result.shape, result.element, memref, shift)
-        case "memref.subview" | "memref.reinterpret_cast":
+        case MemoryOp.SUBVIEW | MemoryOp.REINTERPRET:
             return lambda memref, *values: _strided(op, memref, values, result)
-        case "vector.load" | "vector.transfer_read" if facts.get("is_plain", True):
+        case MemoryOp.VECTOR_LOAD if facts.get("is_plain", True):
             rank = len(given[0].shape)
             return lambda memref, *at: _window(memref, at[:rank], result.shape).copy()
-        case "vector.store" | "vector.transfer_write" if facts.get("is_plain", True):
+        case MemoryOp.VECTOR_STORE if facts.get("is_plain", True):
             return lambda vector, memref, *at: np.copyto(_window(memref, at, vector.shape), vector)
     return None
 
@@ -183,7 +183,7 @@ def _window(memref: Array, start: Sequence[int], shape: tuple[int, ...]) -> Arra
 def _strided(op: Op, memref: Array, values: tuple[int, ...], result: ValueType) -> Array:
     remaining = iter(values)
     offsets, sizes, strides = (_filled(op.facts[f"static_{key}"], remaining) for key in ("offsets", "sizes", "strides"))
-    if op.name == "memref.reinterpret_cast":
+    if op.kind is MemoryOp.REINTERPRET:
         size = memref.itemsize
         return np.ndarray(sizes, memref.dtype, memref, offsets[0] * size, [stride * size for stride in strides])
     view = memref[tuple(slice(at, at + n * step, step) for at, n, step in zip(offsets, sizes, strides, strict=True))]

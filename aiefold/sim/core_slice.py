@@ -5,23 +5,22 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from aiefold.model.core_code import Code, Op
+from aiefold.model.op_kinds import STRUCTURED, Kind, MemoryOp, OpKind
 
 #: The ops that the rest of the design sees, and the operands that decide what it sees.
-EFFECTS = {
-    "aie.use_lock": slice(None),
-    "aie.objectfifo.acquire": slice(0),
-    "aie.objectfifo.release": slice(0),
-    "aie.put_stream": slice(1),
-    "aie.get_stream": slice(1),
-    "aie.put_cascade": slice(0),
-    "aie.get_cascade": slice(0),
-    "unknown effect": slice(0),
+EFFECTS: dict[OpKind, slice] = {
+    Kind.USE_LOCK: slice(None),
+    Kind.FIFO_ACQUIRE: slice(0),
+    Kind.FIFO_RELEASE: slice(0),
+    Kind.PUT_STREAM: slice(1),
+    Kind.GET_STREAM: slice(1),
+    Kind.PUT_CASCADE: slice(0),
+    Kind.GET_CASCADE: slice(0),
+    Kind.UNKNOWN_EFFECT: slice(0),
 }
-_CONTROL = {"scf.for": 3, "scf.if": 1, "scf.index_switch": 1, "scf.while": 0, "region": 0}
-_BRANCHES = ("scf.condition", "cf.cond_br", "cf.switch")
-_YIELDS = ("scf.yield", "func.return")
-_READS = ("memref.load", "memref.dim", "vector.load", "vector.transfer_read")
-_STORAGE = ("aie.buffer", "memref.alloc")
+_CONDITIONAL = (Kind.CONDITION, Kind.CONDITIONAL_BRANCH)
+_READS = (MemoryOp.LOAD, MemoryOp.DIM, MemoryOp.VECTOR_LOAD)
+_STORAGE = (Kind.BUFFER, Kind.ALLOC)
 
 
 class Selection(NamedTuple):
@@ -29,7 +28,7 @@ class Selection(NamedTuple):
 
     ops: set[int]
     values: set[int]
-    #: The ops that would give data.
+    #: The ops whose results depend on data, where such a run must stop.
     from_data: set[int]
     #: The memrefs that an op or its regions may use, and whether they may be written.
     accesses: dict[int, dict[int, bool]]
@@ -55,7 +54,7 @@ class Slicer:
                 for inner in block.ops:
                     self._parent[id(inner)] = op
                     self._index(inner)
-        for targets, sources in _hand_overs(op):
+        for targets, sources in _value_flows(op):
             for target, source in zip(targets, sources, strict=True):
                 self._incoming[target].append(source)
 
@@ -67,9 +66,9 @@ class Slicer:
                 continue
             seen.add(value)
             op = self._definer[value]
-            if op.name in _CONTROL:
+            if op.kind in STRUCTURED:
                 pending += self._incoming[value]
-            elif op.name == "arith.select":
+            elif op.kind is Kind.SELECT:
                 pending += op.operands[1:]
             elif self._is_view(value):
                 pending.append(op.operands[0])
@@ -80,9 +79,9 @@ class Slicer:
     def _is_view(self, value: int) -> bool:
         op = self._definer[value]
         is_memref = self._types[value].kind == "memref"
-        return is_memref and bool(op.operands) and op.name.startswith("memref.") and op.name not in _STORAGE
+        return is_memref and bool(op.operands) and isinstance(op.kind, MemoryOp)
 
-    def _whole(self, memref: int) -> int:
+    def _root(self, memref: int) -> int:
         """The memref that this is a view of, or that a call has passed."""
         while True:
             if self._is_view(memref):
@@ -94,16 +93,16 @@ class Slicer:
 
     def _is_parameter(self, value: int) -> bool:
         op = self._definer[value]
-        return op.name == "region" and value in op.regions[0][0].arguments and len(self._incoming[value]) == 1
+        return op.kind is Kind.REGION and value in op.regions[0][0].arguments and len(self._incoming[value]) == 1
 
     def accesses(self) -> Iterator[tuple[Op, int, bool]]:
         """Each op that may use a memref's elements, with that memref and whether it may write them."""
         for op in self.ops:
-            is_view = any(self._types[result].kind == "memref" for result in op.results) and op.name != "func.call"
-            if not (is_view or op.regions or op.name in (*_YIELDS, *_BRANCHES, "cf.br")):
+            is_view = any(self._types[result].kind == "memref" for result in op.results) and op.kind is not Kind.CALL
+            if not (is_view or op.regions or op.kind in (Kind.YIELD, *_CONDITIONAL, Kind.BRANCH)):
                 for index, operand in enumerate(op.operands):
                     if self._types[operand].kind == "memref":
-                        yield op, operand, op.name not in _READS and (op.name, index) != ("memref.copy", 0)
+                        yield op, operand, op.kind not in _READS and (op.kind, index) != (MemoryOp.COPY, 0)
 
     def writes(self) -> Iterator[tuple[Op, Op]]:
         """Each op that may write to a memory, with the op that makes that memory."""
@@ -111,26 +110,26 @@ class Slicer:
 
     def control(self, holds_data: Callable[[Op], bool], *, with_accesses: bool) -> Selection:
         """With accesses, it also keeps the ops that choose the buffer or object of each access."""
-        wholes = ((op, self._whole(memref), writes) for op, memref, writes in self.accesses() if with_accesses)
-        shared = [each for each in wholes if self._definer[each[1]].name != "memref.alloc"]
+        roots = ((op, self._root(memref), writes) for op, memref, writes in self.accesses() if with_accesses)
+        shared = [each for each in roots if self._definer[each[1]].kind is not Kind.ALLOC]
         writers: dict[int, list[Op]] = defaultdict(list)
         for writer, memory in self.writes():
             writers[id(memory)].append(writer)
 
         def is_known(memory: Op) -> bool:
-            only_stores = all(writer.name == "memref.store" for writer in writers[id(memory)])
-            return memory.name in _STORAGE and only_stores and not holds_data(memory)
+            only_stores = all(writer.kind is MemoryOp.STORE for writer in writers[id(memory)])
+            return memory.kind in _STORAGE and only_stores and not holds_data(memory)
 
         ops: set[int] = set()
         values: set[int] = set()
         from_data: set[int] = set()
-        pending: list[Op | int] = [*(op for op in self.ops if op.name in EFFECTS), *(each[1] for each in shared)]
+        pending: list[Op | int] = [*(op for op in self.ops if op.kind in EFFECTS), *(each[1] for each in shared)]
         while pending:
             if isinstance(item := pending.pop(), int):
                 if item not in values:
                     values.add(item)
                     definer = self._definer[item]
-                    if definer.name in EFFECTS and definer.name != "aie.objectfifo.acquire":
+                    if definer.kind in EFFECTS and definer.kind is not Kind.FIFO_ACQUIRE:
                         from_data.add(id(definer))
                     pending += [definer, *self._incoming[item]]
                 continue
@@ -138,17 +137,17 @@ class Slicer:
                 continue
             ops.add(id(item))
             pending += [self._parent[id(item)]] if id(item) in self._parent else []
-            memories = self.sources(item.operands[0]) if item.name in _READS else []
-            if item.name == "func.call" or not all(map(is_known, memories)):
+            memories = self.sources(item.operands[0]) if item.kind in _READS else []
+            if item.kind is Kind.CALL or not all(map(is_known, memories)):
                 from_data.add(id(item))
-            elif item.name in _CONTROL:
+            elif item.kind in STRUCTURED:
                 ends = (block.ops[-1] for region in item.regions for block in region if block.ops)
                 pending += [
-                    *item.operands[: _CONTROL[item.name]],
-                    *(e.operands[0] for e in ends if e.name in _BRANCHES),
+                    *item.operands[: STRUCTURED[item.kind]],
+                    *(e.operands[0] for e in ends if e.kind in _CONDITIONAL),
                 ]
             else:
-                pending += item.operands[EFFECTS.get(item.name, slice(None))]
+                pending += item.operands[EFFECTS.get(item.kind, slice(None))]
                 pending += [writer for memory in memories for writer in writers[id(memory)]]
         accesses: dict[int, dict[int, bool]] = defaultdict(dict)
         for op, memref, writes in shared:
@@ -159,19 +158,20 @@ class Slicer:
         return Selection(ops, values, from_data, accesses)
 
 
-def _hand_overs(op: Op) -> Iterator[tuple[tuple[int, ...], tuple[int, ...]]]:
-    if op.name not in _CONTROL:
+def _value_flows(op: Op) -> Iterator[tuple[tuple[int, ...], tuple[int, ...]]]:
+    """The block arguments and results of a structured op, each with the values that are passed to them."""
+    if op.kind not in STRUCTURED:
         return
-    if op.name in ("scf.for", "scf.while", "region") and op.regions[0]:
-        carried = op.regions[0][0].arguments[op.name == "scf.for" :]
-        yield carried, op.operands[_CONTROL[op.name] :]
+    if op.kind in (Kind.FOR, Kind.WHILE, Kind.REGION) and op.regions[0]:
+        carried = op.regions[0][0].arguments[op.kind is Kind.FOR :]
+        yield carried, op.operands[STRUCTURED[op.kind] :]
     for region in op.regions:
         for end in (block.ops[-1] for block in region if block.ops):
-            if op.name == "scf.for":
+            if op.kind is Kind.FOR:
                 yield from ((carried, end.operands), (op.results, carried))
-            elif end.name == "scf.condition":
+            elif end.kind is Kind.CONDITION:
                 yield from ((op.regions[1][0].arguments, end.operands[1:]), (op.results, end.operands[1:]))
-            elif end.name in _YIELDS:
-                yield carried if op.name == "scf.while" else op.results, end.operands
+            elif end.kind is Kind.YIELD:
+                yield carried if op.kind is Kind.WHILE else op.results, end.operands
             for block, passed in end.facts.get("successors", ()):
                 yield region[block].arguments, passed

@@ -5,6 +5,7 @@ from collections.abc import Container, Iterator
 from aiefold.access import TileKind
 from aiefold.model.bd import Memory, Origin
 from aiefold.model.machine import Core, Place
+from aiefold.model.op_kinds import Kind
 from aiefold.sim.semaphores import Semaphore
 from aiefold.sim.tile_array import TileArray
 
@@ -26,14 +27,14 @@ def kernel_effects(array: TileArray, set_by_sequence: Container[Semaphore]) -> I
         for op in slicer.ops:
             if op.facts.get("is_opaque"):
                 yield f"aiefold does not follow what this {op.name} uses", op.origin
-            if op.name != "func.call":
+            if op.kind is not Kind.CALL:
                 continue
             kernel = f"the kernel {op.facts['callee']}"
             if core.tile in cascaded:
                 yield f"{kernel} may use its core's cascade", op.origin
             if core.tile in streamed:
                 yield f"{kernel} may use its core's streams", op.origin
-            if any(source.name == "aie.lock" for operand in op.operands for source in slicer.sources(operand)):
+            if any(source.kind is Kind.LOCK for operand in op.operands for source in slicer.sources(operand)):
                 yield f"{kernel} is given a lock", op.origin
             yield from (
                 (f"{kernel} may use {semaphore.what}", op.origin)
@@ -46,8 +47,8 @@ def kernel_buffers(array: TileArray) -> Iterator[tuple[str, Origin]]:
     """Kernels can link against a buffer's name, which is the one use left for a buffer that the design never names."""
     machine = array.machine
     ops = [(core, op) for core, process in zip(machine.cores, array.cores, strict=True) for op in process.slicer.ops]
-    callers = list({core.tile: core for core, op in ops if op.name == "func.call"}.values())
-    used = {(op.facts["memory"], op.facts["offset"]) for _, op in ops if op.name == "aie.buffer"}
+    callers = list({core.tile: core for core, op in ops if op.kind is Kind.CALL}.values())
+    used = {(op.facts["memory"], op.facts["offset"]) for _, op in ops if op.kind is Kind.BUFFER}
     bds = (loaded.bd for channel in array.channels.values() for task in channel.tasks for loaded in task.bds)
     used |= {(bd.memory, bd.base_bits // 8) for bd in bds}
     for memory, buffers in machine.buffers.items():

@@ -10,6 +10,7 @@ from aiefold.access import Pattern
 from aiefold.access.registers import WORD_BYTES
 from aiefold.model.bd import Memory, Origin
 from aiefold.model.core_code import Code
+from aiefold.model.op_kinds import Kind, MemoryOp
 from aiefold.model.pieces import Piece
 from aiefold.sim.core_slice import EFFECTS, Slicer
 from aiefold.sim.memory import Array, split_run
@@ -17,7 +18,7 @@ from aiefold.sim.memory import Array, split_run
 #: The most runs or words of one transfer that are listed.
 MAX_LISTED = 2**24
 #: What may hold a core back, or poll, or skip a load.
-_MAY_WAIT = (*EFFECTS, "func.call", "scf.while", "scf.if", "scf.index_switch", "cf.")
+_MAY_WAIT = (*EFFECTS, Kind.CALL, Kind.WHILE, Kind.IF, Kind.SWITCH, Kind.BRANCH, Kind.CONDITIONAL_BRANCH)
 
 
 class TooLargeError(Exception):
@@ -103,10 +104,10 @@ def unguarded_loads(code: Code, slicer: Slicer) -> Iterator[tuple[tuple[Memory, 
     """The words of buffers that a core loads before it has waited for anything, each by its byte offset."""
     definers = {result: op for op in slicer.ops for result in op.results}
     for op in slicer.ops:
-        if op.name.startswith(_MAY_WAIT):
+        if op.kind in _MAY_WAIT:
             return
-        if op.name == "memref.load" and len(op.operands) == 2:
+        if op.kind is MemoryOp.LOAD and len(op.operands) == 2:
             buffer, index = map(definers.get, op.operands)
-            if buffer and buffer.name == "aie.buffer" and index and "value" in index.facts:
+            if buffer and buffer.kind is Kind.BUFFER and index and "value" in index.facts:
                 byte = buffer.facts["offset"] + int(index.facts["value"]) * code.types[op.results[0]].element_bits // 8
                 yield (buffer.facts["memory"], byte - byte % WORD_BYTES), op.origin

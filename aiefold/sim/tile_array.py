@@ -11,6 +11,7 @@ from aiefold.model.bd import Bd, LockUse, Memory, Origin, extent_bits
 from aiefold.model.core_code import Op, ValueType
 from aiefold.model.findings import StopError, undecided
 from aiefold.model.machine import Lock, Machine, Place, Port, Route
+from aiefold.model.op_kinds import Kind
 from aiefold.sim.core import CASCADE_ENTRIES, CoreProcess
 from aiefold.sim.dma_channel import DmaChannel, LoadedBd, QueuedTask
 from aiefold.sim.memory import Array, Storage
@@ -70,12 +71,12 @@ class TileArray:
         writers: dict[tuple[Memory, int], set[CoreProcess]] = defaultdict(set)
         for core in cores:
             for _, buffer in core.slicer.writes() if not self.has_data else ():
-                if buffer.name == "aie.buffer":
+                if buffer.kind is Kind.BUFFER:
                     writers[buffer.facts["memory"], buffer.facts["offset"]].add(core)
         for core, description in zip(cores, self.machine.cores, strict=True):
 
             def holds_data(buffer: Op, core: CoreProcess = core, types: Any = description.code.types) -> bool:
-                if buffer.name != "aie.buffer":
+                if buffer.kind is not Kind.BUFFER:
                     return False
                 memory, start, type_ = buffer.facts["memory"], buffer.facts["offset"], types[buffer.results[0]]
                 end = start + prod(type_.shape) * type_.element_bits // 8

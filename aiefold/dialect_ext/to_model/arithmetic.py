@@ -2,6 +2,7 @@
 
 from mlir import ir
 
+from aiefold.dialect_ext.to_model.op_kinds import INTEGER_OPS
 from aiefold.model.integers import INDEX_BITS, operation
 
 
@@ -18,6 +19,6 @@ def compute(op: ir.Operation, operands: tuple[int, ...]) -> int | None:
         return None
     predicate = op.attributes["predicate"].value if op.name == "arith.cmpi" else 0
     try:
-        return operation(op.name, width, result_width, predicate)(*operands)
+        return operation(INTEGER_OPS[op.name], width, result_width, predicate)(*operands)
     except (ZeroDivisionError, ValueError):
         return None

@@ -9,6 +9,7 @@ from mlir import ir
 from aiefold.dialect_ext.design import Design
 from aiefold.dialect_ext.syntax.directives import DYNAMIC
 from aiefold.dialect_ext.to_model import arithmetic
+from aiefold.dialect_ext.to_model.op_kinds import INTEGER_OPS
 from aiefold.dialect_ext.views.device import DeviceView
 from aiefold.dialect_ext.views.values import defining_op, integer, symbol_name
 from aiefold.errors import UndecidedError
@@ -18,7 +19,7 @@ from aiefold.model.bd import Memory
 _SAME_START = ("memref.cast", "memref.collapse_shape", "memref.expand_shape", "memref.assume_alignment")
 _VIEWS = (*_SAME_START, "memref.subview", "memref.reinterpret_cast", "memref.view")
 #: The ops that only compute a value, and which are evaluated when that is asked for.
-PURE = frozenset({*integers.OPS, *_VIEWS, "arith.constant", "arith.select", "memref.get_global"})
+PURE = frozenset({*INTEGER_OPS, *_VIEWS, "arith.constant", "arith.select", "memref.get_global"})
 
 
 class Unknown(NamedTuple):
@@ -86,7 +87,7 @@ class Evaluator:
                 found = operands[1 if operands[0] else 2]
             elif unknown:
                 found = Unknown(result, unknown.because)
-            elif name in integers.OPS and are_known(numbers := tuple(operands)):
+            elif name in INTEGER_OPS and are_known(numbers := tuple(operands)):
                 found = arithmetic.compute(op, numbers)
             elif name in _VIEWS and isinstance(operands[0], View):
                 found = self._view(op, operands[0])

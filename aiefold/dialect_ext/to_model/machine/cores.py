@@ -12,6 +12,7 @@ from aiefold.dialect_ext.to_model.machine.object_fifos import ObjectFifos, acqui
 from aiefold.dialect_ext.to_model.machine.physical import add_contents, lock_key
 from aiefold.dialect_ext.to_model.machine.placing import tile_name
 from aiefold.dialect_ext.to_model.machine.values import bytes_of, size_bytes, type_of
+from aiefold.dialect_ext.to_model.op_kinds import kind_of
 from aiefold.dialect_ext.views.device import children, enum_case
 from aiefold.dialect_ext.views.values import defining_op, integer, symbol_name
 from aiefold.model.bd import Memory
@@ -19,27 +20,18 @@ from aiefold.model.core_code import Block, Code, Op, Signature, ValueType
 from aiefold.model.findings import Fault
 from aiefold.model.integers import signed
 from aiefold.model.machine import Core
+from aiefold.model.op_kinds import STRUCTURED, FloatOp, IntegerOp, Kind, MemoryOp, OpKind, VectorOp
 
 #: The most ops of one core once its calls are replaced, which recursion would soon pass.
 MAX_OPS, _MAX_CALL_DEPTH = 200_000, 16
 
 _WITHOUT_EFFECT = ("aie.event", "aie.debug", "cf.assert")
-_SAME_AS = {
-    "aie.end": "scf.yield",
-    "aie.core_alloca": "memref.alloc",
-    "memref.alloca": "memref.alloc",
-    "scf.execute_region": "region",
-    "memref.alloca_scope": "region",
-    "memref.alloca_scope.return": "scf.yield",
-}
-_STRUCTURED = ("scf.for", "scf.while", "scf.if", "scf.index_switch", "region")
-_STREAM_OPS = ("aie.put_stream", "aie.get_stream", "aie.put_cascade", "aie.get_cascade")
 _LISTS = ("static_offsets", "static_sizes", "static_strides", "static_position")
 
 
 def read_core(reading: Reading, fifos: ObjectFifos, op: ir.Operation) -> Core:
     reader = _CoreReader(reading, fifos, op)
-    body = Op("region", op.location, (), (), {}, reader.regions(op)[:1])
+    body = Op(Kind.REGION, op.name, op.location, (), (), {}, reader.regions(op)[:1])
     if "elf_file" in op.attributes and len(children(op)) < 2:
         body = _unknown(op, (), "this core's program is an ELF file, which aiefold cannot follow")
         reading.fault(Fault.UNDECIDED, op.location, body.facts["why"])
@@ -48,7 +40,7 @@ def read_core(reading: Reading, fifos: ObjectFifos, op: ir.Operation) -> Core:
 
 
 def _unknown(op: ir.Operation, results: tuple[int, ...], why: str) -> Op:
-    return Op("unknown effect", op.location, (), results, {"why": why})
+    return Op(Kind.UNKNOWN_EFFECT, op.name, op.location, (), results, {"why": why})
 
 
 class _CoreReader:
@@ -99,26 +91,26 @@ class _CoreReader:
         return tuple(read)
 
     def _op(self, op: ir.Operation, results: tuple[int, ...], blocks: dict[ir.Block, int]) -> Op:
-        name = _SAME_AS.get(op.name, op.name)
+        kind = kind_of(name := op.name)
         self._count += 1
-        if name in ("aie.buffer", "aie.lock", "memref.get_global"):
+        if kind in (Kind.BUFFER, Kind.LOCK):
             return self._declared(op, results)
         given = op.operands
         operands = tuple([self._use(given[index]) for index in range(len(given))])
-        if name == "func.call":
+        if kind is Kind.CALL:
             return self._call(op, operands, results)
-        facts = self._facts(op, name, operands, results, blocks)
+        facts = self._facts(op, kind, operands, results, blocks)
         if isinstance(facts, str):
             return _unknown(op, results, facts)
-        return Op(name, op.location, operands, results, facts, self.regions(op) if name in _STRUCTURED else ())
+        return Op(kind, name, op.location, operands, results, facts, self.regions(op) if kind in STRUCTURED else ())
 
     def _declared(self, op: ir.Operation, results: tuple[int, ...]) -> Op:
         reading = self._reading
         if op.name == "aie.lock":
-            return Op(op.name, op.location, (), results, {"key": lock_key(reading, op)})
+            return Op(Kind.LOCK, op.name, op.location, (), results, {"key": lock_key(reading, op)})
         if op.name == "aie.buffer":
             memory, offset_bits = reading.evaluator.buffer(op)
-            return Op(op.name, op.location, (), results, {"memory": memory, "offset": offset_bits // 8})
+            return Op(Kind.BUFFER, op.name, op.location, (), results, {"memory": memory, "offset": offset_bits // 8})
         name = symbol_name(op.attributes["name"]) or ""
         declared, memory = reading.device.all_symbols.get(name), Memory("buffer", (self.tile, name))
         if declared is not None and declared.name == "aie.buffer":
@@ -128,7 +120,7 @@ class _CoreReader:
             value = None if declared is None else declared.attributes.get("initial_value")
             if value is not None and not isinstance(value, ir.UnitAttr):
                 add_contents(reading, op, value, op.result.type, memory, 0)
-        return Op("aie.buffer", op.location, (), results, {"memory": memory, "offset": 0})
+        return Op(Kind.BUFFER, op.name, op.location, (), results, {"memory": memory, "offset": 0})
 
     def _call(self, op: ir.Operation, operands: tuple[int, ...], results: tuple[int, ...]) -> Op:
         name = symbol_name(op.attributes["callee"]) or ""
@@ -136,7 +128,7 @@ class _CoreReader:
         if callee is None or not len(callee.regions[0].blocks):
             types = (tuple(self.types[each] for each in values) for values in (operands, results))
             self._reading.machine.kernels.setdefault(name, Signature(name, *types))
-            return Op(op.name, op.location, operands, results, {"callee": name})
+            return Op(Kind.CALL, op.name, op.location, operands, results, {"callee": name})
         if self._call_depth >= _MAX_CALL_DEPTH or self._count > MAX_OPS:
             return _unknown(op, results, f"calls nest over {_MAX_CALL_DEPTH} deep here, or make over {MAX_OPS:,} ops")
         callers, self._values = self._values, {}
@@ -144,26 +136,26 @@ class _CoreReader:
         body = self.regions(callee)
         self._call_depth -= 1
         self._values = callers
-        return Op("region", op.location, operands, results, {}, body)
+        return Op(Kind.REGION, op.name, op.location, operands, results, {}, body)
 
     def _facts(
         self,
         op: ir.Operation,
-        name: str,
+        kind: OpKind,
         operands: tuple[int, ...],
         results: tuple[int, ...],
         blocks: dict[ir.Block, int],
     ) -> dict[str, Any] | str:
         """A string says why the op cannot be followed."""
         attributes = op.attributes
-        match name:
-            case "arith.constant":
+        match kind:
+            case Kind.CONSTANT:
                 value, type_ = attributes["value"], self.types[results[0]]
                 if isinstance(value, ir.IntegerAttr | ir.BoolAttr):
                     return {"value": signed(int(value.value), type_.element_bits)}
                 data = bytes_of(value, type_)
                 return "aiefold cannot read this constant" if data is None else {"value": data}
-            case "aie.use_lock":
+            case Kind.USE_LOCK:
                 stated = integer(attributes.get("value"))
                 if enum_case("blocking", attributes.get("blocking")) == "NonBlocking":
                     return "what a core does after a non-blocking acquire depends on timing"
@@ -171,32 +163,32 @@ class _CoreReader:
                     "action": enum_case("action", attributes.get("action")),
                     "value": 1 if stated is None else stated,
                 }
-            case "aie.objectfifo.acquire" | "aie.objectfifo.release":
+            case Kind.FIFO_ACQUIRE | Kind.FIFO_RELEASE:
                 return self._fifo_facts(op)
-            case "aie.objectfifo.subview.access":
+            case Kind.FIFO_OBJECT:
                 return {"index": integer(attributes["index"])}
-            case "arith.cmpi" | "arith.cmpf":
+            case IntegerOp.CMPI | FloatOp.CMPF:
                 return {"predicate": attributes["predicate"].value}
-            case "scf.for":
+            case Kind.FOR:
                 return {"unsigned": "unsignedCmp" in attributes}
-            case "scf.index_switch":
+            case Kind.SWITCH:
                 return {"cases": list(attributes["cases"])}
-            case "cf.br" | "cf.cond_br":
-                split = 1 + attributes[SEGMENTS][1] if name == "cf.cond_br" else 0
+            case Kind.BRANCH | Kind.CONDITIONAL_BRANCH:
+                split = 1 + attributes[SEGMENTS][1] if kind is Kind.CONDITIONAL_BRANCH else 0
                 passed = [operands[1:split], operands[split:]] if split else [operands]
                 return {"successors": list(zip((blocks[each] for each in op.successors), passed, strict=True))}
-            case "vector.reduction":
+            case VectorOp.REDUCTION:
                 return {"kind": re.sub(r".*<|>", "", str(attributes["kind"]))}
-            case "vector.transfer_read" | "vector.transfer_write":
+            case MemoryOp.VECTOR_LOAD | MemoryOp.VECTOR_STORE if "permutation_map" in attributes:
                 order = attributes["permutation_map"].value
                 is_minor = order == ir.AffineMap.get_minor_identity(order.n_dims, len(order.results), op.context)
                 return {
                     "is_plain": is_minor and not attributes[SEGMENTS][3] and "false" not in str(attributes["in_bounds"])
                 }
-        is_foreign = name.startswith(("aie.", "aiex.", "cf.", "func.call")) and name not in _STREAM_OPS
-        if is_foreign or (name not in _STRUCTURED and len(op.regions) and _has_effects(op)):
-            return f"aiefold does not know what {name} does in a core"
-        if name not in _STRUCTURED and len(op.regions):
+        is_opaque = kind not in STRUCTURED and len(op.regions)
+        if kind is Kind.UNKNOWN_EFFECT or (is_opaque and _has_effects(op)):
+            return f"aiefold does not know what {op.name} does in a core"
+        if is_opaque:
             return {"is_opaque": True}
         return {
             key: [None if each == DYNAMIC else each for each in attributes[key]] for key in _LISTS if key in attributes
