@@ -1,13 +1,14 @@
 """Gives each descriptor of a sequence its id: the one that the source asks for, or the lowest that is free."""
 
 from bisect import bisect_left
-from collections import defaultdict, deque
+from collections import defaultdict
 
 from aiefold.access import TileKind
 from aiefold.access.registers import REGISTERS
 from aiefold.errors import AiefoldError
 from aiefold.model.bd import Bd, Origin
-from aiefold.model.sequence import AnyChannel, Channel, Configure, Push, Release, RuntimeSequence, Task, Wait
+from aiefold.model.queues import match_tokens
+from aiefold.model.sequence import Channel, Configure, Push, Release, RuntimeSequence, Task
 
 _Slot = tuple[int, int, int]
 
@@ -72,24 +73,16 @@ def assign_ids(sequence: RuntimeSequence, *, spare_memcpys: bool = True) -> dict
 def _spans(sequence: RuntimeSequence) -> tuple[dict[_Slot, list[tuple[int, int]]], dict[Task, int]]:
     """From which event to which each memcpy may be running, and where each task is released."""
     starts: dict[_Slot, list[int]] = defaultdict(list)
-    ends: dict[int, int] = {}
-    queues: dict[AnyChannel, deque[tuple[int, bool]]] = defaultdict(deque)
     releases: dict[Task, int] = {}
     for index, event in enumerate(sequence.events):
         if isinstance(event, Push):
-            queues[event.channel].append((index, event.token))
             if isinstance(event.first, Task) and event.first.is_memcpy and isinstance(event.channel, Channel):
                 only = event.first.chain[0]
                 if isinstance(only, Bd) and only.bd_id is not None:
                     starts[*event.channel.tile, only.bd_id].append(index)
-        elif isinstance(event, Wait):
-            # A token shows that its task is done, and all before it on the channel.
-            queue, token = queues[event.channel], False
-            while queue and not token:
-                pushed, token = queue.popleft()
-                ends[pushed] = index
         elif isinstance(event, Release):
             releases.setdefault(event.task, index)
+    ends = match_tokens(sequence.events).done_by() if starts else {}
     spans: dict[_Slot, list[tuple[int, int]]] = {}
     for slot, indices in starts.items():
         # Each span reaches as far as any before it, so that the last one before a point tells of all.

@@ -1,9 +1,7 @@
 """Runs the runtime sequence on the simulated array."""
 
-from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
-from itertools import product
 from math import inf
 from typing import cast
 
@@ -13,7 +11,6 @@ from aiefold.access import TileKind
 from aiefold.access.registers import (
     CORE_CONTROL,
     LOCK_MOST,
-    QUEUE_FULL_BIT,
     REGISTERS,
     RESET_BIT,
     WORD_BYTES,
@@ -24,6 +21,7 @@ from aiefold.errors import Diagnostic
 from aiefold.model.bd import Bd, Memory, Origin
 from aiefold.model.findings import Fault, Finding, Report, StopError, undecided
 from aiefold.model.machine import Machine, Port
+from aiefold.model.queues import Token, match_tokens, polled_for_room
 from aiefold.model.replay import BdWrite, Step
 from aiefold.model.sequence import BlockWrite, Channel, LoadPdi, Poll, Task, Wait, Write
 from aiefold.sim import hang_causes
@@ -78,9 +76,7 @@ class Host:
         self._at = 0
         self._hazards = Hazards(array, self._pull_with_slack, early_writer)
         self._findings: list[Finding] = []
-        #: For each channel, the tasks whose tokens no wait has taken.
-        self._promised: dict[DmaChannel, list[int]] = {}
-        self._waits: Counter[DmaChannel] = Counter()
+        self._tokens = match_tokens(self._steps)
         #: The words of tile memory that have been written, and for each tile the consumers of a lock that was set.
         self._parameters: set[tuple[Memory, int]] = set()
         self._unblocked: dict[Memory, set[Process]] = {}
@@ -135,11 +131,11 @@ class Host:
             case Task():
                 channel = self._channel(step.channel)
                 self._hazards.before_push(channel, step)
-                self._enqueue(channel, step)
+                channel.push(self._tasks[self._at])
                 self._hazards.after_push(channel, step)
-            case Wait(origin, Channel() as first, columns, rows):
-                for across, up in product(range(columns), range(rows)):
-                    self._wait(self._channel(first._replace(column=first.column + across, row=first.row + up)), origin)
+            case Wait(origin, Channel()):
+                for token in self._tokens.taken[self._at]:
+                    self._wait(token, origin)
             case Write(origin, address, value, mask):
                 self._write(origin, address, value, WORD_MASK if mask is None else mask)
             case BlockWrite(origin, address, words):
@@ -149,10 +145,6 @@ class Host:
                 self._poll(step)
             case LoadPdi() if any(at < self._at for at in self._tasks):
                 raise StopError(undecided("this reconfigures the array", self._array.locate(step.origin)))
-
-    def _enqueue(self, channel: DmaChannel, transfer: Task) -> None:
-        self._promised.setdefault(channel, []).extend([len(channel.tasks)] * transfer.token)
-        channel.push(self._tasks[self._at])
 
     def _pull(self, semaphore: Semaphore, level: int) -> bool:
         """With several producers, a pull that fails may still have unblocked one of them, so it is retried."""
@@ -182,29 +174,26 @@ class Host:
         message = f"this wait ends only because a stream buffers a few bytes; aiefold assumes {STREAM_SLACK_BYTES}"
         self._findings.append(Finding(Fault.STREAM_BUFFERING, message, finding.position, "warning", finding.notes))
 
-    def _wait(self, channel: DmaChannel, origin: Origin) -> None:
-        promised, locate = self._promised.get(channel, []), self._array.locate
-        self._waits[channel] += 1
-        if self._waits[channel] > len(promised):
+    def _wait(self, token: Token, origin: Origin) -> None:
+        channel, locate = self._channel(token.channel), self._array.locate
+        if token.task is None:
             message = (
-                f"this wait never ends: it is wait number {self._waits[channel]} on {channel.label}, and "
-                f"{len(promised)} of the {len(channel.tasks)} transfers before it send a token"
+                f"this wait never ends: it is wait number {token.wait_number} on {channel.label}, and "
+                f"{token.wait_number - 1} of the {len(channel.tasks)} transfers before it send a token"
             )
             silent = [task for task in channel.tasks if not task.token][-1:]
             notes = tuple(Diagnostic("this has no issue_token = true", locate(task.origin), "note") for task in silent)
             raise StopError(Finding(Fault.WAIT_WITHOUT_TOKEN, message, locate(origin), notes=notes))
-        self._await(channel.tokens, self._waits[channel], origin, channel, promised[self._waits[channel] - 1])
+        self._await(channel.tokens, token.wait_number, origin, channel, token.task)
 
     def _poll(self, poll: Poll) -> None:
-        column, row, offset = split_address(poll.address)
         device = self._array.machine.device
-        place = REGISTERS[device.kind_of_row(row)].status_register(offset)
-        if place is None or (poll.value, poll.mask) != (0, QUEUE_FULL_BIT):
+        if (polled := polled_for_room(poll, device)) is None:
             raise StopError(
                 undecided("aiefold follows only polls for room in a queue", self._array.locate(poll.origin))
             )
-        channel = self._channel(Channel(column, row, *place))
-        if len(tasks := channel.open_tasks) >= device.dmas[device.kind_of_row(row)].queue_depth:
+        channel = self._channel(polled)
+        if len(tasks := channel.open_tasks) >= device.dmas[device.kind_of_row(polled.row)].queue_depth:
             self._await(channel.finished, tasks[0] + 1, poll.origin, channel, tasks[0])
 
     def _write(self, origin: Origin, address: int, value: int, mask: int) -> None:
@@ -240,7 +229,9 @@ class Host:
 
     def _finish(self) -> None:
         """The sequence has ended. An open task either completes by itself, or is still queued at the next launch."""
-        for channel, promised in self._promised.items():
+        awaited = self._tokens.done_by()
+        for name, pushes in self._tokens.pushes.items():
+            channel = self._channel(name)
             sends, last = channel.port.sends, channel.tasks[-1]
             if channel.ends[-1] == inf or channel.port.tile[1] or self._array.sink(channel.port).data.is_external:
                 continue
@@ -258,7 +249,7 @@ class Host:
                     # Nothing waits for it, but the leftover data blocks the next launch.
                     finding = finding._replace(code=Fault.UNDRAINED, severity="warning")
                 self._findings.append(finding)
-            elif not sends and len(channel.tasks) - 1 not in promised[: self._waits[channel]]:
+            elif not sends and pushes[-1] not in awaited:
                 message = f"the sequence may end before this has written its data; wait for {channel.label}"
                 self._findings.append(Finding(Fault.UNAWAITED, message, position, "warning"))
 

@@ -276,7 +276,7 @@ class _TracedHost(Host):
 
     def _do(self, step: Step) -> None:
         if isinstance(step, Task):
-            self._enqueue(self._channel(step.channel), step)
+            self._channel(step.channel).push(self._tasks[self._at])
         else:
             super()._do(step)
             self._tracer.effects += is_effect(step, self._tracer.machine.device)

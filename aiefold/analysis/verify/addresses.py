@@ -10,6 +10,7 @@ from aiefold.analysis.verify.verdict import Difference, Side, Verdict
 from aiefold.errors import Diagnostic
 from aiefold.model.pieces import Piece
 from aiefold.model.program import Configuration, Fifo, Program, StaticDma
+from aiefold.model.queues import match_tokens
 from aiefold.model.replay import Step, replay
 from aiefold.model.sequence import AnyChannel, BlockWrite, Channel, RuntimeSequence, Task, Unallocated, Wait, Write
 
@@ -194,16 +195,7 @@ def _locks_and_packets(transfers: Sequence[Task]) -> list[Hashable]:
 
 
 def _starved_waits(steps: list[Step]) -> int:
-    tokens: Counter[AnyChannel] = Counter()
-    starved = 0
-    for step in steps:
-        if isinstance(step, Task):
-            tokens[step.channel] += step.token
-        elif isinstance(step, Wait) and tokens[step.channel]:
-            tokens[step.channel] -= 1
-        elif isinstance(step, Wait):
-            starved += 1
-    return starved
+    return sum(token.task is None for taken in match_tokens(steps).taken.values() for token in taken)
 
 
 def _other_effects(steps: list[Step]) -> list[object]:

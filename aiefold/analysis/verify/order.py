@@ -1,16 +1,16 @@
 """What a runtime sequence puts before what: for each of its steps, the bytes that are pushed and awaited by then."""
 
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
-from aiefold.access.registers import CONTROLLER_SHIFT, QUEUE_FULL_BIT, REGISTERS, WORD_BYTES, WORD_MASK, split_address
+from aiefold.access.registers import CONTROLLER_SHIFT, WORD_BYTES, WORD_MASK, split_address
 from aiefold.model.bd import Origin
+from aiefold.model.queues import match_tokens, polled_for_room
 from aiefold.model.replay import Step, is_effect, names_controller
-from aiefold.model.sequence import AnyChannel, BlockWrite, Channel, Opaque, Poll, RuntimeSequence, Task, Wait, Write
+from aiefold.model.sequence import AnyChannel, BlockWrite, Opaque, Poll, RuntimeSequence, Task, Wait, Write
 from aiefold.sim.trace import Integers, Trace
 
 
@@ -46,15 +46,14 @@ class SequenceOrder:
         self.awaits: list[Await] = []
         #: How many of `effects` are done once the engine has counted so many.
         self.effects_by_engine = [0]
-        #: For each channel: the ends of the tasks whose tokens no wait takes, and who gets its tokens, in turn.
-        self.tokens: dict[AnyChannel, deque[int]] = defaultdict(deque)
+        self.tokens = match_tokens(steps)
+        #: For each channel, who gets its tokens, in turn.
         self.controllers: dict[AnyChannel, list[int | None]] = defaultdict(list)
         self._controller: dict[AnyChannel, int] = {}
-        self._push_steps: list[list[int]] = [[] for _ in channels]
         self._ends: list[list[int]] = [[0] for _ in channels]
         for at, step in enumerate(steps):
             self._take(at, step)
-        self.push_steps = [np.array(each, np.int64) for each in self._push_steps]
+        self.push_steps = [np.array(self.tokens.pushes[each], np.int64) for each in channels]
         #: Where each push starts, and where the last ends.
         self.cuts_bytes = [np.array(each, np.int64) for each in self._ends]
         self.pushed = np.zeros((len(steps) + 1, len(channels)), np.int64)
@@ -95,9 +94,9 @@ class SequenceOrder:
 
     def _take(self, at: int, step: Step) -> None:
         if isinstance(step, Task):
-            self._push(at, step)
+            self._push(step)
         elif isinstance(step, Wait):
-            self._wait(at, step)
+            self._wait(at)
         elif isinstance(step, Write) and (channel := names_controller(step, self.sequence.device)):
             self._controller[channel] = (step.value & (step.mask or 0)) >> CONTROLLER_SHIFT
         elif is_effect(step, self.sequence.device):
@@ -106,36 +105,29 @@ class SequenceOrder:
             if not (isinstance(step, Opaque) and step.is_passed_over):
                 self.effects_by_engine.append(len(self.effects))
 
-    def _push(self, at: int, transfer: Task) -> None:
-        channel = transfer.channel
-        ends = self._ends[column := self.columns[channel]]
-        self._push_steps[column].append(at)
-        ends.append(ends[-1] + transfer.length_bytes)
-        if transfer.token:
-            self.tokens[channel].append(ends[-1])
-            if self.controllers[channel][-1:] != [controller := self._controller.get(channel)]:
-                self.controllers[channel].append(controller)
+    def _push(self, task: Task) -> None:
+        channel = task.channel
+        ends = self._ends[self.columns[channel]]
+        ends.append(ends[-1] + task.length_bytes)
+        if task.token and self.controllers[channel][-1:] != [controller := self._controller.get(channel)]:
+            self.controllers[channel].append(controller)
 
-    def _wait(self, at: int, wait: Wait) -> None:
-        for across, up in product(range(wait.columns), range(wait.rows)):
-            channel = wait.channel
-            if isinstance(channel, Channel):
-                channel = channel._replace(column=channel.column + across, row=channel.row + up)
-            if self.tokens[channel]:
-                self.awaits.append(Await(at, self.columns[channel], self.tokens[channel].popleft()))
-            else:
+    def _wait(self, at: int) -> None:
+        for channel, _, task in self.tokens.taken[at]:
+            if task is None:
                 text = f"a wait on {self.name_of(channel)} for which it has pushed no token"
                 self.effects.append(Effect(at, ("wait", channel), None, text, may_block=True))
+            else:
+                column = self.columns[channel]
+                self.awaits.append(Await(at, column, self._ends[column][task + 1]))
 
     def _waits_for_room(self, at: int, poll: Poll) -> bool:
-        column, row, offset = split_address(poll.address)
-        kind = self.sequence.device.kind_of_row(row)
-        place = REGISTERS[kind].status_register(offset)
-        own = self.columns.get(Channel(column, row, *place)) if place else None
-        if own is None or (poll.value, poll.mask) != (0, QUEUE_FULL_BIT):
+        device = self.sequence.device
+        channel = polled_for_room(poll, device)
+        if channel is None or (column := self.columns.get(channel)) is None:
             return False
-        if len(ends := self._ends[own]) > (depth := self.sequence.device.dmas[kind].queue_depth):
-            self.awaits.append(Await(at, own, ends[-depth]))
+        if len(ends := self._ends[column]) > (depth := device.dmas[device.kind_of_row(channel.row)].queue_depth):
+            self.awaits.append(Await(at, column, ends[-depth]))
         return True
 
 

@@ -111,10 +111,10 @@ class Ordering:
 
     def _tokens(self) -> Iterator[Objection]:
         for channel, column in self._old.columns.items():
-            if self._new.tokens[channel] and not self._old.tokens[channel]:
-                step = self._new.step_of(column, np.array(self._new.tokens[channel][0] - 1))
+            if (left := self._new.tokens.left[channel]) and not self._old.tokens.left[channel]:
+                step = self._new.tokens.pushes[channel][left[0]]
                 message = f"no wait takes this token of {self._names[column]}, so it ends a wait of the next run early"
-                yield self._doubt(int(step), message)
+                yield self._doubt(step, message)
 
     def _rows(self) -> _Rows:
         old, new = self._old, self._new

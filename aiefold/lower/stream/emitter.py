@@ -1,6 +1,5 @@
 """Lowers a sequence to the instructions that aiecc makes of it."""
 
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 
@@ -13,6 +12,7 @@ from aiefold.model import bd_registers
 from aiefold.model.bd import ONCE, Bd, Shape, Unreadable
 from aiefold.model.bd_ids import assign_ids
 from aiefold.model.bd_splitting import split_oversized
+from aiefold.model.queues import match_tokens
 from aiefold.model.replay import next_id
 from aiefold.model.sequence import (
     MM2S,
@@ -46,7 +46,7 @@ def emit_stream(sequence: RuntimeSequence, flow: str | None = None) -> bytes:
     count = 0
     for index, event in enumerate(sequence.events):
         try:
-            for instruction in lowering.of(event):
+            for instruction in lowering.of(index, event):
                 if isinstance(instruction, Patch) and (added := container.added_to_patch(instruction.argument, flow)):
                     instruction = instruction._replace(offset_bytes=instruction.offset_bytes + added)
                 words = codec.encode(instruction)
@@ -87,22 +87,21 @@ class _Lowering:
         self._ids = assign_ids(sequence)
         #: Which task each descriptor was last set for.
         self._owners: dict[tuple[int, int, int], Task] = {}
-        self._tokens: Counter[AnyChannel] = Counter()
+        self._tokens = match_tokens(sequence.events)
         self._checked: dict[AnyChannel, tuple[Channel, TileKind]] = {}
 
-    def of(self, event: Event) -> Iterator[Instruction]:
+    def of(self, index: int, event: Event) -> Iterator[Instruction]:
         if isinstance(event, Configure):
             yield from self._configure(event.task)
         elif isinstance(event, Push):
             yield from self._push(event)
         elif isinstance(event, Wait):
-            if event.for_task and self._tokens[event.channel] < 1:
+            if event.for_task and self._tokens.taken[index][0].task is None:
                 raise FieldError(
                     f"it waits for ever: no task that is started on {event.channel} has issue_token = true"
                 )
             if not isinstance(event.channel, Channel):
                 raise FieldError(unallocated(event.channel))
-            self._tokens[event.channel] = max(0, self._tokens[event.channel] - 1)
             yield event
         elif isinstance(event, Opaque):
             raise FieldError(event.text)
@@ -182,12 +181,10 @@ class _Lowering:
         if runs > (most := self._device.dmas[kind].runs_per_push):
             raise FieldError(f"it runs {runs} times, and one push can run {most}")
         control = address_of(channel.column, channel.row, registers.control_at(channel.direction, channel.number))
-        if token:
-            self._tokens[channel] += 1
-            if controller is not None:
-                if not 0 <= controller << CONTROLLER_SHIFT <= CONTROLLER_MASK:
-                    raise FieldError(f"the tile's controller_id is {controller}, but its field holds 0 to 31")
-                yield Write(origin, control, controller << CONTROLLER_SHIFT, CONTROLLER_MASK)
+        if token and controller is not None:
+            if not 0 <= controller << CONTROLLER_SHIFT <= CONTROLLER_MASK:
+                raise FieldError(f"the tile's controller_id is {controller}, but its field holds 0 to 31")
+            yield Write(origin, control, controller << CONTROLLER_SHIFT, CONTROLLER_MASK)
         [entry] = registers.queue.pack({"bd_id": first, "repeat_count": runs - 1, "issue_token": token})
         yield Write(origin, control + WORD_BYTES, entry)
 

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from functools import lru_cache
+from itertools import count
 from typing import NamedTuple
 
 from mlir import ir
@@ -19,6 +20,7 @@ from aiefold.errors import UndecidedError
 from aiefold.lower.schedule.items import AwaitItem, ChannelQueue, Cost, Item, KeptOp, MergeKey, PushItem
 from aiefold.model.bd import PLAIN, Bd, Origin, Shape
 from aiefold.model.bd_ids import usable_ids
+from aiefold.model.queues import Tokens, match_tokens
 from aiefold.model.sequence import AnyChannel, Channel, Configure, Push, Task, Wait
 from aiefold.passes.rescheduling.bd_tables import BdTables
 
@@ -50,11 +52,13 @@ class ItemSequence(NamedTuple):
 
 def read_items(design: Design, device: DeviceView, sequence: ir.Operation) -> ItemSequence:
     """Raises UndecidedError for a sequence that cannot be written anew."""
-    reader = _ItemReader(design, device, sequence)
     if len(sequence.regions[0].blocks) > 1 or device.has_raw_descriptors:
-        raise reader.refusal(sequence.location, "it branches, or works on descriptors' registers")
+        raise UndecidedError("it branches, or works on descriptors' registers", design.locate(sequence.location))
+    ops = read_by_op(design, device, sequence)
+    tokens = match_tokens(event for _, effects in ops for _, events in effects for event in events)
+    reader, steps = _ItemReader(design, device, sequence, tokens), count()
     kept, replaced = set(), []
-    for place, (op, effects) in enumerate(read_by_op(design, device, sequence)):
+    for place, (op, effects) in enumerate(ops):
         for inner, _ in effects:
             if inner.name.startswith(_IN_THE_WAY):
                 raise reader.refusal(inner.location, f"it has {inner.name}")
@@ -71,7 +75,7 @@ def read_items(design: Design, device: DeviceView, sequence: ir.Operation) -> It
             raise reader.refusal(op.location, f"this {op.name} does more than make transfers")
         for inner, events in effects:
             for event in events:
-                reader.take(inner, event, None if is_nested else place)
+                reader.take(next(steps), inner, event, None if is_nested else place)
     for use in (use for op in replaced for result in op.results for use in result.uses):
         user = use.owner.operation
         while user.parent != sequence:
@@ -83,7 +87,7 @@ def read_items(design: Design, device: DeviceView, sequence: ir.Operation) -> It
 
 
 class _ItemReader:
-    def __init__(self, design: Design, device: DeviceView, sequence: ir.Operation) -> None:
+    def __init__(self, design: Design, device: DeviceView, sequence: ir.Operation, tokens: Tokens) -> None:
         self._design = design
         self._device = device
         self._sequence = sequence
@@ -91,9 +95,9 @@ class _ItemReader:
         self._static_ids = static_ids(Evaluator(design, self.tables))
         self._configured: dict[Task, tuple[ir.Operation, int | None]] = {}
         self._started: set[Task] = set()
-        self._positions: dict[ChannelQueue, int] = defaultdict(int)
-        self._tokens: dict[ChannelQueue, list[int]] = defaultdict(list)
-        self._waits: dict[ChannelQueue, int] = defaultdict(int)
+        self._tokens = tokens
+        #: Where each push to a channel starts, and where the last ends.
+        self._cuts_bytes: dict[AnyChannel, list[int]] = defaultdict(lambda: [0])
         self._invisible: dict[ChannelQueue, bool] = {}
         self.lanes: dict[AnyChannel, ChannelQueue] = {}
         self.items: list[Item] = []
@@ -103,7 +107,7 @@ class _ItemReader:
     def refusal(self, origin: Origin, why: str) -> UndecidedError:
         return UndecidedError(why, self._design.locate(origin))
 
-    def take(self, op: ir.Operation, event: object, place: int | None) -> None:
+    def take(self, step: int, op: ir.Operation, event: object, place: int | None) -> None:
         if isinstance(event, Configure):
             self._configured[event.task] = op, place
             self.counts[0] += len(event.task.chain)
@@ -111,16 +115,15 @@ class _ItemReader:
             job = self._job(
                 event, event.first, is_restated=not event.first.is_memcpy and len(op.attributes) + len(op.operands) > 1
             )
-            self._positions[job.lane] += job.length_bytes
-            self._tokens[job.lane] += [self._positions[job.lane]] * event.token
+            cuts = self._cuts_bytes[event.channel]
+            cuts.append(cuts[-1] + job.length_bytes)
             self.items.append(job)
             self.counts[1:3] = self.counts[1] + 1, self.counts[2] + event.token
         elif isinstance(event, Wait):
-            lane = self.lanes.get(event.channel)
-            if lane is None or self._waits[lane] >= len(self._tokens[lane]):
+            [(channel, _, task)] = self._tokens.taken[step]
+            if task is None:
                 raise self.refusal(event.origin, "this wait has no token to come")
-            self.items.append(AwaitItem(event.origin, lane, self._tokens[lane][self._waits[lane]]))
-            self._waits[lane] += 1
+            self.items.append(AwaitItem(event.origin, self.lanes[channel], self._cuts_bytes[channel][task + 1]))
             self.counts[3] += 1
 
     def _job(self, push: Push, task: Task, *, is_restated: bool) -> PushItem:

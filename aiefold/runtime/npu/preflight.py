@@ -1,20 +1,20 @@
 """What a stream asks of its xclbin. XRT checks none of it: it crashes, hangs or reports success."""
 
 import warnings
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache
-from itertools import product
 from typing import Self
 
-from aiefold.access.registers import MAX_COLUMNS, MAX_ROWS, split_address
+from aiefold.access.registers import split_address
 from aiefold.errors import AiefoldError, AiefoldWarning, Diagnostic, Position
 from aiefold.lower.stream.container import ELF, XCLBIN, added_to_patch
 from aiefold.model.bd import Bd
 from aiefold.model.machine import Port
-from aiefold.model.replay import replay
+from aiefold.model.queues import match_tokens
+from aiefold.model.replay import Step, replay
 from aiefold.model.sequence import (
+    AnyChannel,
     BlockWrite,
     Channel,
     CreateScratchpad,
@@ -93,10 +93,11 @@ def _in_tiles(launch: Launch) -> Iterator[Diagnostic]:
 
 @dataclass
 class _Array:
-    """The routes and tokens of the array, from one configuration on."""
+    """The routes of the array, from one configuration on."""
 
     switches: Switches
-    tokens: Counter[Channel]
+    #: The tasks that the configuration starts, whose tokens a wait may take.
+    tasks: list[Task]
     #: Why the routes may be others, if so.
     doubt: str | None
     #: What has been pushed onto so far.
@@ -104,12 +105,11 @@ class _Array:
 
     @classmethod
     def of(cls, configuration: PdiConfiguration) -> Self:
-        pushes = [step for step in replay(configuration.writes) if isinstance(step, Task) and step.token]
-        tokens = Counter(push.channel for push in pushes if isinstance(push.channel, Channel))
-        return cls(Switches(configuration.writes), tokens, configuration.doubt)
+        tasks = [step for step in replay(configuration.writes) if isinstance(step, Task)]
+        return cls(Switches(configuration.writes), tasks, configuration.doubt)
 
     def copy(self) -> "_Array":
-        return _Array(self.switches.copy(), self.tokens.copy(), self.doubt)
+        return _Array(self.switches.copy(), self.tasks, self.doubt)
 
     def is_in_doubt(self) -> bool:
         """Control packets set registers too. Following the routes is slow, so ask only before a refusal."""
@@ -123,41 +123,45 @@ class _Array:
 def _in_channels(launch: Launch) -> Iterator[Diagnostic]:
     container, locate = launch.container, launch.sequence.locate
     configured = cache(lambda pdi_id: _Array.of(launch.configuration(pdi_id)))
-    array, doubts = configured(None).copy(), set()
+    doubts: set[str | None] = set()
     #: A channel's first fault is enough.
-    faulty: set[Channel] = set()
-    for step in launch.steps:
-        match step:
-            case LoadPdi(origin, pdi_id):
-                if launch.instructions is None and pdi_id not in container.pdis:
-                    yield Diagnostic(f"this loads PDI {pdi_id}, which {container.file} does not have", locate(origin))
-                array = configured(pdi_id).copy()
-            case Write() | BlockWrite():
-                array.switches.write(step)
-            case Task(origin, Channel() as channel):
-                array.tokens[channel] += step.token
-                array.ports.add(Port.of(channel))
-                yield from (Diagnostic(fault, locate(origin)) for fault in _in_transfer(step, channel))
-                if channel in faulty or array.switches.connects(channel):
-                    continue
-                if array.is_in_doubt():
-                    doubts.add(array.doubt)
-                else:
-                    faulty.add(channel)
-                    message = f"this pushes onto {channel}, which has no route in {container.file}"
-                    yield Diagnostic(f"{message}; build both from one design", locate(origin))
-            case Wait(origin, Channel() as first, columns, rows):
-                for across, up in product(range(min(columns, MAX_COLUMNS)), range(min(rows, MAX_ROWS))):
-                    channel = first._replace(column=first.column + across, row=first.row + up)
-                    if array.tokens[channel]:
-                        array.tokens[channel] -= 1
-                    elif channel in faulty:
-                        break
-                    elif not channel.row or not array.is_in_doubt():
+    faulty: set[AnyChannel] = set()
+
+    def in_steps(array: _Array, steps: Sequence[Step]) -> Iterator[Diagnostic]:
+        tokens = match_tokens([*array.tasks, *steps])
+        for at, step in enumerate(steps, len(array.tasks)):
+            match step:
+                case Write() | BlockWrite():
+                    array.switches.write(step)
+                case Task(origin, Channel() as channel):
+                    array.ports.add(Port.of(channel))
+                    yield from (Diagnostic(fault, locate(origin)) for fault in _in_transfer(step, channel))
+                    if channel in faulty or array.switches.connects(channel):
+                        continue
+                    if array.is_in_doubt():
+                        doubts.add(array.doubt)
+                    else:
                         faulty.add(channel)
-                        message = f"this wait never ends: no push onto {channel} has a token left for it"
-                        yield Diagnostic(message, locate(origin))
-                        break
+                        message = f"this pushes onto {channel}, which has no route in {container.file}"
+                        yield Diagnostic(f"{message}; build both from one design", locate(origin))
+                case Wait(origin):
+                    for starved in (each.channel for each in tokens.taken[at] if each.task is None):
+                        if starved in faulty:
+                            break
+                        if isinstance(starved, Channel) and (not starved.row or not array.is_in_doubt()):
+                            faulty.add(starved)
+                            message = f"this wait never ends: no push onto {starved} has a token left for it"
+                            yield Diagnostic(message, locate(origin))
+                            break
+
+    start, pdi_id = 0, None
+    for at, load in enumerate(launch.steps):
+        if isinstance(load, LoadPdi):
+            yield from in_steps(configured(pdi_id).copy(), launch.steps[start:at])
+            start, pdi_id = at, load.pdi_id
+            if launch.instructions is None and pdi_id not in container.pdis:
+                yield Diagnostic(f"this loads PDI {pdi_id}, which {container.file} does not have", locate(load.origin))
+    yield from in_steps(configured(pdi_id).copy(), launch.steps[start:])
     for doubt in sorted(map(str, doubts)):
         warning = Diagnostic(f"the routes are not checked: {doubt}", Position(container.file), "warning")
         warnings.warn(str(warning), AiefoldWarning, stacklevel=2)
