@@ -9,7 +9,8 @@ from aiefold.dialect_ext.views.device import DeviceView, devices_at
 from aiefold.dialect_ext.views.dma_bd import BdView
 from aiefold.dialect_ext.views.fifo import FifoView
 from aiefold.dialect_ext.views.memcpy import MemcpyView
-from aiefold.model.transfers import Transfer, replay
+from aiefold.model.replay import replay
+from aiefold.model.sequence import Task
 from aiefold.passes.base import Pass
 from aiefold.passes.registry import Registry
 
@@ -23,7 +24,7 @@ __all__ = [
     "Pass",
     "Pattern",
     "Registry",
-    "Transfer",
+    "Task",
     "devices_of",
     "transfers_of",
 ]
@@ -34,7 +35,7 @@ def devices_of(op: ir.Operation, design: Design) -> list[DeviceView]:
     return [device for device, _ in devices_at(op, design.releases)]
 
 
-def transfers_of(sequence: ir.Operation, design: Design) -> list[Transfer]:
+def transfers_of(sequence: ir.Operation, design: Design) -> list[Task]:
     """Each push of one of a device's `sequences`, in order, with its loops unrolled."""
     [device] = devices_of(sequence, design)
-    return [step for step in replay(read_sequence(design, device, sequence, {})) if isinstance(step, Transfer)]
+    return [step for step in replay(read_sequence(design, device, sequence, {})) if isinstance(step, Task)]
