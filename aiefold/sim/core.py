@@ -1,22 +1,20 @@
 """A core as a process: its compiled program, joined to the locks, memories and streams around it."""
 
-import traceback
 from collections.abc import Callable, Hashable
 from functools import partial
 from math import prod
 from typing import TYPE_CHECKING, Any
 
-from aiefold.errors import AiefoldError
 from aiefold.model.bd import Origin
 from aiefold.model.core_code import Op, ValueType
-from aiefold.model.findings import Fault, Finding, StopError, undecided
+from aiefold.model.findings import StopError, undecided
 from aiefold.model.machine import Core, Port
-from aiefold.model.op_kinds import FloatOp, IntegerOp, Kind, MemoryOp, VectorOp
-from aiefold.sim.core_compiler import CannotRunError, compile_core, op_at
+from aiefold.model.op_kinds import Kind
+from aiefold.sim.core_compiler import CannotRunError, compile_core
 from aiefold.sim.core_ops import as_bytes, as_core_value, from_bytes
 from aiefold.sim.core_slice import Slicer
-from aiefold.sim.dma_channel import DmaChannel
-from aiefold.sim.semaphores import CoreFifoWindow, LockRangeError, Semaphore, Steps
+from aiefold.sim.fifo_window import CoreFifoWindow
+from aiefold.sim.semaphores import Semaphore, Steps
 from aiefold.sim.streams import Sender
 
 if TYPE_CHECKING:
@@ -136,34 +134,3 @@ def _one_of(ports: list[Port], number: int) -> Port:
     if not 0 <= number < len(ports):
         raise CannotRunError(f"this uses stream port {number}, and a core has {len(ports)}")
     return ports[number]
-
-
-def finding_of(error: Exception, array: "TileArray") -> Finding | None:
-    """What an exception says of the design, if a core's program or a DMA's lock has raised it."""
-    origin: Origin = None
-    op = None
-    for frame, line in traceback.walk_tb(error.__traceback__):
-        if found := op_at(frame, line):
-            op, origin = found, found.origin
-        elif isinstance(channel := frame.f_locals.get("self"), DmaChannel):
-            op, origin = None, channel.origin
-    position = array.locate(origin)
-    if isinstance(error, LockRangeError):
-        return Finding(Fault.LOCK_RANGE, str(error), position)
-    if op is None:
-        return None
-    if isinstance(error, KernelError):
-        cause = error.__cause__
-        message = (
-            f"the model of the kernel {error} has raised {type(cause).__name__}: {getattr(cause, 'message', cause)}"
-        )
-        raise AiefoldError(message, position) from cause
-    if isinstance(error, CannotRunError):
-        return undecided(str(error), position)
-    is_arithmetic = op.kind is Kind.FOR or isinstance(op.kind, IntegerOp | FloatOp)
-    is_indexed = op.kind is Kind.FIFO_OBJECT or isinstance(op.kind, MemoryOp | VectorOp)
-    if isinstance(error, ZeroDivisionError) or (isinstance(error, ValueError) and is_arithmetic):
-        return Finding(Fault.MALFORMED, f"this {op.name} has no defined result: {error}", position)
-    if isinstance(error, IndexError | ValueError | TypeError) and is_indexed:
-        return Finding(Fault.OUT_OF_BOUNDS, f"this {op.name} is out of bounds: {error}", position)
-    return None

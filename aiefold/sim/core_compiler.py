@@ -14,7 +14,8 @@ from aiefold.model.op_kinds import STRUCTURED, IntegerOp, Kind, MemoryOp, OpKind
 from aiefold.sim.core_ops import function_of
 from aiefold.sim.core_slice import Selection
 from aiefold.sim.dma_channel import FOREVER
-from aiefold.sim.semaphores import CoreFifoWindow, Steps
+from aiefold.sim.fifo_window import CoreFifoWindow
+from aiefold.sim.semaphores import Steps
 from aiefold.sim.streams import Sender
 
 _OPS_BY_LINE = "ops_by_line"

@@ -25,10 +25,11 @@ from aiefold.model.queues import Token, match_tokens, polled_for_room
 from aiefold.model.replay import BdWrite, Step
 from aiefold.model.sequence import BlockWrite, Channel, LoadPdi, Poll, Task, Wait, Write
 from aiefold.sim import hang_causes
-from aiefold.sim.core import finding_of
 from aiefold.sim.core_compiler import CannotRunError
+from aiefold.sim.core_faults import finding_of
 from aiefold.sim.dma_channel import DmaChannel, QueuedTask
-from aiefold.sim.hazards import Hazards, Overlaps
+from aiefold.sim.hazards import Hazards
+from aiefold.sim.host_races import HostRaces, Overlaps
 from aiefold.sim.memory import Array
 from aiefold.sim.semaphores import LockRangeError, Process, Semaphore
 from aiefold.sim.tile_array import MAX_IDLE_ITERATIONS, STREAM_SLACK_BYTES, IdleError, Kernels, TileArray
@@ -74,7 +75,8 @@ class Host:
         self._array = array
         self._steps = array.machine.steps
         self._at = 0
-        self._hazards = Hazards(array, self._pull_with_slack, early_writer)
+        self._hazards = Hazards(array, self._pull_with_slack)
+        self._races = HostRaces(array, self._hazards, early_writer)
         self._findings: list[Finding] = []
         self._tokens = match_tokens(self._steps)
         #: The words of tile memory that have been written, and for each tile the consumers of a lock that was set.
@@ -89,7 +91,7 @@ class Host:
 
     @property
     def overlaps(self) -> list[Overlaps]:
-        return list(self._hazards.overlaps.values())
+        return list(self._races.overlaps.values())
 
     def _channel(self, channel: object) -> DmaChannel:
         assert isinstance(channel, Channel)
@@ -109,7 +111,7 @@ class Host:
             for self._at, step in enumerate(self._steps):  # noqa: B020
                 origin = step.origin
                 self._do(step)
-                self._hazards.advance_writer()
+                self._races.advance_writer()
             self._at = len(self._steps)
             self._finish()
             if not self._array.has_data:
@@ -132,7 +134,7 @@ class Host:
                 channel = self._channel(step.channel)
                 self._hazards.before_push(channel, step)
                 channel.push(self._tasks[self._at])
-                self._hazards.after_push(channel, step)
+                self._races.after_push(self._hazards.after_push(channel, step))
             case Wait(origin, Channel()):
                 for token in self._tokens.taken[self._at]:
                     self._wait(token, origin)

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from aiefold.access import Dim, Pattern
+from aiefold.access import Pattern
+from aiefold.access.listing import split_run
 from aiefold.model.bd import Bd, Memory, Shape, runs_of
 from aiefold.model.core_code import ValueType
 from aiefold.model.machine import Machine
@@ -67,12 +68,6 @@ class Storage:
         middle = tuple(slice(before, before + side) for side, (before, _) in zip(inside.shape, padding, strict=True))
         whole[: prod(sides)].reshape(sides)[middle] = inside
         return whole[: shape.length * size].tobytes()
-
-
-def split_run(bits: Pattern) -> tuple[int, Pattern]:
-    """A normal form in bits, as the bytes of each contiguous run and the byte offsets at which the runs start."""
-    *outer, (run_bits, _) = bits.dims
-    return run_bits // 8, Pattern(tuple(Dim(size, stride // 8) for size, stride in outer), bits.offset // 8)
 
 
 @lru_cache(maxsize=4096)

@@ -10,7 +10,6 @@ from enum import IntEnum
 from typing import Any, NamedTuple
 
 from aiefold.model.bd import Origin
-from aiefold.model.machine import FifoPort
 
 Steps = Generator[bool, None, Any]
 
@@ -99,32 +98,3 @@ class Semaphore:
         if self.most is not None and not 0 <= self.level <= self.most:
             raise LockRangeError(f"this takes {self.what} to {self.level}, but a lock holds 0 to {self.most}")
         return self.wanted
-
-
-class CoreFifoWindow:
-    """A core's window on an ObjectFifo. To acquire n objects is to hold n, those held before included."""
-
-    def __init__(self, port: FifoPort, takes: Semaphore | None, gives: Semaphore | None, objects: list[Any]) -> None:
-        self.takes = takes
-        self.gives = gives
-        self._objects = objects
-        self._scale = port.scale
-        self._first = 0
-        self._held = 0
-
-    def acquire(self, count: int) -> bool:
-        if count > self._held:
-            if self.takes is not None and not self.takes.acquire((count - self._held) * self._scale):
-                return False
-            self._held = count
-        return True
-
-    def release(self, count: int) -> bool:
-        if count > self._held:
-            raise LockRangeError(f"this releases {count} objects, but the core holds {self._held}")
-        self._held -= count
-        self._first += count
-        return self.gives is not None and self.gives.release(count * self._scale)
-
-    def object(self, index: int) -> Any:
-        return self._objects[(self._first + index) % len(self._objects)]

@@ -15,9 +15,9 @@ from aiefold.model.op_kinds import Kind
 from aiefold.sim.core import CASCADE_ENTRIES, CoreProcess
 from aiefold.sim.dma_channel import DmaChannel, LoadedBd, QueuedTask
 from aiefold.sim.memory import Array, Storage
-from aiefold.sim.races import unguarded_loads
 from aiefold.sim.semaphores import Counts, Process, Semaphore
 from aiefold.sim.streams import StreamSink
+from aiefold.sim.unguarded_loads import unguarded_loads
 
 #: A run gives up when its loops have run this many iterations without a byte to or from the host.
 MAX_IDLE_ITERATIONS = 4_000_000

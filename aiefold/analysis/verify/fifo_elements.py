@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from aiefold.access import Pattern
+from aiefold.access.listing import listed
 from aiefold.analysis.verify.first_mismatch import first_mismatch
 from aiefold.model.bd import Memory, Unreadable
 from aiefold.model.pieces import Piece
@@ -86,13 +87,6 @@ def _is_copy(producer: FifoEnd, consumer: FifoEnd) -> bool:
 
 def _addresses(end: FifoEnd, unit_bits: int, count: int) -> NDArray[np.int64]:
     """The first `count` places that an end visits, counted through one object after another."""
-    parts = []
-    for pattern in end.order:
-        fine = pattern.subdivided(end.element_bits // unit_bits)
-        places = np.array([fine.offset], np.int64)
-        for size, stride in fine.dims:
-            places = np.add.outer(places, np.arange(size) * stride).ravel()
-        parts.append(places)
-    one_object = np.concatenate(parts)
+    one_object = np.concatenate([listed(each.subdivided(end.element_bits // unit_bits)) for each in end.order])
     starts = np.arange(count // len(one_object)) * (end.elements * end.element_bits // unit_bits)
-    return np.add.outer(starts, one_object).ravel()
+    return (starts[:, None] + one_object).ravel()

@@ -8,8 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from aiefold.access import Dim, Dims, Pattern
-from aiefold.sim.memory import split_run
-from aiefold.sim.races import TooLargeError, listed
+from aiefold.access.listing import TooLargeError, listed, split_run
 from aiefold.sim.trace import Integers
 
 MOST_ACCESSES = 2**22

@@ -9,12 +9,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from aiefold.access.listing import TooLargeError
 from aiefold.analysis.verify.host_accesses import Accesses, Sweep, accesses_of, conflicts, opening
 from aiefold.analysis.verify.order import SequenceOrder
 from aiefold.model.bd import Memory
 from aiefold.model.program import Alias, Surroundings
 from aiefold.model.sequence import S2MM, Channel, Task
-from aiefold.sim.races import TooLargeError
 from aiefold.sim.trace import Integers, Trace
 
 #: More than a shim was measured to read ahead of its stream, and than it may hold back from memory.

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from aiefold.access.listing import TooLargeError
 from aiefold.analysis.verify.dma_hazards import hazards_of, misfits_of
 from aiefold.analysis.verify.host_memory import Conflict, HostMemory, Truths
 from aiefold.analysis.verify.order import Effect, SequenceOrder
@@ -18,7 +19,6 @@ from aiefold.analysis.verify.verdict import Difference, Side
 from aiefold.errors import Diagnostic, Position
 from aiefold.model.findings import Finding
 from aiefold.model.program import Surroundings
-from aiefold.sim.races import TooLargeError
 from aiefold.sim.trace import Integers, Trace
 
 #: A difference is sure, and a diagnostic says what is undecided.

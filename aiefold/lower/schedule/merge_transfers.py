@@ -7,11 +7,12 @@ from itertools import groupby
 from typing import NamedTuple
 
 from aiefold.access import Pattern
+from aiefold.access.listing import TooLargeError
 from aiefold.access.nesting import nested
 from aiefold.lower.schedule.items import AwaitItem, ChannelQueue, Item, KeptOp, PushItem
 from aiefold.lower.schedule.split_transfers import Budget, PlanError, planned
 from aiefold.model.bd import Memory
-from aiefold.sim import races
+from aiefold.model.footprints import Footprint, shared_byte
 
 #: Beyond this many tests for each nest, the nests of a stretch are taken to overlap.
 _OVERLAP_TESTS_EACH = 64
@@ -107,28 +108,28 @@ def _cheaper(nest: _Nest, budget: Budget) -> list[PushItem] | None:
 
 def _may_overlap(nests: list[_Nest], caution: Caution) -> bool:
     """Whether one lane may write what another reads or writes."""
-    by_buffer: dict[object, list[tuple[races.Footprint, ChannelQueue]]] = {}
+    by_buffer: dict[object, list[tuple[Footprint, ChannelQueue]]] = {}
     for pattern, (job, *_), _ in nests:
         assert job.data is not None
         bits = pattern.subdivided(job.data.fields.element_bits).normalized()
         start = job.data.base_bits + bits.offset
         memory = job.data.memory if caution is Caution.BUFFERS else Memory("argument", job.data.fields.element_bits)
-        footprint = races.Footprint(memory, start, job.data.base_bits + bits.extent, Pattern(bits.dims))
+        footprint = Footprint(memory, start, job.data.base_bits + bits.extent, Pattern(bits.dims))
         by_buffer.setdefault(memory, []).append((footprint, job.lane))
     tests = _OVERLAP_TESTS_EACH * len(nests)
     for uses in by_buffer.values():
         lanes = {lane for _, lane in uses}
         if len(lanes) == 1 or all(lane.sends for lane in lanes):
             continue
-        near: list[tuple[races.Footprint, ChannelQueue]] = []
+        near: list[tuple[Footprint, ChannelQueue]] = []
         for footprint, lane in sorted(uses, key=lambda use: use[0].start_bits):
             near = [use for use in near if use[0].end_bits > footprint.start_bits]
             others = [other for other, its in near if its is not lane and not (its.sends and lane.sends)]
             tests -= len(near)
             try:
-                if tests < 0 or races.shared_byte([footprint], others):
+                if tests < 0 or shared_byte([footprint], others):
                     return True
-            except races.TooLargeError:
+            except TooLargeError:
                 return True
             near.append((footprint, lane))
     return False

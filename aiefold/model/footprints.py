@@ -1,28 +1,17 @@
-"""Whether two open transfers touch the same host bytes, and which parameters a core reads before they are set."""
+"""The host bytes that a task touches, and where those of two tasks overlap."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from aiefold.access import Pattern
+from aiefold.access.listing import listed, split_run
 from aiefold.access.registers import WORD_BYTES
-from aiefold.model.bd import Memory, Origin
-from aiefold.model.core_code import Code
-from aiefold.model.op_kinds import Kind, MemoryOp
+from aiefold.model.bd import Memory
 from aiefold.model.pieces import Piece
-from aiefold.sim.core_slice import EFFECTS, Slicer
-from aiefold.sim.memory import Array, split_run
-
-#: The most runs or words of one transfer that are listed.
-MAX_LISTED = 2**24
-#: What may hold a core back, or poll, or skip a load.
-_MAY_WAIT = (*EFFECTS, Kind.CALL, Kind.WHILE, Kind.IF, Kind.SWITCH, Kind.BRANCH, Kind.CONDITIONAL_BRANCH)
-
-
-class TooLargeError(Exception):
-    pass
 
 
 class Footprint(NamedTuple):
@@ -60,21 +49,12 @@ def _shared_byte(one: Pattern, other: Pattern, shift_bytes: int) -> int | None:
     return int(max(ours[hits[0]], other_starts[hits[0]])) if len(hits) else None
 
 
-def _sorted_runs(bits: Pattern) -> tuple[int, Array]:
+def _sorted_runs(bits: Pattern) -> tuple[int, NDArray[np.int64]]:
     run, starts = split_run(bits)
     return run, np.sort(listed(Pattern(tuple(dim for dim in starts.dims if dim.stride), starts.offset)))
 
 
-def listed(pattern: Pattern) -> Array:
-    if pattern.length > MAX_LISTED:
-        raise TooLargeError
-    places = np.array([pattern.offset], np.int64)
-    for size, stride in pattern.dims:
-        places = np.add.outer(places, np.arange(size) * stride).ravel()
-    return places
-
-
-def _words(prints: Sequence[Footprint], memory: Memory) -> Array:
+def _words(prints: Sequence[Footprint], memory: Memory) -> NDArray[np.int64]:
     """The address of each word that a transfer moves, in order; -1 for those of other buffers."""
     parts = []
     for each in prints:
@@ -98,16 +78,3 @@ def early_write(
     read_by_then = sent[np.searchsorted(received, np.arange(len(written)) * WORD_BYTES, "right")]
     early = np.flatnonzero((read[last_read] == written) & (written >= 0) & (last_read * WORD_BYTES >= read_by_then))
     return int(written[early[0]]) if len(early) else None
-
-
-def unguarded_loads(code: Code, slicer: Slicer) -> Iterator[tuple[tuple[Memory, int], Origin]]:
-    """The words of buffers that a core loads before it has waited for anything, each by its byte offset."""
-    definers = {result: op for op in slicer.ops for result in op.results}
-    for op in slicer.ops:
-        if op.kind in _MAY_WAIT:
-            return
-        if op.kind is MemoryOp.LOAD and len(op.operands) == 2:
-            buffer, index = map(definers.get, op.operands)
-            if buffer and buffer.kind is Kind.BUFFER and index and "value" in index.facts:
-                byte = buffer.facts["offset"] + int(index.facts["value"]) * code.types[op.results[0]].element_bits // 8
-                yield (buffer.facts["memory"], byte - byte % WORD_BYTES), op.origin
