@@ -8,7 +8,6 @@ from aiefold.analysis.verify.verdict import Verdict
 from aiefold.api.isolation import call_on_text, call_with_mlir
 from aiefold.api.sources import Source, by_label, contents
 from aiefold.lower.stream import container, listing
-from aiefold.passes import stream_to_mlir
 
 
 def emit(
@@ -34,6 +33,9 @@ def disassemble(
 
 def stream_as_mlir(stream: bytes | str | os.PathLike[str], *, flow: str | None = None) -> str:
     """A design that `emit` turns back into the same bytes."""
+    # It loads the syntax table, which the other functions of a stream can start without.
+    from aiefold.passes import stream_to_mlir
+
     return stream_to_mlir.as_mlir(container.read_stream(*contents(stream), flow))
 
 

@@ -5,6 +5,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from aiefold.access import WORD_BITS, Dim, Dims, Pattern
+from aiefold.model.bd_attributes import Stated
 
 #: Where something came from: an MLIR location, or a byte offset in a stream.
 Origin = object
@@ -54,9 +55,8 @@ class LocksAndPacket(NamedTuple):
     packet: tuple[int, int] | None = None
     acquire: LockUse | None = None
     release: LockUse | None = None
-    out_of_order_id: int = 0
-    #: Fields that only a write of registers can set, such as compression, by name.
-    flags: tuple[tuple[str, int], ...] = ()
+    #: Those of `BD_ATTRIBUTES` that change what is sent, such as compression.
+    flags: Stated = ()
 
 
 PLAIN = LocksAndPacket()
@@ -72,9 +72,8 @@ class Bd(NamedTuple):
     #: The id that the source asks for, and the one that it says comes next.
     bd_id: int | None = None
     next_bd_id: int | None = None
-    #: A shim's burst length in bytes, 0 for the longest, and its AxCACHE bits, None for the usual.
-    burst_bytes: int = 0
-    axcache: int | None = None
+    #: Those of `BD_ATTRIBUTES` that change only how fast it moves.
+    hints: Stated = ()
     #: The part of the offset that is its buffer's, or its subview's.
     base_bits: int = 0
 

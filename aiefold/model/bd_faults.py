@@ -6,7 +6,7 @@ from math import prod
 from aiefold.access import WORD_BITS, Device, TileKind
 from aiefold.access.registers import REGISTERS, FieldError
 from aiefold.model import bd_registers
-from aiefold.model.bd import ONCE, Bd, LocksAndPacket, Shape, extent_bits
+from aiefold.model.bd import ONCE, Bd, Shape, extent_bits
 from aiefold.model.findings import Fault
 
 _OWN_DIMENSIONS = 3
@@ -30,8 +30,6 @@ def field_faults(descriptor: Bd, device: Device, kind: TileKind) -> Iterator[tup
         bd_registers.in_words(descriptor.offset_bits, 1, "the offset")
         for use in (locks_and_packet.acquire, locks_and_packet.release):
             bd_registers.lock_field(use.value if use else 0)
-        if descriptor.burst_bytes and kind is not TileKind.SHIM:
-            raise FieldError("only a shim's descriptors have a burst length")
         for what, bd_id in (("bd_id", descriptor.bd_id), ("next_bd_id", descriptor.next_bd_id)):
             if bd_id is not None and not 0 <= bd_id < registers.descriptors:
                 raise FieldError(f"{what} is {bd_id}, but a {kind.value} tile has {registers.descriptors} descriptors")
@@ -39,9 +37,8 @@ def field_faults(descriptor: Bd, device: Device, kind: TileKind) -> Iterator[tup
             raise FieldError(f"it has {len(shape.dims)} dimensions, and a {kind.value} tile has {limits.dimensions}")
         if not 0 <= descriptor.first_iteration < shape.iteration.size:
             raise FieldError(f"it starts at iteration {descriptor.first_iteration} of {shape.iteration.size}")
-        plain = descriptor._replace(
-            locks_and_packet=LocksAndPacket(locks_and_packet.packet, out_of_order_id=locks_and_packet.out_of_order_id)
-        )
+        # Its locks may have no ids yet.
+        plain = descriptor._replace(locks_and_packet=locks_and_packet._replace(acquire=None, release=None))
         for part in _in_threes(shape, limits.wrap) if shape.length else ():
             bd_registers.encode(plain._replace(shape=part), device, kind, None)
     except FieldError as error:

@@ -3,22 +3,14 @@
 from collections.abc import Sequence
 from functools import lru_cache
 
-from aiefold.access import WORD_BITS, Device, Dim, Pattern, TileKind
+from aiefold.access import DEVICES, WORD_BITS, Device, Dim, Pattern, TileKind
 from aiefold.access.registers import MEM_TILE_BYTES, REGISTERS, WORD_BYTES, FieldError
 from aiefold.model.bd import ONCE, Bd, LocksAndPacket, LockUse, Memory, Origin, Shape
+from aiefold.model.bd_attributes import Stated, from_fields, hints_and_flags, to_fields
 
-#: Lets the NoC merge beats, which mlir-aie always asks for.
-USUAL_AXCACHE = 2
 #: Lock values are 7-bit two's complement.
 _LOCK_VALUES = 128
-_FLAGS = ("compression", "suppress_tlast", "secure", "smid")
 _SIDES = ("before", "after")
-
-
-def burst_code(bursts: Sequence[int], burst_bytes: int) -> int:
-    if burst_bytes and burst_bytes not in bursts:
-        raise FieldError(f"the burst length is {burst_bytes} bytes, but this device has {', '.join(map(str, bursts))}")
-    return bursts.index(burst_bytes) if burst_bytes else len(bursts) - 1
 
 
 def lock_field(value: int) -> int:
@@ -36,24 +28,22 @@ def in_words(elements: int, element_bits: int, what: str) -> int:
 
 def encode(descriptor: Bd, device: Device, kind: TileKind, next_id: int | None) -> list[int]:
     """All but the address. Raises FieldError for what the fields cannot hold."""
-    _, _, _, shape, locks_and_packet, first_iteration, _, _, burst_bytes, axcache, _ = descriptor
-    burst = burst_code(device.burst_bytes, burst_bytes) if kind is TileKind.SHIM or burst_bytes else 0
-    return list(_encode(shape, locks_and_packet, first_iteration, burst, axcache, kind, next_id))
+    parts = descriptor.shape, descriptor.locks_and_packet, descriptor.hints, descriptor.first_iteration
+    return list(_encode(*parts, device.name, kind, next_id))
 
 
 @lru_cache(maxsize=4096)
 def _encode(
     shape: Shape,
     locks_and_packet: LocksAndPacket,
+    hints: Stated,
     first: int,
-    burst: int,
-    axcache: int | None,
+    device_name: str,
     kind: TileKind,
     next_id: int | None,
 ) -> tuple[int, ...]:
-    values = _shape_fields(shape, kind) | {"iteration_current": first, "burst": burst, "valid_bd": 1}
-    values["axcache"] = USUAL_AXCACHE if axcache is None and kind is TileKind.SHIM else axcache or 0
-    values |= {"out_of_order_id": locks_and_packet.out_of_order_id, **dict(locks_and_packet.flags)}
+    values = to_fields(dict(hints + locks_and_packet.flags), DEVICES[device_name], kind)
+    values |= _shape_fields(shape, kind) | {"iteration_current": first, "valid_bd": 1}
     if next_id is not None:
         values |= {"use_next_bd": 1, "next_bd": next_id}
     if locks_and_packet.packet:
@@ -143,7 +133,7 @@ def decode(words: Sequence[int], tile: tuple[int, int], device: Device, origin: 
     address = layout.fields["address"]
     rest = list(words)
     rest[address.word] &= ~(address.most << address.low)
-    template = _decode(tuple(rest), kind)
+    template = _decode(tuple(rest), device.name, kind)
     if template is None:
         return None
     if kind is TileKind.SHIM:
@@ -156,11 +146,11 @@ def decode(words: Sequence[int], tile: tuple[int, int], device: Device, origin: 
         memory = Memory("tile", (tile[0] + window - 1, tile[1]))
     else:
         memory, offset_bytes = Memory("tile", tile), address.of(words) * WORD_BYTES
-    return Bd(origin, memory, offset_bytes * 8, *template[3:])
+    return template._replace(origin=origin, memory=memory, offset_bits=offset_bytes * 8)
 
 
 @lru_cache(maxsize=4096)
-def _decode(words: tuple[int, ...], kind: TileKind) -> Bd | None:
+def _decode(words: tuple[int, ...], device_name: str, kind: TileKind) -> Bd | None:
     values = REGISTERS[kind].descriptor.unpack(words)
     if not values["valid_bd"]:
         return None
@@ -186,12 +176,12 @@ def _decode(words: tuple[int, ...], kind: TileKind) -> Bd | None:
         half = _LOCK_VALUES // 2
         return LockUse(values[f"{prefix}_id"], (values[f"{prefix}_val"] + half) % _LOCK_VALUES - half)
 
+    hints, flags = hints_and_flags(from_fields(values, DEVICES[device_name]))
     locks_and_packet = LocksAndPacket(
         (values["packet_type"], values["packet_id"]) if values["enable_packet"] else None,
         lock_use("lock_acq") if values["lock_acq_enable"] else None,
         lock_use("lock_rel") if values["lock_rel_val"] else None,
-        values["out_of_order_id"],
-        tuple((name, values[name]) for name in _FLAGS if values.get(name)),
+        flags,
     )
     next_id = values["next_bd"] if values["use_next_bd"] else None
-    return Bd(None, Memory("address"), 0, shape, locks_and_packet, values["iteration_current"], None, next_id)
+    return Bd(None, Memory("address"), 0, shape, locks_and_packet, values["iteration_current"], None, next_id, hints)

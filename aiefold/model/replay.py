@@ -134,6 +134,7 @@ class _Replay:
 
     def _as_effect(self, slot: Slot, origin: Origin) -> Opaque:
         held = self._contents(slot, origin)
+        held = held._replace(hints=()) if isinstance(held, Bd) else held
         text = f"a write to BD {slot[2]} of tile {slot[:2]}"
         return Opaque(origin, slot, held and held.contents, text, is_passed_over=True)
 

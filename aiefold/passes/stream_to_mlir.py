@@ -2,8 +2,10 @@
 
 from aiefold.access import TileKind
 from aiefold.access.registers import REGISTERS, WORD_BITS, WORD_BYTES, split_address
+from aiefold.dialect_ext.syntax.releases import between
+from aiefold.dialect_ext.syntax.table import attributes_of
 from aiefold.lower.stream import container
-from aiefold.model.bd_registers import USUAL_AXCACHE
+from aiefold.model.bd_attributes import BD_ATTRIBUTES, from_fields
 from aiefold.model.buffer_uses import patched_uses
 from aiefold.model.integers import signed
 from aiefold.model.replay import replay
@@ -27,8 +29,8 @@ from aiefold.model.sequence import (
 #: aiecc declares no more.
 _MOST_ARGUMENTS = 16
 _PADDING = [f"d{axis}_zero_{side}" for axis in range(3) for side in ("before", "after")]
-#: The fields that `writebd` has no attribute for, or one that mlir-aie does not write.
-_NOT_IN_WRITEBD = ("address_high", "d2_size", "d3_stride", "suppress_tlast", "compression", "secure", "smid", "qos")
+#: mlir-aie does not write the field of `d2_size`.
+_IN_WRITEBD = attributes_of("aiex.npu.writebd", between("1.4", "1.4")) - {"d2_size"}
 
 
 def as_mlir(sequence: RuntimeSequence) -> str:
@@ -146,19 +148,20 @@ class _Printer:
         layout, place = REGISTERS[kind].descriptor, REGISTERS[kind].descriptor_word(offset)
         if not place or offset != REGISTERS[kind].descriptor_at(place[0]) or len(write.words) != layout.words:
             return None
-        values = layout.unpack(write.words)
-        if (
-            write.names_tile
-            or layout.pack(values) != write.words
-            or any(values.pop(name, 0) for name in _NOT_IN_WRITEBD)
-        ):
+        fields = layout.unpack(write.words)
+        if write.names_tile or layout.pack(fields) != write.words:
             return None
-        if kind is TileKind.SHIM:
-            burst = values.pop("burst")
-            if values.pop("axcache") != USUAL_AXCACHE or burst >= len(device.burst_bytes):
+        values = {"buffer_offset": fields.pop("address") * (WORD_BYTES if kind is TileKind.CORE else 1)}
+        for name, value in from_fields(fields, device).items():
+            attribute = BD_ATTRIBUTES[name]
+            del fields[attribute.field]
+            if value is not None and name in _IN_WRITEBD:
+                values[name] = value
+            elif value != attribute.default:
                 return None
-            values["burst_length"] = device.burst_bytes[burst]
-        values["buffer_offset"] = values.pop("address") * (WORD_BYTES if kind is TileKind.CORE else 1)
+        if any(value for name, value in fields.items() if name not in _IN_WRITEBD):
+            return None
+        values |= {name: value for name, value in fields.items() if name in _IN_WRITEBD}
         values = dict.fromkeys(_PADDING, 0) | values | {"column": column, "row": row, "bd_id": place[0], "d2_size": 0}
         return "aiex.npu.writebd", [f"{name} = {signed(value, WORD_BITS)} : i32" for name, value in values.items()], ""
 

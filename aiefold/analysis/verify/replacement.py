@@ -211,11 +211,7 @@ def _describe(mark: _Mark | None) -> str:
             ),
             *uses,
         ]
-        parts += [
-            f"{name} {value}"
-            for name, value in (("out_of_order_id", locks_and_packet.out_of_order_id), *locks_and_packet.flags)
-            if value
-        ]
+        parts += [f"{name} {value}" for name, value in locks_and_packet.flags]
         return f"{bits // 8} bytes" + (f" with {', '.join(parts)}" if parts else "")
 
     return f"from byte {start} on, {runs} x {'; '.join(one(*each) for each in chain)}"

@@ -2,7 +2,7 @@
 
 from aiefold.dialect_ext.syntax import renamings
 from aiefold.dialect_ext.syntax.op_syntax import OpSyntax as Op
-from aiefold.dialect_ext.syntax.releases import between, since, until
+from aiefold.dialect_ext.syntax.releases import ALL, Releases, between, since, until
 
 IN_2025 = until("2025")
 TO_1_3 = until("1.3")
@@ -342,3 +342,9 @@ for _row in (
 ):
     BY_SPELLING.setdefault(_row.name, []).append(_row)
     BY_HELD_NAME.setdefault(_row.held_as, []).append(_row)
+
+
+def attributes_of(name: str, releases: Releases = ALL) -> frozenset[str]:
+    """Those that an op, by its held name, has in any of these releases."""
+    rows = (row for row in BY_HELD_NAME.get(name, ()) if row.releases & releases)
+    return frozenset(key for row in rows for key, spec in row.attributes.items() if spec.releases & releases)

@@ -25,11 +25,12 @@ from aiefold.model.bd import (
     Unreadable,
     with_spare_dimension,
 )
+from aiefold.model.bd_attributes import BD_ATTRIBUTES, hints_and_flags
 
 Packet = tuple[int, int] | None
 Link = Bd | Unreadable
 
-_BD_ATTRIBUTES = bd_view.UNDERSTOOD | {"pad_dimensions"}
+_READ = bd_view.UNDERSTOOD | {"pad_dimensions"}
 _ORDINARY = frozenset(
     {"static_offsets", "static_offset", "static_len", "static_sizes", "static_strides", "bd_id", "id"}
 )
@@ -106,7 +107,7 @@ def _read_bd(
     attributes = op.attributes
     names = set(attributes.keys())
     groups = operand_groups(op, 6)
-    if unknown := names - _BD_ATTRIBUTES:
+    if unknown := names - _READ:
         return _as_written(op, f"aiefold does not know what its attribute '{min(unknown)}' does")
     lists = [attributes[name] for name in ("static_sizes", "static_strides") if name in names]
     layout = groups and evaluator.device.buffer_of(groups[0][0].type)
@@ -205,15 +206,15 @@ def _placed(
     if not isinstance(offset, int):
         memory, offset = _unknown_memory(offset, "its offset", memory), 0
     offset_bits = base_bits + offset * shape.element_bits
-    descriptor = Bd(op.location, memory, offset_bits, shape, locks_and_packet, 0, bd_id, None, 0, None, base_bits)
-    return descriptor if names <= _ORDINARY else _with_options(descriptor, op.attributes)
+    descriptor = Bd(op.location, memory, offset_bits, shape, locks_and_packet, 0, bd_id, None, (), base_bits)
+    return descriptor if names <= _ORDINARY else _with_options(descriptor, op.attributes, names)
 
 
 def _unknown_memory(value: object, what: str, within: Hashable = None) -> Memory:
     return Memory("unknown", f"{what} {because(value)}", (value, within))
 
 
-def _with_options(descriptor: Bd, attributes: ir.OpAttributeMap) -> Bd:
+def _with_options(descriptor: Bd, attributes: ir.OpAttributeMap, names: set[str]) -> Bd:
     memory, shape, first = descriptor.memory, descriptor.shape, 0
     if "iteration" in attributes:
         fields = dict(struct_fields(attributes["iteration"]))
@@ -227,9 +228,10 @@ def _with_options(descriptor: Bd, attributes: ir.OpAttributeMap) -> Bd:
     elif "offset_parameter" in attributes:
         parameter = attributes["offset_parameter"]
         memory = Memory("unknown", f"its parameter {parameter} has no place in the scratchpad yet", memory)
+    hints, flags = hints_and_flags({name: integer(attributes[name]) for name in names if name in BD_ATTRIBUTES})
     locks_and_packet = descriptor.locks_and_packet._replace(
         packet=packet_of(attributes.get("packet")) or descriptor.locks_and_packet.packet,
-        out_of_order_id=integer(attributes.get("out_of_order_id")) or 0,
+        flags=flags,
     )
     return descriptor._replace(
         memory=memory,
@@ -237,8 +239,7 @@ def _with_options(descriptor: Bd, attributes: ir.OpAttributeMap) -> Bd:
         locks_and_packet=locks_and_packet,
         first_iteration=first,
         next_bd_id=integer(attributes.get("next_bd_id")),
-        burst_bytes=integer(attributes.get("burst_length")) or 0,
-        axcache=integer(attributes.get("axcache")),
+        hints=hints,
     )
 
 

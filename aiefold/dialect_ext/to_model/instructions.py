@@ -20,7 +20,8 @@ from aiefold.dialect_ext.syntax.op_syntax import SEGMENTS
 from aiefold.dialect_ext.to_model.bds import packet_of
 from aiefold.dialect_ext.to_model.evaluator import Evaluator, View
 from aiefold.dialect_ext.views.values import defining_op, integer, symbol_name
-from aiefold.model.bd_registers import USUAL_AXCACHE, burst_code, in_words, lock_field
+from aiefold.model.bd_attributes import BD_ATTRIBUTES, to_fields
+from aiefold.model.bd_registers import in_words, lock_field
 from aiefold.model.sequence import (
     BlockWrite,
     Channel,
@@ -42,7 +43,7 @@ WORDS = "aiefold.words"
 
 _WORD = 2**32
 #: Of `writebd`'s attributes, these are not fields as they stand. mlir-aie never writes `d2_size`.
-_NOT_FIELDS = frozenset({"column", "row", "bd_id", "buffer_offset", "burst_length", "d2_size", "ddr_id"})
+_NOT_FIELDS = frozenset({"column", "row", "bd_id", "buffer_offset", "d2_size", "ddr_id"})
 
 
 def words_in(attribute: ir.Attribute) -> tuple[int, ...]:
@@ -175,12 +176,11 @@ class InstructionReader:
         values["buffer_length"] %= _WORD
         offset = self._stated(op, "buffer_offset") % _WORD
         values["address"] = in_words(offset, 8, "buffer_offset") if kind is TileKind.CORE else offset
+        values |= to_fields(
+            {name: values.pop(name) for name in BD_ATTRIBUTES if name in values}, self._device.model, kind
+        )
         if kind is TileKind.SHIM:
-            values["burst"] = burst_code(self._device.model.burst_bytes, self._stated(op, "burst_length", 0))
-            values.setdefault("axcache", USUAL_AXCACHE)
             values["d2_size"] = self._stated(op, "d2_size", 0)  # For `pack` to refuse, as mlir-aie does.
-        else:
-            values["burst"] = self._stated(op, "burst_length", 0)
         if not 0 <= bd_id < registers.descriptors:
             raise FieldError(f"bd_id is {bd_id}, but a {kind.value} tile has {registers.descriptors} descriptors")
         address = address_of(column, row, registers.descriptor_at(bd_id))

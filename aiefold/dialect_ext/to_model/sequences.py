@@ -10,7 +10,7 @@ from aiefold.access import TileKind
 from aiefold.access.registers import FieldError
 from aiefold.dialect_ext.design import Design
 from aiefold.dialect_ext.syntax.op_syntax import SEGMENTS
-from aiefold.dialect_ext.syntax.table import BY_HELD_NAME
+from aiefold.dialect_ext.syntax.table import attributes_of
 from aiefold.dialect_ext.to_model.arguments import argument_label, arguments_of, bound_values, buffer_numbers
 from aiefold.dialect_ext.to_model.bds import Packet, packet_of, read_memcpy
 from aiefold.dialect_ext.to_model.chains import read_chain, static_ids
@@ -155,8 +155,7 @@ def sequence_name(op: ir.Operation) -> str:
 
 @cache
 def _known_attributes(name: str) -> frozenset[str]:
-    known = {attribute for row in BY_HELD_NAME.get(name, ()) for attribute in row.attributes}
-    return frozenset({*known, *_LEFTOVERS.get(name, ()), SEGMENTS, WORDS} - {"out_of_order"})
+    return frozenset({*attributes_of(name), *_LEFTOVERS.get(name, ()), SEGMENTS, WORDS} - {"out_of_order"})
 
 
 class _SequenceReader:

@@ -6,9 +6,11 @@ from mlir import ir, rewrite
 
 from aiefold.access import BdLimits, Dims, Pattern, TileKind
 from aiefold.dialect_ext.syntax.op_syntax import SEGMENTS
+from aiefold.dialect_ext.syntax.table import attributes_of
 from aiefold.dialect_ext.views.channels import kind_of_channel, runs_are_invisible
 from aiefold.dialect_ext.views.device import DeviceView, children
 from aiefold.dialect_ext.views.values import buffer_of, constant, constant_list, integer, operand_groups
+from aiefold.model.bd_attributes import BD_ATTRIBUTES
 
 NAME = "aie.dma_bd"
 #: `len` is a signed 32-bit count of elements.
@@ -16,25 +18,9 @@ MAX_LENGTH_ELEMENTS = 2**31 - 1
 
 #: The attributes that mean the same whichever way the addresses are spelled.
 UNDERSTOOD = frozenset(
-    {
-        "static_offset",
-        "static_len",
-        "static_sizes",
-        "static_strides",
-        SEGMENTS,
-        "bd_id",
-        "next_bd_id",
-        "packet",
-    }
-    | {
-        "burst_length",
-        "axcache",
-        "iteration",
-        "out_of_order_id",
-        "offset_parameter",
-        "offset_state_table_idx",
-    }
-    | {"pad_value"}
+    {"static_offset", "static_len", "static_sizes", "static_strides", SEGMENTS, "bd_id", "next_bd_id", "packet"}
+    | {"iteration", "offset_parameter", "offset_state_table_idx", "pad_value"}
+    | BD_ATTRIBUTES.keys() & attributes_of(NAME)
 )
 _UNDERSTOOD_IN_TASK = frozenset({"alloc", "direction", "channel", "issue_token", "repeat_count", "packet", SEGMENTS})
 TASKS = ("aiex.dma_configure_task", "aiex.dma_configure_task_for")

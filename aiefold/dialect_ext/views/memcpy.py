@@ -6,17 +6,20 @@ from mlir import ir, rewrite
 
 from aiefold.access import BdLimits, Pattern, TileKind
 from aiefold.dialect_ext.syntax.op_syntax import SEGMENTS
+from aiefold.dialect_ext.syntax.table import attributes_of
 from aiefold.dialect_ext.views.channels import runs_are_invisible
 from aiefold.dialect_ext.views.device import DeviceView
 from aiefold.dialect_ext.views.values import constant_list, integer, operand_groups
+from aiefold.model.bd_attributes import BD_ATTRIBUTES
 
 NAME = "aiex.npu.dma_memcpy_nd"
 
 LISTS = ("static_offsets", "static_sizes", "static_strides")
 #: The attributes that mean the same whichever way the addresses are spelled.
 UNDERSTOOD = frozenset(
-    {*LISTS, SEGMENTS, "metadata", "id", "issue_token", "packet", "burst_length", "axcache", "x", "y"}
+    {*LISTS, SEGMENTS, "metadata", "id", "issue_token", "packet", "x", "y"}
     | {"offset_parameter", "offset_state_table_idx"}
+    | BD_ATTRIBUTES.keys() & attributes_of(NAME)
 )
 PADDING = frozenset(f"d{axis}_zero_{side}" for axis in range(3) for side in ("before", "after"))
 

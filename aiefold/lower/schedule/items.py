@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from aiefold.access import BdLimits, Pattern
 from aiefold.access.planning import PlannedTask
 from aiefold.model.bd import Memory, Origin
+from aiefold.model.bd_attributes import Stated
 from aiefold.model.sequence import AnyChannel
 
 
@@ -32,8 +33,7 @@ class MergeKey(NamedTuple):
     memory: Memory
     base_bits: int
     fields: BdLimits
-    burst_bytes: int
-    axcache: int | None
+    hints: Stated
 
 
 @dataclass(eq=False)

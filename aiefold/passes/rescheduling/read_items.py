@@ -186,7 +186,7 @@ class _ItemReader:
             # A descriptor's `len` is a signed 32-bit count of elements.
             most_words = min(fields.limits.length_words, bd_view.MAX_LENGTH_ELEMENTS * shape.element_bits // WORD_BITS)
             fields = fields._replace(limits=fields.limits._replace(length_words=most_words))
-            found.add(MergeKey(buffer, each.memory, each.base_bits, fields, each.burst_bytes, each.axcache))
+            found.add(MergeKey(buffer, each.memory, each.base_bits, fields, each.hints))
         return found.pop() if len(found) == 1 else None
 
     def _tile(self, value: ir.Value) -> Tile:

@@ -12,6 +12,7 @@ from aiefold.dialect_ext.views.device import children
 from aiefold.dialect_ext.views.dma_bd import MAX_LENGTH_ELEMENTS, i32
 from aiefold.lower.schedule.items import Action, Free, KeptOp, MergeKey, ScheduledPush, WaitFor
 from aiefold.lower.schedule.split_transfers import PlanError, memcpy_offsets
+from aiefold.model.bd_attributes import BD_ATTRIBUTES
 
 _UNIT = Dim(1, 0)
 
@@ -36,20 +37,12 @@ def write_sequence(old: ir.Operation, actions: Sequence[Action], *, with_ids: bo
     return new
 
 
-def _i64(value: int) -> ir.IntegerAttr:
-    return ir.IntegerAttr.get(ir.IntegerType.get_signless(64), value)
+def _integer(value: int, bits: int) -> ir.IntegerAttr:
+    return ir.IntegerAttr.get(ir.IntegerType.get_signless(bits), value)
 
 
 def _entries(outermost: Dim, link: Pattern) -> list[Dim]:
     return [outermost, *(_UNIT,) * (3 - len(link.dims)), *link.dims]
-
-
-def _options(data: MergeKey) -> dict[str, int]:
-    return {
-        name: value
-        for name, value in (("burst_length", data.burst_bytes or None), ("axcache", data.axcache))
-        if value is not None
-    }
 
 
 class _SequenceWriter:
@@ -95,7 +88,7 @@ class _SequenceWriter:
         elif push.token and (job.lane.sends or not job.is_memcpy):
             attributes["issue_token"] = ir.BoolAttr.get(True)
         if job.is_memcpy:
-            attributes["id"] = _i64(push.ids[0])
+            attributes["id"] = _integer(push.ids[0], 64)
             self._symbols[push] = attributes["metadata"]
             return
         if self._with_ids:
@@ -111,8 +104,8 @@ class _SequenceWriter:
         offsets = [0, 0, 0, 0]
         strides[place[0]], offsets[place[0]] = place[1:]
         attributes = dict(zip(memcpy.LISTS, map(ir.DenseI64ArrayAttr.get, (offsets, sizes, strides)), strict=True))
-        attributes |= {name: (i32 if name == "axcache" else _i64)(value) for name, value in _options(data).items()}
-        attributes |= {"metadata": naming.symbol} | dict.fromkeys("xy" * naming.has_coordinates, _i64(0))
+        attributes |= {name: _integer(value, BD_ATTRIBUTES[name].memcpy_bits) for name, value in data.hints}
+        attributes |= {"metadata": naming.symbol} | dict.fromkeys("xy" * naming.has_coordinates, _integer(0, 64))
         buffer = self._values.get(data.buffer, data.buffer)
         return self._create(memcpy.NAME, push.job.origin, operands=[buffer], attributes=attributes)
 
@@ -132,7 +125,7 @@ class _SequenceWriter:
         blocks = [op.regions[0].blocks.append() for _ in task.chain]
         buffer = self._values.get(data.buffer, data.buffer)
         for index, (link, block) in enumerate(zip(task.chain, blocks, strict=True)):
-            fields = {"static_offset": link.offset, "static_len": link.length} | _options(data)
+            fields = {"static_offset": link.offset, "static_len": link.length} | dict(data.hints)
             own: dict[str, ir.Attribute] = {key: i32(value) for key, value in fields.items()}
             if task.iteration.size > 1 or not link.is_contiguous:
                 lists = map(ir.DenseI64ArrayAttr.get, map(list, zip(*_entries(task.iteration, link), strict=True)))
