@@ -208,3 +208,11 @@ def address_of(column: int, row: int, offset: int) -> int:
 def split_address(address: int) -> tuple[int, int, int]:
     """The column, the row and the offset in that tile."""
     return address >> 25, address >> 20 & MAX_ROWS - 1, address & TILE_BYTES - 1
+
+
+def lock_address(tile: tuple[int, int], kind: TileKind, number: int, value: int) -> int:
+    """Where to write, to set a lock to this value."""
+    registers = REGISTERS[kind]
+    if not (0 <= number < registers.locks and 0 <= value <= LOCK_MOST):
+        raise FieldError(f"lock {number} is set to {value}; the tile has {registers.locks} that hold 0 to {LOCK_MOST}")
+    return address_of(*tile, registers.lock_at(number))

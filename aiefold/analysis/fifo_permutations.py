@@ -1,20 +1,14 @@
 """Follows ObjectFifos from a shim to the cores, and gathers their dimensions into one order for the host to apply."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from typing import NamedTuple
-
-from mlir import ir
 
 from aiefold.access import Dims, Pattern
 from aiefold.access.composing import IrregularError, gathered, repeated
 from aiefold.access.nesting import nested
-from aiefold.dialect_ext.design import Design
-from aiefold.dialect_ext.to_model.machine import placing
-from aiefold.dialect_ext.to_model.machine.context import Reading
-from aiefold.dialect_ext.to_model.machine.links import Fifo, Link
-from aiefold.dialect_ext.to_model.machine.object_fifos import ObjectFifos
-from aiefold.dialect_ext.views import fifo as fifo_view
-from aiefold.dialect_ext.views.device import DeviceView
+from aiefold.model.device import DeviceModel, Fifo
+from aiefold.model.links import LinkBuffers, build_links
+from aiefold.model.placement import Placement
 
 EndKey = tuple[str, int]
 
@@ -31,17 +25,14 @@ class FifoPermutation(NamedTuple):
 
 
 class FifoPermutations:
-    def __init__(self, design: Design, device: DeviceView, element_bits: dict[str, int]) -> None:
+    def __init__(self, device: DeviceModel, element_bits: dict[str, int]) -> None:
         """`element_bits` has the fifos on which the host sends nothing but weights."""
-        copy = DeviceView(device.op.clone(ip=False).operation, device.model, device.releases)
-        with design.context, ir.Location.unknown():
-            reading = Reading(design, copy)
-            placing.place(copy, reading.ops)
-            fifos = ObjectFifos(reading)
-            links = fifos.read_links()
-        self._fifos = {} if reading.machine.findings else fifos.fifos
+        self._tiles = Placement(device).tiles
+        is_runnable = all(fifo.is_runnable for fifo in device.fifos.values())
+        built = list(build_links(device, self._tiles)) if is_runnable else []
+        links = [link for link in built if isinstance(link, LinkBuffers)]
+        self._fifos = device.fifos if is_runnable and len(links) == len(built) else {}
         self._links = {(fifo.name, at): link for link in links for fifo, at in link.inputs}
-        self._open = {link.op for link in links if not _is_settled(link, device)}
         self._bits = element_bits
         self.by_fifo = {
             name: self._of_fifo(self._fifos[name], bits, ())
@@ -61,9 +52,9 @@ class FifoPermutations:
     def _of_consumer(self, fifo: Fifo, at: int, bits: int, above: tuple[str, ...]) -> FifoPermutation:
         end, link = fifo.ends[at], self._links.get((fifo.name, at))
         if link is None:
-            placed = _inverse(end.dims, end.elements) if end.tile[1] and end.dims else None
+            placed = _inverse(end.dims, end.elements) if self._tiles[end.tile][1] and end.dims else None
             return FifoPermutation((placed,), frozenset({(fifo.name, at)})) if placed else FifoPermutation()
-        if link.op in self._open:
+        if not _is_settled(link):
             return FifoPermutation()
         if any(each.initial or each.ends[index].element_bits != bits for each, index in (*link.inputs, *link.outputs)):
             return FifoPermutation()
@@ -78,7 +69,9 @@ class FifoPermutations:
             start += len(segment)
         return _simplest(order, ends)
 
-    def _of_output(self, link: Link, fifo: Fifo, length: int, bits: int, above: tuple[str, ...]) -> FifoPermutation:
+    def _of_output(
+        self, link: LinkBuffers, fifo: Fifo, length: int, bits: int, above: tuple[str, ...]
+    ) -> FifoPermutation:
         """The order of one segment, which is as long as the segment."""
         as_it_is, dims = FifoPermutation((Pattern.of([length], [1]),)), fifo.ends[0].dims
         lengths = [len(each) for each in link.segments] if len(link.inputs) > 1 else [length]
@@ -103,14 +96,9 @@ class FifoPermutations:
         return is_plain and all(end.element_bits == self._bits.get(fifo.name) for end in fifo.ends)
 
 
-def _is_settled(link: Link, device: DeviceView) -> bool:
+def _is_settled(link: LinkBuffers) -> bool:
     """Whether every release moves the same lengths through it, so that it is known what its dimensions apply to."""
-    for fifo, at in (*link.inputs, *link.outputs):
-        op = device.symbols[fifo.name.removeprefix("@")]
-        ends = fifo_view.ends_of(op, [end.dims for end in fifo.ends], device)
-        if not ends or not (ends[at].lengths or (not at and fifo.padding)):
-            return False
-    return True
+    return all(fifo.ends[at].lengths or (not at and fifo.padding) for fifo, at in (*link.inputs, *link.outputs))
 
 
 def _inverse(dims: Dims, length: int) -> Pattern | None:
@@ -122,9 +110,3 @@ def _inverse(dims: Dims, length: int) -> Pattern | None:
 def _simplest(order: list[Pattern], ends: Iterable[EndKey]) -> FifoPermutation:
     joined = tuple(pattern for pattern, _ in nested(order))
     return FifoPermutation((Pattern(),) if len(joined) == 1 and joined[0].is_contiguous else joined, frozenset(ends))
-
-
-def remove_dimensions(device: DeviceView, ends: Collection[EndKey]) -> None:
-    for name in sorted({name for name, _ in ends}):
-        if view := fifo_view.FifoView.of(device.symbols[name.removeprefix("@")], device):
-            view.respell([() if (name, at) in ends else end.dims for at, end in enumerate(view.ends)])

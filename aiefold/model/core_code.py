@@ -2,17 +2,21 @@
 
 from functools import cache
 from importlib import import_module
-from typing import Any, NamedTuple
-
-import numpy as np
+from math import prod
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from aiefold.model.bd import Origin
 from aiefold.model.op_kinds import OpKind
 
+if TYPE_CHECKING:
+    import numpy as np
+
 
 @cache
-def _dtype_named(name: str) -> np.dtype[Any]:
-    # ml_dtypes takes longer to import than MLIR and numpy together, so only those who need it wait.
+def _dtype_named(name: str) -> "np.dtype[Any]":
+    # Folding needs no numpy, and ml_dtypes takes longer to import than MLIR and numpy together.
+    import numpy as np
+
     return np.dtype(import_module("ml_dtypes").bfloat16 if name == "bfloat16" else name)
 
 
@@ -26,8 +30,12 @@ class ValueType(NamedTuple):
     element_bits: int = 0
 
     @property
-    def element(self) -> np.dtype[Any]:
+    def element(self) -> "np.dtype[Any]":
         return _dtype_named(self.dtype)
+
+    @property
+    def size_bytes(self) -> int:
+        return prod(self.shape) * max(self.element_bits, 8) // 8
 
     @property
     def is_integer(self) -> bool:
@@ -67,3 +75,15 @@ class Code(NamedTuple):
     #: The ops that define what the core uses from outside, and then one whose region is the core's.
     ops: tuple[Op, ...]
     types: tuple[ValueType, ...]
+
+
+class CoreProgram(NamedTuple):
+    """Its ops name buffers, locks and ObjectFifos, which lowering looks up."""
+
+    origin: Origin
+    #: An index into the device's tiles.
+    tile: int
+    code: Code
+    kernels: dict[str, Signature]
+    #: Whether the program is in an ELF file, and the code is empty.
+    is_external: bool

@@ -17,7 +17,7 @@ from aiefold.model.sequence import Channel
 Place = tuple[int, int]
 
 
-class Lock(NamedTuple):
+class LockState(NamedTuple):
     #: Completes "waits for ...".
     what: str
     initial: int
@@ -99,6 +99,14 @@ class Argument(NamedTuple):
     #: What `Memory("argument", ...)` calls it.
     number: int
     packing: Packing | None = None
+    #: Its place among all the arguments, scalars included.
+    place: int = 0
+    #: The sides of its type, even where an element is no whole byte. Empty unless they are fixed.
+    shape: tuple[int, ...] = ()
+
+    @property
+    def label(self) -> str:
+        return f"%{self.name}" if self.name else f"argument {self.place}"
 
 
 def as_position(file: str, origin: Origin) -> Position:
@@ -110,7 +118,7 @@ def as_position(file: str, origin: Origin) -> Position:
 class Machine:
     device: Device
     locate: Callable[[Origin], Position]
-    locks: dict[Hashable, Lock] = field(default_factory=dict)
+    locks: dict[Hashable, LockState] = field(default_factory=dict)
     #: The bytes of each memory in the array, and what it holds at the start, by offset.
     memories: dict[Memory, int] = field(default_factory=dict)
     contents: list[tuple[Memory, int, bytes]] = field(default_factory=list)

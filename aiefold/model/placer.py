@@ -6,106 +6,87 @@ nothing else, so several logical shim or mem tiles may become one tile, and shar
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from statistics import fmean
-from typing import NamedTuple
 
-from aiefold.access import Device, TileKind
+from aiefold.access import TileKind
+from aiefold.model.device import DeviceModel, Fifo
+from aiefold.model.machine import Place
 
-#: A column and a row.
-Place = tuple[int, int]
 _S2MM, _MM2S = _DIRECTIONS = (0, 1)
-
-
-class SpareCoordinate(int):
-    """A column or row that only keeps a tile apart from others, while its real place is not known."""
-
-    def __repr__(self) -> str:
-        return "?"
-
-
-class DeclaredTile(NamedTuple):
-    kind: TileKind
-    column: int | None = None
-    row: int | None = None
-    #: The placer keeps no account of an `aie.tile`, and may put a logical tile on it.
-    is_logical: bool = True
-
-
-class FifoTiles(NamedTuple):
-    producer: int
-    consumers: Sequence[int]
-
-
-class FlowEnd(NamedTuple):
-    tile: int
-    #: None for a port that is not the DMA's.
-    dma_channel: int | None
-
-
-@dataclass(frozen=True, kw_only=True)
-class Netlist:
-    """What the placer sees of a device. A tile is its index in `tiles`, which has the order of the text."""
-
-    tiles: Sequence[DeclaredTile]
-    fifos: Mapping[str, FifoTiles]
-    #: The names of each link's inputs, and of its outputs.
-    links: Sequence[tuple[Sequence[str], Sequence[str]]] = ()
-    #: The sources and the destinations of each flow and packet flow.
-    flows: Sequence[tuple[Sequence[FlowEnd], Sequence[FlowEnd]]] = ()
-    cascades: Sequence[tuple[int, int]] = ()
-    #: A core, and the tile of a buffer that it uses.
-    buffer_uses: Sequence[tuple[int, int]] = ()
+#: The releases whose placer is known. Up to 1.4 only cores draw a shim or mem tile to their column; later, any does.
+KNOWN_PLACERS = {"1.3": True, "1.4": True, "1.4.3": False}
 
 
 class UnplaceableError(Exception):
-    """The placer gives up at this tile."""
-
-    def __init__(self, tile: int, why: str) -> None:
-        super().__init__(why)
-        self.tile = tile
+    """The placer gives up, or aiefold cannot tell what it does."""
 
 
-def place_tiles(device: Device, netlist: Netlist, *, follows_cores_only: bool = True) -> list[Place]:
-    """The place of each tile, on a device all of whose shim tiles have a DMA.
-
-    Up to mlir-aie 1.4 only cores draw a shim or mem tile to their column. Later, any tile does whose column is settled.
-    """
-    placer = _Placer(device, netlist, follows_cores_only)
+def place_tiles(device: DeviceModel) -> dict[int, Place]:
+    """The place of each tile, with aiecc's default options."""
+    stated = {at: (x, y) for at, (_, _, x, y, _, _) in enumerate(device.tiles) if x is not None and y is not None}
+    if all(at in stated for at, tile in enumerate(device.tiles) if tile.is_logical):
+        return stated
+    if why := next(_obstacles(device), None):
+        raise UnplaceableError(why)
+    placer = _Placer(device, stated)
     placer.place_pinned_tiles_and_cores()
     placer.place_shim_and_mem_tiles()
-    return [placer.places[tile] for tile in range(len(netlist.tiles))]
+    return placer.places
+
+
+def _obstacles(device: DeviceModel) -> Iterator[str]:
+    target = device.target
+    for tile in (each for each in device.tiles if each.is_logical):
+        if tile.kind is None:
+            yield "this is no core, mem tile or shim tile with a DMA"
+            continue
+        rows = [row for row in range(target.rows) if target.kind_of_row(row) is tile.kind]
+        if tile.column not in (None, *range(target.columns)) or tile.row not in (None, *rows):
+            yield f"{target.name} has no such {tile.kind.value} tile"
+    if device.placer_release not in KNOWN_PLACERS:
+        yield f"aiefold does not know the placer of mlir-aie {device.placer_release}"
+    if not target.name.startswith("npu"):
+        yield f"aiefold does not know which shims of {target.name} have a DMA"
+    yield from (f"{each.name} hides connections" for each in device.unread if each.connects_tiles and each.obstacle)
+    yield from (f"the attribute '{min(fifo.unknown)}' may bear on it" for fifo in device.fifos.values() if fifo.unknown)
+    for link in device.links:
+        if not (link.inputs and link.outputs and device.fifos.keys() >= {*link.inputs, *link.outputs}):
+            yield "this link does not name its ObjectFifos"
+    if any(
+        not sources or any(device.tiles[at].kind is None for at in (*sources, *targets))
+        for sources, targets in _nets(device)
+    ):
+        yield "a connection does not name its tiles"
 
 
 class _Placer:
-    def __init__(self, device: Device, netlist: Netlist, follows_cores_only: bool) -> None:
-        self._device, self._netlist, self._tiles = device, netlist, netlist.tiles
-        self._follows_cores_only = follows_cores_only
+    def __init__(self, device: DeviceModel, stated: dict[int, Place]) -> None:
+        self._model, self._device, self._tiles = device, device.target, device.tiles
+        self._follows_cores_only = KNOWN_PLACERS[device.placer_release]
+        # It keeps no account of an `aie.tile`, and may put a logical tile on one.
         self._logical = [index for index, tile in enumerate(self._tiles) if tile.is_logical]
-        self.places = {
-            index: (column, row)
-            for index, (_, column, row, _) in enumerate(self._tiles)
-            if column is not None and row is not None
-        }
-        self._sites: dict[TileKind, list[Place]] = defaultdict(list)
-        for column in range(device.columns):
-            for row in range(device.rows):
-                self._sites[device.kind_of_row(row)].append((column, row))
+        self.places = stated
+        self._sites: dict[TileKind | None, list[Place]] = defaultdict(list)
+        for column in range(device.target.columns):
+            for row in range(device.target.rows):
+                self._sites[device.target.kind_of_row(row)].append((column, row))
         self._free_cores = dict.fromkeys(self._sites[TileKind.CORE])
         #: The cores that would rather keep a place for their peers.
         self._claims: dict[Place, set[int]] = defaultdict(set)
-        self._channels = _channels_needed(netlist)
+        self._channels = _channels_needed(device)
         self._taken: Counter[tuple[Place, int]] = Counter()
         #: By core and direction, the logical core at the other end of each of its ObjectFifos.
         self._peers: dict[tuple[int, int], list[int]] = defaultdict(list)
-        for producer, consumers in netlist.fifos.values():
+        for producer, *consumers in map(_tiles_of, device.fifos.values()):
             for consumer in consumers:
-                if producer != consumer and _are_logical_cores(netlist, producer, consumer):
+                if producer != consumer and _are_logical_cores(device, producer, consumer):
                     self._peers[producer, _MM2S].append(consumer)
                     self._peers[consumer, _S2MM].append(producer)
         self._ties = defaultdict(list)
-        uses = [(core, owner) for core, owner in netlist.buffer_uses if _are_logical_cores(netlist, core)]
-        for holds, pairs in ((self._reaches, uses), (_cascades_to, netlist.cascades)):
+        buffers = (each for each in device.buffers if each.tile is not None)
+        uses = {(core, each.tile or 0) for each in buffers for core in each.users if _are_logical_cores(device, core)}
+        cascades = {(source, target) for _, source, target in device.cascades if isinstance(target, int)}
+        for holds, pairs in ((self._reaches, uses), (_cascades_to, cascades)):
             for pair in pairs:
                 for tile in pair:
                     self._ties[tile].append((holds, pair))
@@ -113,12 +94,12 @@ class _Placer:
     def place_pinned_tiles_and_cores(self) -> None:
         def urgency(tile: int) -> tuple[int, int, int]:
             most = max(map(self._neighbours_needed, [tile, *self._all_peers(tile)]))
-            return self._tiles[tile][1:3].count(None), -most, -self._neighbours_needed(tile)
+            return self._tiles[tile][2:4].count(None), -most, -self._neighbours_needed(tile)
 
         for tile in sorted(self._logical, key=urgency):
             is_core = self._tiles[tile].kind is TileKind.CORE
             if tile in self.places and not self._keeps_ties(tile, self.places[tile]):
-                raise UnplaceableError(tile, "it is out of reach of a buffer or a cascade")
+                raise UnplaceableError("it is out of reach of a buffer or a cascade")
             if tile in self.places or is_core:
                 self._take(tile, self.places.get(tile) or self._site_for_core(tile))
             if is_core:
@@ -127,11 +108,11 @@ class _Placer:
                     self._claims[site].add(tile)
 
     def place_shim_and_mem_tiles(self) -> None:
-        far_ends = _far_ends(self._netlist)
+        far_ends = _far_ends(self._model)
         left = [tile for tile in self._logical if tile not in self.places]
         for tile in sorted(left, key=lambda tile: -self._channels[tile, _S2MM] - self._channels[tile, _MM2S]):
             # A stated column is no more than a wish.
-            kind, wished, _, _ = self._tiles[tile]
+            kind, wished = self._tiles[tile].kind, self._tiles[tile].column
             wished = self._central_column(tile, far_ends) if wished is None else wished
             choices = [
                 (abs(site[0] - wished), self._taken[site, _S2MM] + self._taken[site, _MM2S], site)
@@ -139,21 +120,21 @@ class _Placer:
                 if self._has_channels(tile, site)
             ]
             if not choices:
-                raise UnplaceableError(tile, f"no {kind.value} tile has enough DMA channels left")
+                raise UnplaceableError(f"no {kind and kind.value} tile has enough DMA channels left")
             self._take(tile, min(choices)[2])
 
     def _take(self, tile: int, site: Place) -> None:
         if not self._has_channels(tile, site):
-            raise UnplaceableError(tile, "it needs more DMA channels than its tile has left")
+            raise UnplaceableError("it needs more DMA channels than its tile has left")
         self.places[tile] = site
         self._taken.update({(site, direction): self._channels[tile, direction] for direction in _DIRECTIONS})
 
     def _has_channels(self, tile: int, site: Place) -> bool:
-        most = self._device.dmas[self._tiles[tile].kind].channels_per_direction
+        most = self._device.dmas[self._device.kind_of_row(site[1])].channels_per_direction
         return all(self._taken[site, direction] + self._channels[tile, direction] <= most for direction in _DIRECTIONS)
 
     def _site_for_core(self, tile: int) -> Place:
-        _, column, row, _ = self._tiles[tile]
+        column, row = self._tiles[tile].column, self._tiles[tile].row
         sites = [site for site in self._free_cores if column in (None, site[0]) and row in (None, site[1])]
         if self._neighbours_needed(tile):
             outer_rows = (self._device.mem_tile_rows + 1, self._device.rows - 1)
@@ -162,7 +143,7 @@ class _Placer:
         for site in sorted(sites, key=lambda site: not self._claims[site] <= peers):
             if self._keeps_ties(tile, site) and (not peers or self._suits_peers(tile, site)):
                 return site
-        raise UnplaceableError(tile, "no core is left that suits it")
+        raise UnplaceableError("no core is left that suits it")
 
     def _keeps_ties(self, tile: int, site: Place) -> bool:
         places = self.places | {tile: site} if self._ties[tile] else {}
@@ -224,7 +205,7 @@ class _Placer:
         )
 
     def _drawing_column(self, tile: int) -> int | None:
-        kind, stated, _, _ = self._tiles[tile]
+        kind, stated = self._tiles[tile].kind, self._tiles[tile].column
         if self._follows_cores_only and kind is not TileKind.CORE:
             return None
         return self.places[tile][0] if stated is None and tile in self.places else stated
@@ -240,41 +221,43 @@ def _cascades_to(source: Place, target: Place) -> bool:
     return target in ((source[0], source[1] - 1), (source[0] + 1, source[1]))
 
 
-def _are_logical_cores(netlist: Netlist, *tiles: int) -> bool:
-    return all(netlist.tiles[each].is_logical and netlist.tiles[each].kind is TileKind.CORE for each in tiles)
+def _are_logical_cores(device: DeviceModel, *tiles: int) -> bool:
+    return all(device.tiles[each].is_logical and device.tiles[each].kind is TileKind.CORE for each in tiles)
 
 
-def _channels_needed(netlist: Netlist) -> Counter[tuple[int, int]]:
+def _channels_needed(device: DeviceModel) -> Counter[tuple[int, int]]:
     """By tile and direction. An ObjectFifo between logical cores counts for none, since they may become neighbours."""
     needed: Counter[tuple[int, int]] = Counter()
-    link_inputs = {name for inputs, _ in netlist.links for name in inputs}
-    link_outputs = {name for _, outputs in netlist.links for name in outputs}
-    for name, (producer, consumers) in netlist.fifos.items():
-        by_dma = [consumer for consumer in consumers if not _are_logical_cores(netlist, producer, consumer)]
+    link_inputs = {name for link in device.links for name in link.inputs}
+    link_outputs = {name for link in device.links for name in link.outputs}
+    for name, fifo in device.fifos.items():
+        producer, *consumers = _tiles_of(fifo)
+        by_dma = [consumer for consumer in consumers if not _are_logical_cores(device, producer, consumer)]
         needed.update((consumer, _S2MM) for consumer in by_dma if name not in link_inputs)
         needed[producer, _MM2S] += bool(by_dma) and name not in link_outputs
-    for inputs, outputs in netlist.links:
+    for _, inputs, outputs, *_ in device.links:
         # The first consumer of the first input pays for the link, even where another one holds it.
-        for tile in netlist.fifos[inputs[0]].consumers[:1]:
+        for tile in _tiles_of(device.fifos[inputs[0]])[1:2]:
             needed.update({(tile, _S2MM): len(inputs), (tile, _MM2S): len(outputs)})
-    ports = {
-        (end, direction)
-        for sources, targets in netlist.flows
-        for direction, ends in ((_MM2S, sources), (_S2MM, targets))
-        for end in ends
-    }
-    needed.update((end.tile, direction) for end, direction in ports if end.dma_channel is not None)
+    ports = {port for flow in device.flows for port in (*flow.sources, *flow.targets) if port.bundle == "DMA"}
+    needed.update((port.tile, int(port.sends)) for port in ports if port.number is not None)
     return needed
 
 
-def _far_ends(netlist: Netlist) -> dict[int, list[Sequence[int]]]:
+def _tiles_of(fifo: Fifo) -> list[int]:
+    return [end.tile for end in fifo.ends]
+
+
+def _nets(device: DeviceModel) -> Iterator[tuple[list[int], list[int]]]:
+    """The tiles at the start and at the end of each ObjectFifo and flow."""
+    yield from ((tiles[:1], tiles[1:]) for tiles in map(_tiles_of, device.fifos.values()))
+    yield from (([port.tile for port in flow.sources], [port.tile for port in flow.targets]) for flow in device.flows)
+
+
+def _far_ends(device: DeviceModel) -> dict[int, list[Sequence[int]]]:
     """For each tile, the tiles at the other side of each of its flows and ObjectFifos."""
-    nets: list[tuple[Sequence[int], Sequence[int]]] = [
-        ([fifo.producer], fifo.consumers) for fifo in netlist.fifos.values()
-    ]
-    nets += [([end.tile for end in sources], [end.tile for end in targets]) for sources, targets in netlist.flows]
     far_ends: dict[int, list[Sequence[int]]] = defaultdict(list)
-    for sources, targets in nets:
+    for sources, targets in _nets(device):
         for near, far in ((sources, targets), (targets, sources)):
             for tile in near:
                 far_ends[tile].append(far)

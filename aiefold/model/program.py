@@ -1,55 +1,15 @@
-"""All that `verify` knows of one design or stream."""
+"""One design or stream, as every command reads it."""
 
 from collections.abc import Callable, Container, Hashable, Mapping, Sequence
 from typing import NamedTuple
 
-from aiefold.access import Pattern
-from aiefold.errors import Position
-from aiefold.model.bd import Bd, Origin, Unreadable
-from aiefold.model.findings import Finding
-from aiefold.model.machine import Machine
+from aiefold.errors import Position, UndecidedError
+from aiefold.model.bd import Origin
+from aiefold.model.core_code import CoreProgram
+from aiefold.model.device import DeviceModel, TilePort
+from aiefold.model.machine import Argument
 from aiefold.model.pieces import Piece
-from aiefold.model.sequence import AnyChannel, Channel, RuntimeSequence
-
-
-class Chain(NamedTuple):
-    links: tuple[Bd | Unreadable, ...]
-    #: The descriptor that follows the last, in a chain that never ends.
-    loops_to: int | None
-
-
-class StaticDma(NamedTuple):
-    """What the configuration, and not the runtime sequence, has a channel do."""
-
-    origin: Origin
-    chain: Chain
-    runs: int
-
-
-class FifoEnd(NamedTuple):
-    element_bits: int
-    #: The elements of the object, and the order in which this end's DMA visits them.
-    elements: int
-    order: tuple[Pattern, ...]
-
-
-class Fifo(NamedTuple):
-    origin: Origin
-    #: The producer, then the consumers.
-    ends: tuple[FifoEnd | Unreadable, ...]
-    #: How often objects are sent, and where they go on: what must simply be equal.
-    settings: dict[str, str]
-    #: Attributes that aiefold does not know, which may mean anything.
-    unknown: dict[str, str]
-
-
-class Configuration(NamedTuple):
-    """The part of a device that is not in its instruction stream."""
-
-    fifos: dict[str, Fifo]
-    static_dmas: dict[str, StaticDma]
-    #: The channel of each shim allocation.
-    allocations: dict[str, Channel]
+from aiefold.model.sequence import AnyChannel, Opaque, RuntimeSequence
 
 
 class Line(NamedTuple):
@@ -77,25 +37,32 @@ class Alias(NamedTuple):
 class Surroundings(NamedTuple):
     """What a design says of a sequence beyond its events."""
 
-    #: The tile and direction that aiecc will give each channel that has none. Only the number's parity is real.
-    homes: Mapping[AnyChannel, Channel]
+    arguments: Sequence[Argument]
+    #: For each channel that a task names by a tile without a place.
+    ports: Mapping[AnyChannel, TilePort]
     #: The channels on which each run of a BD ends a packet.
     packet_senders: Container[AnyChannel]
     #: Of each argument that a host may pass twice, by its number.
     element_types: Mapping[int, str]
     aliases: Sequence[Alias]
-    #: Whether aiecc makes several pushes of a task that runs more often than one can.
-    splits_long_repeats: bool
-    #: The design as the simulator takes it, with no limit on the sequence's queues and BDs.
-    read_machine: Callable[[], Machine | Finding]
+    #: A call of the sequence that may not find the array as it was configured.
+    late_call: Origin
 
 
 class Program(NamedTuple):
+    """One runtime sequence and its device. A stream has only the sequence, and a device may have none."""
+
     locate: Callable[[Origin], Position]
     sequence: RuntimeSequence | None
-    #: None for a stream.
-    configuration: Configuration | None
+    device: DeviceModel | None = None
+    surroundings: Surroundings | None = None
+    #: Cores take long to read, and only a run needs them.
+    read_cores: Callable[[], list[CoreProgram]] = list
     #: For a design whose weights are packed, or that is compared with one: what a channel's pieces stand for.
     seen_through: Callable[[AnyChannel, list[Piece]], list[Piece]] | None = None
-    #: None for a stream.
-    surroundings: Surroundings | None = None
+
+    def require_understood(self) -> None:
+        """Raises UndecidedError if an op of the sequence may make transfers unseen."""
+        for event in self.sequence.events if self.sequence else ():
+            if isinstance(event, Opaque) and not event.is_understood:
+                raise UndecidedError(event.text, self.locate(event.origin))

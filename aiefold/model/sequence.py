@@ -40,6 +40,12 @@ class Unallocated(NamedTuple):
 AnyChannel = Channel | Unallocated
 
 
+class Chain(NamedTuple):
+    links: tuple[Bd | Unreadable, ...]
+    #: The descriptor that follows the last, in a chain that never ends.
+    loops_to: int | None
+
+
 @dataclass(frozen=True, eq=False)
 class Task:
     """A chain of BDs on a channel, as it is configured or as a push starts it. It may hold what no hardware can.
@@ -183,6 +189,14 @@ class Other(NamedTuple):
     words: tuple[int, ...]
 
 
+class Unplaced(NamedTuple):
+    """A word of a buffer that has no address yet, or a lock that has no number. Its `Opaque` has a value and a mask."""
+
+    name: Hashable
+    #: None for a lock.
+    offset_bytes: int | None
+
+
 class Opaque(NamedTuple):
     """An op that has no words yet, such as a write to a buffer without an address. Equal ones do the same."""
 
@@ -195,6 +209,8 @@ class Opaque(NamedTuple):
     is_understood: bool = True
     #: Whether aiecc makes something else of it before there is a stream, as it does of a trace.
     is_passed_over: bool = False
+    #: Why it cannot be run, unless it only lacks a place.
+    why_unread: str | None = None
 
 
 Instruction = Wait | Write | BlockWrite | Patch | Poll | UpdateRegister | LoadPdi | Preempt | CreateScratchpad | Other

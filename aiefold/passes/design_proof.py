@@ -10,10 +10,10 @@ from aiefold.dialect_ext.design import Design
 from aiefold.dialect_ext.to_model.arguments import check_all_bind
 from aiefold.dialect_ext.to_model.entry_points import EntryPoint, entries_of
 from aiefold.dialect_ext.to_model.packings import buffer_indices, read_packings
-from aiefold.dialect_ext.to_model.surroundings import read_program
+from aiefold.dialect_ext.to_model.program import read_program
 from aiefold.errors import UndecidedError
 from aiefold.model.program import Program
-from aiefold.model.sequence import Opaque, RuntimeSequence
+from aiefold.model.sequence import RuntimeSequence
 from aiefold.passes.whole_designs import departure, difference_in_ending
 
 Compared = EntryPoint | RuntimeSequence
@@ -73,11 +73,11 @@ def _compare(
     pair: tuple[Compared, Compared], bindings: dict[str, int], configured: bool, transfers_only: bool
 ) -> Verdict:
     try:
-        programs = _programs(pair, bindings, configured=configured)
+        programs = _programs(pair, bindings)
+        if not configured and all(each.device for each in programs):
+            programs[1] = programs[1]._replace(device=programs[0].device)
         for program in programs:
-            for event in program.sequence.events if program.sequence else ():
-                if isinstance(event, Opaque) and not event.is_understood:
-                    raise UndecidedError(event.text, program.locate(event.origin))
+            program.require_understood()
         found = compare_addresses(*programs, warns=True) if transfers_only else can_replace(*programs)
     except UndecidedError as error:
         return Verdict(undecided=list(error.diagnostics))
@@ -85,7 +85,7 @@ def _compare(
     return found
 
 
-def _programs(pair: tuple[Compared, Compared], bindings: dict[str, int], *, configured: bool) -> list[Program]:
+def _programs(pair: tuple[Compared, Compared], bindings: dict[str, int]) -> list[Program]:
     entries = [side for side in pair if isinstance(side, EntryPoint) and side.op]
     packings = [read_packings(entry.design, entry.op) for entry in entries]
     if len(entries) == 2 and packings[0] != packings[1]:
@@ -94,14 +94,11 @@ def _programs(pair: tuple[Compared, Compared], bindings: dict[str, int], *, conf
         packed = {own.index(index) for own, found in zip(buffers, packings, strict=True) for index in found}
         weights = [{index for place, index in enumerate(own) if place in packed} for own in buffers]
         return [
-            as_consumed(entry, own, bindings, is_alone=len(entry.device.sequences) == 1)
+            as_consumed(read_program(entry, bindings), own, is_alone=len(entry.device.sequences) == 1)
             for entry, own in zip(entries, weights, strict=True)
         ]
     return [
-        read_program(side, bindings, configured=configured)
-        if isinstance(side, EntryPoint)
-        else Program(side.locate, side, None)
-        for side in pair
+        read_program(side, bindings) if isinstance(side, EntryPoint) else Program(side.locate, side) for side in pair
     ]
 
 

@@ -9,26 +9,27 @@ from mlir import ir
 from aiefold.analysis.verify.addresses import Comparer, compare_addresses
 from aiefold.analysis.verify.verdict import Verdict
 from aiefold.dialect_ext.design import Design
-from aiefold.dialect_ext.to_model.configuration import read_configuration
+from aiefold.dialect_ext.to_model.device import DeviceReader
 from aiefold.dialect_ext.to_model.entry_points import EntryPoint
 from aiefold.dialect_ext.to_model.sequences import read_each_push
 from aiefold.dialect_ext.views.device import DeviceView
 from aiefold.errors import Diagnostic, InternalError, UndecidedError
 from aiefold.model.bd import Bd
-from aiefold.model.program import Configuration, Program
+from aiefold.model.device import DeviceModel
+from aiefold.model.program import Program
 from aiefold.model.sequence import Push, Task
 
 
 class _Snapshot(NamedTuple):
     pushes: list[Push]
-    configuration: Configuration
+    device: DeviceModel
 
 
 def _snapshot(design: Design, device: DeviceView) -> _Snapshot:
     # A view of its own, so that the proof depends on nothing that the pass has remembered.
     device = device.afresh()
     holders = [*device.sequences, *(op for op in device.children if op.name == "aie.bd_chain")]
-    return _Snapshot(read_each_push(design, device, holders), read_configuration(design, device))
+    return _Snapshot(read_each_push(design, device, holders), DeviceReader(design, device).model)
 
 
 @contextmanager
@@ -37,9 +38,9 @@ def each_op_proved(design: Design, device: DeviceView, pass_name: str) -> Iterat
     before = _snapshot(design, device)
     yield
     after = _snapshot(design, device)
-    program = Program(design.locate, None, None)
+    program = Program(design.locate, None)
     comparer = Comparer(program, program)
-    comparer.configurations(before.configuration, after.configuration)
+    comparer.devices(before.device, after.device)
     if len(before.pushes) != len(after.pushes):
         comparer.verdict.undecided.append(Diagnostic("the number of transfers has changed"))
     settled: set[Hashable] = set()
@@ -59,13 +60,15 @@ def whole_run_proved(
 ) -> Iterator[None]:
     """For a pass that reshapes a sequence: with these bindings before, and none after, each channel moves the same."""
     try:
-        before = EntryPoint(design, device, op).program(bindings, configured=False)
+        before = Program(design.locate, EntryPoint(design, device, op).sequence(bindings))
     except UndecidedError:
         yield  # What the sequence does is still open, so there is nothing to compare with.
         return
     yield
     try:
-        verdict = compare_addresses(before, EntryPoint(design, device, op).program({}, configured=False), warns=True)
+        verdict = compare_addresses(
+            before, Program(design.locate, EntryPoint(design, device, op).sequence({})), warns=True
+        )
     except UndecidedError as error:
         verdict = Verdict(undecided=list(error.diagnostics))
     require(verdict, design, pass_name)

@@ -68,10 +68,10 @@ def _canonical(design: Design, compared: Sequence[EntryPoint], target: str | Non
 
 def difference_in_ending(pair: Sequence[EntryPoint], bindings: dict[str, int]) -> Difference | None:
     """Where `check` finds one sound, and an error in the other."""
-    from aiefold.dialect_ext.to_model.machine.whole import read_machine
+    from aiefold.dialect_ext.to_model.program import read_machine
     from aiefold.sim.host import simulate
 
-    reports = [simulate(read_machine(entry.copy(), bindings)) for entry in pair]
+    reports = [simulate(read_machine(entry, bindings)) for entry in pair]
     if {report.outcome for report in reports} != {"sound", "faulty"}:
         return None
     errors = [next((each for each in report.findings if each.severity == "error"), None) for report in reports]

@@ -53,7 +53,7 @@ def buffers_of(machine: Machine) -> list[HostBuffer]:
     uses = uses_of(machine.steps)
     return [
         HostBuffer(index, name, type_, *uses.get(number, UNUSED))
-        for index, (name, type_, number, _) in enumerate(machine.arguments)
+        for index, (name, type_, number, _, *_) in enumerate(machine.arguments)
     ]
 
 

@@ -10,7 +10,7 @@ from aiefold.access.registers import LOCK_MOST
 from aiefold.model.bd import Bd, LockUse, Memory, Origin, extent_bits
 from aiefold.model.core_code import Op, ValueType
 from aiefold.model.findings import StopError, undecided
-from aiefold.model.machine import Lock, Machine, Place, Port, Route
+from aiefold.model.machine import LockState, Machine, Place, Port, Route
 from aiefold.model.op_kinds import Kind
 from aiefold.sim.core import CASCADE_ENTRIES, CoreProcess
 from aiefold.sim.dma_channel import DmaChannel, LoadedBd, QueuedTask
@@ -108,7 +108,7 @@ class TileArray:
 
     def lock(self, key: Hashable) -> Semaphore:
         if key not in self._locks:
-            what, initial, most = self.machine.locks.get(key) or Lock(f"the undeclared lock {key}", 0, LOCK_MOST)
+            what, initial, most = self.machine.locks.get(key) or LockState(f"the undeclared lock {key}", 0, LOCK_MOST)
             self._locks[key] = self.semaphore(Counts.LOCK, what, initial, most)
         return self._locks[key]
 

@@ -17,6 +17,7 @@ from aiefold.errors import Diagnostic
 from aiefold.model.bd import Bd, Memory, Origin, extent_bits
 from aiefold.model.core_code import ValueType
 from aiefold.model.findings import Finding, StopError, undecided
+from aiefold.model.lowering.program import lower
 from aiefold.model.machine import Machine, Port
 from aiefold.model.program import Program
 from aiefold.model.replay import Step, is_effect
@@ -37,8 +38,10 @@ def trace_of(program: Program) -> Trace | Finding:
     """A finding says why the sequence does not end, or why one timing does not stand for all."""
     if program.sequence is None or program.surroundings is None:
         return undecided("a stream does not show what the array does", program.locate(None))
-    if isinstance(machine := program.surroundings.read_machine(), Finding):
-        return machine
+    if program.surroundings.late_call is not None:
+        message = "a call runs the sequence on an array that may not be as it was configured"
+        return undecided(message, program.locate(program.surroundings.late_call))
+    machine = lower(program, unlimited=True)
     if machine.findings:
         return machine.findings[0]
     names = list(dict.fromkeys(event.channel for event in program.sequence.events if isinstance(event, Push)))

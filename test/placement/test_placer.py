@@ -7,13 +7,15 @@ import corpus
 import pytest
 
 from aiefold.dialect_ext.reader import read_design
-from aiefold.dialect_ext.to_model.placement import ShimEnd, UnknownPlacement, read_placement
+from aiefold.dialect_ext.to_model.device import DeviceReader
 from aiefold.dialect_ext.views.device import devices_at
+from aiefold.model.placement import Placement
+from aiefold.model.placer import UnplaceableError, place_tiles
 
 
 def only_device(design):
     [(device, _)] = devices_at(design.module, design.releases)
-    return device
+    return DeviceReader(design, device).model
 
 
 @corpus.needed
@@ -25,24 +27,26 @@ def test_hardware_designs_are_placed_as_aiecc_placed_them():
     for row in rows:
         design, lowered = read_design(row["text"]), row["lowered"]
         device = only_device(design)
-        placement = read_placement(device)
+        placement = Placement(device)
         tiles = {name: (int(x), int(y)) for name, x, y in re.findall(r"(%\w+) = aie.tile\((\d+), (\d+)\)", lowered)}
-        cores = [placement.tiles[op.operands[0]] for op in device.children if op.name == "aie.core"]
+        cores = [placement.tiles[tile] for tile in device.cores]
         assert cores == [tiles[name] for name in re.findall(r"aie.core\((%\w+)\)", lowered)], row["name"]
         allocations = re.findall(r"aie.shim_dma_allocation @(\w+)_shim_alloc\((%\w+), (\w+)", lowered)
-        ends = {name: ShimEnd(tiles[tile], way == "MM2S") for name, tile, way in allocations if name in device.symbols}
-        assert placement.shim_ends == ends, row["name"]
+        ends = {
+            f"@{name}": (tiles[tile], way == "MM2S") for name, tile, way in allocations if f"@{name}" in device.fifos
+        }
+        assert {name: (port.tile, port.sends) for (name, _), port in placement.shim_ends.items()} == ends, row["name"]
         # aiecc makes a flow of each pair of ends that do not share memory.
         flows = {(tiles[a], tiles[b]) for a, b in re.findall(r"aie.flow\((%\w+), \w+ : \d+, (%\w+),", lowered)}
         for ports in re.findall(r"aie.packet_flow\(\d+\) {([^}]*)}", lowered):
             source, *targets = (tiles[name] for name in re.findall(r"<(%\w+),", ports))
             flows |= {(source, target) for target in targets}
-        for op in device.children:
-            if op.name in ("aie.objectfifo", "aie.flow"):
-                source, *targets = (placement.tiles[value] for value in op.operands)
-                for target in targets:
-                    is_near = min(source[1], target[1]) > 1 and math.dist(source, target) <= 1
-                    assert is_near or (source, target) in flows, (row["name"], source, target)
+        nets = [fifo.ends for fifo in device.fifos.values()]
+        for ends in nets + [flow.sources + flow.targets for flow in device.flows if not flow.packet]:
+            source, *targets = (placement.tiles[end.tile] for end in ends)
+            for target in targets:
+                is_near = min(source[1], target[1]) > 1 and math.dist(source, target) <= 1
+                assert is_near or (source, target) in flows, (row["name"], source, target)
 
 
 def fifo(name, producer, *consumers):
@@ -61,9 +65,16 @@ def device_text(tiles, ops, device="npu2", name="main"):
 
 
 def places(text, release=None):
-    design = read_design(text)
-    placement = read_placement(only_device(design), release)
-    return placement.why if isinstance(placement, UnknownPlacement) else list(placement.tiles.values())
+    device = only_device(read_design(text))
+    try:
+        return [
+            place
+            for _, place in sorted(
+                place_tiles(device._replace(placer_release=release or device.placer_release)).items()
+            )
+        ]
+    except UnplaceableError as error:
+        return str(error)
 
 
 def test_cores_fill_a_column_from_below_around_those_that_are_pinned():

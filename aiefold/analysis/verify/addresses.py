@@ -5,11 +5,13 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 
 from aiefold.access.registers import CONTROLLER_MASK
 from aiefold.analysis.verify import fifo_elements
+from aiefold.analysis.verify.fifo_elements import order_at
 from aiefold.analysis.verify.first_mismatch import Place, first_mismatch, pieces_of
 from aiefold.analysis.verify.verdict import Difference, Side, Verdict
 from aiefold.errors import Diagnostic
+from aiefold.model.device import DeviceModel, Fifo
 from aiefold.model.pieces import Piece
-from aiefold.model.program import Configuration, Fifo, Program, StaticDma
+from aiefold.model.program import Program
 from aiefold.model.queues import match_tokens
 from aiefold.model.replay import Step, replay
 from aiefold.model.sequence import AnyChannel, BlockWrite, Channel, RuntimeSequence, Task, Unallocated, Wait, Write
@@ -23,8 +25,8 @@ def compare_addresses(first: Program, second: Program, *, warns: bool = False) -
     elif first.sequence or second.sequence:
         sides = (Side("one" if each.sequence else "none", each.locate(None)) for each in (first, second))
         comparer.verdict.differences.append(Difference("the runtime sequence", None, *sides))
-    if first.configuration and second.configuration:
-        comparer.configurations(first.configuration, second.configuration)
+    if first.device and second.device and first.device is not second.device:
+        comparer.devices(first.device, second.device)
     return comparer.verdict
 
 
@@ -81,19 +83,21 @@ class Comparer:
         self._warn_if_other("the writes to other registers and to tile memory", *map(_other_effects, steps))
         self._warn_if_other("the devices' generations", first.device.is_aie2p, second.device.is_aie2p)
 
-    def configurations(self, first: Configuration, second: Configuration) -> None:
-        if bool(first.fifos) != bool(second.fifos) and (second if first.fifos else first).static_dmas:
+    def devices(self, first: DeviceModel, second: DeviceModel) -> None:
+        if bool(first.fifos) != bool(second.fifos) and (second if first.fifos else first).dmas:
             side = 0 if first.fifos else 1
             origin = next(iter((first.fifos or second.fifos).values())).origin
             self._undecided(side, origin, "cannot compare ObjectFifos with the DMAs that they were lowered to")
             return
         for name in self._in_both("", first.fifos, second.fifos):
-            self._fifo(name, first.fifos[name], second.fifos[name])
-        for name in self._in_both("static DMA ", first.static_dmas, second.static_dmas):
-            transfers = ([as_transfer(side.static_dmas[name])] for side in (first, second))
-            self.channel(f"static DMA {name}", *transfers)
+            self._fifo(name, first, second)
+        tasks = first.static_tasks, second.static_tasks
+        for name in self._in_both("static DMA ", *tasks):
+            self.channel(f"static DMA {name}", [tasks[0][name]], [tasks[1][name]])
 
-    def _fifo(self, name: str, first: Fifo, second: Fifo) -> None:
+    def _fifo(self, name: str, *devices: DeviceModel) -> None:
+        first, second = (device.fifos[name] for device in devices)
+
         def differ(subject: str, byte: int | float | None, *sides: tuple[str, int | float | None]) -> None:
             places = (
                 program.locate(fifo.origin) for program, fifo in zip(self._programs, (first, second), strict=True)
@@ -101,17 +105,17 @@ class Comparer:
             both = (Side(has, place, at) for (has, at), place in zip(sides, places, strict=True))
             self.verdict.differences.append(Difference(subject, byte, *both))
 
-        for key in sorted(first.settings.keys() | second.settings.keys()):
-            if first.settings.get(key) != second.settings.get(key):
-                differ(name, None, *((f"{key} {fifo.settings.get(key, 'none')}", None) for fifo in (first, second)))
-                return
+        settings = [fifo_elements.settings_of(device, device.fifos[name]) for device in devices]
+        if key := next((key for key in settings[0] if settings[0][key] != settings[1][key]), None):
+            differ(name, None, *((f"{key} {'none' if each[key] is None else each[key]}", None) for each in settings))
+            return
         if first.unknown != second.unknown:
             key = min(dict(first.unknown.items() ^ second.unknown.items()))
             self._undecided(0, first.origin, f"cannot compare {name}: aiefold does not know its attribute '{key}'")
             return
         for index in range(1, len(first.ends)):
             subject = f"{name}, consumer {index - 1}"
-            ends = [(fifo.ends[0], fifo.ends[index]) for fifo in (first, second)]
+            ends = [(order_at(each, each.fifos[name], 0), order_at(each, each.fifos[name], index)) for each in devices]
             if sizes := fifo_elements.other_sizes(*ends):
                 differ(subject, None, *((f"objects of {in_bytes(bits)} bytes", None) for bits in sizes))
                 continue
@@ -125,7 +129,7 @@ class Comparer:
                 sides = (("nothing" if at is None else f"the producer's byte {at}", at) for at in sources)
                 differ(subject, in_bytes(found.place_bits), *sides)
 
-    def _in_both(self, kind: str, *sides: Mapping[str, StaticDma | Fifo]) -> Iterable[str]:
+    def _in_both(self, kind: str, *sides: Mapping[str, Task | Fifo]) -> Iterable[str]:
         for name in dict.fromkeys(key for side in sides for key in side):
             found = [side.get(name) for side in sides]
             if all(found):
@@ -139,10 +143,11 @@ class Comparer:
 
     def _shared(self, side: int, channel: AnyChannel) -> AnyChannel:
         """An ObjectFifo's shim end is the channel that the other side, if it is lowered, allocates for it."""
-        other = self._programs[1 - side].configuration
+        other = self._programs[1 - side].device
         if isinstance(channel, Channel) or other is None:
             return channel
-        return other.allocations.get(f"{channel}_shim_alloc") or other.allocations.get(str(channel), channel)
+        allocation = other.allocations.get(f"{channel}_shim_alloc") or other.allocations.get(str(channel))
+        return (allocation and allocation.channel) or channel
 
     def _cannot_match(self, by_channel: list[dict[AnyChannel, list[Task]]]) -> bool:
         for side in (0, 1):
@@ -184,10 +189,6 @@ def unallocated(channel: Unallocated) -> str:
 def _as_seen(transfers: Sequence[Task], program: Program) -> list[Piece]:
     pieces = pieces_of(transfers)
     return program.seen_through(transfers[0].channel, pieces) if program.seen_through and transfers else pieces
-
-
-def as_transfer(dma: StaticDma) -> Task:
-    return Task(dma.origin, Unallocated(""), *dma.chain, dma.runs)
 
 
 def _locks_and_packets(transfers: Sequence[Task]) -> list[Hashable]:

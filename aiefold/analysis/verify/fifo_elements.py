@@ -1,23 +1,32 @@
 """Whether two ObjectFifos put the same element in the same place."""
 
+from itertools import accumulate
 from math import gcd, lcm
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from aiefold.access import Pattern
+from aiefold.access import Dim, Pattern, TileKind
 from aiefold.access.listing import listed
 from aiefold.analysis.verify.first_mismatch import first_mismatch
-from aiefold.model.bd import Memory, Unreadable
+from aiefold.model.bd import Memory, Unreadable, with_spare_dimension
+from aiefold.model.device import DeviceModel, Fifo, Link
 from aiefold.model.pieces import Piece
-from aiefold.model.program import FifoEnd
 
 #: Objects live in tile memory, so they are small enough to list where their patterns do not settle it.
 _MOST_LISTED = 2**22
 _NOTHING = -1
 
-Ends = tuple[FifoEnd | Unreadable, FifoEnd | Unreadable]
+
+class EndOrder(NamedTuple):
+    element_bits: int
+    #: The elements of the object, and the order in which this end's DMA visits them.
+    elements: int
+    order: tuple[Pattern, ...]
+
+
+Ends = tuple[EndOrder | Unreadable, EndOrder | Unreadable]
 
 
 class Misplaced(NamedTuple):
@@ -28,10 +37,58 @@ class Misplaced(NamedTuple):
     second_bits: int | None
 
 
+def settings_of(device: DeviceModel, fifo: Fifo) -> dict[str, object]:
+    """How often objects are sent, and where they go on: what must simply be equal."""
+
+    def text(link: Link) -> str:
+        # Offsets mean nothing between two fifos.
+        offsets = [link.src_offsets, link.dst_offsets] if len(link.inputs + link.outputs) > 2 else []
+        others = [f"{name} = {value}" for name, value in link.unknown.items()]
+        return " ".join([*link.inputs, "->", *link.outputs, *map(str, offsets), *others])
+
+    return {
+        "consumers:": len(fifo.ends) - 1,
+        "initValues": ", ".join(fifo.initial) or None,
+        "iter_count": fifo.iter_count,
+        "padValue": fifo.pad_value,
+        "repeat_count": fifo.repeat_count,
+        "the links": ", ".join(sorted(map(text, device.links_of(fifo)))) or None,
+    }
+
+
+def order_at(device: DeviceModel, fifo: Fifo, at: int) -> EndOrder | Unreadable:
+    """Where the order of addresses is not all that the dimensions say, only the same ones surely do the same."""
+    end = fifo.ends[at]
+    walk, why = Pattern(end.dims), None
+    if fifo.flaw:
+        return Unreadable(fifo.origin, "its tiles, type or dimensions are not of the usual form", fifo.flaw)
+    if fifo.unknown:
+        why = f"its attribute '{min(fifo.unknown)}' may bear on its dimensions"
+    elif not end.lengths:
+        why = "it is padded, cuts windows, or is linked in a way that leaves its lengths open"
+    elif (
+        not at
+        and max(walk.length, walk.extent) > max(end.lengths)
+        and any(len(link.inputs) == 1 and link.outputs == (fifo.name,) for link in device.links)
+    ):
+        why = "its dimensions go past its link's object, so they may cut windows out of a stream"
+    if why:
+        return Unreadable(
+            fifo.origin, why, (tuple((each.type, each.shape) for each in fifo.ends), fifo.padding, end.dims)
+        )
+    order, dimensions = [], device.target.dmas[device.tiles[end.tile].kind or TileKind.CORE].dimensions
+    for start, length in zip(accumulate(end.lengths, initial=0), end.lengths, strict=False):
+        dims = end.dims or (Dim(length, 1),)
+        if length > Pattern(dims).length:
+            dims = with_spare_dimension(dims, end.element_bits, dimensions)
+        order += [piece.normalized() for piece in Pattern(dims, start).take(length)]
+    return EndOrder(end.element_bits, sum(end.lengths), tuple(order))
+
+
 def other_sizes(first: Ends, second: Ends) -> tuple[int, int] | None:
     """The bits of the two sides' objects, where they differ: then the same elements are in other objects."""
     for one, other in zip(first, second, strict=True):
-        if isinstance(one, FifoEnd) and isinstance(other, FifoEnd):
+        if isinstance(one, EndOrder) and isinstance(other, EndOrder):
             sizes = one.elements * one.element_bits, other.elements * other.element_bits
             if sizes[0] != sizes[1]:
                 return sizes
@@ -63,7 +120,7 @@ def compare(first: Ends, second: Ends) -> Misplaced | str | None:
     return Misplaced(int(differing[0]) * unit, *sources)
 
 
-def _same_order(one: FifoEnd | Unreadable, other: FifoEnd | Unreadable) -> bool:
+def _same_order(one: EndOrder | Unreadable, other: EndOrder | Unreadable) -> bool:
     if isinstance(one, Unreadable) or isinstance(other, Unreadable):
         return one[1:] == other[1:]
     if one == other:
@@ -75,7 +132,7 @@ def _same_order(one: FifoEnd | Unreadable, other: FifoEnd | Unreadable) -> bool:
     return one.elements * one.element_bits == other.elements * other.element_bits and not first_mismatch(*pieces)
 
 
-def _is_copy(producer: FifoEnd, consumer: FifoEnd) -> bool:
+def _is_copy(producer: EndOrder, consumer: EndOrder) -> bool:
     """Whether both visit each element once, in the same order."""
     start = 0
     for pattern in producer.order:
@@ -85,7 +142,7 @@ def _is_copy(producer: FifoEnd, consumer: FifoEnd) -> bool:
     return start == producer.elements and _same_order(producer, consumer)
 
 
-def _addresses(end: FifoEnd, unit_bits: int, count: int) -> NDArray[np.int64]:
+def _addresses(end: EndOrder, unit_bits: int, count: int) -> NDArray[np.int64]:
     """The first `count` places that an end visits, counted through one object after another."""
     one_object = np.concatenate([listed(each.subdivided(end.element_bits // unit_bits)) for each in end.order])
     starts = np.arange(count // len(one_object)) * (end.elements * end.element_bits // unit_bits)

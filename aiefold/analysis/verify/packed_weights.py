@@ -10,51 +10,44 @@ from math import gcd
 
 from aiefold.access import Pattern
 from aiefold.access.composing import IrregularError, gathered, permuted
-from aiefold.analysis.fifo_permutations import FifoPermutation, FifoPermutations, remove_dimensions
+from aiefold.analysis.fifo_permutations import FifoPermutation, FifoPermutations
 from aiefold.analysis.verify.first_mismatch import pieces_of
-from aiefold.dialect_ext.design import Design
-from aiefold.dialect_ext.to_model.arguments import arguments_of, bound_values, buffer_numbers
-from aiefold.dialect_ext.to_model.configuration import read_configuration
-from aiefold.dialect_ext.to_model.entry_points import EntryPoint
-from aiefold.dialect_ext.to_model.packings import read_packings
-from aiefold.dialect_ext.to_model.surroundings import read_program
-from aiefold.dialect_ext.views.device import DeviceView
-from aiefold.dialect_ext.views.values import buffer_of
 from aiefold.model.bd import Memory, Unreadable
+from aiefold.model.device import DeviceModel
 from aiefold.model.pieces import Piece, in_elements
 from aiefold.model.program import Program
 from aiefold.model.replay import replay
 from aiefold.model.sequence import AnyChannel, RuntimeSequence, Task, Unallocated
 
 
-def as_consumed(entry: EntryPoint, weights: Container[int], bindings: Mapping[str, int], *, is_alone: bool) -> Program:
-    """It works on a copy of the device. `weights` are indices; `is_alone` says that there is no other sequence."""
-    design, device, op = entry.design, entry.copy().device, entry.op
-    assert op is not None
-    program, arguments = read_program(entry, bindings, configured=False, weights=weights), arguments_of(op)
-    assert program.sequence is not None
-    numbers = buffer_numbers(arguments, bound_values(design, arguments, bindings), device.releases)
-    types = {
-        Memory("argument", number): buffer_of(arguments[at].type) for at, number in numbers.items() if at in weights
-    }
-    bits = {memory: type_.element_bits for memory, type_ in types.items() if type_}
-    stored = {
-        Memory("argument", numbers[at]): each.order for at, each in read_packings(design, op).items() if at in numbers
-    }
+def as_consumed(program: Program, weights: Container[int], *, is_alone: bool) -> Program:
+    """`weights` are the arguments' places. `is_alone` says that the device has no other sequence."""
+    device, sequence, surroundings = program.device, program.sequence, program.surroundings
+    assert device and sequence and surroundings
+    arguments = {Memory("argument", each.number): each for each in surroundings.arguments}
+    bits = {memory: each.type.element_bits for memory, each in arguments.items() if each.place in weights}
+    stored = {memory: each.packing.order for memory, each in arguments.items() if each.packing}
     # Another sequence may send something else down the same fifos, so their dimensions must agree as they are.
-    ways = permutations_of_weights(design, device, program.sequence, bits) if is_alone else {}
-    with design.context:
-        remove_dimensions(device, frozenset().union(*(way.ends for way in ways.values())))
+    ways = permutations_of_weights(device, sequence, bits) if is_alone else {}
+    fifos = dict(device.fifos)
+    for name, at in (end for way in ways.values() for end in way.ends):
+        ends = fifos[name].ends
+        fifos[name] = fifos[name]._replace(ends=(*ends[:at], ends[at]._replace(dims=()), *ends[at + 1 :]))
+    types = {n: type_ for n, type_ in surroundings.element_types.items() if Memory("argument", n) not in bits}
 
     def seen_through(channel: AnyChannel, pieces: list[Piece]) -> list[Piece]:
         way = ways.get(str(channel), FifoPermutation())
         return [each for run in _runs_of_one_buffer(pieces) for each in _plain(run, bits, stored.get, way)]
 
-    return program._replace(configuration=read_configuration(design, device.afresh()), seen_through=seen_through)
+    return program._replace(
+        device=device._replace(fifos=fifos),
+        surroundings=surroundings._replace(element_types=types),
+        seen_through=seen_through,
+    )
 
 
 def permutations_of_weights(
-    design: Design, device: DeviceView, sequence: RuntimeSequence, bits: Mapping[Memory, int]
+    device: DeviceModel, sequence: RuntimeSequence, bits: Mapping[Memory, int]
 ) -> dict[str, FifoPermutation]:
     """By ObjectFifo, for those on which the host sends nothing but weights. `bits` has each weight's element width."""
     transfers: dict[str, list[Task]] = defaultdict(list)
@@ -68,7 +61,7 @@ def permutations_of_weights(
         if len(found) == 1 and (width := found.pop()):
             widths[name], run_bits[name] = width, gcd(*(sum(piece.pattern.length for piece in run) for run in runs))
     while True:
-        ways = FifoPermutations(design, device, widths).by_fifo
+        ways = FifoPermutations(device, widths).by_fifo
         # No order of one weight can mix it with another, or with what the next run of the sequence sends.
         mixed = {name for name, way in ways.items() if run_bits[name] % (way.period * widths[name])}
         if not mixed:

@@ -5,7 +5,7 @@ from functools import cache
 from itertools import groupby
 
 from aiefold.access.registers import CONTROLLER_MASK, CONTROLLER_SHIFT, REGISTERS, address_of
-from aiefold.analysis.verify.addresses import as_transfer, compare_addresses
+from aiefold.analysis.verify.addresses import compare_addresses
 from aiefold.analysis.verify.order import SequenceOrder
 from aiefold.analysis.verify.ordering import Objection, Ordering
 from aiefold.analysis.verify.verdict import Difference, Side, Verdict
@@ -14,6 +14,7 @@ from aiefold.model.bd import PLAIN, Bd, LocksAndPacket, Origin
 from aiefold.model.bd_ids import assign_ids
 from aiefold.model.bd_splitting import split_oversized
 from aiefold.model.findings import Finding
+from aiefold.model.placement import Placement
 from aiefold.model.program import Program, Surroundings
 from aiefold.model.replay import BdWrite, Slot, Step, replay_with_ids
 from aiefold.model.sequence import (
@@ -57,10 +58,10 @@ def objections(
 ) -> Iterator[Objection]:
     """For two whose channels move the same addresses. Each takes for granted that there was none before it."""
     programs = first, second
-    if first.configuration and second.configuration:
-        for place, dma in first.configuration.static_dmas.items():
-            transfers = [[as_transfer(each)] for each in (dma, second.configuration.static_dmas[place])]
-            yield from _locks_and_packets(f"static DMA {place}", programs, transfers, each_run=True)
+    if first.device and second.device and first.device is not second.device:
+        others = second.device.static_tasks
+        for place, task in first.device.static_tasks.items():
+            yield from _locks_and_packets(f"static DMA {place}", programs, [[task], [others[place]]], each_run=True)
     if not (first.sequence and second.sequence):
         return
     if first.sequence.device.is_aie2p != second.sequence.device.is_aie2p:
@@ -87,8 +88,9 @@ def objections(
         yield Diagnostic(message, second.locate(None))
     orders = [SequenceOrder(run.sequence, run.steps, old.channels) for run in runs]
     yield from _controllers(programs, orders)
+    device = second.device or first.device
     ordering = Ordering(orders[0], orders[1], first.surroundings, trace, is_rewrite=is_rewrite)
-    yield from ordering.objections(splits_long_repeats=bool(designs) and designs[-1].splits_long_repeats)
+    yield from ordering.objections(splits_long_repeats=bool(device and device.splits_long_repeats))
 
 
 class _Run:
@@ -96,7 +98,8 @@ class _Run:
 
     def __init__(self, program: Program, static_ids: dict[tuple[int, int], set[int]], *, in_a_stream: bool) -> None:
         assert program.sequence is not None
-        homes = program.surroundings.homes if program.surroundings else {}
+        device, surroundings = program.device, program.surroundings
+        homes = Placement(device, crowded=True).homes(surroundings.ports) if device and surroundings else {}
         events = list(_placed(program.sequence, homes, in_a_stream))
         self.sequence = split_oversized(program.sequence._replace(events=events, static_ids=static_ids))
         self.error: AiefoldError | None = None
@@ -109,7 +112,8 @@ class _Run:
         for step in self.steps:
             if isinstance(step, Task):
                 self.transfers.setdefault(step.channel, []).append(step)
-        names: dict[AnyChannel, AnyChannel] = {home: name for name, home in homes.items()}
+        pushed = (event.channel for event in program.sequence.events if isinstance(event, Push))
+        names = {homes.get(name, name): name for name in pushed}
         self.channels = {channel: names.get(channel, channel) for channel in self.transfers}
         self.has_raw_writes = any(isinstance(step, BdWrite) and not step.bd for step in self.steps)
 

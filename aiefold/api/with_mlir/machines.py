@@ -11,7 +11,7 @@ from mlir import ir
 from aiefold.api.with_mlir.on_text import design_in
 from aiefold.dialect_ext.to_model.arguments import check_all_bind
 from aiefold.dialect_ext.to_model.entry_points import entries_of, only_sequence
-from aiefold.dialect_ext.to_model.machine.whole import read_machine
+from aiefold.dialect_ext.to_model.program import read_machine
 from aiefold.errors import Position
 from aiefold.model.machine import Machine, as_position
 

@@ -12,7 +12,7 @@ from aiefold.dialect_ext.syntax import structs
 from aiefold.dialect_ext.to_model.evaluator import Evaluator, Unknown, View, because
 from aiefold.dialect_ext.views import dma_bd as bd_view
 from aiefold.dialect_ext.views import memcpy as memcpy_view
-from aiefold.dialect_ext.views.device import Tile, enum_case
+from aiefold.dialect_ext.views.device import TileView, enum_case
 from aiefold.dialect_ext.views.values import defining_op, integer, operand_groups
 from aiefold.model.bd import (
     ONCE,
@@ -84,7 +84,9 @@ def _memcpy_shape(sizes: tuple[int, ...], strides: tuple[int, ...], element_bits
     return Shape(element_bits, Pattern(tuple(dims)).length, tuple(dims), outer if outer.stride else ONCE)
 
 
-def read_block(evaluator: Evaluator, ops: Sequence[ir.Operation], tile: Tile | None, *, static: bool) -> Link | None:
+def read_block(
+    evaluator: Evaluator, ops: Sequence[ir.Operation], tile: TileView | None, *, static: bool
+) -> Link | None:
     """The descriptor of one block, with its locks and its packet; None if it has none."""
     found, locks_and_packet = None, PLAIN
     for op in ops:
@@ -102,7 +104,7 @@ def read_block(evaluator: Evaluator, ops: Sequence[ir.Operation], tile: Tile | N
 
 
 def _read_bd(
-    evaluator: Evaluator, op: ir.Operation, tile: Tile | None, locks_and_packet: LocksAndPacket, *, static: bool
+    evaluator: Evaluator, op: ir.Operation, tile: TileView | None, locks_and_packet: LocksAndPacket, *, static: bool
 ) -> Link:
     attributes = op.attributes
     names = set(attributes.keys())
@@ -244,7 +246,7 @@ def _with_options(descriptor: Bd, attributes: ir.OpAttributeMap, names: set[str]
 
 
 def _with_lock(
-    evaluator: Evaluator, op: ir.Operation, tile: Tile | None, locks_and_packet: LocksAndPacket
+    evaluator: Evaluator, op: ir.Operation, tile: TileView | None, locks_and_packet: LocksAndPacket
 ) -> LocksAndPacket:
     attributes = op.attributes
     lock = defining_op(op.operands[0]) if len(op.operands) else None
@@ -261,7 +263,7 @@ def _with_lock(
     return locks_and_packet._replace(acquire=LockUse(name, -value if action == "AcquireGreaterEqual" else value))
 
 
-def _lock_number(evaluator: Evaluator, lock: ir.Operation, user: Tile | None) -> Hashable:
+def _lock_number(evaluator: Evaluator, lock: ir.Operation, user: TileView | None) -> Hashable:
     number, home = integer(lock.attributes.get("lockID")), evaluator.device.tile_of(lock)
     if number is None or home is None or user is None or home.column is None or user.column is None:
         return evaluator.name_of(lock)

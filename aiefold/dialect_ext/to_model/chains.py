@@ -6,14 +6,13 @@ from mlir import ir
 
 from aiefold.dialect_ext.to_model.bds import Link, read_block
 from aiefold.dialect_ext.to_model.evaluator import Evaluator
-from aiefold.dialect_ext.views.device import Tile, children
+from aiefold.dialect_ext.views.device import TileView, children
 from aiefold.dialect_ext.views.dma_bd import STATIC_KINDS
-from aiefold.dialect_ext.views.values import defining_op, integer
-from aiefold.model.program import Chain, StaticDma
-from aiefold.model.sequence import DIRECTIONS
+from aiefold.dialect_ext.views.values import integer
+from aiefold.model.sequence import Chain
 
 
-def read_chain(evaluator: Evaluator, holder: ir.Operation, tile: Tile | None) -> Chain:
+def read_chain(evaluator: Evaluator, holder: ir.Operation, tile: TileView | None) -> Chain:
     """The descriptors in the body of a task or of an `aie.bd_chain`."""
     ops = children(holder)
     if not ops or (len(ops) <= 2 and ops[-1].name == "aie.end"):
@@ -33,7 +32,7 @@ def _follow(
     evaluator: Evaluator,
     blocks: dict[ir.Block, list[ir.Operation]],
     block: ir.Block,
-    tile: Tile | None,
+    tile: TileView | None,
     *,
     static: bool,
 ) -> Chain:
@@ -54,26 +53,7 @@ def _follow(
     return Chain(tuple(links), seen[block] if seen[block] < len(links) else None)
 
 
-def read_static_dmas(evaluator: Evaluator) -> dict[str, StaticDma]:
-    """By a name for the channel that another copy of the design shares."""
-    dmas: dict[str, StaticDma] = {}
-    for holder in evaluator.device.children:
-        if holder.name not in STATIC_KINDS:
-            continue
-        tile = evaluator.device.tile_of(holder) or Tile(STATIC_KINDS[holder.name], None, None)
-        owner = defining_op(holder.operands[0]) if len(holder.operands) else None
-        place = evaluator.name_of(owner or holder) if None in tile else f"({tile.column}, {tile.row})"
-        for start, chain in channels_of(evaluator, holder, tile):
-            attributes = start.attributes
-            direction, number = integer(attributes.get("channel_dir")), attributes.get("channel_index")
-            name = f"{place} {DIRECTIONS[bool(direction)]} {str(number).removesuffix(' : i32')}"
-            while name in dmas:
-                name += " again"
-            dmas[name] = StaticDma(start.location, chain, (integer(attributes.get("repeat_count")) or 0) + 1)
-    return dmas
-
-
-def channels_of(evaluator: Evaluator, holder: ir.Operation, tile: Tile) -> Iterator[tuple[ir.Operation, Chain]]:
+def channels_of(evaluator: Evaluator, holder: ir.Operation, tile: TileView) -> Iterator[tuple[ir.Operation, Chain]]:
     """The op that starts each channel of a tile's static DMA, and its descriptors."""
     ops = children(holder)
     blocks = _by_block(ops)

@@ -6,11 +6,9 @@ from typing import NamedTuple
 from mlir import ir
 
 from aiefold.dialect_ext.design import Design
-from aiefold.dialect_ext.to_model.configuration import read_configuration
 from aiefold.dialect_ext.to_model.sequences import read_sequence, sequence_name
 from aiefold.dialect_ext.views.device import DeviceView, devices_at
 from aiefold.errors import AiefoldError, Position
-from aiefold.model.program import Program
 from aiefold.model.sequence import RuntimeSequence
 
 
@@ -35,10 +33,6 @@ class EntryPoint(NamedTuple):
         if self.op is None:
             raise AiefoldError("the design has no runtime sequence", self.design.locate(None))
         return read_sequence(self.design, self.device, self.op, bindings)
-
-    def program(self, bindings: Mapping[str, int], *, configured: bool) -> Program:
-        configuration = read_configuration(self.design, self.device) if configured else None
-        return Program(self.design.locate, None if self.op is None else self.sequence(bindings), configuration)
 
 
 def entries_of(design: Design, wanted: str | None = None) -> list[EntryPoint]:

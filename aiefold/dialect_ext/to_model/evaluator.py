@@ -108,7 +108,7 @@ class Evaluator:
     def _ordinals(self) -> dict[ir.Operation, str]:
         counts: dict[str, int] = {}
         ordinals = {}
-        for op in self.device.children:
+        for op in self.device.declarations:
             counts[op.name] = counts.get(op.name, 0) + 1
             ordinals[op] = f"{op.name} number {counts[op.name]}"
         return ordinals

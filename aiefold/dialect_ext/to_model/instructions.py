@@ -7,7 +7,6 @@ from mlir import ir
 from aiefold.access import TileKind
 from aiefold.access.registers import (
     CORE_CONTROL,
-    LOCK_MOST,
     REGISTERS,
     RESET_BIT,
     TILE_BYTES,
@@ -15,6 +14,7 @@ from aiefold.access.registers import (
     FieldError,
     Registers,
     address_of,
+    lock_address,
 )
 from aiefold.dialect_ext.syntax.op_syntax import SEGMENTS
 from aiefold.dialect_ext.to_model.bds import packet_of
@@ -250,13 +250,8 @@ class InstructionReader:
         lock = defining_op(lock_value)
         if lock is None or lock.name != "aie.lock" or (number := integer(lock.attributes.get("lockID"))) is None:
             raise self._evaluator.undecided(op, "its lock has no id yet")
-        column, row = self._tile(op, lock.operands[0] if len(lock.operands) else None)
-        registers = self._registers(row)
-        if not (0 <= number < registers.locks and 0 <= value <= LOCK_MOST):
-            raise FieldError(
-                f"lock {number} is set to {value}; the tile has {registers.locks} that hold 0 to {LOCK_MOST}"
-            )
-        return Write(op.location, address_of(column, row, registers.lock_at(number)), value)
+        tile = self._tile(op, lock.operands[0] if len(lock.operands) else None)
+        return Write(op.location, lock_address(tile, self._device.model.kind_of_row(tile[1]), number, value), value)
 
     def _reset_core(self, op: ir.Operation) -> Iterator[Event]:
         yield from _pulse(op, address_of(*self._tile(op, op.operands[0]), CORE_CONTROL))

@@ -4,35 +4,78 @@ from collections.abc import Hashable
 
 from mlir import ir
 
+from aiefold.access.registers import WORD_BYTES, WORD_MASK
 from aiefold.dialect_ext.to_model.evaluator import PURE, Evaluator, View
-from aiefold.dialect_ext.views.values import defining_op, integer, symbol_name
-from aiefold.model.sequence import Opaque
+from aiefold.dialect_ext.to_model.instructions import InstructionReader
+from aiefold.dialect_ext.views.values import defining_op, symbol_name
+from aiefold.errors import UndecidedError
+from aiefold.model.sequence import BlockWrite, Opaque, Unplaced, Write
 
 #: These write a buffer, a lock or a parameter, or test a scalar on the host.
 _UNDERSTOOD = (
     *("aiex.npu.rtp_write", "aiex.set_lock", "aiex.sync_scratchpad_parameters_from_host"),
     *("aiex.npu.require", "cf.assert", "aiex.npu.assert_bd_"),
 )
-_WRITES = ("aiex.npu.write32", "aiex.npu.maskwrite32")
+_WRITES = ("aiex.npu.rtp_write", "aiex.npu.write32", "aiex.npu.maskwrite32", "aiex.npu.blockwrite")
 _MOST_OPS_IN_A_TERM = 256
+
+
+def read_unplaced(evaluator: Evaluator, op: ir.Operation) -> list[Opaque] | None:
+    """The words that an op writes to a buffer or a lock without a place; None if it is no such op."""
+    reader, is_lock = _InBuffer(evaluator), op.name == "aiex.set_lock"
+    if not is_lock and ("buffer" not in op.attributes or not op.name.startswith(_WRITES)):
+        return None
+    try:
+        events = list(reader.by_op[op.name](op))
+    except UndecidedError:
+        return None
+    writes = []
+    for event in events:
+        assert isinstance(event, Write | BlockWrite)
+        words = event.words if isinstance(event, BlockWrite) else (event.value,)
+        mask = WORD_MASK if isinstance(event, BlockWrite) or event.mask is None else event.mask
+        for at, word in enumerate(words):
+            offset = event.address + at * WORD_BYTES
+            place = f"{reader.name}" + ("" if is_lock else f"[{offset // WORD_BYTES}]")
+            target = Unplaced(reader.name, None if is_lock else offset)
+            writes.append(Opaque(op.location, target, (word & mask, mask), f"a write of {word} to {place}"))
+    return writes
+
+
+class _InBuffer(InstructionReader):
+    """Its addresses count from the start of the buffer or the lock that it names."""
+
+    name: Hashable = None
+
+    def _in_buffer(self, op: ir.Operation, index: int) -> int:
+        self.name = self._evaluator.name_of(self._symbol(op, "buffer", "aie.buffer"))
+        return index * WORD_BYTES
+
+    def _lock_write(self, op: ir.Operation, lock_value: ir.Value, value: int) -> Write:
+        if (lock := defining_op(lock_value)) is None or lock.name != "aie.lock":
+            raise self._evaluator.undecided(op, "its lock is not known")
+        self.name = self._evaluator.name_of(lock)
+        return Write(op.location, 0, value)
 
 
 def read_opaque(evaluator: Evaluator, op: ir.Operation, why_unread: str | None) -> Opaque:
     """With no reason, the op is one that no stream holds."""
     name, attributes = op.name, dict(op.attributes.items())
-    terms = [_Terms(evaluator).of(value) for value in op.operands]
-    if why_unread and not name.startswith(_UNDERSTOOD) and not (name in _WRITES and "buffer" in attributes):
-        inner = op.get_asm(print_generic_op_form=True, use_local_scope=True) if len(op.regions) else None
-        return Opaque(op.location, name, (_texts(attributes), *terms, inner), why_unread, is_understood=False)
-    if name not in ("aiex.npu.rtp_write", "aiex.set_lock"):
-        return Opaque(op.location, (name, symbol_name(attributes.get("buffer"))), (_texts(attributes), *terms), name)
-    # The value is an attribute up to 1.3, and since then an operand.
-    value = integer(attributes.pop("value")) if "value" in attributes else terms.pop()
-    value = value % 2**32 if isinstance(value, int) else value
-    index = integer(attributes.pop("index", None))
-    place = f"{attributes['buffer']}[{index}]" if "buffer" in attributes else terms[0]
-    text = f"a write of {value if isinstance(value, int) else 'a run-time value'} to {place}"
-    return Opaque(op.location, (name, index, _texts(attributes), *terms), value, text)
+    inner = op.get_asm(print_generic_op_form=True, use_local_scope=True) if len(op.regions) else None
+    value = (_texts(attributes), *(_Terms(evaluator).of(each) for each in op.operands), inner)
+    is_understood = (
+        not why_unread or name.startswith(_UNDERSTOOD) or (name.startswith(_WRITES) and "buffer" in attributes)
+    )
+    target = name, symbol_name(attributes.get("buffer"))
+    return Opaque(
+        op.location,
+        target,
+        value,
+        name if is_understood else why_unread or name,
+        is_understood,
+        not why_unread,
+        why_unread,
+    )
 
 
 def _texts(attributes: dict[str, ir.Attribute]) -> Hashable:

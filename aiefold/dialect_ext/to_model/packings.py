@@ -8,7 +8,7 @@ from mlir import ir
 from aiefold.access import Pattern
 from aiefold.dialect_ext.design import Design
 from aiefold.dialect_ext.to_model.arguments import arguments_of
-from aiefold.dialect_ext.to_model.machine.values import type_of
+from aiefold.dialect_ext.to_model.value_types import type_of
 from aiefold.model.packing import Packing
 
 PACKED = "aiefold.packed"

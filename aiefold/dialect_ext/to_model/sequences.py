@@ -17,15 +17,15 @@ from aiefold.dialect_ext.to_model.chains import read_chain, static_ids
 from aiefold.dialect_ext.to_model.control_flow import Unroller
 from aiefold.dialect_ext.to_model.evaluator import Evaluator, Unknown, View, because
 from aiefold.dialect_ext.to_model.instructions import WORDS, InstructionReader, words_in
-from aiefold.dialect_ext.to_model.opaque import read_opaque
-from aiefold.dialect_ext.views.device import DeviceView, Tile, children
+from aiefold.dialect_ext.to_model.opaque import read_opaque, read_unplaced
+from aiefold.dialect_ext.views.device import DeviceView, TileView, children
 from aiefold.dialect_ext.views.values import defining_op, integer, symbol_name
 from aiefold.errors import Diagnostic, UndecidedError
 from aiefold.model.bd import PLAIN, Bd, Memory, Unreadable
-from aiefold.model.program import Chain
 from aiefold.model.sequence import (
     S2MM,
     AnyChannel,
+    Chain,
     Channel,
     Configure,
     Event,
@@ -42,7 +42,7 @@ HEADER, FLOW = "aiefold.header", "aiefold.flow"
 
 Effects = list[tuple[ir.Operation, list[Event]]]
 
-_SHIM = Tile(TileKind.SHIM, None, None)
+_SHIM = TileView(TileKind.SHIM, None, None)
 #: Attributes that old designs still have, and that no release reads.
 _LEFTOVERS = {"aiex.npu.writebd": ["ddr_id"], "aiex.npu.blockwrite": ["value"]}
 #: Other stages of aiecc turn these into something; its lowering to a stream passes over them.
@@ -72,7 +72,7 @@ class ChannelReference(NamedTuple):
 class _Place:
     """A channel, with what the design says of it."""
 
-    def __init__(self, channel: AnyChannel, tile: Tile | None) -> None:
+    def __init__(self, channel: AnyChannel, tile: TileView | None) -> None:
         self.channel = channel
         self.tile = tile
         self.packet: Packet = None
@@ -226,9 +226,9 @@ class _SequenceReader:
         except UndecidedError as error:
             if name in self.transfers:
                 raise
-            self.events[count:] = [read_opaque(self.evaluator, op, error.message)]
+            self.events[count:] = read_unplaced(self.evaluator, op) or [read_opaque(self.evaluator, op, error.message)]
         if is_passed_over:
-            self.events.append(read_opaque(self.evaluator, op, None)._replace(is_passed_over=True))
+            self.events.append(read_opaque(self.evaluator, op, None))
 
     def note(self, op: ir.Operation, name: str) -> None:
         """For `read_each_push`: a task counts as started once, and again for each start of its own kind."""
@@ -266,13 +266,13 @@ class _SequenceReader:
             place.to_host = producer is not None and producer.kind is not TileKind.SHIM
             return place
         column = integer(attributes.get("col"))
-        tile = self._device.tile_of(target) if column is None else Tile(TileKind.SHIM, column, 0)
+        tile = self._device.tile_of(target) if column is None else TileView(TileKind.SHIM, column, 0)
         direction, number = integer(attributes.get("channel_dir")), integer(attributes.get("channel_index"))
         place = self._place(tile, direction, number) or place
         place.tile, place.packet, place.to_host = tile, packet_of(attributes.get("packet")), direction == S2MM
         return place
 
-    def _place(self, tile: Tile | None, direction: int | None, number: int | None) -> _Place | None:
+    def _place(self, tile: TileView | None, direction: int | None, number: int | None) -> _Place | None:
         if tile is None or tile.column is None or tile.row is None or direction not in (0, 1) or number is None:
             return None
         channel = Channel(tile.column, tile.row, direction, number)

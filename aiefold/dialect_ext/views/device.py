@@ -16,13 +16,13 @@ from aiefold.dialect_ext.views.values import buffer_of, defining_op, integer, sy
 _LOGICAL_KINDS = {"CoreTile": TileKind.CORE, "MemTile": TileKind.MEM, "ShimNOCTile": TileKind.SHIM}
 
 
-class Tile(NamedTuple):
+class TileView(NamedTuple):
     kind: TileKind
     #: None until a logical tile is placed.
     column: int | None
     row: int | None
 
-    def may_share_memory(self, other: "Tile") -> bool:
+    def may_share_memory(self, other: "TileView") -> bool:
         pairs = ((self.column, other.column), (self.row, other.row))
         distance = sum(abs(mine - its) for mine, its in pairs if mine is not None and its is not None)
         return self.kind == other.kind and distance <= 1
@@ -63,6 +63,15 @@ class DeviceView:
     @cached_property
     def children(self) -> list[ir.Operation]:
         return children(self.op)
+
+    @cached_property
+    def declarations(self) -> list[ir.Operation]:
+        """Its children, what its switches hold, and the buffers and locks that stand inside other ops."""
+        holders = (op for op in self.children if op.name in ("aie.switchbox", "aie.shim_mux", "aie.shim_dma"))
+        tiles = (op for op in self.children if op.name in ("aie.tile", "aie.logical_tile"))
+        users = [use.owner.operation for tile in tiles for use in reversed(list(tile.result.uses))]
+        nested = [op for op in users if op.name in ("aie.buffer", "aie.lock")]
+        return list(dict.fromkeys([*self.children, *(op for holder in holders for op in children(holder)), *nested]))
 
     @cached_property
     def sequences(self) -> list[ir.Operation]:
@@ -135,17 +144,17 @@ class DeviceView:
                     kinds.update([tile.kind] if tile else TileKind)
         return frozenset(kinds)
 
-    def tile(self, value: ir.Value) -> Tile | None:
+    def tile(self, value: ir.Value) -> TileView | None:
         op = defining_op(value)
         if op is None:
             return None
         column, row = integer(op.attributes.get("col")), integer(op.attributes.get("row"))
         if op.name == "aie.tile" and row is not None:
-            return Tile(self.model.kind_of_row(row), column, row)
+            return TileView(self.model.kind_of_row(row), column, row)
         kind = _LOGICAL_KINDS.get(enum_case("tile_type", op.attributes.get("tile_type")) or "")
-        return Tile(kind, column, row) if op.name == "aie.logical_tile" and kind else None
+        return TileView(kind, column, row) if op.name == "aie.logical_tile" and kind else None
 
-    def tile_of(self, op: ir.Operation) -> Tile | None:
+    def tile_of(self, op: ir.Operation) -> TileView | None:
         return self.tile(op.operands[0]) if len(op.operands) else None
 
     def runtime_fields(self, kind: TileKind, element_bits: int) -> BdLimits:

@@ -8,7 +8,7 @@ from mlir import ir
 
 from aiefold.access import BdLimits, Dim, Dims, Pattern, TileKind
 from aiefold.dialect_ext.syntax import structs
-from aiefold.dialect_ext.views.device import DeviceView, Tile
+from aiefold.dialect_ext.views.device import DeviceView, TileView
 from aiefold.dialect_ext.views.values import MemrefSize, integer, symbol_name
 
 NAME = "aie.objectfifo"
@@ -26,7 +26,7 @@ LINK_ATTRIBUTES = frozenset({"fifoIns", "fifoOuts", "src_offsets", "dst_offsets"
 class FifoEndView(NamedTuple):
     """The producer or one consumer."""
 
-    tile: Tile
+    tile: TileView
     dims: Dims
     fields: BdLimits
     #: The length of each descriptor that gets these dimensions: an object's, or in a link each segment's.
@@ -104,7 +104,7 @@ def _object(fifo: ir.Operation, device: DeviceView, *, consumer: bool) -> Memref
     return device.buffer_of(held.value.get_type(1))
 
 
-def _lengths(fifo: ir.Operation, end: int, tile: Tile, object_: MemrefSize, device: DeviceView) -> tuple[int, ...]:
+def _lengths(fifo: ir.Operation, end: int, tile: TileView, object_: MemrefSize, device: DeviceView) -> tuple[int, ...]:
     if object_.elements is None:
         return ()
     name = symbol_name(fifo.attributes.get("sym_name"))
@@ -127,7 +127,7 @@ def _linked(link: ir.Operation, side: str, device: DeviceView) -> list[ir.Operat
 
 def _lengths_in_link(
     fifo: ir.Operation,
-    tile: Tile,
+    tile: TileView,
     link: ir.Operation,
     inputs: list[ir.Operation],
     outputs: list[ir.Operation],

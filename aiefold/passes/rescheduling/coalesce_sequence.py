@@ -8,7 +8,7 @@ from mlir import ir
 
 from aiefold.dialect_ext.design import Design
 from aiefold.dialect_ext.to_model.entry_points import EntryPoint
-from aiefold.dialect_ext.to_model.surroundings import read_program
+from aiefold.dialect_ext.to_model.program import read_program
 from aiefold.dialect_ext.views.device import DeviceView
 from aiefold.errors import UndecidedError
 from aiefold.lower.schedule.items import AwaitItem, Cost, Item, PushItem
@@ -40,7 +40,7 @@ def _shorter(
 ) -> tuple[ir.Operation, Trace | None] | None:
     @cache
     def proof() -> SequenceProof:
-        old = read_program(EntryPoint(design, device, sequence), {}, configured=False)
+        old = read_program(EntryPoint(design, device, sequence), {})
         return SequenceProof(design, old, pass_name, trace)
 
     items, cost, has_ids = read_items(design, device, sequence)
@@ -49,7 +49,7 @@ def _shorter(
     for found in _proposals(items, cost, usable, lambda: proof().trace):
         with suppress(PlanError):
             new = write_sequence(sequence, found.actions, with_ids=has_ids)
-            program = read_program(EntryPoint(design, device.afresh(), new), {}, configured=False)
+            program = read_program(EntryPoint(design, device.afresh(), new), {})
             if proof().objection_to(program) is None:
                 sequence.erase()
                 return new, proof().trace

@@ -5,8 +5,7 @@ from mlir import ir
 from aiefold.analysis.verify.ordering import Misfit, Objection
 from aiefold.dialect_ext.design import Design
 from aiefold.dialect_ext.to_model.entry_points import EntryPoint
-from aiefold.dialect_ext.to_model.machine.whole import read_machine
-from aiefold.dialect_ext.to_model.surroundings import read_program
+from aiefold.dialect_ext.to_model.program import read_machine, read_program
 from aiefold.dialect_ext.views.device import DeviceView
 from aiefold.errors import Diagnostic, UndecidedError
 from aiefold.lower.schedule.items import PushItem
@@ -43,10 +42,10 @@ def mend(
         return None
     entry, jobs = EntryPoint(design, device, sequence), [item for item in items if isinstance(item, PushItem)]
     culprit = next((job for job in jobs if job.fault), None)
-    findings = simulate(read_machine(entry.copy(), {})).findings if jobs and not culprit else []
+    findings = simulate(read_machine(entry, {})).findings if jobs and not culprit else []
     if not culprit and not any(each.code in _MENDABLE for each in findings):
         return None
-    proof = SequenceProof(design, read_program(entry, {}, configured=False), pass_name)
+    proof = SequenceProof(design, read_program(entry, {}), pass_name)
     # A field out of range that keeps the design from running at all is not the sequence's.
     faults = [
         each for each in findings if each.code in _MENDABLE and (each.code is not Fault.FIELD_RANGE or proof.trace)
@@ -63,7 +62,7 @@ def mend(
         except PlanError as error:
             refusals.append(error)
             continue
-        program = read_program(EntryPoint(design, device.afresh(), new), {}, configured=False)
+        program = read_program(EntryPoint(design, device.afresh(), new), {})
         if objection := proof.objection_to(program):
             new.erase()
             refusals.append(_refusal(found.held_back or culprit or jobs[0], objection))

@@ -1,6 +1,6 @@
 """Rewrites a sequence, and the ObjectFifos that it feeds, for weights that are stored as they are consumed."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from math import prod
 from typing import NamedTuple
@@ -9,16 +9,19 @@ from mlir import ir
 
 from aiefold.access import Pattern
 from aiefold.access.composing import IrregularError
-from aiefold.analysis.fifo_permutations import FifoPermutation, remove_dimensions
+from aiefold.analysis.fifo_permutations import EndKey, FifoPermutation
 from aiefold.analysis.verify.packed_weights import as_consumed, permutations_of_weights
 from aiefold.dialect_ext.design import Design
 from aiefold.dialect_ext.syntax.releases import until
 from aiefold.dialect_ext.to_model.arguments import argument_label, arguments_of, bound_values, buffer_numbers
+from aiefold.dialect_ext.to_model.device import DeviceReader
 from aiefold.dialect_ext.to_model.entry_points import EntryPoint
-from aiefold.dialect_ext.to_model.machine.values import type_of
 from aiefold.dialect_ext.to_model.packings import buffer_indices, read_packings, write_packings
+from aiefold.dialect_ext.to_model.program import read_program
 from aiefold.dialect_ext.to_model.sequences import read_symbolically
+from aiefold.dialect_ext.to_model.value_types import type_of
 from aiefold.dialect_ext.views.device import DeviceView
+from aiefold.dialect_ext.views.fifo import FifoView
 from aiefold.errors import AiefoldError, Diagnostic, UndecidedError
 from aiefold.lower.schedule.items import ChannelQueue, Item, PushItem
 from aiefold.lower.schedule.scheduler import schedule
@@ -106,11 +109,13 @@ def pack(
         return
     weights = {*packings, *read_packings(design, sequence)}
     proof = SequenceProof(
-        design, as_consumed(EntryPoint(design, device, sequence), weights, {}, is_alone=is_alone), pass_name
+        design,
+        as_consumed(read_program(EntryPoint(design, device, sequence), {}), weights, is_alone=is_alone),
+        pass_name,
     )
     new_items = [new_jobs.get(item, item) if isinstance(item, PushItem) else item for item in items]
     trace, every_packing = proof.trace, read_packings(design, sequence) | packings
-    remove_dimensions(device, frozenset().union(*(way.ends for way in ways.values())))
+    _remove_dimensions(device, frozenset().union(*(way.ends for way in ways.values())))
     for budget in budgets(design, [item for item in new_items if isinstance(item, PushItem)]):
         with suppress(PlanError):
             new = write_sequence(
@@ -121,7 +126,7 @@ def pack(
                 element, space = argument.type.element_type, argument.type.memory_space
                 argument.set_type(ir.MemRefType.get([packing.elements], element, memory_space=space))
             write_packings(new, every_packing.values())
-            after = as_consumed(EntryPoint(design, device.afresh(), new), weights, {}, is_alone=is_alone)
+            after = as_consumed(read_program(EntryPoint(design, device.afresh(), new), {}), weights, is_alone=is_alone)
             if proof.objection_to(after) is None:
                 sequence.erase()
                 return
@@ -162,7 +167,9 @@ def _layouts(
     bits = {Memory("argument", numbers[index]): type_of(arguments[index].type).element_bits for index in jobs}
     ways = {}
     if not options.keep_xclbin:
-        ways = permutations_of_weights(design, device, read_symbolically(design, device, sequence, {})[0], bits)
+        ways = permutations_of_weights(
+            DeviceReader(design, device).model, read_symbolically(design, device, sequence, {})[0], bits
+        )
     lanes = {job.lane for each in jobs.values() for job in each}
     orders: dict[ChannelQueue, Order] = {
         lane: ways[str(lane.channel)].order for lane in lanes if str(lane.channel) in ways
@@ -190,3 +197,9 @@ def _layouts(
         packings[index] = packing
         new_jobs |= new
     return packings, new_jobs, ways
+
+
+def _remove_dimensions(device: DeviceView, ends: Collection[EndKey]) -> None:
+    for name in sorted({name for name, _ in ends}):
+        if view := FifoView.of(device.symbols[name.removeprefix("@")], device):
+            view.respell([() if (name, at) in ends else end.dims for at, end in enumerate(view.ends)])

@@ -14,7 +14,7 @@ from aiefold.dialect_ext.to_model.evaluator import Evaluator
 from aiefold.dialect_ext.to_model.sequences import read_by_op
 from aiefold.dialect_ext.views import dma_bd as bd_view
 from aiefold.dialect_ext.views.channels import runs_are_invisible
-from aiefold.dialect_ext.views.device import DeviceView, Tile, children
+from aiefold.dialect_ext.views.device import DeviceView, TileView, children
 from aiefold.dialect_ext.views.values import defining_op, symbol_name
 from aiefold.errors import UndecidedError
 from aiefold.lower.schedule.items import AwaitItem, ChannelQueue, Cost, Item, KeptOp, MergeKey, PushItem
@@ -91,7 +91,7 @@ class _ItemReader:
         self._design = design
         self._device = device
         self._sequence = sequence
-        self.tables = BdTables(device)
+        self.tables = BdTables(design, device)
         self._static_ids = static_ids(Evaluator(design, self.tables))
         self._configured: dict[Task, tuple[ir.Operation, int | None]] = {}
         self._started: set[Task] = set()
@@ -189,7 +189,7 @@ class _ItemReader:
             found.add(MergeKey(buffer, each.memory, each.base_bits, fields, each.hints))
         return found.pop() if len(found) == 1 else None
 
-    def _tile(self, value: ir.Value) -> Tile:
+    def _tile(self, value: ir.Value) -> TileView:
         tile = self._device.tile(value)
         if tile is None:
             raise self.refusal(value.location, "this is no tile")
@@ -202,7 +202,7 @@ class _ItemReader:
             (op.operands[0], str(attributes["direction"]).startswith("1")) if symbol is None else self._end(op, symbol)
         )
         tile = (
-            Tile(TileKind.SHIM, channel.column, 0)
+            TileView(TileKind.SHIM, channel.column, 0)
             if value is None and isinstance(channel, Channel)
             else self._tile(value)
         )

@@ -3,40 +3,50 @@
 import re
 from typing import Any
 
-from mlir import ir
+from mlir import ir, passmanager
 
 from aiefold.dialect_ext.syntax.directives import DYNAMIC
 from aiefold.dialect_ext.syntax.op_syntax import SEGMENTS
-from aiefold.dialect_ext.to_model.machine.context import Reading
-from aiefold.dialect_ext.to_model.machine.object_fifos import ObjectFifos, acquired
-from aiefold.dialect_ext.to_model.machine.physical import add_contents, lock_key
-from aiefold.dialect_ext.to_model.machine.placing import tile_name
-from aiefold.dialect_ext.to_model.machine.values import bytes_of, size_bytes, type_of
+from aiefold.dialect_ext.to_model.device import DeviceReader
+from aiefold.dialect_ext.to_model.entry_points import EntryPoint
 from aiefold.dialect_ext.to_model.op_kinds import kind_of
+from aiefold.dialect_ext.to_model.value_types import type_of
 from aiefold.dialect_ext.views.device import children, enum_case
 from aiefold.dialect_ext.views.values import defining_op, integer, symbol_name
-from aiefold.model.bd import Memory
-from aiefold.model.core_code import Block, Code, Op, Signature, ValueType
-from aiefold.model.findings import Fault
+from aiefold.model.core_code import Block, Code, CoreProgram, Op, Signature, ValueType
 from aiefold.model.integers import signed
-from aiefold.model.machine import Core
 from aiefold.model.op_kinds import STRUCTURED, FloatOp, IntegerOp, Kind, MemoryOp, OpKind, VectorOp
 
 #: The most ops of one core once its calls are replaced, which recursion would soon pass.
 MAX_OPS, _MAX_CALL_DEPTH = 200_000, 16
 
 _WITHOUT_EFFECT = ("aie.event", "aie.debug", "cf.assert")
+_LOWERED_BY = {"linalg.": "convert-linalg-to-loops", "affine.": "lower-affine"}
 _LISTS = ("static_offsets", "static_sizes", "static_strides", "static_position")
 
 
-def read_core(reading: Reading, fifos: ObjectFifos, op: ir.Operation) -> Core:
-    reader = _CoreReader(reading, fifos, op)
-    body = Op(Kind.REGION, op.name, op.location, (), (), {}, reader.regions(op)[:1])
-    if "elf_file" in op.attributes and len(children(op)) < 2:
-        body = _unknown(op, (), "this core's program is an ELF file, which aiefold cannot follow")
-        reading.fault(Fault.UNDECIDED, op.location, body.facts["why"])
-    name = f"the core of {tile_name(reading.device, op.operands[0])}"
-    return Core(op.location, name, reader.tile, Code((*reader.outside, body), tuple(reader.types)))
+def with_plain_loops(entry: EntryPoint) -> EntryPoint:
+    """If it has linalg or affine ops, a copy in which MLIR's own passes have made loops, loads and stores of them."""
+    design = entry.design
+    if not any(prefix in design.source.translated for prefix in _LOWERED_BY):
+        return entry
+    copy = entry.copy()
+    with design.context, design.collecting_diagnostics():
+        passmanager.PassManager.parse(f"builtin.module({','.join(_LOWERED_BY.values())})").run(copy.device.op)
+    return copy._replace(device=copy.device.afresh())
+
+
+def read_cores(entry: EntryPoint, device: DeviceReader) -> list[CoreProgram]:
+    if (plain := with_plain_loops(entry._replace(op=None))).device is not entry.device:
+        device = DeviceReader(plain.design, plain.device)
+    cores = []
+    for op in device.ops["aie.core"]:
+        reader = _CoreReader(device)
+        body = Op(Kind.REGION, op.name, op.location, (), (), {}, reader.regions(op)[:1])
+        code = Code((*reader.outside, body), tuple(reader.types))
+        is_external = "elf_file" in op.attributes and len(children(op)) < 2
+        cores.append(CoreProgram(op.location, device.tile_of(op), code, reader.kernels, is_external))
+    return cores
 
 
 def _unknown(op: ir.Operation, results: tuple[int, ...], why: str) -> Op:
@@ -44,10 +54,9 @@ def _unknown(op: ir.Operation, results: tuple[int, ...], why: str) -> Op:
 
 
 class _CoreReader:
-    def __init__(self, reading: Reading, fifos: ObjectFifos, core: ir.Operation) -> None:
-        self._reading = reading
-        self._fifos = fifos
-        self.tile = reading.place_of(core.operands[0])
+    def __init__(self, device: DeviceReader) -> None:
+        self._device = device
+        self.kernels: dict[str, Signature] = {}
         self.types: list[ValueType] = []
         #: The ops that define what the core uses from outside.
         self.outside: list[Op] = []
@@ -105,29 +114,23 @@ class _CoreReader:
         return Op(kind, name, op.location, operands, results, facts, self.regions(op) if kind in STRUCTURED else ())
 
     def _declared(self, op: ir.Operation, results: tuple[int, ...]) -> Op:
-        reading = self._reading
-        if op.name == "aie.lock":
-            return Op(Kind.LOCK, op.name, op.location, (), results, {"key": lock_key(reading, op)})
-        if op.name == "aie.buffer":
-            memory, offset_bits = reading.evaluator.buffer(op)
-            return Op(Kind.BUFFER, op.name, op.location, (), results, {"memory": memory, "offset": offset_bits // 8})
+        if op.name != "memref.get_global":
+            kind, key = (Kind.LOCK, "lock") if op.name == "aie.lock" else (Kind.BUFFER, "buffer")
+            return Op(kind, op.name, op.location, (), results, {key: self._device.evaluator.name_of(op)})
         name = symbol_name(op.attributes["name"]) or ""
-        declared, memory = reading.device.all_symbols.get(name), Memory("buffer", (self.tile, name))
+        declared = self._device.view.all_symbols.get(name)
         if declared is not None and declared.name == "aie.buffer":
             return self._declared(declared, results)
-        if memory not in reading.machine.memories:
-            reading.machine.memories[memory] = size_bytes(self.types[results[0]])
-            value = None if declared is None else declared.attributes.get("initial_value")
-            if value is not None and not isinstance(value, ir.UnitAttr):
-                add_contents(reading, op, value, op.result.type, memory, 0)
-        return Op(Kind.BUFFER, op.name, op.location, (), results, {"memory": memory, "offset": 0})
+        value = None if declared is None else declared.attributes.get("initial_value")
+        initial = None if value is None or isinstance(value, ir.UnitAttr) else str(value)
+        return Op(Kind.BUFFER, op.name, op.location, (), results, {"global": name, "initial": initial})
 
     def _call(self, op: ir.Operation, operands: tuple[int, ...], results: tuple[int, ...]) -> Op:
         name = symbol_name(op.attributes["callee"]) or ""
-        callee = self._reading.device.all_symbols.get(name)
+        callee = self._device.view.all_symbols.get(name)
         if callee is None or not len(callee.regions[0].blocks):
             types = (tuple(self.types[each] for each in values) for values in (operands, results))
-            self._reading.machine.kernels.setdefault(name, Signature(name, *types))
+            self.kernels.setdefault(name, Signature(name, *types))
             return Op(Kind.CALL, op.name, op.location, operands, results, {"callee": name})
         if self._call_depth >= _MAX_CALL_DEPTH or self._count > MAX_OPS:
             return _unknown(op, results, f"calls nest over {_MAX_CALL_DEPTH} deep here, or make over {MAX_OPS:,} ops")
@@ -153,7 +156,7 @@ class _CoreReader:
                 value, type_ = attributes["value"], self.types[results[0]]
                 if isinstance(value, ir.IntegerAttr | ir.BoolAttr):
                     return {"value": signed(int(value.value), type_.element_bits)}
-                data = bytes_of(value, type_)
+                data = _bytes_of(value, type_)
                 return "aiefold cannot read this constant" if data is None else {"value": data}
             case Kind.USE_LOCK:
                 stated = integer(attributes.get("value"))
@@ -164,7 +167,12 @@ class _CoreReader:
                     "value": 1 if stated is None else stated,
                 }
             case Kind.FIFO_ACQUIRE | Kind.FIFO_RELEASE:
-                return self._fifo_facts(op)
+                size = integer(attributes.get("size"))
+                return {
+                    "fifo": f"@{symbol_name(attributes.get('objFifo_name'))}",
+                    "port": integer(attributes.get("port")),
+                    "size": len(results) if size is None else size,
+                }
             case Kind.FIFO_OBJECT:
                 return {"index": integer(attributes["index"])}
             case IntegerOp.CMPI | FloatOp.CMPF:
@@ -194,20 +202,11 @@ class _CoreReader:
             key: [None if each == DYNAMIC else each for each in attributes[key]] for key in _LISTS if key in attributes
         }
 
-    def _fifo_facts(self, op: ir.Operation) -> dict[str, Any] | str:
-        end = self._fifos.end_of(op, self.tile)
-        if end is None or self._fifos.is_linked(end) or "aie_stream" in self._fifos.fifos[end[0]].op.attributes:
-            name = symbol_name(op.attributes.get("objFifo_name"))
-            if end is None or self._fifos.is_linked(end):
-                why = f"this core has no such end of @{name}, or that end is in a link"
-                is_unread = f"@{name}" not in self._fifos.fifos and name in self._reading.device.all_symbols
-                self._reading.fault(Fault.UNDECIDED if is_unread else Fault.MALFORMED, op.location, why)
-                return why
-            if self._fifos.fifos[end[0]].number("aie_stream") in (min(end[1], 1), 2):
-                return f"this end of @{name} is a stream, and has no objects"
-        if op.name.endswith("acquire"):
-            self._fifos.note_acquire(end, op)
-        return {"key": end, "size": acquired(op), "type": self._type(self._fifos.fifos[end[0]].ends[end[1]].memref)}
+
+def _bytes_of(value: ir.Attribute, type_: ValueType) -> bytes | None:
+    from aiefold.model.constants import bytes_of  # Folding starts sooner without numpy.
+
+    return bytes_of(f"dense<{value.value!r}> : " if isinstance(value, ir.FloatAttr) else str(value), type_)
 
 
 def _has_effects(op: ir.Operation) -> bool:

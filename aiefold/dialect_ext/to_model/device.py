@@ -1,0 +1,185 @@
+"""Reads a device into the model. It changes nothing, and refuses nothing."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cached_property
+
+from mlir import ir
+
+from aiefold.dialect_ext.design import Design
+from aiefold.dialect_ext.syntax.releases import preferred, until
+from aiefold.dialect_ext.to_model.chains import channels_of
+from aiefold.dialect_ext.to_model.evaluator import Evaluator
+from aiefold.dialect_ext.to_model.fifos import read_fifo, read_link
+from aiefold.dialect_ext.to_model.value_types import type_of
+from aiefold.dialect_ext.views import fifo as fifo_view
+from aiefold.dialect_ext.views.device import DeviceView, TileView, children, enum_case
+from aiefold.dialect_ext.views.dma_bd import STATIC_KINDS
+from aiefold.dialect_ext.views.values import defining_op, integer, symbol_name
+from aiefold.model.device import Allocation, Buffer, Cascade, DeviceModel, Flow, Lock, StaticDma, Tile, TilePort, Unread
+from aiefold.model.placer import KNOWN_PLACERS
+from aiefold.model.sequence import DIRECTIONS, Task, Unallocated
+
+_TILES = ("aie.tile", "aie.logical_tile")
+_PACKET_ID_BITS = 0x1F
+_STEPS = {"East": (1, 0), "South": (0, -1), "West": (-1, 0), "North": (0, 1)}
+_ROUTED = "aiefold follows flows, not switch settings; give the design as it is before it is routed"
+#: Why a design cannot be run with each, and whether it stands for connections between tiles.
+_UNREAD = {
+    "aie.connect": (_ROUTED, False),
+    "aie.packet_rules": (_ROUTED, False),
+    "aie.objectfifo.pool": (
+        "aiefold follows ObjectFifos before they are split into pools, and once they are lowered",
+        True,
+    ),
+    "aie.route": ("aiefold follows ObjectFifos before they are split into routes, and once they are lowered", True),
+    "aie.objectfifo.register_external_buffers": (
+        "external buffers are driven by a host program that aiefold cannot see",
+        False,
+    ),
+    "aie.objectfifo.register_process": ("run --aie-register-objectFifos first", False),
+    "aiex.broadcast_packet": ("run --aie-lower-broadcast-packet first", True),
+    "aiex.multicast": ("run --aie-lower-multicast first", True),
+    "aie.wire": (None, True),
+}
+
+
+def label_of(value: ir.Value) -> str | None:
+    return f"%{value.location.name_str}" if value.location.is_a_name() else None
+
+
+class DeviceReader:
+    """It keeps the way from MLIR's values to the model's tiles, for the readers of sequences and cores."""
+
+    def __init__(self, design: Design, device: DeviceView) -> None:
+        self.view = device
+        self.evaluator = Evaluator(design, device)
+        self.ops: dict[str, list[ir.Operation]] = defaultdict(list)
+        for op in device.declarations:
+            self.ops[op.name].append(op)
+        self._tiles: list[Tile] = []
+        self._indices: dict[ir.Value | None, int] = {}
+        for op in (op for op in device.children if op.name in _TILES):
+            self._add_tile(op.result)
+        #: For an op that names no tile.
+        self._nowhere = self._add_tile(None)
+
+    def tile(self, value: ir.Value | None) -> int:
+        while value not in self._indices:
+            # A core or a DMA stands for its tile.
+            value = next(iter(owner.operands), None) if (owner := defining_op(value)) is not None else None
+        return self._indices[value]
+
+    def tile_of(self, op: ir.Operation, at: int = 0) -> int:
+        return self.tile(op.operands[at]) if at < len(op.operands) else self._nowhere
+
+    def _add_tile(self, value: ir.Value | None) -> int:
+        op = None if value is None else defining_op(value)
+        tile = Tile(None, None, None, None, is_logical=False, label=None)
+        if op is not None:
+            tile = Tile(op.location, *self.view.tile(value) or tile[1:4], op.name != "aie.tile", label_of(value))
+        self._tiles.append(tile)
+        return self._indices.setdefault(value, len(self._tiles) - 1)
+
+    @cached_property
+    def model(self) -> DeviceModel:
+        ops, view = self.ops, self.view
+        fifos = (read_fifo(op, view, list(map(self.tile, op.operands))) for op in ops[fifo_view.NAME])
+        return DeviceModel(
+            target=view.model,
+            placer_release=preferred(view.releases & KNOWN_PLACERS.keys() or view.releases),
+            splits_long_repeats=not view.releases & until("1.4.3"),
+            tiles=tuple(self._tiles),
+            buffers=tuple(map(self._buffer, (*ops["aie.buffer"], *ops["aie.external_buffer"]))),
+            locks=tuple(map(self._lock, ops["aie.lock"])),
+            fifos={fifo.name: fifo for fifo in fifos},
+            links=tuple(map(read_link, ops["aie.objectfifo.link"])),
+            flows=tuple(self._flows()),
+            cascades=tuple(self._cascades()),
+            allocations={each.name: each for each in map(self._allocation, ops["aie.shim_dma_allocation"])},
+            dmas=tuple(self._dmas()),
+            cores=tuple(map(self.tile_of, ops["aie.core"])),
+            unread=tuple(Unread(op.location, name, *facts) for name, facts in _UNREAD.items() for op in ops[name][:1]),
+        )
+
+    def _label(self, op: ir.Operation) -> str | None:
+        return f"@{name}" if (name := symbol_name(op.attributes.get("sym_name"))) else label_of(op.result)
+
+    def _buffer(self, op: ir.Operation) -> Buffer:
+        initial = op.attributes.get("initial_value")
+        return Buffer(
+            op.location,
+            self.evaluator.name_of(op),
+            self._label(op),
+            self.tile_of(op) if op.name == "aie.buffer" else None,
+            type_of(op.result.type),
+            integer(op.attributes.get("address")),
+            None if initial is None else str(initial),
+            tuple(set(map(self.tile_of, self._cores_using(op)))) if self.ops["aie.logical_tile"] else (),
+        )
+
+    def _cores_using(self, buffer: ir.Operation) -> Iterator[ir.Operation]:
+        """Also through views that are made outside the core."""
+        pending = list(buffer.results)
+        while pending:
+            for use in pending.pop().uses:
+                user = holder = use.owner.operation
+                while holder.parent != self.view.op:
+                    holder = holder.parent
+                if holder.name == "aie.core":
+                    yield holder
+                elif user.name.startswith("memref."):
+                    pending += user.results
+
+    def _lock(self, op: ir.Operation) -> Lock:
+        number, initial = (integer(op.attributes.get(key)) for key in ("lockID", "init"))
+        return Lock(op.location, self.evaluator.name_of(op), self._label(op), self.tile_of(op), number, initial or 0)
+
+    def _port(self, op: ir.Operation, at: int, prefix: str, *, sends: bool) -> TilePort:
+        bundle = enum_case("bundle", op.attributes.get(f"{prefix}bundle")) or ""
+        return TilePort(self.tile_of(op, at), bundle, integer(op.attributes.get(f"{prefix}channel")), sends)
+
+    def _flows(self) -> Iterator[Flow]:
+        for op in self.ops["aie.flow"]:
+            yield Flow(
+                op.location, (self._port(op, 0, "source_", sends=True),), (self._port(op, 1, "dest_", sends=False),)
+            )
+        for op in self.ops["aie.packet_flow"]:
+            sources, targets = (
+                tuple(self._port(port, 0, "", sends=sends) for port in children(op) if port.name == name)
+                for name, sends in (("aie.packet_source", True), ("aie.packet_dest", False))
+            )
+            mask = integer(op.attributes.get("mask"))
+            packet = (integer(op.attributes.get("ID")) or 0, _PACKET_ID_BITS if mask is None else mask)
+            yield Flow(op.location, sources, targets, packet, str(op.attributes.get("keep_pkt_header")) == "true")
+
+    def _cascades(self) -> Iterator[Cascade]:
+        for op in self.ops["aie.configure_cascade"]:
+            side = enum_case("side", op.attributes.get("outputDir"))
+            yield Cascade(op.location, self.tile_of(op), _STEPS.get(side or "", (0, 0)))
+        for op in self.ops["aie.cascade_flow"]:
+            yield Cascade(op.location, self.tile_of(op), self.tile_of(op, 1))
+
+    def _allocation(self, op: ir.Operation) -> Allocation:
+        attributes, tile = op.attributes, self.tile_of(op) if len(op.operands) else None
+        column = integer(attributes.get("col")) if tile is None else self._tiles[tile].column
+        sends, number = bool(integer(attributes.get("channel_dir"))), integer(attributes.get("channel_index"))
+        return Allocation(f"@{symbol_name(attributes.get('sym_name'))}", tile, column, sends, number)
+
+    def _dmas(self) -> Iterator[StaticDma]:
+        names: set[str] = set()
+        for holder in (op for kind in STATIC_KINDS for op in self.ops[kind]):
+            tile = self.view.tile_of(holder) or TileView(STATIC_KINDS[holder.name], None, None)
+            owner = defining_op(holder.operands[0]) if len(holder.operands) else None
+            place = self.evaluator.name_of(owner or holder) if None in tile else f"({tile.column}, {tile.row})"
+            for start, chain in channels_of(self.evaluator, holder, tile):
+                attributes = start.attributes
+                sends, number = bool(integer(attributes.get("channel_dir"))), attributes.get("channel_index")
+                name = f"{place} {DIRECTIONS[sends]} {str(number).removesuffix(' : i32')}"
+                while name in names:
+                    name += " again"
+                names.add(name)
+                repeats, pad_value = (integer(attributes.get(key)) or 0 for key in ("repeat_count", "pad_value"))
+                port = TilePort(self.tile_of(holder), "DMA", integer(number), sends)
+                task = Task(start.location, Unallocated(name), *chain, repeats + 1)
+                yield StaticDma(task, port, pad_value, "out_of_order" not in attributes)

@@ -1,1 +1,0 @@
-"""Reads a whole design into the plain data that the dataflow engine runs."""

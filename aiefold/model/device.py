@@ -1,0 +1,201 @@
+"""A device as its design states it, however faulty: before tiles are placed and ObjectFifos are lowered.
+
+A tile is its index in `DeviceModel.tiles`. An origin is what `locate` turns into a position.
+"""
+
+from collections.abc import Hashable, Mapping
+from math import prod
+from typing import NamedTuple
+
+from aiefold.access import Device, Dims, TileKind
+from aiefold.model.bd import Origin
+from aiefold.model.core_code import ValueType
+from aiefold.model.sequence import Channel, Task
+
+
+class Tile(NamedTuple):
+    origin: Origin
+    #: None for one that has no DMA, or is no tile at all.
+    kind: TileKind | None
+    column: int | None
+    row: int | None
+    is_logical: bool
+    #: The name of its value, such as "%shim".
+    label: str | None
+
+
+class Buffer(NamedTuple):
+    origin: Origin
+    #: What a `Memory` calls it while it has no address.
+    name: Hashable
+    label: str | None
+    #: None for an external buffer.
+    tile: int | None
+    type: ValueType
+    address: int | None
+    #: As MLIR prints it.
+    initial: str | None
+    #: The tiles whose cores use it. Only the placer asks, so they are read only beside logical tiles.
+    users: tuple[int, ...] = ()
+
+
+class Lock(NamedTuple):
+    origin: Origin
+    #: What a BD or a core calls it while it has no number.
+    name: Hashable
+    label: str | None
+    tile: int
+    number: int | None
+    initial: int
+
+
+class FifoEnd(NamedTuple):
+    tile: int
+    #: Of an object. The shape is empty unless it is fixed.
+    type: ValueType
+    shape: tuple[int, ...]
+    #: As stated, which is not always what mlir-aie builds.
+    depth: int
+    dims: Dims
+    #: The elements of each BD that gets these dimensions: an object's, or in a link each segment's.
+    #: Empty where releases differ in that, or padding or windows depend on the dimensions as they are.
+    lengths: tuple[int, ...]
+
+    @property
+    def elements(self) -> int:
+        return prod(self.shape)
+
+    @property
+    def element_bits(self) -> int:
+        return self.type.element_bits
+
+
+class Fifo(NamedTuple):
+    origin: Origin
+    #: Such as "@in".
+    name: str
+    #: The producer, then the consumers.
+    ends: tuple[FifoEnd, ...]
+    has_own_depths: bool
+    repeat_count: int | None
+    iter_count: int | None
+    #: The first objects, as MLIR prints them.
+    initial: tuple[str, ...]
+    padding: tuple[tuple[int, int], ...]
+    pad_value: int
+    #: Whether an attribute keeps neighbours from sharing its objects.
+    needs_dma: bool
+    has_locks: bool
+    is_plio: bool
+    #: The stream port of the producer's core and of a consumer's, where it uses that and no DMA.
+    stream_ports: tuple[int | None, int | None]
+    #: Attributes that aiefold does not know, which may mean anything.
+    unknown: Mapping[str, str]
+    #: Why mlir-aie cannot build it, and then its types and dimensions as they are written.
+    flaw: tuple[str, Hashable] | None
+
+    @property
+    def is_runnable(self) -> bool:
+        return not (self.flaw or self.unknown or self.is_plio)
+
+    @property
+    def repeat(self) -> int:
+        return self.repeat_count or 1
+
+
+class Link(NamedTuple):
+    origin: Origin
+    inputs: tuple[str, ...]
+    outputs: tuple[str, ...]
+    #: None where the attribute is absent.
+    src_offsets: tuple[int, ...] | None
+    dst_offsets: tuple[int, ...] | None
+    unknown: Mapping[str, str]
+
+
+class TilePort(NamedTuple):
+    tile: int
+    bundle: str
+    number: int | None
+    sends: bool
+
+
+class Flow(NamedTuple):
+    origin: Origin
+    sources: tuple[TilePort, ...]
+    targets: tuple[TilePort, ...]
+    #: For a packet flow, its id and the bits of it that count.
+    packet: tuple[int, int] | None = None
+    keeps_header: bool = False
+
+
+class Cascade(NamedTuple):
+    origin: Origin
+    source: int
+    #: A tile, or once it is lowered the step in columns and rows to that.
+    target: int | tuple[int, int]
+
+
+class Allocation(NamedTuple):
+    """A name for a shim's channel."""
+
+    name: str
+    #: Before 1.3 it had a column and no tile.
+    tile: int | None
+    column: int | None
+    sends: bool
+    number: int | None
+
+    @property
+    def channel(self) -> Channel | None:
+        return (
+            None
+            if self.column is None or self.number is None
+            else Channel(self.column, 0, int(self.sends), self.number)
+        )
+
+
+class StaticDma(NamedTuple):
+    """What the configuration, and not the runtime sequence, has a channel do."""
+
+    #: Its channel has a name, such as "(0, 1) MM2S 0", that another copy of the design shares.
+    task: Task
+    port: TilePort
+    pad_value: int
+    is_in_order: bool
+
+
+class Unread(NamedTuple):
+    """The first op of a kind that the model has no place for."""
+
+    origin: Origin
+    name: str
+    #: Why the design cannot be run with it, if so.
+    obstacle: str | None
+    connects_tiles: bool
+
+
+class DeviceModel(NamedTuple):
+    target: Device
+    #: The release of mlir-aie whose placer it will meet, and whether that splits a task of too many runs for a push.
+    placer_release: str
+    splits_long_repeats: bool
+    tiles: tuple[Tile, ...]
+    buffers: tuple[Buffer, ...]
+    locks: tuple[Lock, ...]
+    fifos: Mapping[str, Fifo]
+    links: tuple[Link, ...]
+    flows: tuple[Flow, ...]
+    cascades: tuple[Cascade, ...]
+    allocations: Mapping[str, Allocation]
+    dmas: tuple[StaticDma, ...]
+    #: The tile of each core. Their programs are read only for a run.
+    cores: tuple[int, ...]
+    unread: tuple[Unread, ...]
+
+    def links_of(self, fifo: Fifo) -> list[Link]:
+        return [link for link in self.links if fifo.name in link.inputs or fifo.name in link.outputs]
+
+    @property
+    def static_tasks(self) -> dict[str, Task]:
+        return {str(dma.task.channel): dma.task for dma in self.dmas}

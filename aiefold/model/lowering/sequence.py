@@ -1,0 +1,156 @@
+"""Lowers the runtime sequence to the steps that the simulator plays, and finds what is wrong with each alone."""
+
+from dataclasses import replace
+
+from aiefold.access.registers import REGISTERS, FieldError, address_of, lock_address
+from aiefold.errors import AiefoldError
+from aiefold.model.bd import Bd, Memory, Origin
+from aiefold.model.bd_ids import assign_ids
+from aiefold.model.bd_splitting import split_oversized
+from aiefold.model.findings import Fault, Finding
+from aiefold.model.lowering.builder import MachineBuilder
+from aiefold.model.machine import Extent, Port
+from aiefold.model.placement import FIRST_SPARE_COLUMN
+from aiefold.model.program import Surroundings
+from aiefold.model.replay import replay_with_ids
+from aiefold.model.sequence import (
+    AnyChannel,
+    Channel,
+    Configure,
+    Event,
+    Opaque,
+    Push,
+    RuntimeSequence,
+    Task,
+    Unplaced,
+    Wait,
+    Write,
+    on_channels,
+)
+
+
+def add_sequence(
+    builder: MachineBuilder, sequence: RuntimeSequence, surroundings: Surroundings, *, unlimited: bool
+) -> None:
+    machine, before = builder.machine, len(builder.machine.findings)
+    machine.arguments = list(surroundings.arguments)
+    for argument in (each for each in machine.arguments if -1 not in each.type.shape):
+        machine.buffers[Memory("argument", argument.number)].append(
+            Extent(argument.label, 0, 8 * argument.type.size_bytes)
+        )
+    events, channels = list[Event](), dict[AnyChannel, Origin]()
+    homes = builder.placement.homes(surroundings.ports)
+    for event in on_channels(sequence.events, lambda channel, _: homes.get(channel, channel)):
+        if isinstance(event, Configure | Push | Wait):
+            channels.setdefault(event.task.channel if isinstance(event, Configure) else event.channel, event.origin)
+        elif isinstance(event, Opaque):
+            if event.is_passed_over:
+                continue
+            if (write := _as_write(builder, event)) is None:
+                return
+            event = write
+        events.append(event)
+    for channel, origin in channels.items():
+        _check_channel(builder, channel, origin)
+    sequence = sequence._replace(events=events)
+    if not unlimited and len(machine.findings) == before:
+        sequence = split_oversized(sequence)
+        for event in sequence.events:
+            _check(builder, event)
+    # A channel stays unknown, with no finding of its own, where its ObjectFifo has one.
+    if len(machine.findings) > before or not all(isinstance(each, Channel) for each in channels):
+        return
+    try:
+        # As mlir-aie gives them, which may be the id of a memcpy that still runs.
+        ids = {} if unlimited else assign_ids(sequence, spare_memcpys=False)
+    except AiefoldError as error:
+        machine.findings.append(Finding(Fault.FIELD_RANGE, error.message, error.position or machine.locate(None)))
+        return
+    steps = replay_with_ids(sequence, ids)
+    machine.steps = [_resolved(builder, step) if isinstance(step, Task) else step for step in steps]
+
+
+def _as_write(builder: MachineBuilder, event: Opaque) -> Write | None:
+    """None, and a finding, for an op that cannot be run."""
+    target, placement = event.target, builder.placement
+    if not isinstance(target, Unplaced) or not isinstance(event.value, tuple):
+        builder.fault(Fault.UNDECIDED, event.origin, event.why_unread or event.text)
+        return None
+    value, mask = event.value
+    try:
+        if target.offset_bytes is not None:
+            memory, start_bits = placement.buffers[target.name]
+            assert isinstance(memory.which, tuple)
+            return Write(
+                event.origin,
+                address_of(memory.which[0], memory.which[1], start_bits // 8 + target.offset_bytes),
+                value,
+                mask,
+            )
+        tile, number = placement.locks[target.name]
+        return Write(event.origin, lock_address(tile, builder.kind_of(tile), number, value), value)
+    except FieldError as error:
+        builder.fault(Fault.FIELD_RANGE, event.origin, str(error))
+        return None
+
+
+def _check_channel(builder: MachineBuilder, channel: AnyChannel, origin: Origin) -> None:
+    if not isinstance(channel, Channel):
+        if not builder.machine.findings:
+            builder.fault(
+                Fault.MALFORMED, origin, f"{channel} is no shim allocation, and no ObjectFifo with a shim end"
+            )
+        return
+    device, kind = builder.device.target, builder.kind_of(channel.tile)
+    most = REGISTERS[kind].channels_per_direction
+    if channel.column < FIRST_SPARE_COLUMN and not (0 <= channel.column < device.columns and channel.row < device.rows):
+        builder.fault(Fault.FIELD_RANGE, origin, f"{device.name} has no tile {channel.tile}")
+    # How many channels a tile's ObjectFifos take is not checked.
+    elif channel.number not in range(most) and Port.of(channel) not in builder.placement.shim_ends.values():
+        builder.fault(
+            Fault.FIELD_RANGE, origin, f"this is channel {channel.number}, and a {kind.value} tile has {most}"
+        )
+
+
+def _check(builder: MachineBuilder, event: Event) -> None:
+    if isinstance(event, Configure) and isinstance(channel := event.task.channel, Channel):
+        for descriptor in filter(None, (builder.resolved(link, channel.tile) for link in event.task.chain)):
+            if descriptor.memory.kind == "argument":
+                builder.check_fields(descriptor, channel.tile, "this transfer")
+            else:
+                builder.check_in_tile(descriptor, Port.of(channel))
+    elif isinstance(event, Push) and isinstance(event.channel, Channel):
+        limits = builder.device.target.dmas[builder.kind_of(event.channel.tile)]
+        # From 1.4.4 on, aiecc makes several pushes of a task that runs longer.
+        is_split = not isinstance(event.first, int) and builder.device.splits_long_repeats
+        if event.runs > limits.runs_per_push and not is_split:
+            message = f"this runs {event.runs} times, and one push can run {limits.runs_per_push}"
+            builder.fault(Fault.FIELD_RANGE, event.origin, message)
+        if isinstance(event.first, int) and event.first >= limits.descriptors:
+            message = f"this pushes BD {event.first}, and the tile has {limits.descriptors}"
+            builder.fault(Fault.FIELD_RANGE, event.origin, message)
+
+
+def _resolved(builder: MachineBuilder, transfer: Task) -> Task:
+    assert isinstance(transfer.channel, Channel)
+    machine, port = builder.machine, Port.of(transfer.channel)
+    chain = [found for link in transfer.chain if (found := builder.resolved(link, port.tile))]
+    if not transfer.chain:
+        builder.fault(Fault.MALFORMED, transfer.origin, "this starts a task that has no valid descriptor")
+    # By custom, a trace goes behind the end of an output or into a buffer that the sequence does not declare.
+    is_trace = not port.sends and any(each.target == port and each.source.bundle == "Trace" for each in machine.routes)
+    for descriptor in () if is_trace else chain:
+        runs = None if transfer.loops_to is not None else transfer.runs
+        builder.check_bounds(descriptor, runs, _whole_memory(builder, descriptor))
+    return replace(transfer, chain=chain)
+
+
+def _whole_memory(builder: MachineBuilder, descriptor: Bd) -> Extent | None:
+    machine, memory = builder.machine, descriptor.memory
+    if memory.kind == "tile" and isinstance(memory.which, tuple):
+        size = machine.memories.setdefault(memory, REGISTERS[builder.kind_of(memory.which)].memory_bytes)
+        return Extent(f"the memory of {memory}", 0, 8 * size)
+    if memory.kind != "argument" or all(each.number != memory.which for each in machine.arguments):
+        builder.doubt_data(descriptor.origin, f"{memory} is no argument of the sequence")
+        return None
+    return next(iter(builder.machine.buffers[memory]), None)
