@@ -1,7 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-EXAMPLE := examples/frames.mlir
+EXAMPLE := examples/heads.mlir
 BUILD_INPUTS := pyproject.toml CMakeLists.txt $(wildcard aiefold/lower/native/*.cpp aiefold/lower/native/*.h)
 
 .PHONY: demo model test sanitize lint benchmark clean

@@ -3,6 +3,8 @@
 import contextlib
 import io
 import json
+import lzma
+import re
 import statistics
 import tempfile
 import time
@@ -14,8 +16,28 @@ from harness import CORPUS, OPT, best_seconds, compile_package
 import aiefold
 from aiefold.access import DEVICES, BdLimits, Pattern, TileKind
 from aiefold.access.planning import PlanLimits, plan
+from aiefold.api.with_mlir.on_text import transform
 
 PASSTHROUGH = Path(__file__).parents[1] / "examples" / "passthrough.mlir"
+
+
+def hardware_designs() -> None:
+    """Their channels are not allocated yet, so the bytes are those that the pass reports."""
+    with lzma.open(CORPUS / "hardware-1.4.jsonl.xz", "rt") as lines:
+        texts = [json.loads(line)["text"] for line in lines]
+    ratios = []
+    for text in texts:
+        _, remarks = transform(text, "design.mlir", "aiefold-optimize", "1.4", {})
+        said = "\n".join(remark.message for remark in remarks).replace(",", "")
+        if sizes := re.findall(r"stream bytes (\d+) -> (\d+)", said):
+            before, after = (sum(map(int, column)) for column in zip(*sizes, strict=True))
+            ratios.append(before / after if after else 1)
+    shorter = [ratio for ratio in ratios if ratio > 1]
+    print(
+        f"{len(texts)} hardware designs: {len(shorter)} get shorter, by {statistics.median(shorter):.2f} times "
+        f"at the median and {max(shorter):.1f} at most; {sum(ratio < 1 for ratio in ratios)} get longer; "
+        f"{len(texts) - len(ratios)} have no sequence that the pass can measure\n"
+    )
 
 
 def streams() -> None:
@@ -70,6 +92,7 @@ def growth() -> None:
 if __name__ == "__main__":
     compile_package()
     if CORPUS.is_dir():
+        hardware_designs()
         streams()
         planning()
     growth()

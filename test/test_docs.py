@@ -6,10 +6,12 @@ import re
 import subprocess
 from importlib import import_module
 
+import aie_opt
 import corpus
 import pytest
 from commands import BIN
 
+import aiefold
 from aiefold.cli.main import COMMANDS
 from aiefold.passes.registry import Registry
 
@@ -68,3 +70,10 @@ def test_the_reference_has_each_option(command):
 
 def test_the_reference_has_each_pass():
     assert set(re.findall(r"^\| \[`--([\w-]+)`", REFERENCE, re.MULTILINE)) == set(Registry().passes)
+
+
+@pytest.mark.aie_opt
+def test_mlir_aie_refuses_the_readmes_transfer_and_takes_it_optimized():
+    design, syntax = corpus.ROOT / "examples" / "heads.mlir", aie_opt.release()
+    assert "must be a positive integer" in aie_opt.lower(aiefold.run_pipeline(design, "", syntax=syntax)).stderr
+    assert aie_opt.lower(aiefold.optimize(design, syntax=syntax)).returncode == 0
