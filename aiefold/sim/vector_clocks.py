@@ -32,6 +32,8 @@ from aiefold.sim.trace import NEVER, Integers, Progress, Trace
 
 #: A chunk's end, time and count of effects come before its clock.
 _HEAD = 3
+# Every acquire and release uses these, and a global is found much faster than an attribute.
+_LOCK, _DATA, _ROOM, _maximum = Counts.LOCK, Counts.DATA, Counts.ROOM, np.maximum
 
 
 def trace_of(program: Program) -> Trace | Finding:
@@ -63,7 +65,8 @@ class _Actor:
     def __init__(self, process: Process, index: int, clock: Integers, starts: list[int]) -> None:
         self.process = process
         self.index = index
-        self.clock = clock
+        #: A memoryview reads and writes single entries several times faster than numpy does.
+        self.clock = clock.data
         #: The end of the clock that each kind of semaphore passes on.
         self.parts = [clock[start:] for start in starts]
         #: For a channel that the sequence pushes to: its column, and its chunks row after row.
@@ -79,7 +82,8 @@ class _Region:
         self.start = start
         self.end = end
         self.overlapping = [self]
-        self.write: dict[_Actor, int] = {}
+        self.writer: _Actor | None = None
+        self.written_at = 0
         self.reads: dict[_Actor, int] = {}
 
 
@@ -101,26 +105,28 @@ class _ClockedSemaphore(Semaphore):
         releaser = tracer.running
         if amount < 0:
             tracer.refuse(f"a release lowers {self.what}", releaser.process.origin)
-        if counts is Counts.DATA and self.receiver:
+        if self.receiver and counts is _DATA:
             tracer.note_chunk(self.receiver, self._released + amount, releaser)
-        if releaser.column is not None and counts is not Counts.ROOM:
-            tracer.note_moved(releaser, amount if counts is Counts.DATA else 0)
+        if releaser.column is not None and counts is not _ROOM:
+            tracer.note_moved(releaser, amount if counts is _DATA else 0)
         self._clocks.append((self._released, releaser.parts[counts].copy()))
         self._released += amount
-        if counts is Counts.LOCK:
+        if counts is _LOCK:
             releaser.clock[releaser.index] += 1
-        return super().release(amount)
+        return Semaphore.release(self, amount)
 
     def acquire(self, amount: int) -> bool:
-        if not super().acquire(amount):
+        if not Semaphore.acquire(self, amount):
             return False
-        self._acquired += amount
+        self._acquired = acquired = self._acquired + amount
         # With several producers, any of them might have made this release.
-        part = self._tracer.running.parts[self._counts if len(self.producers) < 2 else Counts.ROOM]
-        while self._clocks and self._clocks[0][0] < self._acquired:
-            np.maximum(part, self._clocks.popleft()[1][-len(part) :], out=part)
-        if self.receiver and self._counts is Counts.ROOM:
-            part[self.receiver.column] = self._acquired
+        clocks, is_shared = self._clocks, len(self.producers) > 1
+        part = self._tracer.running.parts[_ROOM if is_shared else self._counts]
+        while clocks and clocks[0][0] < acquired:
+            clock = clocks.popleft()[1]
+            _maximum(part, clock[-len(part) :] if is_shared else clock, out=part)
+        if self.receiver and self._counts is _ROOM:
+            part[self.receiver.column] = acquired
         return True
 
     def acquire_equal(self, value: int) -> bool:
@@ -191,7 +197,7 @@ class _Tracer(TileArray):
             yield has_released
 
     def note_moved(self, actor: _Actor, sending_bytes: int) -> None:
-        channel, part = actor.process, actor.parts[Counts.DATA]
+        channel, part = actor.process, actor.parts[_DATA]
         assert isinstance(channel, DmaChannel) and actor.column is not None
         part[actor.column] = part[actor.column + len(self._pushed)] = channel.moved + sending_bytes
         if sending_bytes:
@@ -200,7 +206,7 @@ class _Tracer(TileArray):
     def note_chunk(self, owner: _Actor, end_bytes: int, sender: _Actor) -> None:
         self._time += 1
         owner.chunks.extend((end_bytes, self._time, self.effects))
-        owner.chunks.frombytes(sender.parts[Counts.DATA].tobytes())
+        owner.chunks.frombytes(sender.parts[_DATA].tobytes())
         if sender.column is not None and sender is not owner:
             self.refuse("two channels of the sequence are connected directly", sender.process.origin)
 
@@ -229,13 +235,19 @@ class _Tracer(TileArray):
             return
         clock = actor.clock
         for each in region.overlapping:
-            for other, count in (*each.write.items(), *each.reads.items()) if writes else each.write.items():
-                if other is not actor and clock[other.index] < count:
-                    self._note_unguarded(f"shares memory with {other.process.name or 'a DMA'}, and no lock orders them")
+            if (other := each.writer) and clock[other.index] < each.written_at:
+                self._note_race(other)
+            if writes:
+                for other, count in each.reads.items():
+                    if clock[other.index] < count:
+                        self._note_race(other)
         if writes:
-            region.write, region.reads = {actor: clock[actor.index]}, {}
+            region.writer, region.written_at, region.reads = actor, clock[actor.index], {}
         else:
             region.reads[actor] = clock[actor.index]
+
+    def _note_race(self, other: _Actor) -> None:
+        self._note_unguarded(f"shares memory with {other.process.name or 'a DMA'}, and no lock orders them")
 
     def _note_unguarded(self, what: str) -> None:
         process = self.running.process
