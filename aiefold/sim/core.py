@@ -26,7 +26,7 @@ _CORE_PORTS = 2
 
 
 class KernelError(Exception):
-    """Counts what a kernel's model has raised, past the handlers of the core's own faults."""
+    """Wraps what a kernel's model raises, so that it is not taken for a fault of the core."""
 
 
 class CoreProcess(Sender):

@@ -1,4 +1,4 @@
-"""Makes a trace: one run without data, in which each core and DMA channel counts a vector clock.
+"""Makes a trace: one run without data, in which each core and DMA channel carries a vector clock.
 
 A clock has three parts: how often each process has released a lock, the bytes of each of the sequence's channels that
 have surely moved, and those that must have been pushed. A lock passes on all three, data the last two, and room in a
