@@ -11,6 +11,8 @@ from aiefold.model.queues import match_tokens
 from aiefold.model.sequence import Channel, Configure, Push, Release, RuntimeSequence, Task
 
 _Slot = tuple[int, int, int]
+#: aiecc gives a trace the last id of a shim.
+TRACE_ID = 15
 
 
 def usable_ids(kind: TileKind, channel_number: int) -> range:

@@ -192,6 +192,8 @@ class DeviceModel(NamedTuple):
     #: The tile of each core. Their programs are read only for a run.
     cores: tuple[int, ...]
     unread: tuple[Unread, ...]
+    #: Whether it has trace ops, which aiecc lowers to a flow and a task.
+    has_trace: bool
 
     def links_of(self, fifo: Fifo) -> list[Link]:
         return [link for link in self.links if fifo.name in link.inputs or fifo.name in link.outputs]

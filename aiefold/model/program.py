@@ -4,12 +4,12 @@ from collections.abc import Callable, Container, Hashable, Mapping, Sequence
 from typing import NamedTuple
 
 from aiefold.errors import Position, UndecidedError
-from aiefold.model.bd import Origin
+from aiefold.model.bd import Origin, Unreadable
 from aiefold.model.core_code import CoreProgram
 from aiefold.model.device import DeviceModel, TilePort
 from aiefold.model.machine import Argument
 from aiefold.model.pieces import Piece
-from aiefold.model.sequence import AnyChannel, Opaque, RuntimeSequence
+from aiefold.model.sequence import AnyChannel, Configure, Opaque, RuntimeSequence
 
 
 class Line(NamedTuple):
@@ -58,6 +58,8 @@ class Program(NamedTuple):
     surroundings: Surroundings | None = None
     #: Cores take long to read, and only a run needs them.
     read_cores: Callable[[], list[CoreProgram]] = list
+    #: Those that may run on the same configuration of the array. None stands for one that cannot be followed.
+    read_other_sequences: Callable[[], list["Program | None"]] = list
     #: For a design whose weights are packed, or that is compared with one: what a channel's pieces stand for.
     seen_through: Callable[[AnyChannel, list[Piece]], list[Piece]] | None = None
 
@@ -66,3 +68,12 @@ class Program(NamedTuple):
         for event in self.sequence.events if self.sequence else ():
             if isinstance(event, Opaque) and not event.is_understood:
                 raise UndecidedError(event.text, self.locate(event.origin))
+
+    def require_readable(self) -> None:
+        """Raises UndecidedError if the addresses of a BD are not known."""
+        tasks = [
+            event.task for event in (self.sequence.events if self.sequence else ()) if isinstance(event, Configure)
+        ]
+        for task in (*tasks, *(dma.task for dma in (self.device.dmas if self.device else ()))):
+            for bd in (each for each in task.chain if isinstance(each, Unreadable)):
+                raise UndecidedError(f"cannot compare this transfer: {bd.why}", self.locate(bd.origin))

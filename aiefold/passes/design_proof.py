@@ -25,8 +25,8 @@ def compare_designs(
     verdict = Verdict()
     pairs = _paired(first, second, wanted, verdict)
     verdicts = compare_pairs(pairs, bindings, transfers_only)
-    if pairs and verdict and not transfers_only:
-        _compare_the_rest(pairs, verdicts, bindings)
+    if pairs and verdict:
+        _compare_the_rest(pairs, verdicts, bindings, transfers_only)
     for pair, found in zip(pairs, verdicts, strict=True):
         verdict.add(found, f"{pair[0].name}: " if len(pairs) > 1 else "")
     return verdict
@@ -37,12 +37,12 @@ def compare_pairs(
 ) -> list[Verdict]:
     """A device's configuration is compared with the first of its sequences."""
     check_all_bind([side.op for pair in pairs for side in pair if isinstance(side, EntryPoint) and side.op], bindings)
-    configured: set[str] = set()
+    configured: set[object] = set()
     verdicts = []
     for pair in pairs:
-        device = pair[0].device.name if all(isinstance(side, EntryPoint) for side in pair) else None
-        verdicts.append(_compare(pair, bindings, device not in {None, *configured}, transfers_only))
-        configured.add(device or "")
+        device = pair[0].device.op if isinstance(pair[0], EntryPoint) else None
+        verdicts.append(_compare(pair, bindings, device not in configured, transfers_only))
+        configured.add(device)
     return verdicts
 
 
@@ -79,6 +79,8 @@ def _compare(
         for program in programs:
             program.require_understood()
         found = compare_addresses(*programs, warns=True) if transfers_only else can_replace(*programs)
+        for program in programs if found else ():
+            program.require_readable()
     except UndecidedError as error:
         return Verdict(undecided=list(error.diagnostics))
     found.warnings[:0] = [warning for each in programs if each.sequence for warning in each.sequence.warnings]
@@ -103,7 +105,10 @@ def _programs(pair: tuple[Compared, Compared], bindings: dict[str, int]) -> list
 
 
 def _compare_the_rest(
-    pairs: Sequence[tuple[EntryPoint, EntryPoint]], verdicts: list[Verdict], bindings: dict[str, int]
+    pairs: Sequence[tuple[EntryPoint, EntryPoint]],
+    verdicts: list[Verdict],
+    bindings: dict[str, int],
+    transfers_only: bool,
 ) -> None:
     """Changes the verdicts. Sequences that cannot be followed are the same if they are written alike."""
     if any(found.differences for found in verdicts):
@@ -115,6 +120,8 @@ def _compare_the_rest(
             for found in verdicts:
                 found.undecided.clear()
             return
+    if transfers_only:
+        return
     if objection := departure(designs, [entries_of(design) for design in designs], literal=False):
         verdicts[0].note(objection)
     for pair, found in zip(pairs, verdicts, strict=True):

@@ -19,6 +19,9 @@ def departure(
 ) -> Difference | Diagnostic | None:
     """Leaves out the sequences that each has had `compared`. With `literal`, also dimensions must be written alike."""
     locates = [design.locate for design in designs]
+    # An attribute shows only the name of such a blob.
+    if len({"".join(design.source.translated.partition("{-#")[2].split()) for design in designs}) > 1:
+        return Diagnostic("cannot compare the designs: their resources are not written alike", locates[1](None))
     sides = list(zip(designs, compared, strict=True))
     if (found := first_departure([_outline(*side, literal) for side in sides], locates)) is None:
         return None

@@ -1,5 +1,6 @@
 """What a design lets its external kernels do beyond using their arguments. Each answer is a message and its origin."""
 
+from collections import defaultdict
 from collections.abc import Container, Iterator
 
 from aiefold.access import TileKind
@@ -44,17 +45,26 @@ def kernel_effects(array: TileArray, set_by_sequence: Container[Semaphore]) -> I
 
 
 def kernel_buffers(array: TileArray) -> Iterator[tuple[str, Origin]]:
-    """Kernels can link against a buffer's name, which is the one use left for a buffer that the design never names."""
+    """A kernel can link against a buffer's name. That is likely where the design shows no second user of it."""
     machine = array.machine
-    ops = [(core, op) for core, process in zip(machine.cores, array.cores, strict=True) for op in process.slicer.ops]
-    callers = list({core.tile: core for core, op in ops if op.kind is Kind.CALL}.values())
-    used = {(op.facts["memory"], op.facts["offset"]) for _, op in ops if op.kind is Kind.BUFFER}
-    bds = (loaded.bd for channel in array.channels.values() for task in channel.tasks for loaded in task.bds)
-    used |= {(bd.memory, bd.base_bits // 8) for bd in bds}
+    users: dict[tuple[Memory, int], set[object]] = defaultdict(set)
+    written, callers = set(), []
+    for core, process in zip(machine.cores, array.cores, strict=True):
+        slicer = process.slicer
+        callers += [core] * any(op.kind is Kind.CALL for op in slicer.ops)
+        for op in (each for each in slicer.ops if each.kind is Kind.BUFFER):
+            users[op.facts["memory"], op.facts["offset"]].add(core.tile)
+        written |= {(op.facts["memory"], op.facts["offset"]) for _, op in slicer.writes() if op.kind is Kind.BUFFER}
+    for channel in array.channels.values():
+        for start in {(each.bd.memory, each.bd.base_bits // 8) for task in channel.tasks for each in task.bds}:
+            users[start].add(channel)
     for memory, buffers in machine.buffers.items():
-        if len(near := [core for core in callers if _holds(array, core, memory)]) > 1:
-            for buffer in (each for each in buffers if (memory, each.start_bits // 8) not in used):
-                yield f"the kernels of {near[0].name} and {near[1].name} may share {buffer.name}", near[0].origin
+        near = [core for core in callers if _holds(array, core, memory)]
+        for buffer in (each for each in buffers if each.name.startswith("@")):
+            own = users[start := (memory, buffer.start_bits // 8)]
+            others = [core for core in near if core.tile not in own]
+            if (len(others) > 1 and not own) or (others and len(own) == 1 and start in written):
+                yield f"a kernel on {others[0].name} may use {buffer.name} by its name", others[0].origin
 
 
 def _has_both_sides(lock: Semaphore, *, is_set: bool) -> bool:

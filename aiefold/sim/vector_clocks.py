@@ -7,7 +7,7 @@ stream only the last, since a stream and a shim hold some bytes of their own.
 
 from array import array
 from collections import defaultdict, deque
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from math import inf, prod
 from typing import Any
 
@@ -21,10 +21,10 @@ from aiefold.model.lowering.program import lower
 from aiefold.model.machine import Machine, Port
 from aiefold.model.program import Program
 from aiefold.model.replay import Step, is_effect
-from aiefold.model.sequence import AnyChannel, Channel, Push, Task
+from aiefold.model.sequence import AnyChannel, BlockWrite, Channel, Opaque, Push, Task, Write
 from aiefold.sim import kernel_reach
 from aiefold.sim.dma_channel import DmaChannel
-from aiefold.sim.host import Host
+from aiefold.sim.idle_state import UnboundedHost, ends_idle
 from aiefold.sim.memory import Array
 from aiefold.sim.semaphores import Counts, Process, Semaphore, Steps
 from aiefold.sim.tile_array import TileArray
@@ -43,6 +43,10 @@ def trace_of(program: Program) -> Trace | Finding:
     if program.surroundings.late_call is not None:
         message = "a call runs the sequence on an array that may not be as it was configured"
         return undecided(message, program.locate(program.surroundings.late_call))
+    for other in program.read_other_sequences():
+        if not (other and _targets(other) <= _targets(program) and ends_idle(other)):
+            message = "another sequence of the device may leave objects, tasks or parameters in the array"
+            return undecided(message, program.locate(None))
     machine = lower(program, unlimited=True)
     if machine.findings:
         return machine.findings[0]
@@ -57,6 +61,12 @@ def trace_of(program: Program) -> Trace | Finding:
         return tracer.trace(names)
     except StopError as stop:
         return stop.finding
+
+
+def _targets(program: Program) -> set[Hashable]:
+    """What its sequence writes to, besides its transfers."""
+    events = program.sequence.events if program.sequence else ()
+    return {each[1] for each in events if isinstance(each, Write | BlockWrite | Opaque)}
 
 
 class _Actor:
@@ -282,23 +292,11 @@ class _Tracer(TileArray):
         return Trace({name: column for column, name in enumerate(names)}, channels, self._unguarded)
 
 
-class _TracedHost(Host):
-    """Its queues are unbounded, and it needs no BD ids."""
-
+class _TracedHost(UnboundedHost):
     def __init__(self, tracer: _Tracer) -> None:
         super().__init__(tracer)
         self._tracer = tracer
 
     def _do(self, step: Step) -> None:
-        if isinstance(step, Task):
-            self._channel(step.channel).push(self._tasks[self._at])
-        else:
-            super()._do(step)
-            self._tracer.effects += is_effect(step, self._tracer.machine.device)
-
-    def _run_ahead(self) -> None:
-        """What no wait needed may still happen, and may use memory."""
-        activity = None
-        while activity != (activity := self._tracer.activity):
-            for process in self._tracer.actors:
-                next(process.steps, False)
+        super()._do(step)
+        self._tracer.effects += is_effect(step, self._tracer.machine.device)

@@ -64,6 +64,76 @@ def test_a_caller_may_pass_overlapping_views():
         aiex.run @step(%first, %later) : (memref<1280xi32, strided<[1]>>, {view})"""
     text = re.sub(r"aiex.run .*", call, text).replace("%x: memref<1280xi32>", "%x: memref<2048xi32>")
     assert sequence_of(optimize(text, syntax="1.4")).count("dma_wait") == 4
+    between = """aie.device(npu2) @between {
+      aie.runtime_sequence @layer(%a: memref<1280xi32>, %c: memref<1280xi32>) {
+        aiex.configure @op { aiex.run @step(%a, %c) : (memref<1280xi32>, memref<1280xi32>) }
+      }
+    }
+    aie.device(npu2) @op"""
+    text = text.replace("configure @op", "configure @between").replace("run @step", "run @layer")
+    assert sequence_of(optimize(text.replace("aie.device(npu2) @op", between), syntax="1.4")).count("dma_wait") == 4
+
+
+def test_a_buffer_that_a_kernel_may_read_by_its_name():
+    text = case("waits_order_a_shared_buffer").replace(
+        "%shared =", "func.func private @read(memref<256xi32>)\n%shared ="
+    )
+    text = re.sub(r"memref.copy %shared, %y.*", "func.call @read(%y) : (memref<256xi32>) -> ()", text)
+    assert sequence_of(optimize(text, syntax="1.4")).count("dma_wait") == 8
+
+
+def test_a_call_of_llvms_is_a_kernel_too():
+    text = re.sub(r"func.func private @(put|get).*", r"llvm.func @\1()", case("cascade_inside_kernels"))
+    text = re.sub(r"func.call @(put|get).*", r"llvm.call @\1() : () -> ()", text)
+    written_out = run_pipeline(case("cascade_written_out"), "canonicalize", syntax="1.4")
+    assert check(with_sequence(written_out, optimize(text, syntax="1.4"))).outcome == "sound"
+
+
+def test_a_bd_that_another_sequence_leaves_running():
+    text = case("bd_left_running")
+    assert re.findall(r"id = (\d+)", sequence_of(optimize(text))) == ["1", "1"]
+    assert not verify(text.replace("{id = 0", "{id = 5"), text.replace("{id = 0", "{id = 1"))
+
+
+def test_an_array_that_another_sequence_has_primed():
+    text = case("primed_by_another_sequence")
+    assert sequence_of(optimize(text)).count("dma_wait") == 8
+    drain = """aiex.npu.dma_memcpy_nd(%a[0, 0, 0, 256][1, 1, 1, 256][0, 0, 0, 1])
+      {id = 6 : i64, metadata = @out} : memref<1024xi32>
+      aiex.npu.dma_wait {symbol = @out}"""
+    assert sequence_of(optimize(text.replace("aiex.npu.dma_wait {symbol = @in}", drain, 1))).count("dma_wait") < 8
+
+
+def test_a_bd_id_that_aiecc_will_give_to_a_link():
+    text = case("task_beside_a_link")
+    assert verify(text, text.replace("bd_id = 20", "bd_id = 21"))
+    assert not verify(text, text.replace("bd_id = 20", "bd_id = 0"))
+
+
+@pytest.mark.parametrize("transfers_only", [False, True])
+def test_transfers_that_cannot_be_read_are_the_same_only_if_written_alike(transfers_only):
+    text = case("parameter_without_address").replace("{id = 0 : i64,", "{id = 0 : i64, length_parameter = @p,")
+    assert verify(text, text, transfers_only=transfers_only)
+    assert not verify(text, text.replace("(%a[0, 0, 0, 0]", "(%c[0, 0, 0, 0]"), transfers_only=transfers_only)
+
+
+def test_the_contents_of_a_resource_count():
+    text = case("parameter_without_address").replace(
+        '"rtp"} : memref<4xi32>', '"rtp"} : memref<4xi32> = dense_resource<blob>'
+    )
+    one, other = (
+        text + f'{{-# dialect_resources: {{ builtin: {{ blob: "0x04000000{each * 16}" }} }} #-}}'
+        for each in ("01", "02")
+    )
+    assert verify(one, one) and not verify(one, other)
+
+
+def test_each_of_two_unnamed_devices_is_compared():
+    device = case("task_beside_a_link").partition("module {")[2].rpartition("}")[0]
+    turned = device.replace(
+        "@out(%m,", "@out(%m dimensionsToStream [<size = 16, stride = 1>, <size = 16, stride = 16>],"
+    )
+    assert verify(device + device, device + turned).outcome == "different"
 
 
 def test_a_read_after_a_write_behind_set_lock():

@@ -21,6 +21,8 @@ from aiefold.model.op_kinds import STRUCTURED, FloatOp, IntegerOp, Kind, MemoryO
 MAX_OPS, _MAX_CALL_DEPTH = 200_000, 16
 
 _WITHOUT_EFFECT = ("aie.event", "aie.debug", "cf.assert")
+#: An op of another dialect, such as a call or an intrinsic of LLVM's, may use a cascade, a stream or a lock.
+_ONLY_COMPUTE = ("arith.", "math.", "vector.", "index.", "complex.", "ub.", "aievec.", "builtin.")
 _LOWERED_BY = {"linalg.": "convert-linalg-to-loops", "affine.": "lower-affine"}
 _LISTS = ("static_offsets", "static_sizes", "static_strides", "static_position")
 
@@ -196,7 +198,7 @@ class _CoreReader:
         is_opaque = kind not in STRUCTURED and len(op.regions)
         if kind is Kind.UNKNOWN_EFFECT or (is_opaque and _has_effects(op)):
             return f"aiefold does not know what {op.name} does in a core"
-        if is_opaque:
+        if is_opaque or (kind is Kind.OTHER and not op.name.startswith(_ONLY_COMPUTE)):
             return {"is_opaque": True}
         return {
             key: [None if each == DYNAMIC else each for each in attributes[key]] for key in _LISTS if key in attributes

@@ -98,6 +98,7 @@ class DeviceReader:
             cascades=tuple(self._cascades()),
             allocations={each.name: each for each in map(self._allocation, ops["aie.shim_dma_allocation"])},
             dmas=tuple(self._dmas()),
+            has_trace=any(name.startswith("aie.trace") for name, found in ops.items() if found),
             cores=tuple(map(self.tile_of, ops["aie.core"])),
             unread=tuple(Unread(op.location, name, *facts) for name, facts in _UNREAD.items() for op in ops[name][:1]),
         )

@@ -1,29 +1,25 @@
 """Reads one runtime sequence with its device, and with all that the design says of it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
-from itertools import combinations
-
-from mlir import ir
 
 from aiefold.access import TileKind
 from aiefold.dialect_ext.to_model.arguments import arguments_of, bound_values, buffer_numbers
+from aiefold.dialect_ext.to_model.callers import aliases_of, element_type, late_call
 from aiefold.dialect_ext.to_model.cores import read_cores, with_plain_loops
 from aiefold.dialect_ext.to_model.device import DeviceReader
 from aiefold.dialect_ext.to_model.entry_points import EntryPoint
-from aiefold.dialect_ext.to_model.evaluator import Evaluator, View
 from aiefold.dialect_ext.to_model.packings import read_packings
 from aiefold.dialect_ext.to_model.sequences import ChannelReference, read_symbolically, sequence_name
 from aiefold.dialect_ext.to_model.value_types import type_of
 from aiefold.dialect_ext.views.channels import runs_are_invisible
-from aiefold.dialect_ext.views.device import DeviceView, children, devices_at
-from aiefold.dialect_ext.views.values import defining_op, symbol_name
+from aiefold.dialect_ext.views.device import DeviceView
+from aiefold.dialect_ext.views.values import symbol_name
 from aiefold.errors import AiefoldError, UndecidedError, UsageError
-from aiefold.model.bd import Memory
 from aiefold.model.device import DeviceModel, TilePort
 from aiefold.model.findings import Fault, Finding, undecided
 from aiefold.model.machine import Argument, Machine
-from aiefold.model.program import Alias, Program, Surroundings
+from aiefold.model.program import Program, Surroundings
 from aiefold.model.sequence import MM2S, Channel
 
 
@@ -36,7 +32,7 @@ def read_program(entry: EntryPoint, bindings: Mapping[str, int]) -> Program:
         return program
     arguments = _arguments(entry, bindings)
     sequence, references = read_symbolically(design, view, op, bindings)
-    calls, values = list(_calls_of(entry)), arguments_of(op)
+    values = arguments_of(op)
     numbers = {each.place: each.number for each in arguments}
     surroundings = Surroundings(
         arguments,
@@ -47,11 +43,35 @@ def read_program(entry: EntryPoint, bindings: Mapping[str, int]) -> Program:
         },
         packet_senders={channel for channel, each in references.items() if _sends_packets(view, reader.model, each)},
         # A packed weight is in a buffer of its own.
-        element_types={each.number: _element_type(values[each.place]) for each in arguments if not each.packing},
-        aliases=list(dict.fromkeys(alias for caller, call in calls for alias in _aliases(caller, call, numbers))),
-        late_call=next((call.location for _, call in calls if not _comes_first(call)), None),
+        element_types={each.number: element_type(values[each.place]) for each in arguments if not each.packing},
+        aliases=[
+            each._replace(first=numbers[each.first], second=numbers[each.second])
+            for each in aliases_of(entry)
+            if each.first in numbers and each.second in numbers
+        ],
+        late_call=late_call(entry),
     )
-    return program._replace(sequence=sequence, surroundings=surroundings)
+    is_run_again = surroundings.late_call is not None
+    return program._replace(
+        sequence=sequence,
+        surroundings=surroundings,
+        read_other_sequences=lambda: _other_sequences(entry, bindings, is_run_again),
+    )
+
+
+def _other_sequences(entry: EntryPoint, bindings: Mapping[str, int], is_run_again: bool) -> list[Program | None]:
+    """A pass puts its new sequence beside the old one, under the same name and location."""
+    programs: list[Program | None] = []
+    for op in entry.device.afresh().sequences:
+        is_twin = (
+            entry.op is not None and op.location == entry.op.location and sequence_name(op) == sequence_name(entry.op)
+        )
+        if not is_twin or (is_run_again and op == entry.op):
+            try:
+                programs.append(read_program(entry._replace(op=op), bindings))
+            except AiefoldError:
+                programs.append(None)
+    return programs
 
 
 def read_machine(entry: EntryPoint, bindings: Mapping[str, int]) -> Machine:
@@ -84,10 +104,6 @@ def _arguments(entry: EntryPoint, bindings: Mapping[str, int]) -> list[Argument]
     return arguments
 
 
-def _element_type(buffer: ir.Value) -> str:
-    return str(getattr(buffer.type, "element_type", ""))
-
-
 def _sends_packets(view: DeviceView, device: DeviceModel, channel: ChannelReference) -> bool:
     if channel.symbol is None:
         tile = None if channel.tile is None else view.tile(channel.tile)
@@ -98,47 +114,3 @@ def _sends_packets(view: DeviceView, device: DeviceModel, channel: ChannelRefere
     else:
         sends = name in device.allocations and device.allocations[name].sends
     return sends and not runs_are_invisible(view, channel.symbol)
-
-
-def _comes_first(call: ir.Operation) -> bool:
-    """Whether nothing has run on the array since it was configured."""
-    runs = (each for each in children(call.parent) if each.name.startswith(("aiex.run", "aiex.npu.", "scf.")))
-    return bool(call.parent.name == "aiex.configure" and next(runs) == call)
-
-
-def _calls_of(entry: EntryPoint) -> Iterator[tuple[EntryPoint, ir.Operation]]:
-    """Each `aiex.run` of the sequence, with the sequence that it stands in."""
-    design, device, op = entry
-    wanted = device.name, sequence_name(op)
-
-    def inside(holder: ir.Operation, configured: str | None) -> Iterator[ir.Operation]:
-        for each in children(holder):
-            if each.name == "aiex.run":
-                yield from [each] * (
-                    (configured, symbol_name(each.attributes.get("runtime_sequence_symbol"))) == wanted
-                )
-            elif each.name.startswith(("aiex.configure", "scf.")):
-                yield from inside(each, symbol_name(each.attributes.get("symbol")) or configured)
-
-    for other, _ in devices_at(design.module, design.releases) if "aiex.run" in design.source.translated else ():
-        for sequence in other.sequences:
-            yield from ((EntryPoint(design, other, sequence), call) for call in inside(sequence, other.name))
-
-
-def _aliases(caller: EntryPoint, call: ir.Operation, numbers: Mapping[int, int]) -> Iterator[Alias]:
-    evaluator, own = Evaluator(caller.design, caller.device), arguments_of(caller.op)
-    evaluator.values.update((argument, View(Memory("argument", at))) for at, argument in enumerate(own))
-    for first, second in combinations((at for at in numbers if at < len(call.operands)), 2):
-        values = call.operands[first], call.operands[second]
-        one, other = roots = [_root(value) for value in values]
-        is_shown = one == other or not all(root in own for root in roots)
-        if is_shown or _element_type(one) == _element_type(other):
-            a, b = map(evaluator.get, values)
-            shift = (b.offset_bits - a.offset_bits) // 8 if isinstance(a, View) and isinstance(b, View) else None
-            yield Alias(numbers[first], numbers[second], shift, is_shown)
-
-
-def _root(view: ir.Value) -> ir.Value:
-    while (op := defining_op(view)) is not None and op.name.startswith("memref.") and len(op.operands):
-        view = op.operands[0]
-    return view

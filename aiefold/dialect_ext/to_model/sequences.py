@@ -220,15 +220,16 @@ class _SequenceReader:
                 raise self.evaluator.undecided(op, "it lacks an operand") from None
 
     def run_symbolically(self, op: ir.Operation, name: str) -> None:
-        is_passed_over, count = name.startswith(tuple(_PASSED_OVER)), len(self.events)
+        if name.startswith(tuple(_PASSED_OVER)):
+            self.events.append(read_opaque(self.evaluator, op, None))
+            return
+        count = len(self.events)
         try:
             self.run(op, name)
         except UndecidedError as error:
             if name in self.transfers:
                 raise
             self.events[count:] = read_unplaced(self.evaluator, op) or [read_opaque(self.evaluator, op, error.message)]
-        if is_passed_over:
-            self.events.append(read_opaque(self.evaluator, op, None))
 
     def note(self, op: ir.Operation, name: str) -> None:
         """For `read_each_push`: a task counts as started once, and again for each start of its own kind."""

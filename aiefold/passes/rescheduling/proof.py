@@ -5,6 +5,7 @@ from aiefold.analysis.verify.ordering import Objection
 from aiefold.analysis.verify.replacement import lazy_trace, objections
 from aiefold.dialect_ext.design import Design
 from aiefold.model.program import Program
+from aiefold.model.sequence import Push
 from aiefold.passes.proof import require
 from aiefold.sim.trace import Trace
 
@@ -15,7 +16,11 @@ class SequenceProof:
         self._design = design
         self._old = old
         self._pass_name = pass_name
-        self._trace = (lambda: trace) if trace else lazy_trace(old)
+        # Its columns follow the order of the first pushes.
+        pushed = [event.channel for event in old.sequence.events if isinstance(event, Push)] if old.sequence else []
+        self._trace = (
+            (lambda: trace) if trace and list(trace.columns) == list(dict.fromkeys(pushed)) else lazy_trace(old)
+        )
 
     @property
     def trace(self) -> Trace | None:

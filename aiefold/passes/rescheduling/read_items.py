@@ -19,7 +19,7 @@ from aiefold.dialect_ext.views.values import defining_op, symbol_name
 from aiefold.errors import UndecidedError
 from aiefold.lower.schedule.items import AwaitItem, ChannelQueue, Cost, Item, KeptOp, MergeKey, PushItem
 from aiefold.model.bd import PLAIN, Bd, Origin, Shape
-from aiefold.model.bd_ids import usable_ids
+from aiefold.model.bd_ids import TRACE_ID, usable_ids
 from aiefold.model.queues import Tokens, match_tokens
 from aiefold.model.sequence import AnyChannel, Channel, Configure, Push, Task, Wait
 from aiefold.passes.rescheduling.bd_tables import BdTables
@@ -29,8 +29,6 @@ _IN_THE_WAY = (
     *(f"aiex.npu.{name}" for name in ("sync", "push_queue", "writebd", "address_patch", "maskpoll")),
     *("aiex.dma_channel_reset", "aiex.dma_start_bd_chain", "aiex.dma_bd_pool", "aiex.configure", "aiex.run"),
 )
-#: aiecc gives a trace the last id.
-_TRACE_ID = 15
 
 
 class ChannelNaming(NamedTuple):
@@ -212,7 +210,7 @@ class _ItemReader:
         # mlir-aie counts up from 0, whatever static descriptors and a mem tile's parity leave.
         self.has_ids |= bool(reserved) or tile.kind is not TileKind.SHIM
         if any(each.name.startswith("aie.trace") for each in device.children):
-            reserved = reserved | {_TRACE_ID}
+            reserved = reserved | {TRACE_ID}
         ids = [each for each in usable_ids(tile.kind, number) if each not in reserved]
         naming = ChannelNaming(
             symbol, value if symbol is None or tile.kind is not TileKind.SHIM else None, number, "x" in attributes
