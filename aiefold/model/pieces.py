@@ -1,10 +1,11 @@
 """The addresses that a chain of BDs moves, as a short list of patterns."""
 
 from collections.abc import Hashable, Sequence
+from functools import lru_cache
 from math import lcm
 from typing import NamedTuple
 
-from aiefold.access import Dim, Pattern
+from aiefold.access import Dim, Dims, Pattern
 from aiefold.model.bd import Bd, Memory, Origin, Unreadable, runs_of
 
 #: The most runs of a chain that are listed one by one. A queue entry holds 256.
@@ -23,11 +24,17 @@ class Piece(NamedTuple):
     origin: Origin
 
 
-def in_elements(piece: Piece, element_bits: int) -> Pattern:
-    """For a piece that is made of whole elements."""
-    *outer, (run_bits, _) = piece.pattern.dims
-    dims = (*(Dim(size, stride // element_bits) for size, stride in outer), Dim(run_bits // element_bits, 1))
-    return Pattern(dims, (piece.offset_bits + piece.pattern.offset) // element_bits).normalized()
+def in_elements(piece: Piece, element_bits: int, base_bits: int = 0) -> Pattern:
+    """For a piece that is made of whole elements, counted from `base_bits`."""
+    start = (piece.offset_bits + piece.pattern.offset - base_bits) // element_bits
+    return Pattern(_dims_in_elements(piece.pattern.dims, element_bits), start)
+
+
+@lru_cache(maxsize=4096)
+def _dims_in_elements(dims: Dims, element_bits: int) -> Dims:
+    *outer, (run_bits, _) = dims
+    loops = (*(Dim(size, stride // element_bits) for size, stride in outer), Dim(run_bits // element_bits, 1))
+    return Pattern(loops).normalized().dims
 
 
 def chain_pieces(chain: Sequence[Bd | Unreadable], loops_to: int | None, runs: int) -> list[Piece]:

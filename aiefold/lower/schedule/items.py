@@ -1,14 +1,14 @@
 """A runtime sequence as the scheduler sees it: transfers on lanes, what is awaited, and ops that stay as they are."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple, Self
 
 from aiefold.access import BdLimits, Pattern
 from aiefold.access.planning import PlannedTask
 from aiefold.model.bd import Memory, Origin
 from aiefold.model.bd_attributes import Stated
-from aiefold.model.sequence import AnyChannel
+from aiefold.model.sequence import AnyChannel, Configure, Event, Push, Wait
 
 
 @dataclass(eq=False)
@@ -21,15 +21,14 @@ class ChannelQueue:
     table: Hashable
     ids: list[int]
     queue_depth: int
-    #: How the writer names it.
-    naming: Any
     takes_memcpys: bool
 
 
 class MergeKey(NamedTuple):
     """What transfers must share to become one."""
 
-    buffer: Any
+    #: Which of the sequence's memrefs it names. Two subviews may start at one place.
+    buffer: int
     memory: Memory
     base_bits: int
     fields: BdLimits
@@ -101,6 +100,12 @@ class Cost(NamedTuple):
     pushes: int
     tokens: int
     waits: int
+
+    @classmethod
+    def of(cls, events: Sequence[Event]) -> Self:
+        bds = sum(len(each.task.chain) for each in events if isinstance(each, Configure))
+        tokens = [each.token for each in events if isinstance(each, Push)]
+        return cls(bds, len(tokens), sum(tokens), sum(isinstance(each, Wait) for each in events))
 
     @property
     def stream_bytes(self) -> int:

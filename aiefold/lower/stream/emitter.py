@@ -34,8 +34,6 @@ from aiefold.model.sequence import (
     Write,
 )
 
-_MEMCPY = "aiex.npu.dma_memcpy_nd"
-
 
 def emit_stream(sequence: RuntimeSequence, flow: str | None = None) -> bytes:
     flow = flow or sequence.flow or container.XCLBIN
@@ -55,21 +53,15 @@ def emit_stream(sequence: RuntimeSequence, flow: str | None = None) -> bytes:
                 body += words
                 count += 1
         except FieldError as error:
-            raise AiefoldError(f"cannot emit this {_op_of(event)}: {error}", sequence.locate(event.origin)) from None
+            raise AiefoldError(f"cannot emit this {_noun(event)}: {error}", sequence.locate(event.origin)) from None
     return container.pack(sequence.header or container.header_of(sequence.device), count, body)
 
 
-def _op_of(event: Event) -> str:
+def _noun(event: Event) -> str:
     match event:
-        case Configure(_, task):
-            return _MEMCPY if task.is_memcpy else "aiex.dma_configure_task"
-        case Push(first=Task(is_memcpy=is_memcpy)):
-            return _MEMCPY if is_memcpy else "aiex.dma_start_task"
-        case Push():
-            return "aiex.npu.push_queue"
-        case Wait(for_task=for_task):
-            return "aiex.dma_await_task" if for_task else "wait"
-    return "op"
+        case Configure(task=task) | Push(first=Task() as task) if task.is_memcpy:
+            return "memcpy"
+    return {Configure: "task", Push: "push", Wait: "wait"}.get(type(event), "op")
 
 
 def _if_still_true(exact: tuple[int, ...], plain: tuple[int, ...]) -> tuple[int, ...]:
@@ -127,16 +119,16 @@ class _Lowering:
     def _configure(self, task: Task) -> Iterator[Instruction]:
         channel, kind = self._channel(task.channel)
         ids = self._ids[task]
-        op, place = _MEMCPY if task.is_memcpy else "aie.dma_bd", self._sequence.locate
+        noun, place = "memcpy" if task.is_memcpy else "BD", self._sequence.locate
         for index, descriptor in enumerate(task.chain):
             if isinstance(descriptor, Unreadable) or descriptor.memory.kind == "unknown":
                 why = descriptor.why if isinstance(descriptor, Unreadable) else descriptor.memory.which
-                raise AiefoldError(f"cannot emit this {op}: {why}", place(descriptor.origin))
+                raise AiefoldError(f"cannot emit this {noun}: {why}", place(descriptor.origin))
             self._owners[channel.column, channel.row, ids[index]] = task
             try:
                 yield from self._descriptor(descriptor, task, channel, kind, ids[index], next_id(task, ids, index))
             except FieldError as error:
-                raise AiefoldError(f"cannot emit this {op}: {error}", place(descriptor.origin)) from None
+                raise AiefoldError(f"cannot emit this {noun}: {error}", place(descriptor.origin)) from None
 
     def _descriptor(
         self, descriptor: Bd, task: Task, channel: Channel, kind: TileKind, bd_id: int, following: int | None

@@ -43,12 +43,12 @@ def _shorter(
         old = read_program(EntryPoint(design, device, sequence), {})
         return SequenceProof(design, old, pass_name, trace)
 
-    items, cost, has_ids = read_items(design, device, sequence)
+    items, cost, spelling = read_items(design, device, sequence)
     jobs = [item for item in items if isinstance(item, PushItem)]
     usable = [budget for budget in budgets(design, jobs) if budget.memcpys_only or not is_spelling_open(design)]
     for found in _proposals(items, cost, usable, lambda: proof().trace):
         with suppress(PlanError):
-            new = write_sequence(sequence, found.actions, with_ids=has_ids)
+            new = write_sequence(sequence, found.actions, spelling)
             program = read_program(EntryPoint(design, device.afresh(), new), {})
             if proof().objection_to(program) is None:
                 sequence.erase()

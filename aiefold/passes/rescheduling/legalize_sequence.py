@@ -35,7 +35,7 @@ def mend(
         design.remarks.append(Diagnostic(message, design.locate(origin), "warning"))
 
     try:
-        items, cost, has_ids = read_items(design, device, sequence)
+        items, cost, spelling = read_items(design, device, sequence)
     except UndecidedError as error:
         message = f"this sequence is left as it is, and may not be legal: {error.message}"
         design.remarks.append(Diagnostic(message, error.position, "warning"))
@@ -58,7 +58,7 @@ def mend(
     for budget in budgets(design, jobs):
         try:
             found = schedule(legalized(items, budget), budget, proof.trace)
-            new = write_sequence(sequence, found.actions, with_ids=has_ids)
+            new = write_sequence(sequence, found.actions, spelling)
         except PlanError as error:
             refusals.append(error)
             continue

@@ -32,7 +32,7 @@ from aiefold.model.packing import Packing
 from aiefold.model.sequence import Push, Task
 from aiefold.passes.rescheduling.budgets import budgets
 from aiefold.passes.rescheduling.proof import SequenceProof
-from aiefold.passes.rescheduling.read_items import read_items
+from aiefold.passes.rescheduling.read_items import Spelling, read_items
 from aiefold.passes.rescheduling.write_sequence import write_sequence
 
 #: On a runtime sequence: the indices or names of the arguments that are weights.
@@ -97,10 +97,10 @@ def pack(
             sequence.location, "in 2025's spelling a sequence cannot say that it is packed; give --syntax"
         )
     try:
-        items, _, has_ids = read_items(design, device, sequence)
+        items, _, spelling = read_items(design, device, sequence)
     except UndecidedError as error:
         raise AiefoldError(f"cannot pack the weights of this sequence: {error.message}", error.position) from None
-    jobs = {index: _jobs_of(design, device, sequence, index, items) for index in indices}
+    jobs = {index: _jobs_of(design, device, sequence, index, items, spelling) for index in indices}
     # Another sequence may send something else down the same fifos.
     is_alone = len(device.sequences) == 1
     may_strip = is_alone and not options.keep_xclbin
@@ -118,9 +118,7 @@ def pack(
     _remove_dimensions(device, frozenset().union(*(way.ends for way in ways.values())))
     for budget in budgets(design, [item for item in new_items if isinstance(item, PushItem)]):
         with suppress(PlanError):
-            new = write_sequence(
-                sequence, schedule(legalized(new_items, budget), budget, trace).actions, with_ids=has_ids
-            )
+            new = write_sequence(sequence, schedule(legalized(new_items, budget), budget, trace).actions, spelling)
             for index, packing in packings.items():
                 argument = arguments_of(new)[index]
                 element, space = argument.type.element_type, argument.type.memory_space
@@ -135,11 +133,12 @@ def pack(
 
 
 def _jobs_of(
-    design: Design, device: DeviceView, sequence: ir.Operation, index: int, items: list[Item]
+    design: Design, device: DeviceView, sequence: ir.Operation, index: int, items: list[Item], spelling: Spelling
 ) -> list[PushItem]:
     argument = arguments_of(sequence)[index]
     name, type_ = f"%{argument_label(argument, index)}", type_of(argument.type)
-    jobs = [item for item in items if isinstance(item, PushItem) and item.data and item.data.buffer == argument]
+    number = spelling.buffers.get(argument)
+    jobs = [item for item in items if isinstance(item, PushItem) and item.data and item.data.buffer == number]
     if written := next((job for job in jobs if not job.lane.sends), None):
         raise design.error(written.origin, f"{name} is no weight: the design writes it here")
     if -1 in type_.shape or type_.element_bits % 8:

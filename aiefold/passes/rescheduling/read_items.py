@@ -1,13 +1,14 @@
 """Reads a runtime sequence into the scheduler's items."""
 
 from collections import defaultdict
+from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import count
 from typing import NamedTuple
 
 from mlir import ir
 
-from aiefold.access import WORD_BITS, BdLimits, Dim, Pattern, TileKind
+from aiefold.access import WORD_BITS, BdLimits, TileKind
 from aiefold.dialect_ext.design import Design
 from aiefold.dialect_ext.to_model.chains import static_ids
 from aiefold.dialect_ext.to_model.evaluator import Evaluator
@@ -20,6 +21,7 @@ from aiefold.errors import UndecidedError
 from aiefold.lower.schedule.items import AwaitItem, ChannelQueue, Cost, Item, KeptOp, MergeKey, PushItem
 from aiefold.model.bd import PLAIN, Bd, Origin, Shape
 from aiefold.model.bd_ids import TRACE_ID, usable_ids
+from aiefold.model.pieces import in_elements
 from aiefold.model.queues import Tokens, match_tokens
 from aiefold.model.sequence import AnyChannel, Channel, Configure, Push, Task, Wait
 from aiefold.passes.rescheduling.bd_tables import BdTables
@@ -41,11 +43,21 @@ class ChannelNaming(NamedTuple):
     has_coordinates: bool
 
 
+@dataclass
+class Spelling:
+    """How the sequence says in MLIR what its items hold as plain data."""
+
+    channels: dict[AnyChannel, ChannelNaming] = field(default_factory=dict)
+    #: Each memref, with its number in a `MergeKey`.
+    buffers: dict[ir.Value, int] = field(default_factory=dict)
+    #: Whether BD ids are stated. If not, mlir-aie gives them.
+    has_ids: bool = False
+
+
 class ItemSequence(NamedTuple):
     items: list[Item]
     cost: Cost
-    #: Whether BD ids are stated. If not, mlir-aie gives them.
-    has_ids: bool
+    spelling: Spelling
 
 
 def read_items(design: Design, device: DeviceView, sequence: ir.Operation) -> ItemSequence:
@@ -53,8 +65,8 @@ def read_items(design: Design, device: DeviceView, sequence: ir.Operation) -> It
     if len(sequence.regions[0].blocks) > 1 or device.has_raw_descriptors:
         raise UndecidedError("it branches, or works on descriptors' registers", design.locate(sequence.location))
     ops = read_by_op(design, device, sequence)
-    tokens = match_tokens(event for _, effects in ops for _, events in effects for event in events)
-    reader, steps = _ItemReader(design, device, sequence, tokens), count()
+    events = [event for _, effects in ops for _, own in effects for event in own]
+    reader, steps = _ItemReader(design, device, sequence, match_tokens(events)), count()
     kept, replaced = set(), []
     for place, (op, effects) in enumerate(ops):
         for inner, _ in effects:
@@ -62,7 +74,7 @@ def read_items(design: Design, device: DeviceView, sequence: ir.Operation) -> It
                 raise reader.refusal(inner.location, f"it has {inner.name}")
         if op.name == "aie.end":
             continue
-        moves = [bool(events) for _, events in effects]
+        moves = [bool(own) for _, own in effects]
         if not any(moves):
             reader.items.append(KeptOp(place, has_effect=bool(effects)))
             kept.add(op)
@@ -71,8 +83,8 @@ def read_items(design: Design, device: DeviceView, sequence: ir.Operation) -> It
         is_nested = effects[0][0] != op
         if is_nested and (not all(moves) or any(True for result in op.results for _ in result.uses)):
             raise reader.refusal(op.location, f"this {op.name} does more than make transfers")
-        for inner, events in effects:
-            for event in events:
+        for inner, own in effects:
+            for event in own:
                 reader.take(next(steps), inner, event, None if is_nested else place)
     for use in (use for op in replaced for result in op.results for use in result.uses):
         user = use.owner.operation
@@ -80,8 +92,8 @@ def read_items(design: Design, device: DeviceView, sequence: ir.Operation) -> It
             user = user.parent
         if user in kept:
             raise reader.refusal(user.location, f"this {user.name} uses a task, but neither starts nor awaits it")
-    reader.tables.settle([item for item in reader.items if isinstance(item, PushItem)], has_ids=reader.has_ids)
-    return ItemSequence(reader.items, Cost(*reader.counts), reader.has_ids)
+    reader.tables.settle([item for item in reader.items if isinstance(item, PushItem)], has_ids=reader.spelling.has_ids)
+    return ItemSequence(reader.items, Cost.of(events), reader.spelling)
 
 
 class _ItemReader:
@@ -99,8 +111,7 @@ class _ItemReader:
         self._invisible: dict[ChannelQueue, bool] = {}
         self.lanes: dict[AnyChannel, ChannelQueue] = {}
         self.items: list[Item] = []
-        self.counts = [0, 0, 0, 0]
-        self.has_ids = False
+        self.spelling = Spelling()
 
     def refusal(self, origin: Origin, why: str) -> UndecidedError:
         return UndecidedError(why, self._design.locate(origin))
@@ -108,7 +119,6 @@ class _ItemReader:
     def take(self, step: int, op: ir.Operation, event: object, place: int | None) -> None:
         if isinstance(event, Configure):
             self._configured[event.task] = op, place
-            self.counts[0] += len(event.task.chain)
         elif isinstance(event, Push) and isinstance(event.first, Task):
             job = self._job(
                 event, event.first, is_restated=not event.first.is_memcpy and len(op.attributes) + len(op.operands) > 1
@@ -116,13 +126,11 @@ class _ItemReader:
             cuts = self._cuts_bytes[event.channel]
             cuts.append(cuts[-1] + job.length_bytes)
             self.items.append(job)
-            self.counts[1:3] = self.counts[1] + 1, self.counts[2] + event.token
         elif isinstance(event, Wait):
             [(channel, _, task)] = self._tokens.taken[step]
             if task is None:
                 raise self.refusal(event.origin, "this wait has no token to come")
             self.items.append(AwaitItem(event.origin, self.lanes[channel], self._cuts_bytes[channel][task + 1]))
-            self.counts[3] += 1
 
     def _job(self, push: Push, task: Task, *, is_restated: bool) -> PushItem:
         op, place = self._configured[task]
@@ -138,11 +146,12 @@ class _ItemReader:
         lane = self.lanes.get(task.channel) or self._new_lane(task.channel, op)
         holders = [op] if task.is_memcpy else [each for each in children(op) if each.name == bd_view.NAME]
         ids = tuple(each.bd_id for each in chain if each.bd_id is not None)
-        self.has_ids |= bool(ids)
+        self.spelling.has_ids |= bool(ids)
         job = PushItem(lane, op.location, task.is_memcpy, len(chain), bits // 8, wished_ids=ids)
         # A start that has its own count says more than a copy of the task would.
         job.source = None if is_restated else place
-        kind = TileKind.SHIM if lane.naming.tile is None else self._tile(lane.naming.tile).kind
+        tile = self.spelling.channels[task.channel].tile
+        kind = TileKind.SHIM if tile is None else self._tile(tile).kind
         job.fault = next(
             filter(None, (self._fault(*pair, kind, push.runs) for pair in zip(chain, holders, strict=False))), None
         )
@@ -150,7 +159,7 @@ class _ItemReader:
         if job.data:
             pieces = push.starting(chain, None).pieces
             size, base = job.data.fields.element_bits, job.data.base_bits
-            job.patterns = [_in_elements(each.pattern, size, each.offset_bits - base) for each in pieces]
+            job.patterns = [in_elements(each, size, base) for each in pieces]
             job.data = job.data if all(each.source == job.data.memory for each in pieces) else None
         if job.source is None and job.data is None:
             raise self.refusal(op.location, "this transfer is in a loop, and has locks, packets or padding")
@@ -184,7 +193,8 @@ class _ItemReader:
             # A descriptor's `len` is a signed 32-bit count of elements.
             most_words = min(fields.limits.length_words, bd_view.MAX_LENGTH_ELEMENTS * shape.element_bits // WORD_BITS)
             fields = fields._replace(limits=fields.limits._replace(length_words=most_words))
-            found.add(MergeKey(buffer, each.memory, each.base_bits, fields, each.hints))
+            number = self.spelling.buffers.setdefault(buffer, len(self.spelling.buffers))
+            found.add(MergeKey(number, each.memory, each.base_bits, fields, each.hints))
         return found.pop() if len(found) == 1 else None
 
     def _tile(self, value: ir.Value) -> TileView:
@@ -208,18 +218,18 @@ class _ItemReader:
         table = (value is not None and self.tables.tile(value)) or tile
         reserved = self._static_ids.get((table.column or 0, table.row or 0), set())
         # mlir-aie counts up from 0, whatever static descriptors and a mem tile's parity leave.
-        self.has_ids |= bool(reserved) or tile.kind is not TileKind.SHIM
+        self.spelling.has_ids |= bool(reserved) or tile.kind is not TileKind.SHIM
         if any(each.name.startswith("aie.trace") for each in device.children):
             reserved = reserved | {TRACE_ID}
         ids = [each for each in usable_ids(tile.kind, number) if each not in reserved]
-        naming = ChannelNaming(
+        self.spelling.channels[channel] = ChannelNaming(
             symbol, value if symbol is None or tile.kind is not TileKind.SHIM else None, number, "x" in attributes
         )
         # Static descriptors that have no ids yet will get the lowest.
         ids = ids if tile.kind is TileKind.SHIM else ids[::-1]
         takes_memcpys = symbol is not None and tile.kind is TileKind.SHIM
         lane = self.lanes[channel] = ChannelQueue(
-            channel, sends, table, ids, device.model.dmas[tile.kind].queue_depth, naming, takes_memcpys
+            channel, sends, table, ids, device.model.dmas[tile.kind].queue_depth, takes_memcpys
         )
         is_invisible = tile.kind not in device.packet_senders if symbol is None else runs_are_invisible(device, symbol)
         self._invisible[lane] = is_invisible or not sends
@@ -250,15 +260,3 @@ def _shape_fault(shape: Shape, fields: BdLimits) -> str | None:
     if (is_linear or fields.fit(dims)) and not any(dim.stride * bits % WORD_BITS for dim in dims[:-1]):
         return None
     return f"it has the sizes {[dim.size for dim in dims]} and strides {[dim.stride for dim in dims]}"
-
-
-@lru_cache(maxsize=4096)
-def _loops_in_elements(bits: Pattern, element_bits: int) -> Pattern:
-    *outer, (run, _) = bits.dims
-    dims = (*(Dim(size, stride // element_bits) for size, stride in outer), Dim(run // element_bits, 1))
-    return Pattern(dims, bits.offset // element_bits).normalized()
-
-
-def _in_elements(bits: Pattern, element_bits: int, offset_bits: int) -> Pattern:
-    loops = _loops_in_elements(bits, element_bits)
-    return Pattern(loops.dims, loops.offset + offset_bits // element_bits)

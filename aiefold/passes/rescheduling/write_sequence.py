@@ -13,11 +13,12 @@ from aiefold.dialect_ext.views.dma_bd import MAX_LENGTH_ELEMENTS, i32
 from aiefold.lower.schedule.items import Action, Free, KeptOp, MergeKey, ScheduledPush, WaitFor
 from aiefold.lower.schedule.split_transfers import PlanError, memcpy_offsets
 from aiefold.model.bd_attributes import BD_ATTRIBUTES
+from aiefold.passes.rescheduling.read_items import Spelling
 
 _UNIT = Dim(1, 0)
 
 
-def write_sequence(old: ir.Operation, actions: Sequence[Action], *, with_ids: bool) -> ir.Operation:
+def write_sequence(old: ir.Operation, actions: Sequence[Action], spelling: Spelling) -> ir.Operation:
     """A copy of the sequence, behind it, that does these actions."""
     for push in (each for each in actions if isinstance(each, ScheduledPush) and not each.job.is_memcpy):
         task = push.job.source
@@ -25,7 +26,7 @@ def write_sequence(old: ir.Operation, actions: Sequence[Action], *, with_ids: bo
             message = f"this transfer needs a task at element {offset}, and a task's offset holds {MAX_LENGTH_ELEMENTS}"
             raise PlanError(message, push.job.origin)
     new = old.clone(ip=ir.InsertionPoint.after(old)).operation
-    writer = _SequenceWriter(old, new, with_ids)
+    writer = _SequenceWriter(old, new, spelling)
     kept = {action.place for action in actions if isinstance(action, KeptOp)}
     for action in actions:
         writer.write(action)
@@ -46,18 +47,19 @@ def _entries(outermost: Dim, link: Pattern) -> list[Dim]:
 
 
 class _SequenceWriter:
-    def __init__(self, old: ir.Operation, new: ir.Operation, with_ids: bool) -> None:
+    def __init__(self, old: ir.Operation, new: ir.Operation, spelling: Spelling) -> None:
         self.ops = children(new)
         self._block = new.regions[0].blocks[0]
         self._end = ir.InsertionPoint(self._block)
-        self._with_ids = with_ids
+        self._spelling = spelling
         self._tasks: dict[ScheduledPush, ir.Value] = {}
         #: A lane that was first named by its tile has no symbol of its own.
         self._symbols: dict[ScheduledPush, ir.Attribute] = {}
-        self._values = dict(zip(arguments_of(old), arguments_of(new), strict=True))
+        copies = dict(zip(arguments_of(old), arguments_of(new), strict=True))
         for before, after in zip(children(old), self.ops, strict=True):
             if before.name.startswith("memref."):
-                self._values.update(zip(before.results, after.results, strict=True))
+                copies.update(zip(before.results, after.results, strict=True))
+        self._buffers = {number: copies.get(value, value) for value, number in spelling.buffers.items()}
 
     def write(self, action: Action) -> None:
         match action:
@@ -91,14 +93,14 @@ class _SequenceWriter:
             attributes["id"] = _integer(push.ids[0], 64)
             self._symbols[push] = attributes["metadata"]
             return
-        if self._with_ids:
+        if self._spelling.has_ids:
             for each, bd_id in zip((each for each in children(op) if each.name == dma_bd.NAME), push.ids, strict=True):
                 each.attributes["bd_id"] = i32(bd_id)
         self._tasks[push] = op.result
         self._create("aiex.dma_start_task", job.origin, operands=[op.result])
 
     def _memcpy(self, push: ScheduledPush, task: PlannedTask, data: MergeKey) -> ir.Operation:
-        naming, place = push.job.lane.naming, memcpy_offsets(task)
+        naming, place = self._spelling.channels[push.job.lane.channel], memcpy_offsets(task)
         assert place is not None
         sizes, strides = map(list, zip(*_entries(Dim(task.runs, task.iteration.stride), task.chain[0]), strict=True))
         offsets = [0, 0, 0, 0]
@@ -106,24 +108,25 @@ class _SequenceWriter:
         attributes = dict(zip(memcpy.LISTS, map(ir.DenseI64ArrayAttr.get, (offsets, sizes, strides)), strict=True))
         attributes |= {name: _integer(value, BD_ATTRIBUTES[name].memcpy_bits) for name, value in data.hints}
         attributes |= {"metadata": naming.symbol} | dict.fromkeys("xy" * naming.has_coordinates, _integer(0, 64))
-        buffer = self._values.get(data.buffer, data.buffer)
+        buffer = self._buffers[data.buffer]
         return self._create(memcpy.NAME, push.job.origin, operands=[buffer], attributes=attributes)
 
     def _task(self, push: ScheduledPush, task: PlannedTask, data: MergeKey) -> ir.Operation:
         lane, origin = push.job.lane, push.job.origin
+        naming = self._spelling.channels[lane.channel]
         attributes = {"repeat_count": i32(task.runs - 1)} if task.runs > 1 else {}
-        if lane.naming.symbol is not None:
+        if naming.symbol is not None:
             name, operands = "aiex.dma_configure_task_for", []
-            attributes["alloc"] = lane.naming.symbol
+            attributes["alloc"] = naming.symbol
         else:
-            name, operands = "aiex.dma_configure_task", [lane.naming.tile]
-            attributes |= {"direction": i32(int(lane.sends)), "channel": i32(lane.naming.number)}
+            name, operands = "aiex.dma_configure_task", [naming.tile]
+            attributes |= {"direction": i32(int(lane.sends)), "channel": i32(naming.number)}
         # The second region is how an op with regions is held.
         op = self._create(
             name, origin, results=[ir.IndexType.get()], operands=operands, attributes=attributes, regions=2
         )
         blocks = [op.regions[0].blocks.append() for _ in task.chain]
-        buffer = self._values.get(data.buffer, data.buffer)
+        buffer = self._buffers[data.buffer]
         for index, (link, block) in enumerate(zip(task.chain, blocks, strict=True)):
             fields = {"static_offset": link.offset, "static_len": link.length} | dict(data.hints)
             own: dict[str, ir.Attribute] = {key: i32(value) for key, value in fields.items()}
