@@ -14,7 +14,7 @@ ONCE = Dim(1, 0)
 
 
 class Memory(NamedTuple):
-    """What a descriptor's addresses count from."""
+    """What a BD's addresses count from."""
 
     #: "argument", "tile", "buffer" (one that has no address yet) or "address" (no patch, so physical).
     kind: str
@@ -28,7 +28,7 @@ class Memory(NamedTuple):
 
 
 class Shape(NamedTuple):
-    """The addresses of a descriptor, apart from where they start. All in elements."""
+    """The addresses of a BD, apart from where they start. All in elements."""
 
     element_bits: int
     #: What one run moves.
@@ -93,14 +93,14 @@ class Bd(NamedTuple):
 
 
 class Unreadable(NamedTuple):
-    """Stands for a descriptor whose addresses are not known. Two with the same facts do the same."""
+    """Stands for a BD whose addresses are not known. Two with the same facts do the same."""
 
     origin: Origin
     why: str
     facts: Hashable
     #: Whether it is wrong as it stands, and not merely beyond us.
     is_fault: bool = False
-    #: For a descriptor with more loops than a task has: one that has them all, and how many runs it stands for.
+    #: For a BD with more loops than a task has: one that has them all, and how many runs it stands for.
     whole: tuple[Bd, int] | None = None
 
     @property
@@ -110,6 +110,9 @@ class Unreadable(NamedTuple):
     @property
     def contents(self) -> Hashable:
         return self[1:]
+
+
+AnyBd = Bd | Unreadable
 
 
 def with_spare_dimension(dims: Dims, element_bits: int, dimensions: int) -> Dims:
@@ -142,7 +145,7 @@ def runs_of(shape: Shape, first: int, runs: int) -> tuple[Pattern, ...]:
 
 @lru_cache(maxsize=4096)
 def extent_bits(shape: Shape, first: int = 0, runs: int | None = None) -> int:
-    """How far from its start a descriptor reaches in these runs, or in any."""
+    """How far from its start a BD reaches in these runs, or in any."""
     if shape.padding:
         shape = shape._replace(length=Pattern(shape.dims).length, padding=())
     return max((piece.extent for piece in runs_of(shape, first, runs or shape.iteration.size)), default=0)

@@ -1,4 +1,4 @@
-"""The faults of one descriptor: what its fields cannot hold, and what lies outside its buffer."""
+"""The faults of one BD: what its fields cannot hold, and what lies outside its buffer."""
 
 from collections.abc import Iterator
 from math import prod
@@ -12,33 +12,33 @@ from aiefold.model.findings import Fault
 _OWN_DIMENSIONS = 3
 
 
-def bounds_fault(descriptor: Bd, runs: int | None, name: str, start_bits: int, size_bits: int) -> str | None:
-    """For a buffer that lies at `start_bits` of the descriptor's memory."""
-    shape = descriptor.shape
+def bounds_fault(bd: Bd, runs: int | None, name: str, start_bits: int, size_bits: int) -> str | None:
+    """For a buffer that lies at `start_bits` of the BD's memory."""
+    shape = bd.shape
     runs = runs and min(runs, shape.iteration.size)
-    end = descriptor.offset_bits - start_bits + extent_bits(shape, descriptor.first_iteration, runs)
+    end = bd.offset_bits - start_bits + extent_bits(shape, bd.first_iteration, runs)
     if end <= size_bits or not shape.length:
         return None
     last, size = (end - 1) // shape.element_bits, size_bits // shape.element_bits
     return f"this reaches element {last} of {name}, which has {size}; it is {(end - size_bits) / 8:.12g} bytes too long"
 
 
-def field_faults(descriptor: Bd, device: Device, kind: TileKind) -> Iterator[tuple[Fault, str]]:
-    shape, locks_and_packet, registers = descriptor.shape, descriptor.locks_and_packet, REGISTERS[kind]
+def field_faults(bd: Bd, device: Device, kind: TileKind) -> Iterator[tuple[Fault, str]]:
+    shape, locks_and_packet, registers = bd.shape, bd.locks_and_packet, REGISTERS[kind]
     limits = device.dmas[kind]
     try:
-        bd_registers.in_words(descriptor.offset_bits, 1, "the offset")
+        bd_registers.in_words(bd.offset_bits, 1, "the offset")
         for use in (locks_and_packet.acquire, locks_and_packet.release):
             bd_registers.lock_field(use.value if use else 0)
-        for what, bd_id in (("bd_id", descriptor.bd_id), ("next_bd_id", descriptor.next_bd_id)):
+        for what, bd_id in (("bd_id", bd.bd_id), ("next_bd_id", bd.next_bd_id)):
             if bd_id is not None and not 0 <= bd_id < registers.descriptors:
                 raise FieldError(f"{what} is {bd_id}, but a {kind.value} tile has {registers.descriptors} descriptors")
         if len(shape.dims) > limits.dimensions:
             raise FieldError(f"it has {len(shape.dims)} dimensions, and a {kind.value} tile has {limits.dimensions}")
-        if not 0 <= descriptor.first_iteration < shape.iteration.size:
-            raise FieldError(f"it starts at iteration {descriptor.first_iteration} of {shape.iteration.size}")
+        if not 0 <= bd.first_iteration < shape.iteration.size:
+            raise FieldError(f"it starts at iteration {bd.first_iteration} of {shape.iteration.size}")
         # Its locks may have no ids yet.
-        plain = descriptor._replace(locks_and_packet=locks_and_packet._replace(acquire=None, release=None))
+        plain = bd._replace(locks_and_packet=locks_and_packet._replace(acquire=None, release=None))
         for part in _in_threes(shape, limits.wrap) if shape.length else ():
             bd_registers.encode(plain._replace(shape=part), device, kind, None)
     except FieldError as error:

@@ -1,4 +1,4 @@
-"""Gives each descriptor of a sequence its id: the one that the source asks for, or the lowest that is free."""
+"""Gives each BD of a sequence its id: the one that the source asks for, or the lowest that is free."""
 
 from bisect import bisect_left
 from collections import defaultdict
@@ -16,7 +16,7 @@ TRACE_ID = 15
 
 
 def usable_ids(kind: TileKind, channel_number: int) -> range:
-    """A mem tile's even channels have the lower half of its descriptors, and its odd ones the upper."""
+    """A mem tile's even channels have the lower half of its BDs, and its odd ones the upper."""
     count = REGISTERS[kind].descriptors
     if kind is not TileKind.MEM:
         return range(count)

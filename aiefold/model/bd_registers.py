@@ -1,4 +1,4 @@
-"""Descriptors as register words, and back."""
+"""BDs as register words, and back."""
 
 from collections.abc import Sequence
 from functools import lru_cache
@@ -26,9 +26,9 @@ def in_words(elements: int, element_bits: int, what: str) -> int:
     return words
 
 
-def encode(descriptor: Bd, device: Device, kind: TileKind, next_id: int | None) -> list[int]:
+def encode(bd: Bd, device: Device, kind: TileKind, next_id: int | None) -> list[int]:
     """All but the address. Raises FieldError for what the fields cannot hold."""
-    parts = descriptor.shape, descriptor.locks_and_packet, descriptor.hints, descriptor.first_iteration
+    parts = bd.shape, bd.locks_and_packet, bd.hints, bd.first_iteration
     return list(_encode(*parts, device.name, kind, next_id))
 
 
@@ -113,9 +113,9 @@ def _is_linear(shape: Shape, kind: TileKind, outer: Dim, middle: Dim, inner: Dim
     return (outer, middle) == (ONCE, ONCE) or (kind is TileKind.SHIM and Pattern(shape.dims).is_contiguous)
 
 
-def address_field(descriptor: Bd, tile: tuple[int, int], device: Device) -> int:
-    """The address in words, for a descriptor of a mem tile or a core tile."""
-    memory, words = descriptor.memory, in_words(descriptor.offset_bits, 1, "the address")
+def address_field(bd: Bd, tile: tuple[int, int], device: Device) -> int:
+    """The address in words, for a BD of a mem tile or a core tile."""
+    memory, words = bd.memory, in_words(bd.offset_bits, 1, "the address")
     # On AIE2, mlir-aie counts a mem tile's own memory from 0 in a task, and so has no way to its neighbours'.
     reach = (-1, 0, 1) if device.kind_of_row(tile[1]) is TileKind.MEM and device.is_aie2p else (0,)
     for step in reach:
@@ -127,7 +127,7 @@ def address_field(descriptor: Bd, tile: tuple[int, int], device: Device) -> int:
 
 
 def decode(words: Sequence[int], tile: tuple[int, int], device: Device, origin: Origin) -> Bd | None:
-    """None for a descriptor that is not marked valid."""
+    """None for a BD that is not marked valid."""
     kind = device.kind_of_row(tile[1])
     layout = REGISTERS[kind].descriptor
     address = layout.fields["address"]

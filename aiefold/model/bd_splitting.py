@@ -40,7 +40,7 @@ def _split(task: Task, sequence: RuntimeSequence) -> tuple[Task, int] | None:
     if not pieces or task.loops_to is not None or whole.next_bd_id is not None:
         return None
     runs = pieces[0].dims[0].size
-    # Each run and each descriptor would take a lock or start a packet, and a memcpy has one id.
+    # Each run and each BD would take a lock or start a packet, and a memcpy has one id.
     if (runs > 1 or len(pieces) > 1) and whole.locks_and_packet != PLAIN:
         return None
     if len(pieces) > 1 if task.is_memcpy else any(piece.dims[0].size > 1 for piece in pieces):
@@ -64,7 +64,7 @@ def _pieces_of(shape: Shape, fields: BdLimits) -> list[Pattern] | None:
         return None
     if shape.padding or shape.iteration.size > 1 or fields.fit(shape.dims) or Pattern(shape.dims).is_contiguous:
         return None
-    # No split mends a stride or a part of a word.
+    # No split fixes a stride or a part of a word.
     if not fields._replace(limits=fields.limits._replace(wrap=fields.limits.length_words)).fit(shape.dims):
         return None
     if shape.length * shape.element_bits > fields.limits.length_words * WORD_BITS * fields.limits.iterations:

@@ -6,7 +6,7 @@ from math import lcm
 from typing import NamedTuple
 
 from aiefold.access import Dim, Dims, Pattern
-from aiefold.model.bd import Bd, Memory, Origin, Unreadable, runs_of
+from aiefold.model.bd import AnyBd, Bd, Memory, Origin, Unreadable, runs_of
 
 #: The most runs of a chain that are listed one by one. A queue entry holds 256.
 MAX_LISTED_RUNS = 4096
@@ -37,13 +37,13 @@ def _dims_in_elements(dims: Dims, element_bits: int) -> Dims:
     return Pattern(loops).normalized().dims
 
 
-def chain_pieces(chain: Sequence[Bd | Unreadable], loops_to: int | None, runs: int) -> list[Piece]:
+def chain_pieces(chain: Sequence[AnyBd], loops_to: int | None, runs: int) -> list[Piece]:
     if loops_to is not None:
         return [*_pieces(chain[:loops_to], 1), *_endless(chain[loops_to:])]
     return _pieces(chain, runs)
 
 
-def _pieces(chain: Sequence[Bd | Unreadable], runs: int) -> list[Piece]:
+def _pieces(chain: Sequence[AnyBd], runs: int) -> list[Piece]:
     if len(chain) == 1:
         return _pieces_of(chain[0], 0, runs)
     if runs > MAX_LISTED_RUNS:
@@ -51,23 +51,21 @@ def _pieces(chain: Sequence[Bd | Unreadable], runs: int) -> list[Piece]:
     return [piece for run in range(runs if chain else 0) for each in chain for piece in _pieces_of(each, run, 1)]
 
 
-def _pieces_of(descriptor: Bd | Unreadable, skipped: int, runs: int) -> list[Piece]:
-    if isinstance(descriptor, Unreadable):
-        return [Piece(descriptor._replace(facts=(descriptor.facts, runs)), 0, _ONE, descriptor.origin)]
-    origin, shape = descriptor.origin, descriptor.shape
-    first = (descriptor.first_iteration + skipped) % shape.iteration.size
+def _pieces_of(bd: AnyBd, skipped: int, runs: int) -> list[Piece]:
+    if isinstance(bd, Unreadable):
+        return [Piece(bd._replace(facts=(bd.facts, runs)), 0, _ONE, bd.origin)]
+    origin, shape = bd.origin, bd.shape
+    first = (bd.first_iteration + skipped) % shape.iteration.size
     if shape.padding:
-        return _pieces_of(Unreadable(origin, "it is padded", (*_padded(descriptor), first)), 0, runs)
+        return _pieces_of(Unreadable(origin, "it is padded", (*_padded(bd), first)), 0, runs)
     if runs > MAX_LISTED_RUNS and len(runs_of(shape, 0, 1)) > 1:
-        return _too_many([descriptor], runs)
-    return [
-        Piece(descriptor.memory, descriptor.offset_bits, pattern, origin) for pattern in runs_of(shape, first, runs)
-    ]
+        return _too_many([bd], runs)
+    return [Piece(bd.memory, bd.offset_bits, pattern, origin) for pattern in runs_of(shape, first, runs)]
 
 
-def _padded(descriptor: Bd) -> tuple[Hashable, ...]:
-    """A padded descriptor's facts in bits, so that MLIR and registers give the same."""
-    shape, bits = descriptor.shape, descriptor.shape.element_bits
+def _padded(bd: Bd) -> tuple[Hashable, ...]:
+    """A padded BD's facts in bits, so that MLIR and registers give the same."""
+    shape, bits = bd.shape, bd.shape.element_bits
     pads = reversed(shape.padding)
     loops = []
     for axis, (size, stride) in enumerate(reversed(shape.dims)):
@@ -77,15 +75,15 @@ def _padded(descriptor: Bd) -> tuple[Hashable, ...]:
             step = stride if axis == 0 else stride * bits * (size > 1)
             loops.append((size * scale, step, before * scale, after * scale))
     iteration = (shape.iteration.size, shape.iteration.stride * bits)
-    return descriptor.memory, descriptor.offset_bits, shape.length * bits, iteration, tuple(loops)
+    return bd.memory, bd.offset_bits, shape.length * bits, iteration, tuple(loops)
 
 
-def _too_many(chain: Sequence[Bd | Unreadable], runs: int | None) -> list[Piece]:
+def _too_many(chain: Sequence[AnyBd], runs: int | None) -> list[Piece]:
     facts = tuple(each.contents for each in chain)
     return _pieces_of(Unreadable(chain[0].origin, f"it has over {MAX_LISTED_RUNS} runs", facts), 0, runs or 0)
 
 
-def _endless(cycle: Sequence[Bd | Unreadable]) -> list[Piece]:
+def _endless(cycle: Sequence[AnyBd]) -> list[Piece]:
     """Two periods, and then a mark that equals another only if that follows a period of the same length."""
     period = lcm(*(each.shape.iteration.size for each in cycle if isinstance(each, Bd)))
     if period > MAX_LISTED_RUNS:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from aiefold.access import Device, TileKind
 from aiefold.access.registers import CONTROLLER_MASK, REGISTERS, WORD_BYTES, WORD_MASK, FieldError, split_address
 from aiefold.model import bd_registers
-from aiefold.model.bd import Bd, Memory, Origin, Unreadable
+from aiefold.model.bd import AnyBd, Bd, Memory, Origin, Unreadable
 from aiefold.model.bd_ids import assign_ids
 from aiefold.model.sequence import (
     BlockWrite,
@@ -28,7 +28,7 @@ from aiefold.model.sequence import (
 
 
 class _Words:
-    """One descriptor's registers, as far as the sequence has set them."""
+    """One BD's registers, as far as the sequence has set them."""
 
     __slots__ = ("known", "memory", "offset_bytes", "origin", "shifted_by", "words")
 
@@ -42,15 +42,15 @@ class _Words:
 
 
 class BdWrite(NamedTuple):
-    """The sequence writes to a descriptor's registers."""
+    """The sequence writes to a BD's registers."""
 
     origin: Origin
     tile: tuple[int, int]
     bd_id: int
     #: None for a write of words.
-    bd: Bd | Unreadable | None
+    bd: AnyBd | None
 
-    def displaces(self, pushed: Bd | Unreadable) -> bool:
+    def displaces(self, pushed: AnyBd) -> bool:
         """Whether it has put another transfer in the place of a BD that is pushed afterwards."""
         now = self.bd
         return now is not None and now.origin != pushed.origin and now.addresses != pushed.addresses
@@ -83,7 +83,7 @@ def replay(sequence: RuntimeSequence) -> list[Step]:
 
 
 def replay_with_ids(sequence: RuntimeSequence, ids: dict[Task, list[int]], watched: Container[Slot] = ()) -> list[Step]:
-    """The same, with the ids that each transfer uses and each write to a descriptor.
+    """The same, with the ids that each transfer uses and each write to a BD.
 
     Writes to a watched one, which something else may start, are followed by an `Opaque` with what it then holds.
     """
@@ -99,7 +99,7 @@ class _Replay:
         self._given_ids = ids
         self._kind_of_row = sequence.device.kind_of_row
         self._registers: dict[Slot, _Words] = {}
-        #: The descriptors that tasks have set, until a register-level event takes them over.
+        #: The BDs that tasks have set, until a register-level event takes them over.
         self._configured: dict[Slot, tuple[Task, int]] = {}
         self._taken_over: set[Task] = set()
         self._runs_so_far: dict[Task, int] = {}
@@ -109,9 +109,9 @@ class _Replay:
         """Only a sequence that also works on registers depends on the ids of its tasks."""
         if self._given_ids is not None:
             return self._given_ids
-        return assign_ids(self._sequence) if any(map(self._touches_descriptors, self._sequence.events)) else {}
+        return assign_ids(self._sequence) if any(map(self._touches_bds, self._sequence.events)) else {}
 
-    def _touches_descriptors(self, event: Event) -> bool:
+    def _touches_bds(self, event: Event) -> bool:
         if isinstance(event, Write | BlockWrite | Patch | UpdateRegister):
             _, row, offset = split_address(event.address)
             registers = REGISTERS[self._kind_of_row(row)]
@@ -184,47 +184,45 @@ class _Replay:
         ids = [each.bd_id or 0 for each in chain if isinstance(each, Bd) and self._given_ids is not None]
         return push.starting(chain, loops_to, ids)
 
-    def _advance(self, task: Task, runs: int) -> Sequence[Bd | Unreadable]:
-        """The iteration counter lives in the descriptor, so a second start goes on where the first ended."""
+    def _advance(self, task: Task, runs: int) -> Sequence[AnyBd]:
+        """The iteration counter lives in the BD, so a second start goes on where the first ended."""
         done = self._runs_so_far.get(task, 0)
         self._runs_so_far[task] = done + runs
         return [_after_runs(each, done) for each in task.chain] if done else task.chain
 
-    def _chain(
-        self, channel: Channel, bd_id: int | None, runs: int, origin: Origin
-    ) -> tuple[list[Bd | Unreadable], int | None]:
+    def _chain(self, channel: Channel, bd_id: int | None, runs: int, origin: Origin) -> tuple[list[AnyBd], int | None]:
         kind = self._kind_of_row(channel.row)
         counter = REGISTERS[kind].descriptor.fields["iteration_current"]
-        chain: list[Bd | Unreadable] = []
+        chain: list[AnyBd] = []
         seen: dict[int, int] = {}
         while bd_id is not None and bd_id not in seen:
             seen[bd_id] = len(chain)
-            descriptor = self._contents((*channel.tile, bd_id), origin)
-            if descriptor is None:
-                return chain, None  # The channel stops at a descriptor that is not valid.
-            chain.append(descriptor)
-            if isinstance(descriptor, Unreadable):
+            bd = self._contents((*channel.tile, bd_id), origin)
+            if bd is None:
+                return chain, None  # The channel stops at a BD that is not valid.
+            chain.append(bd)
+            if isinstance(bd, Unreadable):
                 return chain, None
-            if (turns := descriptor.shape.iteration.size) > 1:
-                moved = (descriptor.first_iteration + runs) % turns ^ descriptor.first_iteration
+            if (turns := bd.shape.iteration.size) > 1:
+                moved = (bd.first_iteration + runs) % turns ^ bd.first_iteration
                 self._state(*channel.tile, bd_id).words[counter.word] ^= moved << counter.low
-            bd_id = descriptor.next_bd_id
+            bd_id = bd.next_bd_id
         return chain, None if bd_id is None else seen[bd_id]
 
-    def _contents(self, slot: Slot, origin: Origin) -> Bd | Unreadable | None:
+    def _contents(self, slot: Slot, origin: Origin) -> AnyBd | None:
         state, bd_id = self._state(*slot), slot[2]
         if min(state.known) != WORD_MASK:
             facts = (bd_id, *state.words, *state.known, state.memory, state.offset_bytes)
             return Unreadable(origin, f"the sequence does not set all of BD {bd_id}", facts)
-        descriptor = bd_registers.decode(state.words, slot[:2], self._sequence.device, state.origin)
-        if descriptor is None:
+        bd = bd_registers.decode(state.words, slot[:2], self._sequence.device, state.origin)
+        if bd is None:
             return None
-        memory, offset_bits = descriptor.memory, descriptor.offset_bits
+        memory, offset_bits = bd.memory, bd.offset_bits
         if state.memory is not None:
             memory, offset_bits = state.memory, (state.offset_bytes & -WORD_BYTES) * 8
         if state.shifted_by is not None:
             memory = memory._replace(shifted_by=state.shifted_by)
-        return descriptor._replace(memory=memory, offset_bits=offset_bits, bd_id=bd_id)
+        return bd._replace(memory=memory, offset_bits=offset_bits, bd_id=bd_id)
 
     def _state(self, column: int, row: int, bd_id: int) -> _Words:
         slot = (column, row, bd_id)
@@ -243,16 +241,16 @@ class _Replay:
         kind = self._kind_of_row(tile[1])
         layout = REGISTERS[kind].descriptor
         state = _Words(layout.words)
-        descriptor = _after_runs(task.chain[index], self._runs_so_far.get(task, 0))
-        if isinstance(descriptor, Unreadable):
+        bd = _after_runs(task.chain[index], self._runs_so_far.get(task, 0))
+        if isinstance(bd, Unreadable):
             return state
         try:
-            words = bd_registers.encode(descriptor, self._sequence.device, kind, next_id(task, self._ids[task], index))
+            words = bd_registers.encode(bd, self._sequence.device, kind, next_id(task, self._ids[task], index))
         except FieldError:
-            state.memory = Memory("address", descriptor.contents)  # Stays unknown, and equals only its like.
+            state.memory = Memory("address", bd.contents)  # Stays unknown, and equals only its like.
             return state
-        state.words, state.known, state.origin = words, [WORD_MASK] * layout.words, descriptor.origin
-        state.memory, state.offset_bytes = descriptor.memory, descriptor.offset_bits // 8
+        state.words, state.known, state.origin = words, [WORD_MASK] * layout.words, bd.origin
+        state.memory, state.offset_bytes = bd.memory, bd.offset_bits // 8
         return state
 
     def _write(self, event: Event, origin: Origin, address: int, words: Sequence[int], mask: int) -> Iterator[Step]:
@@ -318,7 +316,7 @@ def next_id(task: Task, ids: Sequence[int], index: int) -> int | None:
     return last.next_bd_id if isinstance(last, Bd) else None
 
 
-def _after_runs(descriptor: Bd | Unreadable, runs: int) -> Bd | Unreadable:
-    if isinstance(descriptor, Unreadable):
-        return descriptor
-    return descriptor._replace(first_iteration=(descriptor.first_iteration + runs) % descriptor.shape.iteration.size)
+def _after_runs(bd: AnyBd, runs: int) -> AnyBd:
+    if isinstance(bd, Unreadable):
+        return bd
+    return bd._replace(first_iteration=(bd.first_iteration + runs) % bd.shape.iteration.size)

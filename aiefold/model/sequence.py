@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from aiefold.access import Device
 from aiefold.errors import Diagnostic, Position
-from aiefold.model.bd import PLAIN, Bd, Origin, Unreadable
+from aiefold.model.bd import PLAIN, AnyBd, Bd, Origin
 from aiefold.model.pieces import Piece, chain_pieces
 
 S2MM, MM2S = 0, 1
@@ -40,12 +40,6 @@ class Unallocated(NamedTuple):
 AnyChannel = Channel | Unallocated
 
 
-class Chain(NamedTuple):
-    links: tuple[Bd | Unreadable, ...]
-    #: The descriptor that follows the last, in a chain that never ends.
-    loops_to: int | None
-
-
 @dataclass(frozen=True, eq=False)
 class Task:
     """A chain of BDs on a channel, as it is configured or as a push starts it. It may hold what no hardware can.
@@ -55,7 +49,7 @@ class Task:
 
     origin: Origin
     channel: AnyChannel
-    chain: Sequence[Bd | Unreadable]
+    chain: Sequence[AnyBd]
     #: The BD that follows the last, in a chain that never ends.
     loops_to: int | None = None
     runs: int = 1
@@ -90,7 +84,7 @@ class Configure(NamedTuple):
 
 
 class Release(NamedTuple):
-    """The task's descriptor ids may be used again."""
+    """The task's BD ids may be used again."""
 
     origin: Origin
     task: Task
@@ -99,7 +93,7 @@ class Release(NamedTuple):
 class Push(NamedTuple):
     origin: Origin
     channel: AnyChannel
-    #: A task, or the id of the first descriptor.
+    #: A task, or the id of the first BD.
     first: Task | int
     #: These two may differ from those that the task was configured with.
     runs: int
@@ -107,7 +101,7 @@ class Push(NamedTuple):
     #: The packet id under which tokens must be sent, where the design gives one.
     controller: int | None = None
 
-    def starting(self, chain: Sequence[Bd | Unreadable], loops_to: int | None, ids: Sequence[int] = ()) -> Task:
+    def starting(self, chain: Sequence[AnyBd], loops_to: int | None, ids: Sequence[int] = ()) -> Task:
         """The task that the channel gets, if the push finds these BDs."""
         return Task(self.origin, self.channel, chain, loops_to, self.runs, self.token, ids)
 
@@ -138,7 +132,7 @@ class BlockWrite(NamedTuple):
 
 
 class Patch(NamedTuple):
-    """Sets a shim descriptor's address to that of a host buffer plus an offset."""
+    """Sets a shim BD's address to that of a host buffer plus an offset."""
 
     origin: Origin
     address: int
@@ -222,7 +216,7 @@ class RuntimeSequence(NamedTuple):
     device: Device
     events: list[Event]
     locate: Callable[[Origin], Position]
-    #: The descriptor ids that static DMAs hold, by tile.
+    #: The BD ids that static DMAs hold, by tile.
     static_ids: dict[tuple[int, int], set[int]]
     #: For a sequence that was a stream: its first two words, where they are not what its device gives,
     #: and by their place in `events` the words of instructions that hold more than the event says.

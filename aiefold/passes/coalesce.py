@@ -20,9 +20,8 @@ class Coalesce(Pass):
         super().add_to(schedule)
 
     def run(self, op: ir.Operation, design: Design) -> None:
-        from aiefold.passes.rescheduling.coalesce_sequence import (
-            shorten,
-        )  # Other passes start sooner without the engine.
+        # Other passes start sooner without the engine.
+        from aiefold.passes.rescheduling.coalesce_sequence import coalesce_sequence
 
         for device, sequence in sequences_in(op, design):
-            shorten(design, device, sequence, self.name)
+            coalesce_sequence(design, device, sequence, self.name)

@@ -48,10 +48,11 @@ class Legalize(Pass):
         schedule.add_device_patterns({fifo.NAME: refit_fifo, dma_bd.NAME: refit_static}, self.name)
 
     def run(self, op: ir.Operation, design: Design) -> None:
-        from aiefold.passes.rescheduling.legalize_sequence import mend  # Other passes start sooner without the engine.
+        # Other passes start sooner without the engine.
+        from aiefold.passes.rescheduling.legalize_sequence import legalize_sequence
 
         for device, sequence in sequences_in(op, design):
-            mend(design, device.afresh(), sequence, self.name)
+            legalize_sequence(design, device.afresh(), sequence, self.name)
 
 
 def _refitted(design: Design, op: ir.Operation, dims: Dims, fields: BdLimits) -> Dims:

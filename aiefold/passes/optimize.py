@@ -54,14 +54,15 @@ class Optimize(Pass):
 
 
 def _reschedule(op: ir.Operation, design: Design) -> None:
-    from aiefold.passes.rescheduling.coalesce_sequence import shorten
-    from aiefold.passes.rescheduling.legalize_sequence import mend  # Other passes start sooner without the engine.
+    # Other passes start sooner without the engine.
+    from aiefold.passes.rescheduling.coalesce_sequence import coalesce_sequence
+    from aiefold.passes.rescheduling.legalize_sequence import legalize_sequence
 
     for device, sequence in sequences_in(op, design):
         # Coalescing first may spare legalizing its waits.
-        shorter = shorten(design, device, sequence, Coalesce.name)
-        if mended := mend(design, device.afresh(), shorter, Legalize.name, grows_for_warnings=False):
-            shorten(design, device, mended, Coalesce.name)
+        coalesced = coalesce_sequence(design, device, sequence, Coalesce.name)
+        if legalized := legalize_sequence(design, device.afresh(), coalesced, Legalize.name, grows_for_warnings=False):
+            coalesce_sequence(design, device, legalized, Coalesce.name)
 
 
 def _costs(op: ir.Operation, design: Design) -> dict[int, Cost]:
@@ -73,4 +74,4 @@ def _costs(op: ir.Operation, design: Design) -> dict[int, Cost]:
 
 
 def _shown(cost: Cost) -> tuple[int, ...]:
-    return cost.descriptors, cost.pushes, cost.waits, cost.stream_bytes
+    return cost.bds, cost.pushes, cost.waits, cost.stream_bytes

@@ -102,7 +102,7 @@ class _Printer:
             case Wait(_, Channel() as channel, columns, rows):
                 return self._call("sync", *channel, columns, rows)
             case BlockWrite():
-                return self._descriptor(event) or self._block(event)
+                return self._bd(event) or self._block(event)
             case Patch(_, address, argument, offset):
                 bits = 32 if offset < 2**32 else 64
                 attributes = [f"addr = {address} : ui32", f"arg_idx = {signed(argument, WORD_BITS)} : i32"]
@@ -140,7 +140,7 @@ class _Printer:
         head = f"aiex.npu.push_queue({target}) bd_id {bd_id} repeat {repeat}"
         return head, [f"issue_token = {'true' if entry['issue_token'] else 'false'}"], "i32, i32"
 
-    def _descriptor(self, write: BlockWrite) -> tuple[str, list[str], str] | None:
+    def _bd(self, write: BlockWrite) -> tuple[str, list[str], str] | None:
         """As `writebd`, if that op can say every bit of it."""
         device = self._sequence.device
         column, row, offset = split_address(write.address)

@@ -1,4 +1,4 @@
-"""Reads `aiex.npu.dma_memcpy_nd` and `aie.dma_bd` into descriptors."""
+"""Reads `aiex.npu.dma_memcpy_nd` and `aie.dma_bd` into BDs."""
 
 import re
 from collections.abc import Hashable, Sequence
@@ -17,6 +17,7 @@ from aiefold.dialect_ext.views.values import defining_op, integer, operand_group
 from aiefold.model.bd import (
     ONCE,
     PLAIN,
+    AnyBd,
     Bd,
     LocksAndPacket,
     LockUse,
@@ -28,14 +29,13 @@ from aiefold.model.bd import (
 from aiefold.model.bd_attributes import BD_ATTRIBUTES, hints_and_flags
 
 Packet = tuple[int, int] | None
-Link = Bd | Unreadable
 
 _READ = bd_view.UNDERSTOOD | {"pad_dimensions"}
 _ORDINARY = frozenset(
     {"static_offsets", "static_offset", "static_len", "static_sizes", "static_strides", "bd_id", "id"}
 )
 _ORDINARY |= {"metadata", "issue_token"}
-_BESIDE_A_DESCRIPTOR = ("aie.end", "aie.next_bd", "aie.dma_start", "aie.buffer", "aie.external_buffer", "aie.lock")
+_BESIDE_A_BD = ("aie.end", "aie.next_bd", "aie.dma_start", "aie.buffer", "aie.external_buffer", "aie.lock")
 _FIELD = re.compile(r"(\w+) = (\d{1,20})")
 _MULTIPLY = 0
 
@@ -51,8 +51,8 @@ def packet_of(attribute: ir.Attribute | None) -> Packet:
     return fields.get("pkt_type", 0), fields.get("pkt_id", -1)
 
 
-def read_memcpy(evaluator: Evaluator, op: ir.Operation) -> tuple[Link, int]:
-    """The descriptor, and how often it runs."""
+def read_memcpy(evaluator: Evaluator, op: ir.Operation) -> tuple[AnyBd, int]:
+    """The BD, and how often it runs."""
     attributes = op.attributes
     names = set(attributes.keys())
     groups = operand_groups(op, 4)
@@ -72,8 +72,8 @@ def read_memcpy(evaluator: Evaluator, op: ir.Operation) -> tuple[Link, int]:
     if not shape or start < 0:
         why = "its sizes must be positive, and its strides and offsets not negative"
         return _as_written(op, why)._replace(is_fault=layout is not None), 1
-    descriptor = _placed(evaluator, op, buffer, start, shape, PLAIN, integer(attributes.get("id")), names)
-    return descriptor, sizes[0]
+    bd = _placed(evaluator, op, buffer, start, shape, PLAIN, integer(attributes.get("id")), names)
+    return bd, sizes[0]
 
 
 @lru_cache(maxsize=4096)
@@ -86,8 +86,8 @@ def _memcpy_shape(sizes: tuple[int, ...], strides: tuple[int, ...], element_bits
 
 def read_block(
     evaluator: Evaluator, ops: Sequence[ir.Operation], tile: TileView | None, *, static: bool
-) -> Link | None:
-    """The descriptor of one block, with its locks and its packet; None if it has none."""
+) -> AnyBd | None:
+    """The BD of one block, with its locks and its packet; None if it has none."""
     found, locks_and_packet = None, PLAIN
     for op in ops:
         name = op.name
@@ -98,14 +98,14 @@ def read_block(
         elif name == "aie.dma_bd_packet":
             kind, number = (integer(op.attributes.get(key)) or 0 for key in ("packet_type", "packet_id"))
             locks_and_packet = locks_and_packet._replace(packet=(kind, number))
-        elif name not in _BESIDE_A_DESCRIPTOR and not name.startswith("arith."):
+        elif name not in _BESIDE_A_BD and not name.startswith("arith."):
             return Unreadable(op.location, f"a descriptor's block cannot hold this {name}", name)
     return None if found is None else _read_bd(evaluator, found, tile, locks_and_packet, static=static)
 
 
 def _read_bd(
     evaluator: Evaluator, op: ir.Operation, tile: TileView | None, locks_and_packet: LocksAndPacket, *, static: bool
-) -> Link:
+) -> AnyBd:
     attributes = op.attributes
     names = set(attributes.keys())
     groups = operand_groups(op, 6)
@@ -131,11 +131,11 @@ def _read_bd(
         shape = "its offset is negative"
     if isinstance(shape, str):
         facts = (evaluator.get(groups[0][0]), offset, whole, sizes, strides, padding)
-        link = Unreadable(op.location, shape, facts, is_fault=True)
+        bd = Unreadable(op.location, shape, facts, is_fault=True)
         if static or padding or not (found := _all_loops(sizes, strides, whole, layout.element_bits)):
-            return link
+            return bd
         placed = _placed(evaluator, op, groups[0][0], offset, found[0], locks_and_packet, None, names)
-        return link._replace(whole=(placed, found[1])) if placed.offset_bits >= 0 else link
+        return bd._replace(whole=(placed, found[1])) if placed.offset_bits >= 0 else bd
     if isinstance(bd_id, Unknown):
         bd_id = None  # Taken from a pool at run time, so any free one will do.
     return _placed(evaluator, op, groups[0][0], offset, shape, locks_and_packet, bd_id, names)  # type: ignore[arg-type]
@@ -182,7 +182,7 @@ def _all_loops(
 
 
 def _whole_run(sizes: tuple[int, ...], strides: tuple[int, ...], element_bits: int) -> Shape | None:
-    """aiecc's canonicalizer gives a shim descriptor without a length that of its contiguous dimensions."""
+    """aiecc's canonicalizer gives a shim BD without a length that of its contiguous dimensions."""
     valid = len(sizes) == len(strides) > 1 and min(sizes) > 0 and min(strides) >= 0
     pattern = Pattern.of(sizes, strides) if valid else None
     return Shape(element_bits, pattern.length) if pattern and pattern.is_contiguous else None
@@ -208,16 +208,16 @@ def _placed(
     if not isinstance(offset, int):
         memory, offset = _unknown_memory(offset, "its offset", memory), 0
     offset_bits = base_bits + offset * shape.element_bits
-    descriptor = Bd(op.location, memory, offset_bits, shape, locks_and_packet, 0, bd_id, None, (), base_bits)
-    return descriptor if names <= _ORDINARY else _with_options(descriptor, op.attributes, names)
+    bd = Bd(op.location, memory, offset_bits, shape, locks_and_packet, 0, bd_id, None, (), base_bits)
+    return bd if names <= _ORDINARY else _with_options(bd, op.attributes, names)
 
 
 def _unknown_memory(value: object, what: str, within: Hashable = None) -> Memory:
     return Memory("unknown", f"{what} {because(value)}", (value, within))
 
 
-def _with_options(descriptor: Bd, attributes: ir.OpAttributeMap, names: set[str]) -> Bd:
-    memory, shape, first = descriptor.memory, descriptor.shape, 0
+def _with_options(bd: Bd, attributes: ir.OpAttributeMap, names: set[str]) -> Bd:
+    memory, shape, first = bd.memory, bd.shape, 0
     if "iteration" in attributes:
         fields = dict(struct_fields(attributes["iteration"]))
         iteration = Dim(fields.get("size", 1), fields.get("stride", 0))
@@ -231,11 +231,11 @@ def _with_options(descriptor: Bd, attributes: ir.OpAttributeMap, names: set[str]
         parameter = attributes["offset_parameter"]
         memory = Memory("unknown", f"its parameter {parameter} has no place in the scratchpad yet", memory)
     hints, flags = hints_and_flags({name: integer(attributes[name]) for name in names if name in BD_ATTRIBUTES})
-    locks_and_packet = descriptor.locks_and_packet._replace(
-        packet=packet_of(attributes.get("packet")) or descriptor.locks_and_packet.packet,
+    locks_and_packet = bd.locks_and_packet._replace(
+        packet=packet_of(attributes.get("packet")) or bd.locks_and_packet.packet,
         flags=flags,
     )
-    return descriptor._replace(
+    return bd._replace(
         memory=memory,
         shape=shape,
         locks_and_packet=locks_and_packet,

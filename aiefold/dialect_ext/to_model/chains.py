@@ -1,23 +1,26 @@
-"""Follows the blocks of a task, a chain or a static DMA from one descriptor to the next."""
+"""Follows the blocks of a task, a chain or a static DMA from one BD to the next."""
 
 from collections.abc import Iterator
 
 from mlir import ir
 
-from aiefold.dialect_ext.to_model.bds import Link, read_block
+from aiefold.dialect_ext.to_model.bds import read_block
 from aiefold.dialect_ext.to_model.evaluator import Evaluator
 from aiefold.dialect_ext.views.device import TileView, children
 from aiefold.dialect_ext.views.dma_bd import STATIC_KINDS
 from aiefold.dialect_ext.views.values import integer
-from aiefold.model.sequence import Chain
+from aiefold.model.bd import AnyBd
+
+#: A task's `chain` and its `loops_to`.
+Chain = tuple[tuple[AnyBd, ...], int | None]
 
 
 def read_chain(evaluator: Evaluator, holder: ir.Operation, tile: TileView | None) -> Chain:
-    """The descriptors in the body of a task or of an `aie.bd_chain`."""
+    """The BDs in the body of a task or of an `aie.bd_chain`."""
     ops = children(holder)
     if not ops or (len(ops) <= 2 and ops[-1].name == "aie.end"):
-        link = read_block(evaluator, ops, tile, static=False)
-        return Chain(() if link is None else (link,), None)
+        bd = read_block(evaluator, ops, tile, static=False)
+        return () if bd is None else (bd,), None
     return _follow(evaluator, _by_block(ops), ops[0].block, tile, static=False)
 
 
@@ -36,25 +39,25 @@ def _follow(
     *,
     static: bool,
 ) -> Chain:
-    links: list[Link] = []
+    bds: list[AnyBd] = []
     seen: dict[ir.Block, int] = {}
     while block not in seen:
-        seen[block] = len(links)
+        seen[block] = len(bds)
         ops = blocks.get(block, [])
         # Inside a loop these are computed anew in each turn.
         for op in ops:
             if op.name.startswith("arith."):
                 evaluator.values[op.result] = evaluator.evaluate(op, op.result)
-        if (link := read_block(evaluator, ops, tile, static=static)) is not None:
-            links.append(link)
+        if (bd := read_block(evaluator, ops, tile, static=static)) is not None:
+            bds.append(bd)
         if not ops or ops[-1].name != "aie.next_bd" or len(ops[-1].successors) != 1:
-            return Chain(tuple(links), None)
+            return tuple(bds), None
         block = ops[-1].successors[0]
-    return Chain(tuple(links), seen[block] if seen[block] < len(links) else None)
+    return tuple(bds), seen[block] if seen[block] < len(bds) else None
 
 
 def channels_of(evaluator: Evaluator, holder: ir.Operation, tile: TileView) -> Iterator[tuple[ir.Operation, Chain]]:
-    """The op that starts each channel of a tile's static DMA, and its descriptors."""
+    """The op that starts each channel of a tile's static DMA, and its BDs."""
     ops = children(holder)
     blocks = _by_block(ops)
     for op in ops:
@@ -62,12 +65,12 @@ def channels_of(evaluator: Evaluator, holder: ir.Operation, tile: TileView) -> I
             yield op, _follow(evaluator, blocks, op.successors[0], tile, static=True)
         elif op.name == "aie.dma":
             read = (read_block(evaluator, each, tile, static=True) for each in _by_block(children(op)).values())
-            links = tuple(link for link in read if link is not None)
-            yield op, Chain(links, 0 if links and str(op.attributes.get("loop")) != "false" else None)
+            bds = tuple(bd for bd in read if bd is not None)
+            yield op, (bds, 0 if bds and str(op.attributes.get("loop")) != "false" else None)
 
 
 def static_ids(evaluator: Evaluator) -> dict[tuple[int, int], set[int]]:
-    """The descriptor ids that static DMAs have been given, by tile."""
+    """The BD ids that static DMAs have been given, by tile."""
     ids: dict[tuple[int, int], set[int]] = {}
     for holder in evaluator.device.children:
         tile = evaluator.device.tile_of(holder) if holder.name in STATIC_KINDS else None

@@ -64,7 +64,7 @@ class InstructionReader:
             "aiex.npu.blockwrite": self._block_write,
             "aiex.npu.blockwrite_values": self._block_write_values,
             "aiex.npu.rtp_write": self._parameter_write,
-            "aiex.npu.writebd": self._write_descriptor,
+            "aiex.npu.writebd": self._write_bd,
             "aiex.npu.push_queue": self._push,
             "aiex.npu.sync": self._sync,
             "aiex.npu.address_patch": self._patch,
@@ -165,7 +165,7 @@ class InstructionReader:
     def _parameter_write(self, op: ir.Operation) -> Iterator[Event]:
         yield Write(op.location, self._in_buffer(op, self._stated(op, "index")), *self._numbers(op, "value"))
 
-    def _write_descriptor(self, op: ir.Operation) -> Iterator[Event]:
+    def _write_bd(self, op: ir.Operation) -> Iterator[Event]:
         column, row, bd_id = (self._stated(op, name) for name in ("column", "row", "bd_id"))
         registers = self._registers(row)
         kind = registers.descriptor.kind

@@ -13,7 +13,7 @@ from aiefold.dialect_ext.syntax.op_syntax import SEGMENTS
 from aiefold.dialect_ext.syntax.table import attributes_of
 from aiefold.dialect_ext.to_model.arguments import argument_label, arguments_of, bound_values, buffer_numbers
 from aiefold.dialect_ext.to_model.bds import Packet, packet_of, read_memcpy
-from aiefold.dialect_ext.to_model.chains import read_chain, static_ids
+from aiefold.dialect_ext.to_model.chains import Chain, read_chain, static_ids
 from aiefold.dialect_ext.to_model.control_flow import Unroller
 from aiefold.dialect_ext.to_model.evaluator import Evaluator, Unknown, View, because
 from aiefold.dialect_ext.to_model.instructions import WORDS, InstructionReader, words_in
@@ -25,7 +25,6 @@ from aiefold.model.bd import PLAIN, Bd, Memory, Unreadable
 from aiefold.model.sequence import (
     S2MM,
     AnyChannel,
-    Chain,
     Channel,
     Configure,
     Event,
@@ -298,9 +297,9 @@ class _SequenceReader:
     def _memcpy(self, op: ir.Operation) -> None:
         attributes, location = op.attributes, op.location
         place = self._named(attributes.get("metadata"))
-        descriptor, runs = read_memcpy(self.evaluator, op)
+        bd, runs = read_memcpy(self.evaluator, op)
         token = place.to_host or _is_true(attributes.get("issue_token"))
-        task = Task(location, place.channel, (descriptor,), None, runs, token, is_memcpy=True)
+        task = Task(location, place.channel, (bd,), None, runs, token, is_memcpy=True)
         self.events.append(Configure(location, task))
         self._push(task)
 
@@ -322,26 +321,26 @@ class _SequenceReader:
         self._push(self._new_task(op, place, read_chain(self.evaluator, holder, place.tile), []))
 
     def _new_task(self, op: ir.Operation, place: _Place, chain: Chain, repeat: list[ir.Value]) -> Task:
-        links, attributes, location = chain.links, op.attributes, op.location
+        (bds, loops_to), attributes, location = chain, op.attributes, op.location
         if len(op.results) != 1:
             raise self.evaluator.undecided(op, "it has no result")
         runs = self._runs(op, repeat, 1)
-        if len(links) == 1 and isinstance(links[0], Unreadable) and links[0].whole and not place.packet:
-            whole, runs_each = links[0].whole
+        if len(bds) == 1 and isinstance(bds[0], Unreadable) and bds[0].whole and not place.packet:
+            whole, runs_each = bds[0].whole
             # A length that covers the outer loop too, with repeats as well, may mean two things.
             is_clear = runs % runs_each == 0 and (runs_each > 1 or runs == 1) and whole.locks_and_packet == PLAIN
             if is_clear and not any(len(use.owner.attributes) for use in op.result.uses):
-                links, runs = (whole,), runs // runs_each
+                bds, runs = (whole,), runs // runs_each
         if place.packet:
-            links = tuple(
+            bds = tuple(
                 each._replace(locks_and_packet=each.locks_and_packet._replace(packet=place.packet))
                 if isinstance(each, Bd) and not each.locks_and_packet.packet
                 else each
-                for each in links
+                for each in bds
             )
         if place.tile and place.tile.kind is TileKind.MEM and not self._device.model.is_aie2p:
             self.warnings.setdefault(_MEM_TILE_BASE, location)
-        task = Task(location, place.channel, links, chain.loops_to, runs, _is_true(attributes.get("issue_token")))
+        task = Task(location, place.channel, bds, loops_to, runs, _is_true(attributes.get("issue_token")))
         self.evaluator.values[op.result] = task
         self.events.append(Configure(location, task))
         return task

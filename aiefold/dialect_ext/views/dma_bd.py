@@ -42,7 +42,7 @@ class BdView(NamedTuple):
 
     @classmethod
     def of(cls, op: ir.Operation, device: DeviceView) -> "BdView | None":
-        """None as well for a descriptor that has no dimensions."""
+        """None as well for a BD that has no dimensions."""
         attributes = op.attributes
         if "static_sizes" not in attributes or not UNDERSTOOD.issuperset(attributes.keys()):
             return None
@@ -94,7 +94,7 @@ class BdView(NamedTuple):
 
     @property
     def runs_may_merge(self) -> bool:
-        """Whether it is a task's only descriptor, and no lock or packet marks the end of a run."""
+        """Whether it is a task's only BD, and no lock or packet marks the end of a run."""
         task = self.holder
         others = [op.name for op in children(task) if op.name not in ("arith.constant", "aie.end")]
         if others != [NAME] or any(
@@ -143,7 +143,7 @@ def i32(value: int) -> ir.IntegerAttr:
 
 
 def with_operands(op: ir.Operation, groups: list[list[ir.Value]], where: ir.InsertionPoint) -> ir.Operation:
-    """A copy of a descriptor with other operands: the bindings cannot take one away."""
+    """A copy of a BD with other operands: the bindings cannot take one away."""
     attributes = {name: value for name, value in op.attributes.items() if name != SEGMENTS}
     operands = [value for group in groups for value in group]
     if len(operands) > 1:
@@ -152,7 +152,7 @@ def with_operands(op: ir.Operation, groups: list[list[ir.Value]], where: ir.Inse
 
 
 def with_constants_inline(op: ir.Operation, where: ir.InsertionPoint) -> ir.Operation | None:
-    """A copy of a descriptor that states its constant operands in place; None if it has none."""
+    """A copy of a BD that states its constant operands in place; None if it has none."""
     groups = operand_groups(op, 6)
     if groups is None or not UNDERSTOOD.union({"pad_dimensions"}).issuperset(op.attributes.keys()):
         return None

@@ -29,7 +29,7 @@ class MemcpyView(NamedTuple):
     device: DeviceView
     #: Each offset counts turns of its dimension.
     offsets: tuple[int, ...]
-    #: Four entries each. The first is the iteration: how often the descriptor runs.
+    #: Four entries each. The first is the iteration: how often the BD runs.
     sizes: tuple[int, ...]
     strides: tuple[int, ...]
     element_bits: int

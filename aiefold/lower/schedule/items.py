@@ -1,4 +1,4 @@
-"""A runtime sequence as the scheduler sees it: transfers on lanes, what is awaited, and ops that stay as they are."""
+"""A runtime sequence as the scheduler sees it: pushes, waits, and ops that stay as they are."""
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
@@ -17,10 +17,10 @@ class ChannelQueue:
 
     channel: AnyChannel
     sends: bool
-    #: Lanes with one table share their BD ids. These are the ones that this lane may use, best first.
+    #: The channels of a tile share its BD ids. These are the ones that this channel may use, best first.
     table: Hashable
     ids: list[int]
-    queue_depth: int
+    depth: int
     takes_memcpys: bool
 
 
@@ -39,10 +39,10 @@ class MergeKey(NamedTuple):
 class PushItem:
     """One push."""
 
-    lane: ChannelQueue
+    queue: ChannelQueue
     origin: Origin
     is_memcpy: bool
-    descriptors: int
+    bds: int
     length_bytes: int
     #: Its addresses in elements, if they are all that there is to it: no locks, packets or padding.
     data: MergeKey | None = None
@@ -55,10 +55,10 @@ class PushItem:
 
 
 class AwaitItem(NamedTuple):
-    """Everything pushed to the lane so far, up to this many bytes, must be done."""
+    """Everything pushed to the channel so far, up to this many bytes, must be done."""
 
     origin: Origin
-    lane: ChannelQueue
+    queue: ChannelQueue
     position_bytes: int
 
 
@@ -73,14 +73,14 @@ Item = PushItem | AwaitItem | KeptOp
 
 @dataclass(eq=False)
 class ScheduledPush:
-    job: PushItem
+    item: PushItem
     ids: list[int]
     start_bytes: int
     token: bool
 
     @property
     def end_bytes(self) -> int:
-        return self.start_bytes + self.job.length_bytes
+        return self.start_bytes + self.item.length_bytes
 
 
 class WaitFor(NamedTuple):
@@ -96,7 +96,7 @@ Action = ScheduledPush | WaitFor | Free | KeptOp
 
 
 class Cost(NamedTuple):
-    descriptors: int
+    bds: int
     pushes: int
     tokens: int
     waits: int
@@ -110,4 +110,4 @@ class Cost(NamedTuple):
     @property
     def stream_bytes(self) -> int:
         """As aiecc writes them: a block write and a patch, a write, a masked write, and a wait."""
-        return 96 * self.descriptors + 24 * self.pushes + 28 * self.tokens + 16 * self.waits
+        return 96 * self.bds + 24 * self.pushes + 28 * self.tokens + 16 * self.waits

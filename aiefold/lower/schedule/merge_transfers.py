@@ -1,4 +1,4 @@
-"""Joins a lane's transfers, and drops the waits between them, wherever nothing depends on their order."""
+"""Joins a channel's transfers, and drops the waits between them, wherever nothing depends on their order."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -20,8 +20,8 @@ _OVERLAP_TESTS_EACH = 64
 
 class _Nest(NamedTuple):
     pattern: Pattern
-    jobs: list[PushItem]
-    #: Whether it has all the patterns of these jobs.
+    pushes: list[PushItem]
+    #: Whether it has all the patterns of these pushes.
     is_whole: bool
 
 
@@ -58,14 +58,14 @@ class _Merger:
         self._awaited: dict[ChannelQueue, set[int]] = defaultdict(set)
         self._ends: dict[PushItem, int] = {}
         pushed: Counter[ChannelQueue] = Counter()
-        for job in (item for item in items if isinstance(item, PushItem)):
-            self._ends[job] = pushed[job.lane] = pushed[job.lane] + job.length_bytes
+        for push in (item for item in items if isinstance(item, PushItem)):
+            self._ends[push] = pushed[push.queue] = pushed[push.queue] + push.length_bytes
 
     def merge(self, items: list[Item]) -> list[Item]:
         waits = [(index, item) for index, item in enumerate(items) if isinstance(item, AwaitItem)]
-        last_waits = {wait.lane: wait for _, wait in waits}
-        last_job = max((index for index, item in enumerate(items) if isinstance(item, PushItem)), default=0)
-        between = [index for index, _ in waits if index < last_job]
+        last_waits = {wait.queue: wait for _, wait in waits}
+        last_push = max((index for index, item in enumerate(items) if isinstance(item, PushItem)), default=0)
+        between = [index for index, _ in waits if index < last_push]
         nests = None if between and self._caution is Caution.ALL else list(self._nests(items, last_waits))
         if nests is None or (between and _may_overlap(nests, self._caution)):
             cut = between[len(between) // 2] + 1
@@ -73,63 +73,65 @@ class _Merger:
             return self.merge(items[:cut]) + later
         replaced: dict[PushItem, list[PushItem]] = {}
         for nest in nests:
-            if nest.is_whole and len(nest.jobs) > 1 and (jobs := _cheaper(nest, self._budget)):
-                replaced |= dict.fromkeys(nest.jobs, []) | {nest.jobs[0]: jobs}  # noqa: RUF024
+            if nest.is_whole and len(nest.pushes) > 1 and (pushes := _cheaper(nest, self._budget)):
+                replaced |= dict.fromkeys(nest.pushes, []) | {nest.pushes[0]: pushes}  # noqa: RUF024
         result: list[Item] = []
         for item in items:
             result += replaced.get(item, [item]) if isinstance(item, PushItem) else [item] * isinstance(item, KeptOp)
-        for lane, wait in last_waits.items():
-            self._awaited[lane].add(wait.position_bytes)
-        return [*result, *(wait for _, wait in waits if last_waits[wait.lane] is wait)]
+        for queue, wait in last_waits.items():
+            self._awaited[queue].add(wait.position_bytes)
+        return [*result, *(wait for _, wait in waits if last_waits[wait.queue] is wait)]
 
     def _nests(self, items: list[Item], last_waits: dict[ChannelQueue, AwaitItem]) -> Iterator[_Nest]:
         runs: dict[ChannelQueue, list[list[PushItem]]] = defaultdict(lambda: [[]])
-        for job in (item for item in items if isinstance(item, PushItem)):
-            own, end = runs[job.lane], self._ends[job]
-            own[-1].append(job)
-            if end in self._awaited[job.lane] or (
-                job.lane in last_waits and last_waits[job.lane].position_bytes == end
+        for push in (item for item in items if isinstance(item, PushItem)):
+            own, end = runs[push.queue], self._ends[push]
+            own[-1].append(push)
+            if end in self._awaited[push.queue] or (
+                push.queue in last_waits and last_waits[push.queue].position_bytes == end
             ):
                 own.append([])
-        for _, run in (each for own in runs.values() for jobs in own for each in groupby(jobs, lambda job: job.data)):
-            parts = [(job, pattern) for job in run for pattern in job.patterns]
+        for _, run in (
+            each for own in runs.values() for pushes in own for each in groupby(pushes, lambda push: push.data)
+        ):
+            parts = [(push, pattern) for push in run for pattern in push.patterns]
             for pattern, indices in nested([pattern for _, pattern in parts]):
-                jobs = list(dict.fromkeys(parts[index][0] for index in indices))
-                yield _Nest(pattern, jobs, len(indices) == sum(len(job.patterns) for job in jobs))
+                pushes = list(dict.fromkeys(parts[index][0] for index in indices))
+                yield _Nest(pattern, pushes, len(indices) == sum(len(push.patterns) for push in pushes))
 
 
 def _cheaper(nest: _Nest, budget: Budget) -> list[PushItem] | None:
     try:
-        jobs = list(planned(nest.jobs[0], nest.pattern, budget))
+        pushes = list(planned(nest.pushes[0], nest.pattern, budget))
     except PlanError:
         return None
-    return jobs if sum(job.descriptors for job in jobs) < sum(job.descriptors for job in nest.jobs) else None
+    return pushes if sum(push.bds for push in pushes) < sum(push.bds for push in nest.pushes) else None
 
 
 def _may_overlap(nests: list[_Nest], caution: Caution) -> bool:
-    """Whether one lane may write what another reads or writes."""
+    """Whether one channel may write what another reads or writes."""
     by_buffer: dict[object, list[tuple[Footprint, ChannelQueue]]] = {}
-    for pattern, (job, *_), _ in nests:
-        assert job.data is not None
-        bits = pattern.subdivided(job.data.fields.element_bits).normalized()
-        start = job.data.base_bits + bits.offset
-        memory = job.data.memory if caution is Caution.BUFFERS else Memory("argument", job.data.fields.element_bits)
-        footprint = Footprint(memory, start, job.data.base_bits + bits.extent, Pattern(bits.dims))
-        by_buffer.setdefault(memory, []).append((footprint, job.lane))
+    for pattern, (push, *_), _ in nests:
+        assert push.data is not None
+        bits = pattern.subdivided(push.data.fields.element_bits).normalized()
+        start = push.data.base_bits + bits.offset
+        memory = push.data.memory if caution is Caution.BUFFERS else Memory("argument", push.data.fields.element_bits)
+        footprint = Footprint(memory, start, push.data.base_bits + bits.extent, Pattern(bits.dims))
+        by_buffer.setdefault(memory, []).append((footprint, push.queue))
     tests = _OVERLAP_TESTS_EACH * len(nests)
     for uses in by_buffer.values():
-        lanes = {lane for _, lane in uses}
-        if len(lanes) == 1 or all(lane.sends for lane in lanes):
+        queues = {queue for _, queue in uses}
+        if len(queues) == 1 or all(queue.sends for queue in queues):
             continue
         near: list[tuple[Footprint, ChannelQueue]] = []
-        for footprint, lane in sorted(uses, key=lambda use: use[0].start_bits):
+        for footprint, queue in sorted(uses, key=lambda use: use[0].start_bits):
             near = [use for use in near if use[0].end_bits > footprint.start_bits]
-            others = [other for other, its in near if its is not lane and not (its.sends and lane.sends)]
+            others = [other for other, its in near if its is not queue and not (its.sends and queue.sends)]
             tests -= len(near)
             try:
                 if tests < 0 or shared_byte([footprint], others):
                     return True
             except TooLargeError:
                 return True
-            near.append((footprint, lane))
+            near.append((footprint, queue))
     return False

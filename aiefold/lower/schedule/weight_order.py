@@ -12,18 +12,18 @@ from aiefold.lower.schedule.items import ChannelQueue, PushItem
 Order = tuple[Pattern, ...]
 
 
-def lay_out(jobs: Sequence[PushItem], orders: Mapping[ChannelQueue, Order]) -> tuple[Order, dict[PushItem, PushItem]]:
-    """The weight's elements as they are stored, and what becomes of each job. Raises IrregularError."""
+def lay_out(pushes: Sequence[PushItem], orders: Mapping[ChannelQueue, Order]) -> tuple[Order, dict[PushItem, PushItem]]:
+    """The weight's elements as they are stored, and what becomes of each push. Raises IrregularError."""
     starts: dict[Order, int] = {}
     size = 0
     new: dict[PushItem, PushItem] = {}
-    # ChannelQueue by lane, so that what a lane reads next lies next.
-    for lane in dict.fromkeys(job.lane for job in jobs):
-        order = orders.get(lane, (Pattern(),))
+    # Channel by channel, so that what one reads next lies next.
+    for queue in dict.fromkeys(push.queue for push in pushes):
+        order = orders.get(queue, (Pattern(),))
         period = sum(each.length for each in order)
-        for group in _whole_blocks([job for job in jobs if job.lane is lane], period):
+        for group in _whole_blocks([push for push in pushes if push.queue is queue], period):
             patterns = []
-            for replays, once in _without_replays([each for job in group for each in job.patterns], period):
+            for replays, once in _without_replays([each for push in group for each in push.patterns], period):
                 stored = tuple(permuted(once, order)) if period > 1 else tuple(once)
                 if stored not in starts:
                     starts[stored] = size
@@ -33,16 +33,16 @@ def lay_out(jobs: Sequence[PushItem], orders: Mapping[ChannelQueue, Order]) -> t
     return tuple(pattern for pattern, _ in nested([each for stored in starts for each in stored])), new
 
 
-def _whole_blocks(jobs: list[PushItem], period: int) -> list[list[PushItem]]:
-    """Jobs that end inside a block go with those that complete it."""
+def _whole_blocks(pushes: list[PushItem], period: int) -> list[list[PushItem]]:
+    """Pushes that end inside a block go with those that complete it."""
     groups: list[list[PushItem]] = []
     length = 0
-    for job in jobs:
+    for push in pushes:
         if length % period:
-            groups[-1].append(job)
+            groups[-1].append(push)
         else:
-            groups.append([job])
-        length += sum(each.length for each in job.patterns)
+            groups.append([push])
+        length += sum(each.length for each in push.patterns)
     return groups
 
 
@@ -66,18 +66,18 @@ def _without_replays(patterns: list[Pattern], period: int) -> list[tuple[Pattern
 
 
 def _shared_out(group: list[PushItem], patterns: list[Pattern]) -> dict[PushItem, PushItem]:
-    """Each job keeps its length, so that the waits keep their meaning."""
+    """Each push keeps its length, so that the waits keep their meaning."""
     new, done = {}, 0
-    for job in group:
-        length = sum(each.length for each in job.patterns)
+    for push in group:
+        length = sum(each.length for each in push.patterns)
         own = patterns if len(group) == 1 else gathered(patterns, [Pattern.of([length], [1], done)])
-        new[job], done = replace(job, patterns=own, source=None, fault=None), done + length
+        new[push], done = replace(push, patterns=own, source=None, fault=None), done + length
     return new
 
 
-def implied_shape(jobs: Sequence[PushItem], elements: int) -> tuple[int, ...]:
+def implied_shape(pushes: Sequence[PushItem], elements: int) -> tuple[int, ...]:
     """A flat buffer as rows: the jump after each unbroken run is a row's length. Flat if that says nothing clear."""
-    loops = (each.dims for job in jobs for each in job.patterns)
+    loops = (each.dims for push in pushes for each in push.patterns)
     rows = {dims[-2].stride for dims in loops if len(dims) > 1 and dims[-1].stride == 1 and dims[-2].stride}
     row = rows.pop() if len(rows) == 1 else 0
     return (elements // row, row) if row and elements % row == 0 else (elements,)

@@ -77,7 +77,7 @@ class _Lowering:
         self._sequence = sequence
         self._device = sequence.device
         self._ids = assign_ids(sequence)
-        #: Which task each descriptor was last set for.
+        #: Which task each BD was last set for.
         self._owners: dict[tuple[int, int, int], Task] = {}
         self._tokens = match_tokens(sequence.events)
         self._checked: dict[AnyChannel, tuple[Channel, TileKind]] = {}
@@ -120,35 +120,35 @@ class _Lowering:
         channel, kind = self._channel(task.channel)
         ids = self._ids[task]
         noun, place = "memcpy" if task.is_memcpy else "BD", self._sequence.locate
-        for index, descriptor in enumerate(task.chain):
-            if isinstance(descriptor, Unreadable) or descriptor.memory.kind == "unknown":
-                why = descriptor.why if isinstance(descriptor, Unreadable) else descriptor.memory.which
-                raise AiefoldError(f"cannot emit this {noun}: {why}", place(descriptor.origin))
+        for index, bd in enumerate(task.chain):
+            if isinstance(bd, Unreadable) or bd.memory.kind == "unknown":
+                why = bd.why if isinstance(bd, Unreadable) else bd.memory.which
+                raise AiefoldError(f"cannot emit this {noun}: {why}", place(bd.origin))
             self._owners[channel.column, channel.row, ids[index]] = task
             try:
-                yield from self._descriptor(descriptor, task, channel, kind, ids[index], next_id(task, ids, index))
+                yield from self._bd(bd, task, channel, kind, ids[index], next_id(task, ids, index))
             except FieldError as error:
-                raise AiefoldError(f"cannot emit this {noun}: {error}", place(descriptor.origin)) from None
+                raise AiefoldError(f"cannot emit this {noun}: {error}", place(bd.origin)) from None
 
-    def _descriptor(
-        self, descriptor: Bd, task: Task, channel: Channel, kind: TileKind, bd_id: int, following: int | None
+    def _bd(
+        self, bd: Bd, task: Task, channel: Channel, kind: TileKind, bd_id: int, following: int | None
     ) -> Iterator[Instruction]:
-        origin, memory, offset_bits = descriptor.origin, descriptor.memory, descriptor.offset_bits
+        origin, memory, offset_bits = bd.origin, bd.memory, bd.offset_bits
         registers = REGISTERS[kind]
         field = registers.descriptor.fields["address"]
-        words = bd_registers.encode(descriptor, self._device, kind, following)
-        if descriptor.shape.padding:
-            _check_padding(descriptor.shape, channel)
+        words = bd_registers.encode(bd, self._device, kind, following)
+        if bd.shape.padding:
+            _check_padding(bd.shape, channel)
         start = address_of(channel.column, channel.row, registers.descriptor_at(bd_id))
         address_register = start + field.word * WORD_BYTES
         offset_words = bd_registers.in_words(offset_bits, 1, "the offset")
         # mlir-aie first writes a task's own offset into the address, which what follows then replaces.
-        placeholder = 0 if task.is_memcpy else (offset_bits - descriptor.base_bits) // 8
+        placeholder = 0 if task.is_memcpy else (offset_bits - bd.base_bits) // 8
         placeholder //= WORD_BYTES if kind is TileKind.CORE else 1
         words[field.word] |= (placeholder if placeholder <= field.most else 0) << field.low
         yield BlockWrite(origin, start, tuple(words))
         if kind is not TileKind.SHIM:
-            address = bd_registers.address_field(descriptor, channel.tile, self._device)
+            address = bd_registers.address_field(bd, channel.tile, self._device)
             placed = registers.descriptor.pack({"address": address})[field.word]
             yield Write(origin, address_register, placed, field.most << field.low)
         elif memory.kind == "argument" and isinstance(memory.which, int):
@@ -182,7 +182,7 @@ class _Lowering:
 
 
 def _check_padding(shape: Shape, channel: Channel) -> None:
-    """Refuses where mlir-aie makes no descriptor of a padded task, or one that pads otherwise than the task says."""
+    """Refuses where mlir-aie makes no BD of a padded task, or one that pads otherwise than the task says."""
     if channel.direction != MM2S:
         raise FieldError("only a channel that sends can pad")
     if any(shape.padding[-1]) and shape.element_bits != WORD_BITS:

@@ -5,7 +5,7 @@ from math import prod
 from typing import Any
 
 from aiefold.access.registers import CONTROLLER_MASK, REGISTERS, WORD_BYTES, split_address
-from aiefold.model.bd import Bd, Unreadable
+from aiefold.model.bd import AnyBd, Unreadable
 from aiefold.model.buffer_uses import patched_uses
 from aiefold.model.replay import Step, replay
 from aiefold.model.sequence import (
@@ -56,9 +56,9 @@ def transfers_of(sequence: RuntimeSequence) -> list[Record]:
 def _step(step: Step, sequence: RuntimeSequence) -> Record:
     record: Record = {"at": step.origin}
     if isinstance(step, Task):
-        descriptors = [_descriptor(each) for each in step.chain]
+        bds = [_bd(each) for each in step.chain]
         record |= {"kind": "transfer", "channel": str(step.channel), "runs": step.runs, "token": step.token}
-        return record | {"descriptors": descriptors, "loops_to": step.loops_to}
+        return record | {"descriptors": bds, "loops_to": step.loops_to}
     if isinstance(step, Wait):
         return record | {"kind": "wait", "channel": str(step.channel), "columns": step.columns, "rows": step.rows}
     name = _NAMES.get(type(step)) or "".join(f" {c}" if c.isupper() else c for c in type(step).__name__).strip().lower()
@@ -70,21 +70,21 @@ def _step(step: Step, sequence: RuntimeSequence) -> Record:
     return record
 
 
-def _descriptor(descriptor: Bd | Unreadable) -> Record:
-    if isinstance(descriptor, Unreadable):
-        return {"unknown": descriptor.why}
-    shape, memory, locks_and_packet = descriptor.shape, descriptor.memory, descriptor.locks_and_packet
+def _bd(bd: AnyBd) -> Record:
+    if isinstance(bd, Unreadable):
+        return {"unknown": bd.why}
+    shape, memory, locks_and_packet = bd.shape, bd.memory, bd.locks_and_packet
     dims = shape.dims or ((shape.length, 1),)
     return {
-        "bd_id": descriptor.bd_id,
+        "bd_id": bd.bd_id,
         "memory": str(memory),
         "argument": memory.which if memory.kind == "argument" else None,
-        "offset_bytes": descriptor.offset_bits // 8,
+        "offset_bytes": bd.offset_bits // 8,
         "length_words": shape.length,
         "sizes": [size for size, _ in dims],
         "strides": [stride for _, stride in dims],
-        "iteration": {**shape.iteration._asdict(), "first": descriptor.first_iteration}
-        if shape.iteration.size > 1 or descriptor.first_iteration
+        "iteration": {**shape.iteration._asdict(), "first": bd.first_iteration}
+        if shape.iteration.size > 1 or bd.first_iteration
         else None,
         "padding": [list(pair) for pair in shape.padding] or None,
         "packet": locks_and_packet.packet and dict(zip(("type", "id"), locks_and_packet.packet, strict=True)),
@@ -125,7 +125,7 @@ def argument_line(argument: Record) -> str:
 
 def transfer_lines(step: Record, start: str = "") -> Iterator[str]:
     ending = (f"  runs {step['runs']}" if step["runs"] > 1 else "") + ("  token" if step["token"] else "")
-    texts = [_descriptor_text(each) for each in step["descriptors"]] or ["nothing: its BD is not valid"]
+    texts = [_bd_text(each) for each in step["descriptors"]] or ["nothing: its BD is not valid"]
     if step["loops_to"] is not None:
         texts.append(f"BD {step['descriptors'][step['loops_to']].get('bd_id')} again, for ever")
     yield f"{start}{step['channel']}  {texts[0]}{ending}"
@@ -154,14 +154,14 @@ def _part(key: str, value: Any) -> str:
     return f"{key} {value:#010x}" if key in ("value", "mask", "address") else f"{key.replace('_', ' ')} {value}"
 
 
-def _descriptor_text(descriptor: Record) -> str:
-    if "unknown" in descriptor:
-        return f"unknown: {descriptor['unknown']}"
-    text = "BD {bd_id}  {memory}  offset {offset_bytes} bytes  sizes {sizes}  strides {strides}".format(**descriptor)
-    if descriptor["length_words"] != prod(descriptor["sizes"]):
-        text += f"  length {descriptor['length_words']}"
+def _bd_text(bd: Record) -> str:
+    if "unknown" in bd:
+        return f"unknown: {bd['unknown']}"
+    text = "BD {bd_id}  {memory}  offset {offset_bytes} bytes  sizes {sizes}  strides {strides}".format(**bd)
+    if bd["length_words"] != prod(bd["sizes"]):
+        text += f"  length {bd['length_words']}"
     for key in ("iteration", "padding", "packet", "acquire", "release"):
-        if detail := descriptor[key]:
+        if detail := bd[key]:
             shown = (
                 ", ".join(f"{name} {value}" for name, value in detail.items()) if isinstance(detail, dict) else detail
             )

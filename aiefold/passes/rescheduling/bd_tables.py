@@ -33,21 +33,21 @@ class BdTables(DeviceView):
         place = self._places.get(self._reader.tile(value))
         return TileView(tile.kind, *place) if place else _anywhere(tile.kind)
 
-    def settle(self, jobs: Sequence[PushItem], *, has_ids: bool) -> None:
-        """Adjusts the lanes' tables to what is known only once the whole sequence is read."""
-        lanes = {job.lane for job in jobs}
+    def settle(self, pushes: Sequence[PushItem], *, has_ids: bool) -> None:
+        """Adjusts the channels' tables to what is known only once the whole sequence is read."""
+        queues = {push.queue for push in pushes}
         if has_ids:
             # aiecc's options can move logical tiles. It refuses too many BDs, but stated ids would clash unseen.
-            for lane in lanes:
-                if isinstance(lane.table, TileView) and lane.table.kind in self._open_kinds:
-                    lane.table = _anywhere(lane.table.kind)
+            for queue in queues:
+                if isinstance(queue.table, TileView) and queue.table.kind in self._open_kinds:
+                    queue.table = _anywhere(queue.table.kind)
             return
         # No more channels than a shim has can meet on one, so each of many is sure of that share of the ids.
         most = 2 * self.model.dmas[TileKind.SHIM].channels_per_direction
-        unplaced = {lane for lane in lanes if lane.table == _anywhere(TileKind.SHIM)}
-        if len(unplaced) > most and all(job.descriptors <= len(job.lane.ids) // most for job in jobs):
-            for lane in unplaced:
-                lane.table, lane.ids = lane.channel, lane.ids[: len(lane.ids) // most]
+        unplaced = {queue for queue in queues if queue.table == _anywhere(TileKind.SHIM)}
+        if len(unplaced) > most and all(push.bds <= len(push.queue.ids) // most for push in pushes):
+            for queue in unplaced:
+                queue.table, queue.ids = queue.channel, queue.ids[: len(queue.ids) // most]
 
 
 def _anywhere(kind: TileKind) -> TileView:

@@ -11,7 +11,7 @@ from aiefold.lower.schedule.items import PushItem
 from aiefold.lower.schedule.split_transfers import Budget
 from aiefold.passes.base import Schedule
 
-#: Long chains make the cheapest plans, but lanes that share a tile may need the ids side by side.
+#: Long chains make the cheapest plans, but channels that share a tile may need the ids side by side.
 _CHAINS_AND_QUEUES = ((16, 4), (4, 4), (4, 1), (1, 4), (1, 1))
 
 
@@ -28,8 +28,8 @@ def is_spelling_open(design: Design) -> bool:
     return bool(design.releases & until("1.3") and design.releases & since("1.4"))
 
 
-def budgets(design: Design, jobs: Sequence[PushItem]) -> Iterator[Budget]:
-    if is_spelling_open(design) and all(job.lane.takes_memcpys for job in jobs):
+def budgets(design: Design, pushes: Sequence[PushItem]) -> Iterator[Budget]:
+    if is_spelling_open(design) and all(push.queue.takes_memcpys for push in pushes):
         yield from (Budget(1, queued, memcpys_only=True) for chained, queued in _CHAINS_AND_QUEUES if chained == 1)
     yield from (Budget(*each) for each in _CHAINS_AND_QUEUES)
 

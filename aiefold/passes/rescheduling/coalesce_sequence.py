@@ -1,4 +1,4 @@
-"""Gives a sequence a schedule with fewer descriptors or waits, if the proof takes one."""
+"""Gives a sequence a schedule with fewer BDs or waits, if the proof takes one."""
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -22,20 +22,20 @@ from aiefold.passes.rescheduling.write_sequence import write_sequence
 from aiefold.sim.trace import Trace
 
 
-def shorten(design: Design, device: DeviceView, sequence: ir.Operation, pass_name: str) -> ir.Operation:
+def coalesce_sequence(design: Design, device: DeviceView, sequence: ir.Operation, pass_name: str) -> ir.Operation:
     """The sequence as it then is. It goes on until nothing is gained, so that a second run finds nothing to do."""
     trace = None
     with suppress(UndecidedError):
         while True:
-            shorter = _shorter(design, device.afresh(), sequence, pass_name, trace)
-            if shorter is None and trace is None:
+            coalesced = _coalesce_once(design, device.afresh(), sequence, pass_name, trace)
+            if coalesced is None and trace is None:
                 break
             # A trace holds for every schedule of the same transfers, but a second run would have one of its own.
-            sequence, trace = shorter or (sequence, None)
+            sequence, trace = coalesced or (sequence, None)
     return sequence
 
 
-def _shorter(
+def _coalesce_once(
     design: Design, device: DeviceView, sequence: ir.Operation, pass_name: str, trace: Trace | None
 ) -> tuple[ir.Operation, Trace | None] | None:
     @cache
@@ -44,8 +44,8 @@ def _shorter(
         return SequenceProof(design, old, pass_name, trace)
 
     items, cost, spelling = read_items(design, device, sequence)
-    jobs = [item for item in items if isinstance(item, PushItem)]
-    usable = [budget for budget in budgets(design, jobs) if budget.memcpys_only or not is_spelling_open(design)]
+    pushes = [item for item in items if isinstance(item, PushItem)]
+    usable = [budget for budget in budgets(design, pushes) if budget.memcpys_only or not is_spelling_open(design)]
     for found in _proposals(items, cost, usable, lambda: proof().trace):
         with suppress(PlanError):
             new = write_sequence(sequence, found.actions, spelling)
@@ -80,11 +80,11 @@ def _proposals(
 
 
 def _least_cost(items: list[Item]) -> Cost:
-    jobs = [item for item in items if isinstance(item, PushItem)]
-    return Cost(sum(job.descriptors for job in jobs), len(jobs), 0, sum(isinstance(item, AwaitItem) for item in items))
+    pushes = [item for item in items if isinstance(item, PushItem)]
+    return Cost(sum(push.bds for push in pushes), len(pushes), 0, sum(isinstance(item, AwaitItem) for item in items))
 
 
 def _gains(new: Cost, old: Cost) -> bool:
-    """What is legal stays as it is, unless descriptors or waits go and the stream shrinks."""
-    has_fewer = new.descriptors < old.descriptors or new.waits < old.waits
+    """What is legal stays as it is, unless BDs or waits go and the stream shrinks."""
+    has_fewer = new.bds < old.bds or new.waits < old.waits
     return has_fewer and new.stream_bytes < old.stream_bytes

@@ -19,14 +19,14 @@ from aiefold.passes.rescheduling.write_sequence import write_sequence
 from aiefold.sim.host import simulate
 
 #: What a new schedule does away with.
-_MENDABLE = (Fault.QUEUE_OVERFLOW, Fault.DESCRIPTOR_REWRITTEN, Fault.FIELD_RANGE)
+_LEGALIZABLE = (Fault.QUEUE_OVERFLOW, Fault.DESCRIPTOR_REWRITTEN, Fault.FIELD_RANGE)
 _SPELLED_FOR_1_4 = (
     "this needs DMA tasks, and the design does not show its release; "
     "they are spelled for 1.4 and later, unless --syntax says otherwise"
 )
 
 
-def mend(
+def legalize_sequence(
     design: Design, device: DeviceView, sequence: ir.Operation, pass_name: str, *, grows_for_warnings: bool = True
 ) -> ir.Operation | None:
     """The sequence that has taken its place, if any. A warning of `check` is a fault under some timings only."""
@@ -40,22 +40,22 @@ def mend(
         message = f"this sequence is left as it is, and may not be legal: {error.message}"
         design.remarks.append(Diagnostic(message, error.position, "warning"))
         return None
-    entry, jobs = EntryPoint(design, device, sequence), [item for item in items if isinstance(item, PushItem)]
-    culprit = next((job for job in jobs if job.fault), None)
-    findings = simulate(read_machine(entry, {})).findings if jobs and not culprit else []
-    if not culprit and not any(each.code in _MENDABLE for each in findings):
+    entry, pushes = EntryPoint(design, device, sequence), [item for item in items if isinstance(item, PushItem)]
+    culprit = next((push for push in pushes if push.fault), None)
+    findings = simulate(read_machine(entry, {})).findings if pushes and not culprit else []
+    if not culprit and not any(each.code in _LEGALIZABLE for each in findings):
         return None
     proof = SequenceProof(design, read_program(entry, {}), pass_name)
     # A field out of range that keeps the design from running at all is not the sequence's.
     faults = [
-        each for each in findings if each.code in _MENDABLE and (each.code is not Fault.FIELD_RANGE or proof.trace)
+        each for each in findings if each.code in _LEGALIZABLE and (each.code is not Fault.FIELD_RANGE or proof.trace)
     ]
     if not culprit and not faults:
         for each in (each for each in findings if each.code is Fault.FIELD_RANGE):
             design.remarks.append(Diagnostic(f"this is left as it is: {each.message}", each.position, "warning"))
         return None
     is_faulty, refusals = culprit or any(each.severity == "error" for each in faults), []
-    for budget in budgets(design, jobs):
+    for budget in budgets(design, pushes):
         try:
             found = schedule(legalized(items, budget), budget, proof.trace)
             new = write_sequence(sequence, found.actions, spelling)
@@ -65,7 +65,7 @@ def mend(
         program = read_program(EntryPoint(design, device.afresh(), new), {})
         if objection := proof.objection_to(program):
             new.erase()
-            refusals.append(_refusal(found.held_back or culprit or jobs[0], objection))
+            refusals.append(_refusal(found.held_back or culprit or pushes[0], objection))
             continue
         may_grow = is_faulty or grows_for_warnings or any(each.is_disputed for each in faults)
         if not may_grow and found.cost.stream_bytes > cost.stream_bytes:
@@ -83,13 +83,13 @@ def mend(
     return None
 
 
-def _refusal(job: PushItem, objection: Objection) -> PlanError:
+def _refusal(push: PushItem, objection: Objection) -> PlanError:
     if isinstance(objection, Misfit):
-        return PlanError(objection.message, job.origin)
+        return PlanError(objection.message, push.origin)
     why = objection.message if isinstance(objection, Diagnostic) else f"{objection.subject} would differ"
     message = (
-        f"this transfer needs a new wait, since a queue holds {job.lane.queue_depth} tasks and its channel can use "
-        f"{len(job.lane.ids)} BD ids, and that cannot be shown to be safe: {why}. It would fit with "
+        f"this transfer needs a new wait, since a queue holds {push.queue.depth} tasks and its channel can use "
+        f"{len(push.queue.ids)} BD ids, and that cannot be shown to be safe: {why}. It would fit with "
         "fewer or simpler transfers before the next wait, or on a tile whose ids no other channel needs"
     )
-    return PlanError(message, job.origin)
+    return PlanError(message, push.origin)

@@ -100,11 +100,13 @@ def pack(
         items, _, spelling = read_items(design, device, sequence)
     except UndecidedError as error:
         raise AiefoldError(f"cannot pack the weights of this sequence: {error.message}", error.position) from None
-    jobs = {index: _jobs_of(design, device, sequence, index, items, spelling) for index in indices}
+    pushes = {index: _pushes_of(design, device, sequence, index, items, spelling) for index in indices}
     # Another sequence may send something else down the same fifos.
     is_alone = len(device.sequences) == 1
     may_strip = is_alone and not options.keep_xclbin
-    packings, new_jobs, ways = _layouts(design, device, sequence, jobs, options._replace(keep_xclbin=not may_strip))
+    packings, new_pushes, permutations = _layouts(
+        design, device, sequence, pushes, options._replace(keep_xclbin=not may_strip)
+    )
     if not packings:
         return
     weights = {*packings, *read_packings(design, sequence)}
@@ -113,9 +115,9 @@ def pack(
         as_consumed(read_program(EntryPoint(design, device, sequence), {}), weights, is_alone=is_alone),
         pass_name,
     )
-    new_items = [new_jobs.get(item, item) if isinstance(item, PushItem) else item for item in items]
+    new_items = [new_pushes.get(item, item) if isinstance(item, PushItem) else item for item in items]
     trace, every_packing = proof.trace, read_packings(design, sequence) | packings
-    _remove_dimensions(device, frozenset().union(*(way.ends for way in ways.values())))
+    _remove_dimensions(device, frozenset().union(*(permutation.ends for permutation in permutations.values())))
     for budget in budgets(design, [item for item in new_items if isinstance(item, PushItem)]):
         with suppress(PlanError):
             new = write_sequence(sequence, schedule(legalized(new_items, budget), budget, trace).actions, spelling)
@@ -132,57 +134,57 @@ def pack(
     raise design.error(sequence.location, "no schedule for the packed transfers is sure to end; see `aiefold check`")
 
 
-def _jobs_of(
+def _pushes_of(
     design: Design, device: DeviceView, sequence: ir.Operation, index: int, items: list[Item], spelling: Spelling
 ) -> list[PushItem]:
     argument = arguments_of(sequence)[index]
     name, type_ = f"%{argument_label(argument, index)}", type_of(argument.type)
     number = spelling.buffers.get(argument)
-    jobs = [item for item in items if isinstance(item, PushItem) and item.data and item.data.buffer == number]
-    if written := next((job for job in jobs if not job.lane.sends), None):
+    pushes = [item for item in items if isinstance(item, PushItem) and item.data and item.data.buffer == number]
+    if written := next((push for push in pushes if not push.queue.sends), None):
         raise design.error(written.origin, f"{name} is no weight: the design writes it here")
     if -1 in type_.shape or type_.element_bits % 8:
         raise design.error(sequence.location, f"{name} must have a fixed shape, and elements of whole bytes")
     for user in (use.owner.operation for use in argument.uses):
         if user.name not in ("aie.dma_bd", "aiex.npu.dma_memcpy_nd"):
             raise design.error(user.location, f"cannot pack {name}, since this {user.name} uses it")
-    memory, own = Memory("argument", buffer_numbers(arguments_of(sequence), (), device.releases)[index]), set(jobs)
-    pushes = (event for event in read_symbolically(design, device, sequence, {})[0].events if isinstance(event, Push))
-    for push, job in zip(pushes, (item for item in items if isinstance(item, PushItem)), strict=True):
-        chain = push.first.chain if isinstance(push.first, Task) else ()
-        if job not in own and any(isinstance(each, Bd) and each.memory == memory for each in chain):
-            raise design.error(job.origin, f"cannot pack {name}: this transfer has locks, packets or a second buffer")
-    if not jobs:
+    memory, own = Memory("argument", buffer_numbers(arguments_of(sequence), (), device.releases)[index]), set(pushes)
+    starts = (event for event in read_symbolically(design, device, sequence, {})[0].events if isinstance(event, Push))
+    for start, push in zip(starts, (item for item in items if isinstance(item, PushItem)), strict=True):
+        chain = start.first.chain if isinstance(start.first, Task) else ()
+        if push not in own and any(isinstance(each, Bd) and each.memory == memory for each in chain):
+            raise design.error(push.origin, f"cannot pack {name}: this transfer has locks, packets or a second buffer")
+    if not pushes:
         raise design.error(sequence.location, f"the design never reads {name}")
-    return jobs
+    return pushes
 
 
 def _layouts(
-    design: Design, device: DeviceView, sequence: ir.Operation, jobs: dict[int, list[PushItem]], options: Options
+    design: Design, device: DeviceView, sequence: ir.Operation, pushes: dict[int, list[PushItem]], options: Options
 ) -> tuple[dict[int, Packing], dict[PushItem, PushItem], dict[str, FifoPermutation]]:
     """A weight that cannot be packed is left out, which may leave a fifo that it shares as it is."""
     arguments = arguments_of(sequence)
     numbers = buffer_numbers(arguments, (), device.releases)
-    bits = {Memory("argument", numbers[index]): type_of(arguments[index].type).element_bits for index in jobs}
-    ways = {}
+    bits = {Memory("argument", numbers[index]): type_of(arguments[index].type).element_bits for index in pushes}
+    permutations = {}
     if not options.keep_xclbin:
-        ways = permutations_of_weights(
+        permutations = permutations_of_weights(
             DeviceReader(design, device).model, read_symbolically(design, device, sequence, {})[0], bits
         )
-    lanes = {job.lane for each in jobs.values() for job in each}
+    queues = {push.queue for each in pushes.values() for push in each}
     orders: dict[ChannelQueue, Order] = {
-        lane: ways[str(lane.channel)].order for lane in lanes if str(lane.channel) in ways
+        queue: permutations[str(queue.channel)].order for queue in queues if str(queue.channel) in permutations
     }
-    packings, new_jobs = {}, dict[PushItem, PushItem]()
-    for index, its_jobs in jobs.items():
+    packings, new_pushes = {}, dict[PushItem, PushItem]()
+    for index, its_pushes in pushes.items():
         argument = arguments[index]
         type_, size = type_of(argument.type), prod(type_of(argument.type).shape)
         try:
-            order, new = lay_out(its_jobs, orders)
-            shape = type_.shape if len(type_.shape) > 1 else implied_shape(its_jobs, size)
+            order, new = lay_out(its_pushes, orders)
+            shape = type_.shape if len(type_.shape) > 1 else implied_shape(its_pushes, size)
             packing = Packing(index, buffer_indices(sequence).index(index), type_.dtype, shape, order)
             if (reach := max(each.extent for each in order)) > size:
-                raise design.error(its_jobs[0].origin, f"the design reads element {reach - 1} of a weight of {size}")
+                raise design.error(its_pushes[0].origin, f"the design reads element {reach - 1} of a weight of {size}")
             why = None
             if packing.elements > size and not options.allow_growth:
                 why = f"its windows overlap, so {size:,} elements would be {packing.elements:,}; see allow-growth"
@@ -190,12 +192,12 @@ def _layouts(
             why = str(error)
         if why:
             message = f"%{argument_label(argument, index)} is left as it is: {why}"
-            design.remarks.append(Diagnostic(message, design.locate(its_jobs[0].origin), "remark"))
-            others = {key: value for key, value in jobs.items() if key != index}
+            design.remarks.append(Diagnostic(message, design.locate(its_pushes[0].origin), "remark"))
+            others = {key: value for key, value in pushes.items() if key != index}
             return _layouts(design, device, sequence, others, options)
         packings[index] = packing
-        new_jobs |= new
-    return packings, new_jobs, ways
+        new_pushes |= new
+    return packings, new_pushes, permutations
 
 
 def _remove_dimensions(device: DeviceView, ends: Collection[EndKey]) -> None:

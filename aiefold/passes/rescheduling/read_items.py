@@ -26,7 +26,7 @@ from aiefold.model.queues import Tokens, match_tokens
 from aiefold.model.sequence import AnyChannel, Channel, Configure, Push, Task, Wait
 from aiefold.passes.rescheduling.bd_tables import BdTables
 
-#: These work on queues or descriptors behind the scheduler's back, or on another design's.
+#: These work on queues or BDs behind the scheduler's back, or on another design's.
 _IN_THE_WAY = (
     *(f"aiex.npu.{name}" for name in ("sync", "push_queue", "writebd", "address_patch", "maskpoll")),
     *("aiex.dma_channel_reset", "aiex.dma_start_bd_chain", "aiex.dma_bd_pool", "aiex.configure", "aiex.run"),
@@ -109,7 +109,7 @@ class _ItemReader:
         #: Where each push to a channel starts, and where the last ends.
         self._cuts_bytes: dict[AnyChannel, list[int]] = defaultdict(lambda: [0])
         self._invisible: dict[ChannelQueue, bool] = {}
-        self.lanes: dict[AnyChannel, ChannelQueue] = {}
+        self.queues: dict[AnyChannel, ChannelQueue] = {}
         self.items: list[Item] = []
         self.spelling = Spelling()
 
@@ -120,19 +120,19 @@ class _ItemReader:
         if isinstance(event, Configure):
             self._configured[event.task] = op, place
         elif isinstance(event, Push) and isinstance(event.first, Task):
-            job = self._job(
+            item = self._push_item(
                 event, event.first, is_restated=not event.first.is_memcpy and len(op.attributes) + len(op.operands) > 1
             )
             cuts = self._cuts_bytes[event.channel]
-            cuts.append(cuts[-1] + job.length_bytes)
-            self.items.append(job)
+            cuts.append(cuts[-1] + item.length_bytes)
+            self.items.append(item)
         elif isinstance(event, Wait):
             [(channel, _, task)] = self._tokens.taken[step]
             if task is None:
                 raise self.refusal(event.origin, "this wait has no token to come")
-            self.items.append(AwaitItem(event.origin, self.lanes[channel], self._cuts_bytes[channel][task + 1]))
+            self.items.append(AwaitItem(event.origin, self.queues[channel], self._cuts_bytes[channel][task + 1]))
 
-    def _job(self, push: Push, task: Task, *, is_restated: bool) -> PushItem:
+    def _push_item(self, push: Push, task: Task, *, is_restated: bool) -> PushItem:
         op, place = self._configured[task]
         chain = [each for each in task.chain if isinstance(each, Bd)]
         for each in task.chain:
@@ -143,30 +143,30 @@ class _ItemReader:
         if not bits or goes_on or task.loops_to is not None or any(each.next_bd_id is not None for each in chain):
             raise self.refusal(push.origin, "this task is empty, never ends, or goes on where another ended")
         self._started.add(task)
-        lane = self.lanes.get(task.channel) or self._new_lane(task.channel, op)
+        queue = self.queues.get(task.channel) or self._new_queue(task.channel, op)
         holders = [op] if task.is_memcpy else [each for each in children(op) if each.name == bd_view.NAME]
         ids = tuple(each.bd_id for each in chain if each.bd_id is not None)
         self.spelling.has_ids |= bool(ids)
-        job = PushItem(lane, op.location, task.is_memcpy, len(chain), bits // 8, wished_ids=ids)
+        item = PushItem(queue, op.location, task.is_memcpy, len(chain), bits // 8, wished_ids=ids)
         # A start that has its own count says more than a copy of the task would.
-        job.source = None if is_restated else place
+        item.source = None if is_restated else place
         tile = self.spelling.channels[task.channel].tile
         kind = TileKind.SHIM if tile is None else self._tile(tile).kind
-        job.fault = next(
+        item.fault = next(
             filter(None, (self._fault(*pair, kind, push.runs) for pair in zip(chain, holders, strict=False))), None
         )
-        job.data = self._data(chain, holders, kind) if self._invisible[lane] else None
-        if job.data:
+        item.data = self._data(chain, holders, kind) if self._invisible[queue] else None
+        if item.data:
             pieces = push.starting(chain, None).pieces
-            size, base = job.data.fields.element_bits, job.data.base_bits
-            job.patterns = [in_elements(each, size, base) for each in pieces]
-            job.data = job.data if all(each.source == job.data.memory for each in pieces) else None
-        if job.source is None and job.data is None:
+            size, base = item.data.fields.element_bits, item.data.base_bits
+            item.patterns = [in_elements(each, size, base) for each in pieces]
+            item.data = item.data if all(each.source == item.data.memory for each in pieces) else None
+        if item.source is None and item.data is None:
             raise self.refusal(op.location, "this transfer is in a loop, and has locks, packets or padding")
-        return job
+        return item
 
-    def _fault(self, descriptor: Bd, op: ir.Operation, kind: TileKind, runs: int) -> str | None:
-        fields = self._device.runtime_fields(kind, descriptor.shape.element_bits)
+    def _fault(self, bd: Bd, op: ir.Operation, kind: TileKind, runs: int) -> str | None:
+        fields = self._device.runtime_fields(kind, bd.shape.element_bits)
         sizes = op.attributes.get("static_sizes")
         if sizes is not None and len(sizes) > 4:
             return f"it has {len(sizes)} dimensions"
@@ -174,9 +174,7 @@ class _ItemReader:
         first = runs if op.name != bd_view.NAME else sizes[0] if sizes is not None and len(sizes) == 4 else 1
         if runs > fields.limits.runs_per_push or first > fields.limits.iterations:
             return f"it runs {runs} times"
-        return (
-            "it starts inside a word" if descriptor.offset_bits % WORD_BITS else _shape_fault(descriptor.shape, fields)
-        )
+        return "it starts inside a word" if bd.offset_bits % WORD_BITS else _shape_fault(bd.shape, fields)
 
     def _data(self, chain: list[Bd], holders: list[ir.Operation], kind: TileKind) -> MergeKey | None:
         found = set()
@@ -190,7 +188,7 @@ class _ItemReader:
             if not is_plain or holder not in (self._sequence, self._device.op):
                 return None
             fields = self._device.runtime_fields(kind, shape.element_bits)
-            # A descriptor's `len` is a signed 32-bit count of elements.
+            # A BD's `len` is a signed 32-bit count of elements.
             most_words = min(fields.limits.length_words, bd_view.MAX_LENGTH_ELEMENTS * shape.element_bits // WORD_BITS)
             fields = fields._replace(limits=fields.limits._replace(length_words=most_words))
             number = self.spelling.buffers.setdefault(buffer, len(self.spelling.buffers))
@@ -203,7 +201,7 @@ class _ItemReader:
             raise self.refusal(value.location, "this is no tile")
         return tile
 
-    def _new_lane(self, channel: AnyChannel, op: ir.Operation) -> ChannelQueue:
+    def _new_queue(self, channel: AnyChannel, op: ir.Operation) -> ChannelQueue:
         device, attributes = self._device, op.attributes
         symbol = attributes.get("metadata") or attributes.get("alloc")
         value, sends = (
@@ -217,7 +215,7 @@ class _ItemReader:
         number = channel.number if isinstance(channel, Channel) else 0 if symbol else attributes["channel"].value
         table = (value is not None and self.tables.tile(value)) or tile
         reserved = self._static_ids.get((table.column or 0, table.row or 0), set())
-        # mlir-aie counts up from 0, whatever static descriptors and a mem tile's parity leave.
+        # mlir-aie counts up from 0, whatever static BDs and a mem tile's parity leave.
         self.spelling.has_ids |= bool(reserved) or tile.kind is not TileKind.SHIM
         if any(each.name.startswith("aie.trace") for each in device.children):
             reserved = reserved | {TRACE_ID}
@@ -225,15 +223,15 @@ class _ItemReader:
         self.spelling.channels[channel] = ChannelNaming(
             symbol, value if symbol is None or tile.kind is not TileKind.SHIM else None, number, "x" in attributes
         )
-        # Static descriptors that have no ids yet will get the lowest.
+        # Static BDs that have no ids yet will get the lowest.
         ids = ids if tile.kind is TileKind.SHIM else ids[::-1]
         takes_memcpys = symbol is not None and tile.kind is TileKind.SHIM
-        lane = self.lanes[channel] = ChannelQueue(
+        queue = self.queues[channel] = ChannelQueue(
             channel, sends, table, ids, device.model.dmas[tile.kind].queue_depth, takes_memcpys
         )
         is_invisible = tile.kind not in device.packet_senders if symbol is None else runs_are_invisible(device, symbol)
-        self._invisible[lane] = is_invisible or not sends
-        return lane
+        self._invisible[queue] = is_invisible or not sends
+        return queue
 
     def _end(self, op: ir.Operation, symbol: ir.Attribute) -> tuple[ir.Value | None, bool]:
         """The tile that a symbol's channel is on, and whether it sends."""

@@ -20,11 +20,14 @@ _UNIT = Dim(1, 0)
 
 def write_sequence(old: ir.Operation, actions: Sequence[Action], spelling: Spelling) -> ir.Operation:
     """A copy of the sequence, behind it, that does these actions."""
-    for push in (each for each in actions if isinstance(each, ScheduledPush) and not each.job.is_memcpy):
-        task = push.job.source
-        if isinstance(task, PlannedTask) and (offset := max(link.offset for link in task.chain)) > MAX_LENGTH_ELEMENTS:
+    for push in (each for each in actions if isinstance(each, ScheduledPush) and not each.item.is_memcpy):
+        task = push.item.source
+        if (
+            isinstance(task, PlannedTask)
+            and (offset := max(pattern.offset for pattern in task.chain)) > MAX_LENGTH_ELEMENTS
+        ):
             message = f"this transfer needs a task at element {offset}, and a task's offset holds {MAX_LENGTH_ELEMENTS}"
-            raise PlanError(message, push.job.origin)
+            raise PlanError(message, push.item.origin)
     new = old.clone(ip=ir.InsertionPoint.after(old)).operation
     writer = _SequenceWriter(old, new, spelling)
     kept = {action.place for action in actions if isinstance(action, KeptOp)}
@@ -42,8 +45,8 @@ def _integer(value: int, bits: int) -> ir.IntegerAttr:
     return ir.IntegerAttr.get(ir.IntegerType.get_signless(bits), value)
 
 
-def _entries(outermost: Dim, link: Pattern) -> list[Dim]:
-    return [outermost, *(_UNIT,) * (3 - len(link.dims)), *link.dims]
+def _entries(outermost: Dim, pattern: Pattern) -> list[Dim]:
+    return [outermost, *(_UNIT,) * (3 - len(pattern.dims)), *pattern.dims]
 
 
 class _SequenceWriter:
@@ -53,7 +56,7 @@ class _SequenceWriter:
         self._end = ir.InsertionPoint(self._block)
         self._spelling = spelling
         self._tasks: dict[ScheduledPush, ir.Value] = {}
-        #: A lane that was first named by its tile has no symbol of its own.
+        #: A channel that was first named by its tile has no symbol of its own.
         self._symbols: dict[ScheduledPush, ir.Attribute] = {}
         copies = dict(zip(arguments_of(old), arguments_of(new), strict=True))
         for before, after in zip(children(old), self.ops, strict=True):
@@ -67,29 +70,29 @@ class _SequenceWriter:
                 self._block.append(self.ops[place])
             case ScheduledPush():
                 self._push(action)
-            case WaitFor(origin, push) if push.job.is_memcpy:
+            case WaitFor(origin, push) if push.item.is_memcpy:
                 self._create("aiex.npu.dma_wait", origin, attributes={"symbol": self._symbols[push]})
             case WaitFor(origin, push):
                 self._create("aiex.dma_await_task", origin, operands=[self._tasks[push]])
             case Free(push):
-                self._create("aiex.dma_free_task", push.job.origin, operands=[self._tasks[push]])
+                self._create("aiex.dma_free_task", push.item.origin, operands=[self._tasks[push]])
 
     def _create(self, name: str, origin: object, **parts: object) -> ir.Operation:
         return ir.Operation.create(name, loc=origin, ip=self._end, **parts).operation
 
     def _push(self, push: ScheduledPush) -> None:
-        job, source = push.job, push.job.source
+        item, source = push.item, push.item.source
         if isinstance(source, int):
             op = self.ops[source].clone(ip=self._end).operation
         else:
-            assert source is not None and job.data is not None
-            op = (self._memcpy if job.is_memcpy else self._task)(push, source, job.data)
+            assert source is not None and item.data is not None
+            op = (self._memcpy if item.is_memcpy else self._task)(push, source, item.data)
         attributes = op.attributes
         if not push.token and "issue_token" in attributes:
             del attributes["issue_token"]
-        elif push.token and (job.lane.sends or not job.is_memcpy):
+        elif push.token and (item.queue.sends or not item.is_memcpy):
             attributes["issue_token"] = ir.BoolAttr.get(True)
-        if job.is_memcpy:
+        if item.is_memcpy:
             attributes["id"] = _integer(push.ids[0], 64)
             self._symbols[push] = attributes["metadata"]
             return
@@ -97,10 +100,10 @@ class _SequenceWriter:
             for each, bd_id in zip((each for each in children(op) if each.name == dma_bd.NAME), push.ids, strict=True):
                 each.attributes["bd_id"] = i32(bd_id)
         self._tasks[push] = op.result
-        self._create("aiex.dma_start_task", job.origin, operands=[op.result])
+        self._create("aiex.dma_start_task", item.origin, operands=[op.result])
 
     def _memcpy(self, push: ScheduledPush, task: PlannedTask, data: MergeKey) -> ir.Operation:
-        naming, place = self._spelling.channels[push.job.lane.channel], memcpy_offsets(task)
+        naming, place = self._spelling.channels[push.item.queue.channel], memcpy_offsets(task)
         assert place is not None
         sizes, strides = map(list, zip(*_entries(Dim(task.runs, task.iteration.stride), task.chain[0]), strict=True))
         offsets = [0, 0, 0, 0]
@@ -109,29 +112,29 @@ class _SequenceWriter:
         attributes |= {name: _integer(value, BD_ATTRIBUTES[name].memcpy_bits) for name, value in data.hints}
         attributes |= {"metadata": naming.symbol} | dict.fromkeys("xy" * naming.has_coordinates, _integer(0, 64))
         buffer = self._buffers[data.buffer]
-        return self._create(memcpy.NAME, push.job.origin, operands=[buffer], attributes=attributes)
+        return self._create(memcpy.NAME, push.item.origin, operands=[buffer], attributes=attributes)
 
     def _task(self, push: ScheduledPush, task: PlannedTask, data: MergeKey) -> ir.Operation:
-        lane, origin = push.job.lane, push.job.origin
-        naming = self._spelling.channels[lane.channel]
+        queue, origin = push.item.queue, push.item.origin
+        naming = self._spelling.channels[queue.channel]
         attributes = {"repeat_count": i32(task.runs - 1)} if task.runs > 1 else {}
         if naming.symbol is not None:
             name, operands = "aiex.dma_configure_task_for", []
             attributes["alloc"] = naming.symbol
         else:
             name, operands = "aiex.dma_configure_task", [naming.tile]
-            attributes |= {"direction": i32(int(lane.sends)), "channel": i32(naming.number)}
+            attributes |= {"direction": i32(int(queue.sends)), "channel": i32(naming.number)}
         # The second region is how an op with regions is held.
         op = self._create(
             name, origin, results=[ir.IndexType.get()], operands=operands, attributes=attributes, regions=2
         )
         blocks = [op.regions[0].blocks.append() for _ in task.chain]
         buffer = self._buffers[data.buffer]
-        for index, (link, block) in enumerate(zip(task.chain, blocks, strict=True)):
-            fields = {"static_offset": link.offset, "static_len": link.length} | dict(data.hints)
+        for index, (pattern, block) in enumerate(zip(task.chain, blocks, strict=True)):
+            fields = {"static_offset": pattern.offset, "static_len": pattern.length} | dict(data.hints)
             own: dict[str, ir.Attribute] = {key: i32(value) for key, value in fields.items()}
-            if task.iteration.size > 1 or not link.is_contiguous:
-                lists = map(ir.DenseI64ArrayAttr.get, map(list, zip(*_entries(task.iteration, link), strict=True)))
+            if task.iteration.size > 1 or not pattern.is_contiguous:
+                lists = map(ir.DenseI64ArrayAttr.get, map(list, zip(*_entries(task.iteration, pattern), strict=True)))
                 own |= zip(("static_sizes", "static_strides"), lists, strict=True)
             where, following = ir.InsertionPoint(block), blocks[index + 1 : index + 2]
             ir.Operation.create(dma_bd.NAME, operands=[buffer], attributes=own, loc=origin, ip=where)
