@@ -22,21 +22,22 @@ PASSTHROUGH = Path(__file__).parents[1] / "examples" / "passthrough.mlir"
 
 
 def hardware_designs() -> None:
-    """Their channels are not allocated yet, so the bytes are those that the pass reports."""
+    """Their channels are not allocated, so none can be emitted: what the pass saves is taken off aiecc's stream."""
     with lzma.open(CORPUS / "hardware-1.4.jsonl.xz", "rt") as lines:
-        texts = [json.loads(line)["text"] for line in lines]
+        rows = [(row["text"], row["stream"]) for row in map(json.loads, lines)]
     ratios = []
-    for text in texts:
+    for text, stream in rows:
         _, remarks = transform(text, "design.mlir", "aiefold-optimize", "1.4", {})
         said = "\n".join(remark.message for remark in remarks).replace(",", "")
         if sizes := re.findall(r"stream bytes (\d+) -> (\d+)", said):
             before, after = (sum(map(int, column)) for column in zip(*sizes, strict=True))
-            ratios.append(before / after if after else 1)
+            whole = len(stream) // 2 if stream else before
+            ratios.append(whole / (whole - before + after) if before != after else 1)
     shorter = [ratio for ratio in ratios if ratio > 1]
     print(
-        f"{len(texts)} hardware designs: {len(shorter)} get shorter, by {statistics.median(shorter):.2f} times "
+        f"{len(rows)} hardware designs: {len(shorter)} get shorter, by {statistics.median(shorter):.2f} times "
         f"at the median and {max(shorter):.1f} at most; {sum(ratio < 1 for ratio in ratios)} get longer; "
-        f"{len(texts) - len(ratios)} have no sequence that the pass can measure\n"
+        f"{len(rows) - len(ratios)} have no sequence that the pass can measure\n"
     )
 
 
