@@ -8,6 +8,7 @@ from typing import Any, TypeVar, overload
 from aiefold import files
 from aiefold.api.isolation import call_on_text
 from aiefold.api.sources import MlirModule, contents, text_of
+from aiefold.dialect_ext import DEVICE_OP
 from aiefold.errors import AiefoldError, UnknownOpError
 
 Module = TypeVar("Module", bound=MlirModule)
@@ -66,7 +67,7 @@ def as_pass(pipeline: str) -> Callable[[Any, Any], None]:
             op.location.emit_error(str(error))
             running.signal_pass_failure()
             return
-        _take_body(op, result.operation if op.name == "builtin.module" else result.body.operations[0].operation)
+        _take_body(op, result.operation if op.name == result.operation.name else result.body.operations[0].operation)
 
     return aiefold_pass
 
@@ -78,7 +79,7 @@ def _transform(text: str, name: str, pipeline: str, syntax: str | None, **printi
 def _transform_op(op: Any, pipeline: str, syntax: str | None) -> Any:
     """Two MLIR builds share no objects, so text goes each way."""
     ir = _bindings(op)
-    printing = {"debug_info": True, "generic_aie": not op.context.is_registered_operation("aie.device")}
+    printing = {"debug_info": True, "generic_aie": not op.context.is_registered_operation(DEVICE_OP)}
 
     def exchange(*, generic: bool) -> str:
         return _transform(text_of(op, generic=generic), "<module>", pipeline, syntax, **printing)

@@ -2,12 +2,13 @@
 
 import re
 
+from aiefold.dialect_ext import DEVICE_OP
 from aiefold.dialect_ext.syntax.generic import ExpectedError
 from aiefold.dialect_ext.syntax.lexing import STRING
 
 #: A device is a `builtin.module` that has the device's attributes in a dictionary of this name.
 #: Like the real op, it is then a symbol table, isolated from above, and a graph region.
-DEVICE = "aie.device"
+DEVICE = DEVICE_OP
 
 #: Tagged tuples, so that MLIR parses, compares and prints the memref inside.
 FIFO_TYPE = "tuple<!aie.fifo, "
