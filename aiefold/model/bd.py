@@ -86,6 +86,11 @@ class Bd(NamedTuple):
         """Equal for two that differ only in where they came from."""
         return self[1:]
 
+    def at(self, origin: Origin, memory: Memory, offset_bits: int, bd_id: int | None) -> "Bd":
+        """The same BD in another place. `_replace` is slower, and a stream needs this for each BD."""
+        _, _, _, shape, locks_and_packet, first, _, next_bd_id, hints, _ = self
+        return Bd(origin, memory, offset_bits, shape, locks_and_packet, first, bd_id, next_bd_id, hints)
+
     @property
     def length_bits(self) -> int:
         """Of one run."""

@@ -6,7 +6,8 @@ from math import prod
 from aiefold.access import WORD_BITS, Device, TileKind
 from aiefold.access.registers import REGISTERS, FieldError
 from aiefold.model import bd_registers
-from aiefold.model.bd import ONCE, Bd, Shape, extent_bits
+from aiefold.model.bd import ONCE, Bd, LocksAndPacket, Shape, extent_bits
+from aiefold.model.bd_attributes import to_fields
 from aiefold.model.findings import Fault
 
 _OWN_DIMENSIONS = 3
@@ -37,10 +38,12 @@ def field_faults(bd: Bd, device: Device, kind: TileKind) -> Iterator[tuple[Fault
             raise FieldError(f"it has {len(shape.dims)} dimensions, and a {kind.value} tile has {limits.dimensions}")
         if not 0 <= bd.first_iteration < shape.iteration.size:
             raise FieldError(f"it starts at iteration {bd.first_iteration} of {shape.iteration.size}")
+        if bd.hints:
+            to_fields(dict(bd.hints), device, kind)
         # Its locks may have no ids yet.
-        plain = bd._replace(locks_and_packet=locks_and_packet._replace(acquire=None, release=None))
+        lockless = LocksAndPacket(locks_and_packet.packet, flags=locks_and_packet.flags)
         for part in _in_threes(shape, limits.wrap) if shape.length else ():
-            bd_registers.encode(plain._replace(shape=part), device, kind, None)
+            bd_registers.encode(bd._replace(shape=part, locks_and_packet=lockless), device, kind, None)
     except FieldError as error:
         yield Fault.FIELD_RANGE, str(error)
         return

@@ -2,13 +2,14 @@
 
 from bisect import bisect_left
 from collections import defaultdict
+from functools import cache
 
 from aiefold.access import TileKind
 from aiefold.access.registers import REGISTERS
 from aiefold.errors import AiefoldError
 from aiefold.model.bd import Bd, Origin
 from aiefold.model.queues import match_tokens
-from aiefold.model.sequence import Channel, Configure, Push, Release, RuntimeSequence, Task
+from aiefold.model.sequence import Channel, Configure, Event, Push, Release, RuntimeSequence, Task
 
 _Slot = tuple[int, int, int]
 #: aiecc gives a trace the last id of a shim.
@@ -25,7 +26,10 @@ def usable_ids(kind: TileKind, channel_number: int) -> range:
 
 def assign_ids(sequence: RuntimeSequence, *, spare_memcpys: bool = True) -> dict[Task, list[int]]:
     """As mlir-aie does, except that a free id is never one that a memcpy or a static DMA has at the time."""
-    memcpy_spans, releases = _spans(sequence)
+    # Only a BD that asks for no id needs them.
+    memcpy_spans = cache(lambda: _memcpy_spans(sequence.events) if spare_memcpys else {})
+    last_to_first = reversed(list(enumerate(sequence.events)))
+    releases = {event.task: index for index, event in last_to_first if isinstance(event, Release)}
     held: dict[_Slot, Task] = {}
     ids: dict[Task, list[int]] = {}
 
@@ -35,7 +39,7 @@ def assign_ids(sequence: RuntimeSequence, *, spare_memcpys: bool = True) -> dict
     def is_free(slot: _Slot, start: int, end: int) -> bool:
         if slot in held or slot[2] in sequence.static_ids.get(slot[:2], ()):
             return False
-        spans = memcpy_spans.get(slot, []) if spare_memcpys else []
+        spans = memcpy_spans().get(slot, [])
         before_end = bisect_left(spans, (end, 0))
         return not before_end or spans[before_end - 1][1] < start
 
@@ -72,24 +76,20 @@ def assign_ids(sequence: RuntimeSequence, *, spare_memcpys: bool = True) -> dict
     return ids
 
 
-def _spans(sequence: RuntimeSequence) -> tuple[dict[_Slot, list[tuple[int, int]]], dict[Task, int]]:
-    """From which event to which each memcpy may be running, and where each task is released."""
+def _memcpy_spans(events: list[Event]) -> dict[_Slot, list[tuple[int, int]]]:
+    """From which event to which a memcpy may be running with each BD."""
     starts: dict[_Slot, list[int]] = defaultdict(list)
-    releases: dict[Task, int] = {}
-    for index, event in enumerate(sequence.events):
-        if isinstance(event, Push):
-            if isinstance(event.first, Task) and event.first.is_memcpy and isinstance(event.channel, Channel):
-                only = event.first.chain[0]
-                if isinstance(only, Bd) and only.bd_id is not None:
-                    starts[*event.channel.tile, only.bd_id].append(index)
-        elif isinstance(event, Release):
-            releases.setdefault(event.task, index)
-    ends = match_tokens(sequence.events).done_by() if starts else {}
+    for index, event in enumerate(events):
+        if isinstance(event, Push) and isinstance(event.first, Task) and event.first.is_memcpy:
+            only = event.first.chain[0]
+            if isinstance(only, Bd) and only.bd_id is not None and isinstance(event.channel, Channel):
+                starts[*event.channel.tile, only.bd_id].append(index)
+    ends = match_tokens(events).done_by() if starts else {}
     spans: dict[_Slot, list[tuple[int, int]]] = {}
     for slot, indices in starts.items():
         # Each span reaches as far as any before it, so that the last one before a point tells of all.
         spans[slot], furthest = [], 0
         for start in indices:
-            furthest = max(furthest, ends.get(start, len(sequence.events)))
+            furthest = max(furthest, ends.get(start, len(events)))
             spans[slot].append((start, furthest))
-    return spans, releases
+    return spans

@@ -146,7 +146,7 @@ def decode(words: Sequence[int], tile: tuple[int, int], device: Device, origin: 
         memory = Memory("tile", (tile[0] + window - 1, tile[1]))
     else:
         memory, offset_bytes = Memory("tile", tile), address.of(words) * WORD_BYTES
-    return template._replace(origin=origin, memory=memory, offset_bits=offset_bytes * 8)
+    return template.at(origin, memory, offset_bytes * 8, None)
 
 
 @lru_cache(maxsize=4096)

@@ -1,6 +1,6 @@
 """The task queue of each channel: which push gives the token that a wait takes."""
 
-from collections import Counter, defaultdict, deque
+from collections import defaultdict, deque
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -30,7 +30,7 @@ class Tokens(NamedTuple):
     def done_by(self) -> dict[int, int]:
         """By the step of each push, the first wait that shows it done."""
         waits: dict[int, int] = {}
-        done: Counter[AnyChannel] = Counter()
+        done: dict[AnyChannel, int] = defaultdict(int)
         for at, taken in self.taken.items():
             for channel, _, task in taken:
                 if task is not None:
@@ -42,7 +42,7 @@ class Tokens(NamedTuple):
 def match_tokens(steps: Iterable[object]) -> Tokens:
     """For a sequence's events, or the steps of their replay. A wait takes its channel's oldest token."""
     tokens = Tokens(defaultdict(list), {}, defaultdict(deque))
-    waits: Counter[AnyChannel] = Counter()
+    waits: dict[AnyChannel, int] = defaultdict(int)
     for at, step in enumerate(steps):
         if isinstance(step, (Push, Task)):
             pushes = tokens.pushes[step.channel]

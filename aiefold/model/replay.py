@@ -222,7 +222,7 @@ class _Replay:
             memory, offset_bits = state.memory, (state.offset_bytes & -WORD_BYTES) * 8
         if state.shifted_by is not None:
             memory = memory._replace(shifted_by=state.shifted_by)
-        return bd._replace(memory=memory, offset_bits=offset_bits, bd_id=bd_id)
+        return bd.at(bd.origin, memory, offset_bits, bd_id)
 
     def _state(self, column: int, row: int, bd_id: int) -> _Words:
         slot = (column, row, bd_id)

@@ -232,13 +232,15 @@ def on_channels(events: Iterable[Event], place: Callable[[AnyChannel, Origin], A
     """The same events, each on the channel that `place` gives for its own."""
     moved: dict[Task | int, Task] = {}
     for event in events:
-        if isinstance(event, Configure) and (channel := place(event.task.channel, event.origin)) != event.task.channel:
-            moved[event.task] = replace(event.task, channel=channel)
-        if isinstance(event, Configure | Release):
-            yield type(event)(event.origin, moved.get(event.task, event.task))
-        elif isinstance(event, Push):
-            yield event._replace(channel=place(event.channel, event.origin), first=moved.get(event.first, event.first))
-        elif isinstance(event, Wait):
-            yield event._replace(channel=place(event.channel, event.origin))
-        else:
-            yield event
+        if isinstance(event, (Push, Wait)):
+            if (channel := place(event.channel, event.origin)) != event.channel:
+                event = event._replace(channel=channel)
+                if isinstance(event, Push):
+                    event = event._replace(first=moved.get(event.first, event.first))
+        elif isinstance(event, Configure):
+            if (channel := place(event.task.channel, event.origin)) != event.task.channel:
+                moved[event.task] = replace(event.task, channel=channel)
+                event = Configure(event.origin, moved[event.task])
+        elif moved and isinstance(event, Release):
+            event = Release(event.origin, moved.get(event.task, event.task))
+        yield event

@@ -72,9 +72,7 @@ def _misfit(transfer: Task, device: Device, kind: TileKind, may_run_long: bool) 
         return f"it runs {transfer.runs} times"
     for each in transfer.chain:
         if isinstance(each, Bd):
-            anywhere = each._replace(
-                origin=None, memory=_ANYWHERE, offset_bits=each.offset_bits % WORD_BITS, base_bits=0
-            )
+            anywhere = each.at(None, _ANYWHERE, each.offset_bits % WORD_BITS, each.bd_id)
             if fault := _field_fault(anywhere, device.name, kind):
                 return fault
     return None

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cached_property
 
 from aiefold.access import WORD_BITS, Pattern, TileKind
 from aiefold.access.registers import CONTROLLER_MASK, CONTROLLER_SHIFT, REGISTERS, WORD_BYTES, FieldError, address_of
@@ -12,7 +13,7 @@ from aiefold.model import bd_registers
 from aiefold.model.bd import ONCE, Bd, Shape, Unreadable
 from aiefold.model.bd_ids import assign_ids
 from aiefold.model.bd_splitting import split_oversized
-from aiefold.model.queues import match_tokens
+from aiefold.model.queues import Tokens, match_tokens
 from aiefold.model.replay import next_id
 from aiefold.model.sequence import (
     MM2S,
@@ -79,8 +80,11 @@ class _Lowering:
         self._ids = assign_ids(sequence)
         #: Which task each BD was last set for.
         self._owners: dict[tuple[int, int, int], Task] = {}
-        self._tokens = match_tokens(sequence.events)
         self._checked: dict[AnyChannel, tuple[Channel, TileKind]] = {}
+
+    @cached_property
+    def _tokens(self) -> Tokens:
+        return match_tokens(self._sequence.events)
 
     def of(self, index: int, event: Event) -> Iterator[Instruction]:
         if isinstance(event, Configure):
