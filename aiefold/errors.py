@@ -1,5 +1,6 @@
 """What aiefold reports when it refuses an input."""
 
+import warnings
 from collections.abc import Iterable
 from typing import NamedTuple, Self
 
@@ -74,3 +75,7 @@ class UnknownOpError(AiefoldError):
 
 class AiefoldWarning(UserWarning):
     """Something that the result does not show, and that the caller should know."""
+
+
+def warn(message: str, position: Position | None = None) -> None:
+    warnings.warn(str(Diagnostic(message, position, "warning")), AiefoldWarning, stacklevel=3)

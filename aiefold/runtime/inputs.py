@@ -2,20 +2,20 @@
 
 import math
 import os
-import warnings
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import ml_dtypes
 import numpy as np
 from numpy.typing import ArrayLike
 
-from aiefold.errors import AiefoldError, AiefoldWarning, Diagnostic
-from aiefold.model.buffer_uses import UNUSED, uses_of
+from aiefold.errors import AiefoldError, Diagnostic, warn
+from aiefold.model.buffer_uses import UNUSED, Use
 from aiefold.model.core_code import ValueType
-from aiefold.model.machine import Machine
+from aiefold.model.machine import Argument
+from aiefold.model.packing import Packing
 from aiefold.runtime.memref_arrays import UNTYPED, MismatchError, conform
 from aiefold.weights.elements import Array, can_hold_codes, is_ml_dtype
 from aiefold.weights.opening import open_tensors
@@ -25,7 +25,7 @@ from aiefold.weights.tensor import UnavailableTensorError
 
 
 class HostBuffer(NamedTuple):
-    """A host buffer."""
+    """An `Argument`, and what the transfers do with it."""
 
     #: Its position among the runtime sequence's buffers.
     index: int  # type: ignore[assignment]
@@ -35,6 +35,8 @@ class HostBuffer(NamedTuple):
     is_written: bool
     #: How far the transfers reach into it.
     least_bytes: int = 0
+    number: int = 0
+    packing: Packing | None = None
 
     @property
     def size_bytes(self) -> int:
@@ -49,28 +51,21 @@ class HostBuffer(NamedTuple):
         return f"argument {self.index} ({name}{self.type})"
 
 
-def buffers_of(machine: Machine) -> list[HostBuffer]:
-    uses = uses_of(machine.steps)
+def host_buffers(arguments: Sequence[Argument], uses: Mapping[int, Use]) -> list[HostBuffer]:
     return [
-        HostBuffer(index, name, type_, *uses.get(number, UNUSED))
-        for index, (name, type_, number, _, *_) in enumerate(machine.arguments)
+        HostBuffer(index, each.name, each.type, *uses.get(each.number, UNUSED), each.number, each.packing)
+        for index, each in enumerate(arguments)
     ]
 
 
-class _Input(NamedTuple):
+class _Offer(NamedTuple):
+    """An array or a file that is given for a buffer."""
+
     label: str
     #: The index or name that it was given for. Without one it is bound in order.
     key: str | int | None
-    #: None for a file whose fault is already listed. It keeps its place, so that the others keep theirs.
-    read: Callable[[HostBuffer], ArrayLike] | None
-
-
-class _Output(NamedTuple):
-    label: str
-    key: str | int | None
-
-
-_Offer = TypeVar("_Offer", _Input, _Output)
+    #: None for an output, and for a file whose fault is listed. That keeps its place, so that the others keep theirs.
+    read: Callable[[HostBuffer], ArrayLike] | None = None
 
 
 def bind_arrays(
@@ -78,8 +73,8 @@ def bind_arrays(
 ) -> dict[int, Array]:
     """The inputs by buffer index. They may share the caller's memory."""
 
-    def offer(label: str, key: str | int | None, value: ArrayLike) -> _Input:
-        return _Input(label, key, lambda _: value)
+    def offer(label: str, key: str | int | None, value: ArrayLike) -> _Offer:
+        return _Offer(label, key, lambda _: value)
 
     inputs = [offer(f"input {key!r}", key, value) for key, value in named.items()]
     inputs += [offer(f"positional input {place}", None, value) for place, value in enumerate(positional)]
@@ -89,14 +84,14 @@ def bind_arrays(
 def bind_files(buffers: Sequence[HostBuffer], specs: Sequence[str], *, cast: bool) -> dict[int, Array]:
     """As `bind_arrays`, for each [ARG=]FILE.npy or [ARG=]FILE.npz."""
     problems: list[Diagnostic] = []
-    inputs: list[_Input] = []
+    inputs: list[_Offer] = []
     for spec in specs:
         key, path = _split(spec)
         try:
             inputs += _inputs_in(path, key, buffers)
         except AiefoldError as error:
             problems += error.diagnostics
-            inputs.append(_Input(str(path), key or _matching(buffers, path.stem), None))
+            inputs.append(_Offer(str(path), key or _matching(buffers, path.stem)))
     return _bind(buffers, inputs, cast, problems)
 
 
@@ -104,10 +99,10 @@ def output_targets(buffers: Sequence[HostBuffer], specs: Sequence[str]) -> dict[
     """The file of each [ARG=]FILE.npy, by buffer index."""
     written = [buffer for buffer in buffers if buffer.is_written]
     problems: list[Diagnostic] = []
-    outputs: list[_Output] = []
+    outputs: list[_Offer] = []
     taken: set[str] = set()
     for key, path in map(_split, specs):
-        outputs.append(_Output(str(path), key or _matching(written, path.stem)))
+        outputs.append(_Offer(str(path), key or _matching(written, path.stem)))
         if (real := os.path.realpath(path)) in taken:
             problems.append(Diagnostic(f"{path} is given for two outputs"))
         elif path.suffix.lower() != ".npy":
@@ -124,7 +119,7 @@ def output_targets(buffers: Sequence[HostBuffer], specs: Sequence[str]) -> dict[
 
 
 def _bind(
-    buffers: Sequence[HostBuffer], inputs: list[_Input], cast: bool, problems: list[Diagnostic]
+    buffers: Sequence[HostBuffer], inputs: list[_Offer], cast: bool, problems: list[Diagnostic]
 ) -> dict[int, Array]:
     assigned = _assign(buffers, [buffer for buffer in buffers if buffer.is_read], "reads", inputs, problems)
     arrays = {}
@@ -154,8 +149,7 @@ def _check_reach(label: str, array: Array, buffer: HostBuffer) -> None:
     confirm = f"confirm its type with --type {buffer.index}=TYPE or --design"
     if narrower := [width for width in (1, 2, 4) if width * array.size == buffer.least_bytes]:
         raise MismatchError(f"{sizes}, as if each element had {narrower[0]}; convert it, or {confirm}")
-    warning = Diagnostic(f"{label} may not be meant for {buffer}: {sizes}; {confirm}", None, "warning")
-    warnings.warn(str(warning), AiefoldWarning, stacklevel=2)
+    warn(f"{label} may not be meant for {buffer}: {sizes}; {confirm}")
 
 
 def _assign(
@@ -213,7 +207,7 @@ def _split(spec: str) -> tuple[str | None, Path]:
     return key, Path(path)
 
 
-def _inputs_in(path: Path, key: str | None, buffers: Sequence[HostBuffer]) -> list[_Input]:
+def _inputs_in(path: Path, key: str | None, buffers: Sequence[HostBuffer]) -> list[_Offer]:
     if path.suffix.lower() not in (".npy", ".npz"):
         raise AiefoldError(f"{path} cannot be an input: the name must end in .npy or .npz")
     # Each array is named for an argument, so codes and scales are inputs in their own right.
@@ -234,7 +228,7 @@ def _inputs_in(path: Path, key: str | None, buffers: Sequence[HostBuffer]) -> li
         label = f"{path}:{name}" if path.suffix.lower() == ".npz" else str(path)
         weight = stored_weight(name, source)
         unused_scales = weight.scales if weight and _matching(buffers, weight.scales) is None else None
-        inputs.append(_Input(label, key or index, partial(_read, source, name, unused_scales)))
+        inputs.append(_Offer(label, key or index, partial(_read, source, name, unused_scales)))
     return inputs
 
 

@@ -8,8 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from aiefold.errors import AiefoldWarning
+from aiefold.model.buffer_uses import uses_of
 from aiefold.model.machine import Machine
-from aiefold.runtime.inputs import HostBuffer, buffers_of
+from aiefold.runtime.inputs import HostBuffer, host_buffers
 from aiefold.runtime.kernels import choose_models
 from aiefold.runtime.kernels.matmul_builds import MatmulBuild
 from aiefold.runtime.packed_weights import packed_weights
@@ -37,13 +38,14 @@ class Simulator(Runner):
         refuse(machine.findings or machine.data_doubts)
         self._machine = machine
         self.models = choose_models(machine, kernels, None if matmul is None else MatmulBuild.parse(matmul))
-        super().__init__(buffers_of(machine), packed_weights(machine, weights, layer), cast=cast)
+        buffers = host_buffers(machine.arguments, uses_of(machine.steps))
+        super().__init__(buffers, packed_weights(machine, weights, layer), cast=cast)
 
     def _allocate(self, buffer: HostBuffer) -> Bytes:
         return np.zeros(buffer.size_bytes, np.uint8)
 
     def _execute(self, memories: Mapping[int, Bytes], changed: Collection[int], watcher: Watcher | None) -> float:
-        by_number = {self._machine.arguments[index].number: memory for index, memory in memories.items()}
+        by_number = {self.buffers[index].number: memory for index, memory in memories.items()}
         kernels = {name: model.function for name, model in self.models.items()}
         start = time.perf_counter()
         findings = simulate(self._machine, by_number, kernels, watcher).findings

@@ -104,8 +104,8 @@ def _register(step: Write | BlockWrite | Patch | Poll | UpdateRegister, sequence
     elif channel := registers.channel_register(offset):
         name = f"{DIRECTIONS[channel[0]]} {channel[1]} {'queue' if channel[2] else 'control'}"
         fields = registers.queue.unpack([step.value]) if channel[2] and isinstance(step, Write) else None
-    elif offset in (locks := range(registers.lock_at(0), registers.lock_at(registers.locks), 0x10)):
-        name = f"lock {locks.index(offset)}"
+    elif (lock := registers.lock_register(offset)) is not None:
+        name = f"lock {lock}"
     return {"register": f"({column}, {row}) {name}", "fields": fields and {k: v for k, v in fields.items() if v}}
 
 

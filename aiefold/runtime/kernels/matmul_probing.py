@@ -6,7 +6,6 @@ A DMA moves whole words, so a word that holds its own number tells where it came
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import partial
-from itertools import accumulate
 from math import prod
 from typing import NamedTuple
 
@@ -15,8 +14,9 @@ import numpy as np
 from aiefold.access.registers import WORD_BYTES
 from aiefold.errors import AiefoldError
 from aiefold.lower.gathering import gather
-from aiefold.model.machine import Argument, Machine
-from aiefold.runtime.inputs import HostBuffer, buffers_of
+from aiefold.model.buffer_uses import uses_of
+from aiefold.model.machine import Machine
+from aiefold.runtime.inputs import HostBuffer, host_buffers
 from aiefold.runtime.refusing import refuse
 from aiefold.sim.host import simulate
 from aiefold.weights.elements import Array, Bytes
@@ -82,13 +82,12 @@ class _LabelledRun:
         self.memories: dict[int, Bytes] = {}
         #: The words of each buffer that is written, after the number of its first.
         self._outputs: list[tuple[int, Array]] = []
-        buffers = buffers_of(machine)
-        sizes = [_plain_words(*each) for each in zip(machine.arguments, buffers, strict=True)]
-        firsts = accumulate(sizes, initial=1)
-        for argument, buffer, first, words in zip(machine.arguments, buffers, firsts, sizes, strict=False):
-            memory = self.memories[argument.number] = _labelled(argument, buffer, first, words)
+        first = 1
+        for buffer in host_buffers(machine.arguments, uses_of(machine.steps)):
+            memory = self.memories[buffer.number] = _labelled(buffer, first)
             if buffer.is_written:
                 self._outputs.append((first, _words(memory)))
+            first += _plain_words(buffer)
 
     def matmul(self, a: Array, b: Array, c: Array) -> None:
         self._calls += 1
@@ -125,21 +124,21 @@ class _LabelledRun:
         return [TileSum(terms, _addresses(c, element_bytes)) for terms, c in zip(self._terms, targets, strict=True)]
 
 
-def _plain_words(argument: Argument, buffer: HostBuffer) -> int:
-    packing = argument.packing
-    size_bytes = prod(packing.shape) * buffer.type.element.itemsize if packing else buffer.size_bytes
+def _plain_words(buffer: HostBuffer) -> int:
+    size_bytes = prod(buffer.packing.shape) * buffer.type.element.itemsize if buffer.packing else buffer.size_bytes
     return -(-size_bytes // WORD_BYTES)
 
 
-def _labelled(argument: Argument, buffer: HostBuffer, first: int, words: int) -> Bytes:
+def _labelled(buffer: HostBuffer, first: int) -> Bytes:
+    words = _plain_words(buffer)
     if first + words > _FIRST_OF_C:
         return np.zeros(buffer.size_bytes, np.uint8)
     labels = np.arange(first, first + words, dtype=np.uint32).view(np.uint8)
-    if argument.packing is None:
+    if buffer.packing is None:
         return labels[: buffer.size_bytes]
     # Packing has taken the tiling out of the design, so the labels are packed as the weight is.
     element_bytes = buffer.type.element.itemsize
-    packed = gather(labels, [each.subdivided(element_bytes) for each in argument.packing.order])
+    packed = gather(labels, [each.subdivided(element_bytes) for each in buffer.packing.order])
     return np.pad(packed, (0, buffer.size_bytes - packed.size))
 
 

@@ -5,12 +5,12 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from aiefold.errors import Diagnostic, Position, UsageError
 from aiefold.model.bd import Unreadable
-from aiefold.model.buffer_uses import UNUSED, patched_uses
+from aiefold.model.buffer_uses import patched_uses
 from aiefold.model.core_code import ValueType
 from aiefold.model.machine import Argument, Machine
 from aiefold.model.sequence import Channel, Task
 from aiefold.runtime.compiled.elf import XRT_BUFFER
-from aiefold.runtime.inputs import HostBuffer
+from aiefold.runtime.inputs import HostBuffer, host_buffers
 from aiefold.runtime.memref_arrays import UNTYPED
 from aiefold.runtime.npu.launch import Launch
 from aiefold.runtime.npu.preflight import refuse
@@ -25,21 +25,18 @@ _ADDRESSABLE_BYTES = 2**48
 _TYPE = re.compile(r"((?:\d{1,10}x){0,8})(\w+)", re.ASCII)
 
 
-def buffers_of(launch: Launch, machine: Machine | None, types: Mapping[str | int, str]) -> dict[int, HostBuffer]:
-    """By the number that the stream gives each. Those of the design come first."""
+def buffers_of(launch: Launch, machine: Machine | None, types: Mapping[str | int, str]) -> list[HostBuffer]:
+    """Those of the design, and then those that only the stream has."""
     uses = {number: use for number, use in patched_uses(launch.sequence, launch.steps).items() if number != XRT_BUFFER}
     doubts = _doubts(launch)
     for direction in doubts:
         uses = {number: use.also(direction) for number, use in uses.items()}
-    known = {each.number: (each.name, each.type) for each in machine.arguments} if machine else {}
-    others = uses if machine else range(max(uses, default=-1) + 1)
-    numbers = [*known, *(each for each in others if each not in known)]
-    typed = _parsed(types, range(len(known), len(numbers)))
-    buffers = {}
-    for index, number in enumerate(numbers):
-        name, type_ = known.get(number, (None, typed.get(index, UNTYPED)))
-        buffers[number] = HostBuffer(index, name, type_, *uses.get(number, UNUSED))
-    refuse(_faults(launch, buffers, next(iter(doubts.values()), None), machine.arguments if machine else ()))
+    declared = machine.arguments if machine else []
+    others = sorted(uses.keys() - {each.number for each in declared}) if machine else range(max(uses, default=-1) + 1)
+    typed = _parsed(types, range(len(declared), len(declared) + len(others)))
+    undeclared = [Argument(None, typed.get(at, UNTYPED), number) for at, number in enumerate(others, len(declared))]
+    buffers = host_buffers([*declared, *undeclared], uses)
+    refuse(_faults(launch, buffers, next(iter(doubts.values()), None), len(declared)))
     return buffers
 
 
@@ -67,12 +64,11 @@ def _doubts(launch: Launch) -> dict[int, Diagnostic]:
 
 
 def _faults(
-    launch: Launch, buffers: Mapping[int, HostBuffer], doubt: Diagnostic | None, declared: Sequence[Argument]
+    launch: Launch, buffers: Sequence[HostBuffer], doubt: Diagnostic | None, declared_count: int
 ) -> Iterator[Diagnostic]:
     stream, most = Position(launch.sequence.name), len(launch.kernel.arguments) - launch.first_buffer
-    for number, buffer in buffers.items():
-        argument = declared[buffer.index] if buffer.index < len(declared) else None
-        if number >= most:
+    for buffer in buffers:
+        if buffer.number >= most:
             message = f"the design has {buffer}, and the kernel takes {most} buffers; build both from one design"
             yield Diagnostic(message, Position(launch.container.file))
         elif doubt and -1 in buffer.type.shape and (buffer.is_read or buffer.is_written):
@@ -80,10 +76,10 @@ def _faults(
             yield doubt._replace(message=f"the bytes that this moves are not known, as {doubt.message}; {advice}")
         elif (size_bytes := max(buffer.size_bytes, buffer.least_bytes)) > _ADDRESSABLE_BYTES:
             yield Diagnostic(f"{buffer} would have {size_bytes:,} bytes, more than the NPU can address", stream)
-        elif argument and argument.packing and buffer.is_written:
+        elif buffer.packing and buffer.is_written:
             yield Diagnostic(f"it writes to {buffer}, which holds packed weights; give the stream's own design", stream)
         # By custom, a trace goes behind the end of one of the design's outputs.
-        elif buffer.size_bytes < buffer.least_bytes and not (argument and buffer.is_written):
+        elif buffer.size_bytes < buffer.least_bytes and not (buffer.index < declared_count and buffer.is_written):
             yield Diagnostic(
                 f"it reaches {buffer.least_bytes} bytes of {buffer}, which has {buffer.size_bytes}", stream
             )

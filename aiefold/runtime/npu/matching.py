@@ -1,12 +1,11 @@
 """Whether a compiled design was built from a given source. With another, packed weights give garbage silently."""
 
-import warnings
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
 from aiefold.access import Pattern
 from aiefold.analysis.verify.first_mismatch import first_mismatch, pieces_of
-from aiefold.errors import AiefoldWarning, Diagnostic, Position
+from aiefold.errors import Diagnostic, Position, warn
 from aiefold.model.bd import Bd, Memory, Unreadable, runs_of
 from aiefold.model.machine import Machine, Port
 from aiefold.model.pieces import Piece
@@ -34,7 +33,7 @@ def differences(launch: Launch, machine: Machine) -> Iterator[Diagnostic]:
         if is_packed:
             yield doubt
         else:
-            warnings.warn(str(doubt._replace(severity="warning")), AiefoldWarning, stacklevel=2)
+            warn(doubt.message, doubt.position)
         return
     yield from _in_traffic(own, compiled, launch, machine)
     # Where the stream of a packed design is that of the plain one, only the array tells them apart.

@@ -1,13 +1,12 @@
 """What a stream asks of its xclbin. XRT checks none of it: it crashes, hangs or reports success."""
 
-import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Self
 
 from aiefold.access.registers import split_address
-from aiefold.errors import AiefoldError, AiefoldWarning, Diagnostic, Position
+from aiefold.errors import AiefoldError, Diagnostic, Position, warn
 from aiefold.lower.stream.container import ELF, XCLBIN, added_to_patch
 from aiefold.model.bd import Bd
 from aiefold.model.machine import Port
@@ -163,8 +162,7 @@ def _in_channels(launch: Launch) -> Iterator[Diagnostic]:
                 yield Diagnostic(f"this loads PDI {pdi_id}, which {container.file} does not have", locate(load.origin))
     yield from in_steps(configured(pdi_id).copy(), launch.steps[start:])
     for doubt in sorted(map(str, doubts)):
-        warning = Diagnostic(f"the routes are not checked: {doubt}", Position(container.file), "warning")
-        warnings.warn(str(warning), AiefoldWarning, stacklevel=2)
+        warn(f"the routes are not checked: {doubt}", Position(container.file))
 
 
 def _in_transfer(transfer: Task, channel: Channel) -> Iterator[str]:

@@ -42,10 +42,11 @@ class Npu(Runner):
         if machine is None and (weights, layer) != (None, None):
             raise UsageError("packed weights need their design: give the folder that `aiefold pack` wrote to --design")
         preflight.refuse(preflight.faults_of(launch))
-        preflight.refuse(matching.differences(launch, machine) if machine else iter(()))
+        if machine:
+            preflight.refuse(matching.differences(launch, machine))
         packed = packed_weights(machine, weights, layer) if machine else {}
         buffers = buffers_of(launch, machine, types)
-        self._machine, self._numbers = machine, list(buffers)
+        self._machine, numbers = machine, {each.number for each in buffers}
         device = xrt.XrtDevice()
         preflight.refuse(_misfits(launch, device))
         self.device = device.name
@@ -53,9 +54,9 @@ class Npu(Runner):
         self._release = weakref.finalize(self, self._kernel.close)
         try:
             # Buffers go by position, so one stands in for each scalar of the design.
-            for number in set(range(max(buffers, default=0))) - buffers.keys():
+            for number in set(range(max(numbers, default=0))) - numbers:
                 self._kernel.allocate(number, WORD_BYTES)
-            super().__init__(list(buffers.values()), packed, cast=cast)
+            super().__init__(buffers, packed, cast=cast)
         except BaseException:
             self._release()
             raise
@@ -72,14 +73,14 @@ class Npu(Runner):
 
     def _allocate(self, buffer: HostBuffer) -> Bytes:
         size_bytes = max(buffer.size_bytes, buffer.least_bytes, WORD_BYTES)
-        memory = self._kernel.allocate(self._numbers[buffer.index], size_bytes)
+        memory = self._kernel.allocate(buffer.number, size_bytes)
         memory.fill(0)
         return memory
 
     def _execute(self, memories: Mapping[int, Bytes], changed: Collection[int], watcher: Watcher | None) -> float:
         # Outputs too: a line that is still dirty in the cache would later overwrite the result.
         for index in changed:
-            self._kernel.to_device(self._numbers[index])
+            self._kernel.to_device(self.buffers[index].number)
         state, seconds = self._kernel.run(math.ceil(self._timeout_seconds * 1000))
         if state == xrt.TIMEOUT:
             message = (
@@ -91,7 +92,7 @@ class Npu(Runner):
             raise AiefoldError(f"the run ended in the state {state}, so its outputs are not valid", None, (note,))
         for buffer in self.buffers:
             if buffer.is_written:
-                self._kernel.from_device(self._numbers[buffer.index])
+                self._kernel.from_device(buffer.number)
         return seconds
 
     def _causes_of_hang(self, seconds: float, watcher: Watcher | None) -> Iterator[Diagnostic]:
