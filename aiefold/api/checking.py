@@ -1,10 +1,9 @@
 """Running a design without data. Importing this loads no MLIR."""
 
 import pickle
-from collections.abc import Mapping
 
 from aiefold.api.isolation import call_with_mlir, is_in_process
-from aiefold.api.sources import Source, by_label, contents
+from aiefold.api.sources import Bindings, Source, by_label, contents
 from aiefold.model.findings import Report
 from aiefold.model.machine import Machine
 from aiefold.sim.host import Watcher, simulate
@@ -13,7 +12,7 @@ from aiefold.sim.host import Watcher, simulate
 def check(
     design: Source,
     *,
-    bind: Mapping[str | int, int] | None = None,
+    bind: Bindings | None = None,
     sequence: str | None = None,
     watcher: Watcher | None = None,
 ) -> Report:
@@ -27,9 +26,9 @@ def check(
 
 
 def machines_of(
-    design: tuple[bytes, str], bind: Mapping[str | int, int] | None, wanted: str | None, *, just_one: bool
+    design: tuple[bytes, str], bind: Bindings | None, wanted: str | None, *, just_one: bool
 ) -> list[Machine]:
     arguments = (*design, by_label(bind), wanted, just_one)
     if is_in_process():
-        return list(call_with_mlir("aiefold.api.with_mlir.machines:read", *arguments))
-    return list(map(pickle.loads, call_with_mlir("aiefold.api.with_mlir.machines:read_pickled", *arguments)))
+        return list(call_with_mlir("machines:read", *arguments))
+    return list(map(pickle.loads, call_with_mlir("machines:read_pickled", *arguments)))

@@ -78,7 +78,8 @@ def is_in_process() -> bool:
 
 
 def call_with_mlir(function: str, *arguments: object) -> Any:
-    """Calls `package.module:function` where our MLIR can be loaded."""
+    """Calls `module:function` of `with_mlir` where our MLIR can be loaded."""
+    function = f"aiefold.api.with_mlir.{function}"
     if is_in_process():
         return pkgutil.resolve_name(function)(*arguments)
     return _worker.call(function, arguments)
@@ -86,7 +87,7 @@ def call_with_mlir(function: str, *arguments: object) -> Any:
 
 def call_on_text(function: str, *arguments: object) -> Any:
     """The result of a function in `on_text`. Its remarks are printed, and its warnings become Python's."""
-    result, remarks = call_with_mlir(f"aiefold.api.with_mlir.on_text:{function}", *arguments)
+    result, remarks = call_with_mlir(f"on_text:{function}", *arguments)
     for remark in remarks:
         if remark.severity == "remark":
             print(remark, file=sys.stderr)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from aiefold.api.checking import machines_of
-from aiefold.api.sources import Source, contents
+from aiefold.api.sources import Bindings, Source, contents
 from aiefold.errors import AiefoldError, Position, UsageError
 from aiefold.lower.packed.weights_file import WEIGHTS_FILE
 from aiefold.lower.stream.container import is_stream
@@ -25,7 +25,7 @@ def load(
     *,
     kernels: Mapping[str, Callable[..., object]] | None = None,
     matmul: str | None = None,
-    bind: Mapping[str | int, int] | None = None,
+    bind: Bindings | None = None,
     sequence: str | None = None,
     cast: bool = False,
     weights: _Path | None = None,

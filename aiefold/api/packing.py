@@ -1,12 +1,12 @@
 """Packing weights for a design. Importing this loads no MLIR."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from aiefold import files
 from aiefold.api.isolation import call_on_text
-from aiefold.api.sources import Source, by_label, contents
+from aiefold.api.sources import Bindings, Source, by_label, contents
 from aiefold.errors import AiefoldError
 from aiefold.lower.packed.folder import PackedTensor, write_folder
 from aiefold.lower.packed.requests import Weight
@@ -20,7 +20,7 @@ def pack(
     *,
     keep_xclbin: bool = False,
     allow_growth: bool = False,
-    bind: Mapping[str | int, int] | None = None,
+    bind: Bindings | None = None,
     syntax: str | None = None,
     progress: Callable[[int, int], None] | None = None,
 ) -> list[PackedTensor]:

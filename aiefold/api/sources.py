@@ -23,6 +23,8 @@ class MlirModule(Protocol):
 
 
 Source = str | bytes | os.PathLike[str] | MlirModule
+#: The values of scalar arguments, by name or index.
+Bindings = Mapping[str, int] | Mapping[int, int] | Mapping[str | int, int]
 
 
 def contents(source: Source, name: str = "<input>") -> tuple[bytes, str]:
@@ -55,7 +57,7 @@ def design_file(path: Path) -> Path:
     return design
 
 
-def by_label(bind: Mapping[str | int, int] | None) -> dict[str, int]:
+def by_label(bind: Bindings | None) -> dict[str, int]:
     return {str(label): operator.index(value) for label, value in (bind or {}).items()}
 
 

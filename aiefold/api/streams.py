@@ -1,17 +1,16 @@
 """Emitting, reading and comparing instruction streams. Importing this loads no MLIR."""
 
 import os
-from collections.abc import Mapping
 from typing import Any
 
 from aiefold.analysis.verify.verdict import Verdict
 from aiefold.api.isolation import call_on_text, call_with_mlir
-from aiefold.api.sources import Source, by_label, contents
+from aiefold.api.sources import Bindings, Source, by_label, contents
 from aiefold.lower.stream import container, listing
 
 
 def emit(
-    design: Source, *, bind: Mapping[str | int, int] | None = None, sequence: str | None = None, flow: str | None = None
+    design: Source, *, bind: Bindings | None = None, sequence: str | None = None, flow: str | None = None
 ) -> bytes:
     """The instruction stream of a design whose shim channels are allocated: the content of insts.bin.
 
@@ -43,7 +42,7 @@ def verify(
     first: Source,
     second: Source,
     *,
-    bind: Mapping[str | int, int] | None = None,
+    bind: Bindings | None = None,
     sequence: str | None = None,
     flow: str | None = None,
     transfers_only: bool = False,
@@ -53,7 +52,5 @@ def verify(
     With `transfers_only`, it asks no more than whether each channel and ObjectFifo moves the same addresses.
     """
     sides = [contents(first, "<first>"), contents(second, "<second>")]
-    verdict: Verdict = call_with_mlir(
-        "aiefold.api.with_mlir.verifying:verify", sides, by_label(bind), sequence, flow, transfers_only
-    )
+    verdict: Verdict = call_with_mlir("verifying:verify", sides, by_label(bind), sequence, flow, transfers_only)
     return verdict

@@ -56,7 +56,7 @@ def _pack_design(arguments: argparse.Namespace) -> int:
             arguments.output,
             keep_xclbin=arguments.keep_xclbin,
             allow_growth=arguments.allow_growth,
-            bind=dict(parse_bindings(arguments.bind).items()),
+            bind=parse_bindings(arguments.bind),
             syntax=arguments.syntax,
             progress=lambda done, total: bar.update(task, completed=done, total=total),
         )
