@@ -11,7 +11,7 @@ from aiefold import explain, explanation_as_html, files
 from aiefold.cli import options
 from aiefold.errors import Diagnostic
 from aiefold.report.explanation import Explanation
-from aiefold.report.tables import Table, channel_table, connection_table
+from aiefold.report.tables import Table, channel_table, connection_table, grouped_advice
 
 #: One long list of consumers must not push every row's later columns off the screen.
 _WIDEST_COLUMN = 44
@@ -42,14 +42,12 @@ def _paragraphs(explanation: Explanation) -> list[str]:
     paragraphs = [_aligned(channel_table(explanation)) if explanation.sequence else "There is no runtime sequence."]
     if explanation.connections:
         paragraphs.append(_aligned(connection_table(explanation)))
-    for code in dict.fromkeys(each.code for each in explanation.advice):
-        alike = [each for each in explanation.advice if each.code == code]
+    for evidence, by_remedy in grouped_advice(explanation.advice).items():
         lines = []
-        for remedy in dict.fromkeys(each.remedy for each in alike):
-            found = (each for each in alike if each.remedy == remedy)
-            lines += [str(Diagnostic(f"{each.message} [{code}]", each.position, "advice")) for each in found]
+        for remedy, found in by_remedy.items():
+            lines += [str(Diagnostic(f"{each.message} [{each.code}]", each.position, "advice")) for each in found]
             lines.append(_indented(remedy))
-        paragraphs.append("\n".join([*lines, _indented(alike[0].evidence)]))
+        paragraphs.append("\n".join([*lines, _indented(evidence)]))
     return paragraphs
 
 

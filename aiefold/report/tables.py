@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from aiefold.access import Dims
-from aiefold.report.explanation import Connection, ConnectionEnd, Explanation, Figures
+from aiefold.report.explanation import Advice, Connection, ConnectionEnd, Explanation, Figures
 
 
 class Table(NamedTuple):
@@ -55,3 +55,11 @@ def _objects(connection: Connection) -> tuple[str, str]:
 
 def dims_text(dims: Dims) -> str:
     return f"[{', '.join(f'{size}:{stride}' for size, stride in dims)}]"
+
+
+def grouped_advice(advice: Iterable[Advice]) -> dict[str, dict[str, list[Advice]]]:
+    """By evidence and then by remedy, so that each of those is told once."""
+    groups: dict[str, dict[str, list[Advice]]] = {}
+    for each in advice:
+        groups.setdefault(each.evidence, {}).setdefault(each.remedy, []).append(each)
+    return groups

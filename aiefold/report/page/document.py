@@ -8,7 +8,7 @@ from aiefold.report.page.array import draw_array
 from aiefold.report.page.markup import Markup, clipped, counted, tag
 from aiefold.report.page.orders import draw_order
 from aiefold.report.page.style import COLOURS, STYLE
-from aiefold.report.tables import Table, channel_table, connection_table
+from aiefold.report.tables import Table, channel_table, connection_table, grouped_advice
 
 MOST_ROWS, MOST_ORDERS, MOST_ADVICE = 300, 36, 40
 _HEAD = (
@@ -85,15 +85,15 @@ def _channels(explanation: Explanation, colour: _Colour) -> list[Markup]:
 
 
 def _advice(advice: Sequence[Advice]) -> list[Markup]:
-    parts, shown = [tag("h2", "Advice")], advice[:MOST_ADVICE]
-    for code in dict.fromkeys(each.code for each in shown):
-        alike, lines = [each for each in shown if each.code == code], []
-        for remedy in dict.fromkeys(each.remedy for each in alike):
-            for each in (each for each in alike if each.remedy == remedy):
+    parts = [tag("h2", "Advice")]
+    for evidence, by_remedy in grouped_advice(advice[:MOST_ADVICE]).items():
+        lines = []
+        for remedy, found in by_remedy.items():
+            for each in found:
                 place = tag("code", f"{PurePath(each.position.file).name}:{each.position.line}")
                 lines.append(tag("p", place, f" {each.message[:1].upper()}{each.message[1:]}."))
             lines.append(tag("p", tag("b", remedy)))
-        parts.append(tag("div", *lines, tag("p", alike[0].evidence, class_="quiet"), class_="advice"))
+        parts.append(tag("div", *lines, tag("p", evidence, class_="quiet"), class_="advice"))
     if not advice:
         parts.append(tag("p", "None. The counted transfers have few short runs or slow strides, if any."))
     return [*parts, *_more(len(advice) - MOST_ADVICE, "more piece")]
