@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from aiefold.model.core_code import ValueType
-from aiefold.weights.elements import Array, DType, Shape, dtype_named, element_bits, is_ml_dtype, is_numeric
+from aiefold.weights.elements import Array, DType, Shape, element_bits, is_ml_dtype, is_numeric
+from aiefold.weights.npy import recorded_type
 
 #: Of a buffer that only a stream describes. It takes any numbers, as their bytes.
 UNTYPED = ValueType("other", "uint8", (-1,))
@@ -49,8 +50,8 @@ def conform(value: ArrayLike, memref: ValueType, *, cast: bool) -> Array:
 def _with_type_restored(array: Array, wanted: DType) -> Array:
     """.npy has no name for bfloat16 or for a block of floats, so numpy loads them as plain bytes."""
     stored = array.dtype
-    if stored.names and (named := dtype_named(stored.names[0])):
-        return array.view(named) if stored == np.dtype([(named.name, f"V{named.itemsize}")]) else array
+    if (recorded := recorded_type(stored)) is not None:
+        return array.view(recorded)
     if is_ml_dtype(wanted) and stored.type is np.void and not stored.names and stored.itemsize == wanted.itemsize:
         return array.view(wanted)
     if wanted.type is np.void and stored == np.uint8 and array.size % wanted.itemsize == 0:

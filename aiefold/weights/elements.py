@@ -70,6 +70,11 @@ def unpack_bits(packed: Bytes, bits: int) -> Bytes:
     return fields
 
 
+def fields_of(words: Array, bits: int, count: int) -> Bytes:
+    """The first `count` fields of each row of words or bytes, lowest bits first."""
+    return np.ascontiguousarray(unpack_bits(np.ascontiguousarray(words).view(np.uint8), bits)[:, :count])
+
+
 def decode(data: Bytes, dtype: DType, shape: Shape) -> Array:
     """The array that `data` holds, sharing its memory unless the values are packed or misaligned."""
     bits = element_bits(dtype)

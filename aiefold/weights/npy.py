@@ -61,6 +61,12 @@ def save_array(path: str | PathLike[str], array: Array) -> None:
         stream.write(array.reshape(-1).view(np.uint8).data)
 
 
+def recorded_type(stored: DType) -> DType | None:
+    """The type that `save_array` would have saved as this record."""
+    named = dtype_named(stored.names[0]) if stored.names else None
+    return named if named is not None and stored == np.dtype([(named.name, f"V{named.itemsize}")]) else None
+
+
 def open_npy(file: LocalFile) -> TensorSource:
     """The one tensor is named after the file."""
     name = file.path.stem
@@ -166,10 +172,9 @@ def _element_type(name: str, stored: DType, file: str, untyped: DType | None) ->
     if stored.hasobject:
         message = f"{name!r} holds pickled objects, which could run code; save it as numbers"
         raise UnavailableTensorError("pickled", message, file)
-    if stored.names and (named := dtype_named(stored.names[0])):
-        if stored == np.dtype([(named.name, f"V{named.itemsize}")]):
-            return named
-    elif stored.kind == "V" and stored.names is None and stored.subdtype is None:
+    if (recorded := recorded_type(stored)) is not None:
+        return recorded
+    if stored.kind == "V" and stored.names is None and stored.subdtype is None:
         if untyped is not None and is_numeric(untyped) and untyped.itemsize == stored.itemsize:
             return untyped
         advice = "name it, as in --untyped bfloat16" if untyped is None else f"{untyped} has another size"

@@ -3,12 +3,12 @@
 import os
 from collections.abc import Sequence
 from functools import cache, partial
+from importlib import import_module
 from os import PathLike
 from pathlib import Path, PurePosixPath
 
-from aiefold.errors import UsageError
+from aiefold.errors import AiefoldError, UsageError
 from aiefold.weights.checkpoint import Q4NX_SUFFIX, weights_by_value
-from aiefold.weights.extras import require_extra
 from aiefold.weights.npy import npz_describers, open_npy
 from aiefold.weights.safetensors import (
     INDEX_FILE,
@@ -77,12 +77,12 @@ def _open_file(file: LocalFile, sizes: Sequence[int] | None, raw: bool) -> Tenso
             # No configuration describes a numpy file.
             return TensorSource(file.name, stored) if raw else weights_by_value(file.name, stored, dict, lambda: None)
         case ".onnx":
-            require_extra("onnx", "onnx", "reading ONNX")
+            _require_extra("onnx", "onnx", "reading ONNX")
             from aiefold.weights.onnx.model import open_onnx
 
             return open_onnx(file, sizes, raw)
         case ".gguf":
-            require_extra("gguf", "gguf", "reading GGUF")
+            _require_extra("gguf", "gguf", "reading GGUF")
             from aiefold.weights.gguf import open_gguf
 
             return open_gguf(file, raw)
@@ -90,7 +90,7 @@ def _open_file(file: LocalFile, sizes: Sequence[int] | None, raw: bool) -> Tenso
 
 
 def _open_hub(address: str, raw: bool) -> TensorSource:
-    require_extra("hub", "huggingface_hub", "reading from the Hub")
+    _require_extra("hub", "huggingface_hub", "reading from the Hub")
     from aiefold.weights.hub import HubFolder, parse_address
 
     repo, revision, path = parse_address(address)
@@ -139,3 +139,12 @@ def _only_model_in(folder: LocalFolder) -> Path:
         shown = ", ".join(map(repr, models[:5])) + (", ..." if len(models) > 5 else "")
         raise refusal(folder, f"the folder has {len(models)} model files and no one index; name one: {shown}")
     return folder.path / models[0]
+
+
+def _require_extra(extra: str, package: str, purpose: str) -> None:
+    try:
+        import_module(package)
+    except ImportError as error:
+        raise AiefoldError(
+            f"{purpose} needs the {package} package ({error}); run: pip install 'aiefold[{extra}]'"
+        ) from None

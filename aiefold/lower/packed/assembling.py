@@ -10,17 +10,11 @@ from aiefold.access import Pattern
 from aiefold.access.composing import IrregularError, gathered
 from aiefold.errors import AiefoldError
 from aiefold.lower.gathering import gather
-from aiefold.lower.packed.requests import Weight
+from aiefold.lower.packed.selecting import Selected
 from aiefold.model.packing import Packing
 from aiefold.weights.elements import Array, DType, is_ml_dtype
 
 _CHUNK_ELEMENTS = 2**18
-
-
-class Part(NamedTuple):
-    label: str
-    values: Array
-    request: Weight
 
 
 class Assembled(NamedTuple):
@@ -30,7 +24,7 @@ class Assembled(NamedTuple):
     largest_error: float
 
 
-def packed(parts: Sequence[Part], packing: Packing, argument: str) -> Assembled:
+def packed(parts: Sequence[Selected], packing: Packing, argument: str) -> Assembled:
     shape, dtype = _target_shape(parts, packing, argument), np.dtype(packing.dtype)
     arrays, errors = zip(*(_converted(part, dtype, argument) for part in parts), strict=True)
     views = [_transposed(array, part) for array, part in zip(arrays, parts, strict=True)]
@@ -53,20 +47,20 @@ def packed(parts: Sequence[Part], packing: Packing, argument: str) -> Assembled:
     return Assembled(gather(whole, packing.order), whole.size - prod(filled), max(errors))
 
 
-def _target_shape(parts: Sequence[Part], packing: Packing, argument: str) -> tuple[int, ...]:
+def _target_shape(parts: Sequence[Selected], packing: Packing, argument: str) -> tuple[int, ...]:
     stated = next((part.request.shape for part in parts if part.request.shape), None)
     if stated and prod(stated) != prod(packing.shape):
         raise AiefoldError(f"{argument} has {prod(packing.shape)} elements, and the shape {list(stated)} does not")
     return stated or packing.shape
 
 
-def _transposed(array: Array, part: Part) -> Array:
+def _transposed(array: Array, part: Selected) -> Array:
     if part.request.transpose and array.ndim < 2:
         raise AiefoldError(f"{part.label} is {list(array.shape)}, which has no transpose")
     return array.swapaxes(-1, -2) if part.request.transpose else array
 
 
-def _side_by_side(views: list[Array], parts: Sequence[Part]) -> tuple[list[list[int]], tuple[int, ...]]:
+def _side_by_side(views: list[Array], parts: Sequence[Selected]) -> tuple[list[list[int]], tuple[int, ...]]:
     """Where each part starts, and the shape that they have together."""
     filled, corners = list(views[0].shape), [[0] * views[0].ndim]
     for view, part in zip(views[1:], parts[1:], strict=True):
@@ -83,7 +77,7 @@ def _fits(inner: Sequence[int], outer: Sequence[int]) -> bool:
     return len(inner) == len(outer) and all(side <= room for side, room in zip(inner, outer, strict=True))
 
 
-def _misfit(parts: Sequence[Part], filled: tuple[int, ...], shape: tuple[int, ...], argument: str) -> str:
+def _misfit(parts: Sequence[Selected], filled: tuple[int, ...], shape: tuple[int, ...], argument: str) -> str:
     start = f"{' with '.join(part.label for part in parts)} is {list(filled)}, and {argument} is {list(shape)}"
     swapped = (*filled[:-2], *filled[:-3:-1])
     if len(shape) == 1 < len(filled):
@@ -107,8 +101,9 @@ def _from_bytes(values: Array, dtype: DType, label: str, argument: str) -> Array
     return values.reshape(-1).view(dtype)
 
 
-def _converted(part: Part, dtype: DType, argument: str) -> tuple[Array, float]:
-    values = np.ascontiguousarray(part.values, part.values.dtype.newbyteorder("="))
+def _converted(part: Selected, dtype: DType, argument: str) -> tuple[Array, float]:
+    values = part.read()
+    values = np.ascontiguousarray(values, values.dtype.newbyteorder("="))
     # MLIR's integers have no sign.
     if values.dtype == dtype or (values.dtype.kind + dtype.kind == "ui" and values.itemsize == dtype.itemsize):
         return values.view(dtype), 0.0

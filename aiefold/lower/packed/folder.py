@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aiefold.lower.packed.assembling import Part, packed
+from aiefold.lower.packed.assembling import packed
 from aiefold.lower.packed.layers import check_layers_agree
 from aiefold.lower.packed.requests import Weight
 from aiefold.lower.packed.selecting import select
@@ -56,9 +56,7 @@ def write_folder(
 
     def arrays() -> Iterator[Array]:
         for entry, name, sources in planned:
-            result = packed(
-                [Part(label, read(), request) for label, read, request, _ in sources], entry.packing, f"%{name}"
-            )
+            result = packed(sources, entry.packing, f"%{name}")
             written.append(PackedTensor(entry.name, entry.sources, result.values.nbytes, *result[1:]))
             yield result.values
             del result

@@ -4,8 +4,6 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
-import onnx
-
 from aiefold.weights.block_scales import SCALE_TYPES, dequantize_blocks, fills_grid, grid_of
 from aiefold.weights.elements import Array, Shape, can_hold_codes
 from aiefold.weights.onnx.graph import Constant, Consumer
@@ -25,13 +23,12 @@ class Dequantization(NamedTuple):
 def dequantizations(consumers: Iterable[Consumer]) -> dict[Constant, list[Dequantization]]:
     """By their codes, the nodes whose inputs are all constants."""
     found: dict[Constant, list[Dequantization]] = defaultdict(list)
-    for node, constants, _ in consumers:
+    for node, constants, _, integers in consumers:
         if node.op_type != "DequantizeLinear" or node.domain not in _DOMAINS:
             continue
         codes, scales, zero_points, *_rest = *constants, None, None, None
         if codes and scales and (zero_points or not any(node.input[2:])):
-            numbers = {item.name: item.i for item in node.attribute if item.type == onnx.AttributeProto.INT}
-            axis, block_size = numbers.get("axis", 1), numbers.get("block_size", 0)
+            axis, block_size = integers.get("axis", 1), integers.get("block_size", 0)
             found[codes].append(Dequantization(scales, zero_points, axis, block_size))
     return found
 

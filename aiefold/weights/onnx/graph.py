@@ -35,6 +35,8 @@ class Consumer(NamedTuple):
     """One for each input; None where the input is absent or computed."""
     origins: list[frozenset[Constant]]
     """For each input, the constants whose elements it has, perhaps picked, rearranged, cast or shifted."""
+    integers: dict[str, int]
+    """The attributes that are one integer."""
 
 
 class Graph:
@@ -77,7 +79,8 @@ class Graph:
                 frozenset([constant]) if constant else carried.get(name, frozenset())
                 for name, constant in zip(node.input, constants, strict=True)
             ]
-            self.consumers.append(Consumer(node, constants, origins))
+            integers = {item.name: item.i for item in node.attribute if item.type == onnx.AttributeProto.INT}
+            self.consumers.append(Consumer(node, constants, origins, integers))
             if node.op_type in _CARRIERS:
                 handed_on = origins if node.op_type == "Concat" else origins[:1]
                 carried.update(dict.fromkeys(node.output, frozenset().union(*handed_on)))

@@ -7,14 +7,14 @@ from typing import NamedTuple
 import numpy as np
 import onnx
 
-from aiefold.weights.elements import Bytes, Shape, unpack_bits
+from aiefold.weights.elements import Bytes, Shape, fields_of
 from aiefold.weights.onnx.graph import Constant, Consumer
 from aiefold.weights.quantized import QuantizedTensor
 from aiefold.weights.storage import File, refusal
 from aiefold.weights.tensor import Tensor, spans_of, unsupported_quantization
 
 RYZEN_AI = "com.ryzenai"
-_MATMULS = ("MatMulNBits", "MatMulNBitsBf")
+MATMULS = ("MatMulNBits", "MatMulNBitsBf")
 _PARTS = ("codes", "scales", "zero points")
 # AMD's nodes have no g_idx, and take their NPU-packed copy after the bias.
 _INPUTS = (*_PARTS, "g_idx", "bias")
@@ -71,7 +71,7 @@ class NBitsWeight(NamedTuple):
 
 def weights_of(consumer: Consumer) -> Iterator[NBitsWeight]:
     node = consumer.node
-    if node.op_type in _MATMULS:
+    if node.op_type in MATMULS:
         yield _weight(consumer, "", 1, _RYZEN_AI_INPUTS if node.domain == RYZEN_AI else _INPUTS)
     elif node.domain == RYZEN_AI:
         # Fused nodes such as SSMLP carry gate_K, gate_N and so on. Where a projection's inputs start
@@ -85,9 +85,8 @@ def weights_of(consumer: Consumer) -> Iterator[NBitsWeight]:
 
 def _weight(consumer: Consumer, prefix: str, first_input: int, roles: tuple[str, ...]) -> NBitsWeight:
     node = consumer.node
-    numbers = {item.name: item.i for item in node.attribute if item.type == onnx.AttributeProto.INT}
     defaults = {"K": 0, "N": 0, "bits": 4, "block_size": 0, "weight_prepacked": 0}
-    layout = NBitsLayout(*(numbers.get(prefix + key, default) for key, default in defaults.items()))
+    layout = NBitsLayout(*(consumer.integers.get(prefix + key, default) for key, default in defaults.items()))
     inputs = zip(roles, node.input[first_input:], consumer.constants[first_input:], strict=False)
     return NBitsWeight(node.name or node.op_type, layout, {holds: found for holds, name, found in inputs if name})
 
@@ -127,7 +126,7 @@ def quantized_tensor(file: File, name: str, weight: NBitsWeight, parts: dict[str
         raise refusal(file, f"{name!r} needs uint8 codes and float scales, not {codes.dtype} and {scales.dtype}")
 
     def unpacked(part: Tensor, columns: int) -> Bytes:
-        return np.ascontiguousarray(unpack_bits(part.read().reshape(n, -1), bits)[:, :columns])
+        return fields_of(part.read().reshape(n, -1), bits, columns)
 
     def load() -> QuantizedTensor:
         if "zero points" in parts:

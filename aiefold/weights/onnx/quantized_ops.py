@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from onnx import TensorProto
 
 from aiefold.weights.onnx.graph import Constant, Consumer, Graph
-from aiefold.weights.onnx.nbits import RYZEN_AI
+from aiefold.weights.onnx.nbits import MATMULS, RYZEN_AI
 from aiefold.weights.schemes.names import stored_weight
 
 # The standard's and onnxruntime's: QLinearConv, QGemm, MatMulInteger, GatherBlockQuantized, MatMulBnb4 and so on.
@@ -34,7 +34,7 @@ def _codes_of(consumer: Consumer) -> Iterator[Constant]:
         yield from (each for each in consumer.constants if each and each.name.endswith(("qweight", "packed")))
     if "Dequantize" in op:
         yield from (constant for found in origins[:1] for constant in found)
-    elif op in ("MatMulNBits", "MatMulNBitsBf"):
+    elif op in MATMULS:
         yield from (constant for found in origins[1:2] for constant in found)
     elif op in ("Mul", "Div") and all(origins):
         # Dequantization spelled out: Cast, perhaps Sub, then Mul by a constant. Wide integers there are sizes.

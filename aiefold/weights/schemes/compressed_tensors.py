@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from aiefold.weights.block_scales import SCALE_TYPES, fills_grid, grid_of
+from aiefold.weights.elements import fields_of
 from aiefold.weights.json_objects import member
 from aiefold.weights.quantized import QuantizedTensor
 from aiefold.weights.schemes.bytewise import FLOAT8_TYPES, Block, bytewise_tensor, grouped, sides_of
-from aiefold.weights.schemes.layer import QuantizedLayer, fields_of, is_size
+from aiefold.weights.schemes.layer import QuantizedLayer, is_size
 from aiefold.weights.tensor import Tensor, UnavailableTensorError, spans_of
 
 _BYTEWISE_FORMATS = ("float-quantized", "int-quantized", "naive-quantized")

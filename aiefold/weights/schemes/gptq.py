@@ -3,9 +3,9 @@
 import numpy as np
 
 from aiefold.weights.block_scales import SCALE_TYPES, dequantize_blocks, grid_of
-from aiefold.weights.elements import Array, Bytes
+from aiefold.weights.elements import Array, Bytes, fields_of
 from aiefold.weights.quantized import QuantizedTensor
-from aiefold.weights.schemes.layer import QuantizedLayer, fields_of, is_size
+from aiefold.weights.schemes.layer import QuantizedLayer, is_size
 from aiefold.weights.tensor import Tensor, spans_of
 
 # GPTQModel has used both keys.

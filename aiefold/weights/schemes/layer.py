@@ -6,10 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from aiefold.errors import AiefoldError, Position
-from aiefold.weights.elements import Array, Bytes, unpack_bits
 from aiefold.weights.schemes.settings import Settings
 from aiefold.weights.source import Describe, Hints
 from aiefold.weights.tensor import Tensor, UnavailableTensorError, unsupported_quantization
@@ -66,8 +63,3 @@ class QuantizedLayer:
 def is_size(value: object) -> bool:
     """Whether a setting can be the side of a block."""
     return type(value) is int and 0 < value < 2**31
-
-
-def fields_of(words: Array, bits: int, count: int) -> Bytes:
-    """The first `count` fields of each row of int32 words, lowest bits first."""
-    return np.ascontiguousarray(unpack_bits(np.ascontiguousarray(words).view(np.uint8), bits)[:, :count])
