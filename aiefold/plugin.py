@@ -4,7 +4,8 @@ from mlir import ir
 
 from aiefold.access import Dim, Pattern
 from aiefold.dialect_ext.design import Design
-from aiefold.dialect_ext.to_model.sequences import read_sequence
+from aiefold.dialect_ext.to_model.entry_points import EntryPoint
+from aiefold.dialect_ext.to_model.program import read_program
 from aiefold.dialect_ext.views.device import DeviceView, devices_at
 from aiefold.dialect_ext.views.dma_bd import BdView
 from aiefold.dialect_ext.views.fifo import FifoView
@@ -38,4 +39,7 @@ def devices_of(op: ir.Operation, design: Design) -> list[DeviceView]:
 def transfers_of(sequence: ir.Operation, design: Design) -> list[Task]:
     """Each push of one of a device's `sequences`, in order, with its loops unrolled."""
     [device] = devices_of(sequence, design)
-    return [step for step in replay(read_sequence(design, device, sequence, {})) if isinstance(step, Task)]
+    program = read_program(EntryPoint(design, device, sequence), {})
+    program.require_understood()
+    assert program.sequence is not None
+    return [step for step in replay(program.sequence) if isinstance(step, Task)]

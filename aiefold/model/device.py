@@ -145,6 +145,8 @@ class Allocation(NamedTuple):
     column: int | None
     sends: bool
     number: int | None
+    #: The header's type and id for each BD that states none.
+    packet: tuple[int, int] | None
 
     @property
     def channel(self) -> Channel | None:
@@ -189,11 +191,13 @@ class DeviceModel(NamedTuple):
     cascades: tuple[Cascade, ...]
     allocations: Mapping[str, Allocation]
     dmas: tuple[StaticDma, ...]
+    #: By tile, the ids that its static BDs have been given.
+    static_ids: Mapping[int, frozenset[int]]
     #: The tile of each core. Their programs are read only for a run.
     cores: tuple[int, ...]
     unread: tuple[Unread, ...]
-    #: Whether it has trace ops, which aiecc lowers to a flow and a task.
-    has_trace: bool
+    #: Its first trace op. aiecc lowers those to a flow and a task.
+    trace: Origin
 
     def links_of(self, fifo: Fifo) -> list[Link]:
         return [link for link in self.links if fifo.name in link.inputs or fifo.name in link.outputs]

@@ -34,9 +34,11 @@ class Placement:
         Crowded, all share their BDs: ids that do not clash then clash nowhere.
         """
         self._device = device
+        self.is_known = True
         try:
             places = place_tiles(device)
         except UnplaceableError:
+            self.is_known = False
             places = self._spare_places(crowded)
         self._is_crowded = crowded
         self.tiles = [places.get(index, (-1, -1)) for index in range(len(device.tiles))]

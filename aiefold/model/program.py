@@ -3,7 +3,7 @@
 from collections.abc import Callable, Container, Hashable, Mapping, Sequence
 from typing import NamedTuple
 
-from aiefold.errors import Position, UndecidedError
+from aiefold.errors import AiefoldError, Position, UndecidedError
 from aiefold.model.bd import Origin, Unreadable
 from aiefold.model.core_code import CoreProgram
 from aiefold.model.device import DeviceModel, TilePort
@@ -62,6 +62,15 @@ class Program(NamedTuple):
     read_other_sequences: Callable[[], list["Program | None"]] = list
     #: For a design whose weights are packed, or that is compared with one: what a channel's pieces stand for.
     seen_through: Callable[[AnyChannel, list[Piece]], list[Piece]] | None = None
+
+    def require_words(self) -> RuntimeSequence:
+        """Raises UndecidedError if an op of the sequence cannot be made instructions yet."""
+        if self.sequence is None:
+            raise AiefoldError("the design has no runtime sequence", self.locate(None))
+        for event in self.sequence.events:
+            if isinstance(event, Opaque) and event.why_unread:
+                raise UndecidedError(event.why_unread, self.locate(event.origin))
+        return self.sequence
 
     def require_understood(self) -> None:
         """Raises UndecidedError if an op of the sequence may make transfers unseen."""

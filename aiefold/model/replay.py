@@ -5,7 +5,16 @@ from functools import cached_property
 from typing import NamedTuple
 
 from aiefold.access import Device, TileKind
-from aiefold.access.registers import CONTROLLER_MASK, REGISTERS, WORD_BYTES, WORD_MASK, FieldError, split_address
+from aiefold.access.registers import (
+    CONTROLLER_MASK,
+    CONTROLLER_SHIFT,
+    REGISTERS,
+    WORD_BYTES,
+    WORD_MASK,
+    FieldError,
+    address_of,
+    split_address,
+)
 from aiefold.model import bd_registers
 from aiefold.model.bd import AnyBd, Bd, Memory, Origin, Unreadable
 from aiefold.model.bd_ids import assign_ids
@@ -68,6 +77,16 @@ def names_controller(write: Write, device: Device) -> Channel | None:
     column, row, offset = split_address(write.address)
     register = REGISTERS[device.kind_of_row(row)].channel_register(offset)
     return Channel(column, row, *register[:2]) if register else None
+
+
+def controller_write(push: Push, device: Device) -> Write | None:
+    """What aiecc puts before a push that issues a token. Raises FieldError."""
+    if not push.token or push.controller is None or not isinstance(channel := push.channel, Channel):
+        return None
+    if not 0 <= push.controller << CONTROLLER_SHIFT <= CONTROLLER_MASK:
+        raise FieldError(f"the tile's controller_id is {push.controller}, but its field holds 0 to 31")
+    control = REGISTERS[device.kind_of_row(channel.row)].control_at(channel.direction, channel.number)
+    return Write(push.origin, address_of(*channel.tile, control), push.controller << CONTROLLER_SHIFT, CONTROLLER_MASK)
 
 
 def is_effect(step: Step, device: Device) -> bool:
@@ -136,7 +155,7 @@ class _Replay:
         held = self._contents(slot, origin)
         held = held._replace(hints=()) if isinstance(held, Bd) else held
         text = f"a write to BD {slot[2]} of tile {slot[:2]}"
-        return Opaque(origin, slot, held and held.contents, text, is_passed_over=True)
+        return Opaque(origin, slot, held and held.contents, text)
 
     def _run(self, events: Sequence[Event]) -> Iterator[Step]:
         for event in events:

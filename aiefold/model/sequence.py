@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from aiefold.access import Device
+from aiefold.access.registers import WORD_BYTES, WORD_MASK
 from aiefold.errors import Diagnostic, Position
 from aiefold.model.bd import PLAIN, AnyBd, Bd, Origin
 from aiefold.model.pieces import Piece, chain_pieces
@@ -131,6 +132,13 @@ class BlockWrite(NamedTuple):
     names_tile: bool = False
 
 
+def words_of(write: Write | BlockWrite) -> Iterator[tuple[int, int, int]]:
+    """The address, the value and the mask of each word."""
+    if isinstance(write, Write):
+        return iter([(write.address, write.value, WORD_MASK if write.mask is None else write.mask)])
+    return ((write.address + index * WORD_BYTES, word, WORD_MASK) for index, word in enumerate(write.words))
+
+
 class Patch(NamedTuple):
     """Sets a shim BD's address to that of a host buffer plus an offset."""
 
@@ -201,9 +209,7 @@ class Opaque(NamedTuple):
     text: str
     #: Whether it is known to leave the sequence's queues and BDs alone, and not to block.
     is_understood: bool = True
-    #: Whether aiecc makes something else of it before there is a stream, as it does of a trace.
-    is_passed_over: bool = False
-    #: Why it cannot be run, unless it only lacks a place.
+    #: Why it has no words. None for an op that is in no stream, as a control packet is.
     why_unread: str | None = None
 
 

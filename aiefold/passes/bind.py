@@ -8,6 +8,7 @@ from mlir import ir, rewrite
 
 from aiefold.dialect_ext.design import Design
 from aiefold.dialect_ext.to_model.arguments import arguments_of, bound_values, check_all_bind
+from aiefold.dialect_ext.to_model.entry_points import EntryPoint
 from aiefold.dialect_ext.to_model.sequences import sequence_name
 from aiefold.dialect_ext.views import dma_bd, memcpy
 from aiefold.dialect_ext.views.device import DeviceView, children, devices_at
@@ -54,7 +55,7 @@ class Bind(Pass):
             if not bound:
                 continue
             block = sequence.regions[0].blocks[0]
-            with whole_run_proved(design, device, sequence, bindings, self.name):
+            with whole_run_proved(EntryPoint(design, device, sequence), bindings, self.name):
                 for index in sorted(bound, reverse=True):
                     argument = arguments[index]
                     value = {"value": ir.Attribute.parse(f"{bound[index]} : {argument.type}")}

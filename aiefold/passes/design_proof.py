@@ -2,9 +2,8 @@
 
 from collections.abc import Sequence
 
-from aiefold.analysis.verify.addresses import compare_addresses
 from aiefold.analysis.verify.packed_weights import as_consumed
-from aiefold.analysis.verify.replacement import can_replace
+from aiefold.analysis.verify.replacement import can_replace, move_the_same
 from aiefold.analysis.verify.verdict import Difference, Side, Verdict
 from aiefold.dialect_ext.design import Design
 from aiefold.dialect_ext.to_model.arguments import check_all_bind
@@ -78,12 +77,14 @@ def _compare(
             programs[1] = programs[1]._replace(device=programs[0].device)
         for program in programs:
             program.require_understood()
-        found = compare_addresses(*programs, warns=True) if transfers_only else can_replace(*programs)
-        for program in programs if found else ():
+        found = move_the_same(*programs) if transfers_only else can_replace(*programs)
+        are_designs = all(each.device for each in programs)
+        for program in programs if found and are_designs else ():
             program.require_readable()
     except UndecidedError as error:
         return Verdict(undecided=list(error.diagnostics))
-    found.warnings[:0] = [warning for each in programs if each.sequence for warning in each.sequence.warnings]
+    if not are_designs:
+        found.warnings[:0] = [warning for each in programs if each.sequence for warning in each.sequence.warnings]
     return found
 
 

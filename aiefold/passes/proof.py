@@ -2,49 +2,40 @@
 
 from collections.abc import Hashable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import NamedTuple
 
-from mlir import ir
-
-from aiefold.analysis.verify.addresses import Comparer, compare_addresses
+from aiefold.analysis.verify.addresses import Comparer
+from aiefold.analysis.verify.replacement import can_replace
 from aiefold.analysis.verify.verdict import Verdict
 from aiefold.dialect_ext.design import Design
 from aiefold.dialect_ext.to_model.device import DeviceReader
 from aiefold.dialect_ext.to_model.entry_points import EntryPoint
-from aiefold.dialect_ext.to_model.sequences import read_each_push
+from aiefold.dialect_ext.to_model.program import read_program
+from aiefold.dialect_ext.to_model.sequences import read_each_task
 from aiefold.dialect_ext.views.device import DeviceView
 from aiefold.errors import Diagnostic, InternalError, UndecidedError
 from aiefold.model.bd import Bd
-from aiefold.model.device import DeviceModel
 from aiefold.model.program import Program
-from aiefold.model.sequence import Push, Task
+from aiefold.model.sequence import Task
 
 
-class _Snapshot(NamedTuple):
-    pushes: list[Push]
-    device: DeviceModel
-
-
-def _snapshot(design: Design, device: DeviceView) -> _Snapshot:
+def _snapshot(design: Design, device: DeviceView) -> tuple[Program, list[Task]]:
     # A view of its own, so that the proof depends on nothing that the pass has remembered.
-    device = device.afresh()
-    holders = [*device.sequences, *(op for op in device.children if op.name == "aie.bd_chain")]
-    return _Snapshot(read_each_push(design, device, holders), DeviceReader(design, device).model)
+    reader = DeviceReader(design, device.afresh())
+    return Program(design.locate, None, reader.model), read_each_task(reader)
 
 
 @contextmanager
 def each_op_proved(design: Design, device: DeviceView, pass_name: str) -> Iterator[None]:
     """For a pass that rewrites ops where they stand: each must move what it did, whatever the control flow."""
-    before = _snapshot(design, device)
+    before, old_tasks = _snapshot(design, device)
     yield
-    after = _snapshot(design, device)
-    program = Program(design.locate, None)
-    comparer = Comparer(program, program)
-    comparer.devices(before.device, after.device)
-    if len(before.pushes) != len(after.pushes):
+    after, new_tasks = _snapshot(design, device)
+    require(can_replace(before, after), design, pass_name)
+    comparer = Comparer(before, after)
+    if len(old_tasks) != len(new_tasks):
         comparer.verdict.undecided.append(Diagnostic("the number of transfers has changed"))
     settled: set[Hashable] = set()
-    for old, new in zip(map(_as_transfer, before.pushes), map(_as_transfer, after.pushes), strict=False):
+    for old, new in zip(old_tasks, new_tasks, strict=False):
         if (_start(old), old.chain) == (_start(new), new.chain) or (rewrite := _rewrite(old, new)) in settled:
             continue
         settled.add(rewrite)
@@ -55,28 +46,20 @@ def each_op_proved(design: Design, device: DeviceView, pass_name: str) -> Iterat
 
 
 @contextmanager
-def whole_run_proved(
-    design: Design, device: DeviceView, op: ir.Operation, bindings: Mapping[str, int], pass_name: str
-) -> Iterator[None]:
-    """For a pass that reshapes a sequence: with these bindings before, and none after, each channel moves the same."""
+def whole_run_proved(entry: EntryPoint, bindings: Mapping[str, int], pass_name: str) -> Iterator[None]:
+    """For a pass that reshapes a sequence: with these bindings before, and none after, it does the same."""
     try:
-        before = Program(design.locate, EntryPoint(design, device, op).sequence(bindings))
+        before = read_program(entry, bindings)
+        before.require_words()
     except UndecidedError:
         yield  # What the sequence does is still open, so there is nothing to compare with.
         return
     yield
     try:
-        verdict = compare_addresses(
-            before, Program(design.locate, EntryPoint(design, device, op).sequence({})), warns=True
-        )
+        verdict = can_replace(before, read_program(entry, {}))
     except UndecidedError as error:
         verdict = Verdict(undecided=list(error.diagnostics))
-    require(verdict, design, pass_name)
-
-
-def _as_transfer(push: Push) -> Task:
-    assert isinstance(push.first, Task)
-    return push.starting(push.first.chain, push.first.loops_to)
+    require(verdict, entry.design, pass_name)
 
 
 def _start(task: Task) -> Hashable:
@@ -106,7 +89,7 @@ def _manner(transfer: Task) -> Hashable:
 
 
 def require(verdict: Verdict, design: Design, pass_name: str) -> None:
-    findings = [*verdict.differences, *verdict.undecided, *verdict.warnings]
+    findings = [*verdict.differences, *verdict.undecided]
     if findings:
         message = f"internal error: the proof of '{pass_name}' failed, so nothing is written. Please report this."
         raise InternalError(f"{message}\n{findings[0]}", design.locate(None))

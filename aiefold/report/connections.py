@@ -26,7 +26,7 @@ class Overview:
         for each in allocations:
             self.names[each.channel or Unallocated(each.name)] = Named(each.name, "read" if each.sends else "write")
         self._allocations = {
-            (self._tile(tile), sends, n): name for name, tile, _, sends, n in allocations if tile is not None
+            (self._tile(tile), sends, n): name for name, tile, _, sends, n, _ in allocations if tile is not None
         }
         self._dmas = {(self._tile(port.tile), port.sends, port.number): task.chain for task, port, _, _ in device.dmas}
         for fifo in device.fifos.values():

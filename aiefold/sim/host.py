@@ -13,8 +13,6 @@ from aiefold.access.registers import (
     LOCK_MOST,
     REGISTERS,
     RESET_BIT,
-    WORD_BYTES,
-    WORD_MASK,
     split_address,
 )
 from aiefold.errors import Diagnostic
@@ -23,7 +21,7 @@ from aiefold.model.findings import Fault, Finding, Report, StopError, undecided
 from aiefold.model.machine import Machine, Port
 from aiefold.model.queues import Token, match_tokens, polled_for_room
 from aiefold.model.replay import BdWrite, Step
-from aiefold.model.sequence import BlockWrite, Channel, LoadPdi, Poll, Task, Wait, Write
+from aiefold.model.sequence import BlockWrite, Channel, LoadPdi, Poll, Task, Wait, Write, words_of
 from aiefold.sim import hang_causes
 from aiefold.sim.core_compiler import CannotRunError
 from aiefold.sim.core_faults import finding_of
@@ -138,11 +136,9 @@ class Host:
             case Wait(origin, Channel()):
                 for token in self._tokens.taken[self._at]:
                     self._wait(token, origin)
-            case Write(origin, address, value, mask):
-                self._write(origin, address, value, WORD_MASK if mask is None else mask)
-            case BlockWrite(origin, address, words):
-                for index, word in enumerate(words):
-                    self._write(origin, address + index * WORD_BYTES, word, WORD_MASK)
+            case Write() | BlockWrite():
+                for word in words_of(step):
+                    self._write(step.origin, *word)
             case Poll():
                 self._poll(step)
             case LoadPdi() if any(at < self._at for at in self._tasks):

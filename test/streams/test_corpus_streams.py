@@ -28,11 +28,11 @@ CASES = {
 #: mlir-aie compiles each of these, by rounding, by writing to another register, or by dropping what is dynamic.
 REFUSED = {
     "dma_to_npu_core_tile.mlir#0": r"aiex\.npu\.writebd.* 291 bytes",
-    "buffers_xclbin.mlir#0": r"this memcpy.* no channel 2",
-    "good-7.mlir#0": r"this BD.* padding is 2 bytes",
-    "good-8.mlir#0": r"this BD.* padding is 1 byte",
-    "good-9.mlir#0": r"this BD.* padding is 1 byte",
-    "runtime-len.mlir#0": r"this BD.* --bind arg1",
+    "buffers_xclbin.mlir#0": r"aiex\.npu\.dma_memcpy_nd.* no channel 2",
+    "good-7.mlir#0": r"aie\.dma_bd.* padding is 2 bytes",
+    "good-8.mlir#0": r"aie\.dma_bd.* padding is 1 byte",
+    "good-9.mlir#0": r"aie\.dma_bd.* padding is 1 byte",
+    "runtime-len.mlir#0": r"aie\.dma_bd.* --bind arg1",
     "good-await-after-if.mlir#0": r"scf\.if.* --bind arg1",
 }
 #: The register of a shim's S2MM 2 would be that of MM2S 0, so mlir-aie's stream really moves other data.

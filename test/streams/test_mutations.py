@@ -174,7 +174,7 @@ def test_the_stream_that_mlir_aie_makes_of_65_iterations():
     [found] = verify(source, wrong).differences
     assert (found.byte, found.first.byte, found.second.byte) == (32, 64, 0)
     assert (found.first.position.line, found.second.position.byte) == (7, 16)
-    with pytest.raises(AiefoldError, match=r"this memcpy.* 65"):
+    with pytest.raises(AiefoldError, match=r"dma_memcpy_nd.* 65"):
         emit(source)
 
 

@@ -1,9 +1,8 @@
 """Do two programs move the same data? Channel by channel, and ObjectFifo by ObjectFifo."""
 
-from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 
-from aiefold.access.registers import CONTROLLER_MASK
 from aiefold.analysis.verify import fifo_elements
 from aiefold.analysis.verify.fifo_elements import order_at
 from aiefold.analysis.verify.first_mismatch import Place, first_mismatch, pieces_of
@@ -12,14 +11,12 @@ from aiefold.errors import Diagnostic
 from aiefold.model.device import DeviceModel, Fifo
 from aiefold.model.pieces import Piece
 from aiefold.model.program import Program
-from aiefold.model.queues import match_tokens
-from aiefold.model.replay import Step, replay
-from aiefold.model.sequence import AnyChannel, BlockWrite, Channel, RuntimeSequence, Task, Unallocated, Wait, Write
+from aiefold.model.replay import replay
+from aiefold.model.sequence import AnyChannel, Channel, RuntimeSequence, Task, Unallocated
 
 
-def compare_addresses(first: Program, second: Program, *, warns: bool = False) -> Verdict:
-    """With `warns`, it also warns of the most obvious differences that it leaves out."""
-    comparer = Comparer(first, second, warns=warns)
+def compare_addresses(first: Program, second: Program) -> Verdict:
+    comparer = Comparer(first, second)
     if first.sequence and second.sequence:
         comparer.sequences(first.sequence, second.sequence)
     elif first.sequence or second.sequence:
@@ -35,8 +32,7 @@ def in_bytes(bits: int) -> int | float:
 
 
 class Comparer:
-    def __init__(self, first: Program, second: Program, *, warns: bool = True) -> None:
-        self._warns = warns
+    def __init__(self, first: Program, second: Program) -> None:
         self.verdict = Verdict()
         self._programs = (first, second)
 
@@ -59,10 +55,6 @@ class Comparer:
     def channel(self, subject: str, first: Sequence[Task], second: Sequence[Task]) -> None:
         if self.transfers(subject, first, second):
             self.verdict.proved.append(subject)
-            if self._warns:
-                self._warn_if_other(
-                    f"the locks or packet headers of {subject}", *map(_locks_and_packets, (first, second))
-                )
 
     def sequences(self, first: RuntimeSequence, second: RuntimeSequence) -> None:
         steps = [replay(first), replay(second)]
@@ -75,13 +67,6 @@ class Comparer:
             return
         for channel in sorted(by_channel[0].keys() | by_channel[1].keys(), key=str):
             self.channel(f"channel {channel}", by_channel[0][channel], by_channel[1][channel])
-        if not self._warns:
-            return
-        waits = [Counter(self._shared(i, s.channel) for s in steps[i] if isinstance(s, Wait)) for i in (0, 1)]
-        self._warn_if_other("the numbers of waits", *waits)
-        self._warn_if_other("the waits for which no token is coming", *map(_starved_waits, steps))
-        self._warn_if_other("the writes to other registers and to tile memory", *map(_other_effects, steps))
-        self._warn_if_other("the devices' generations", first.device.is_aie2p, second.device.is_aie2p)
 
     def devices(self, first: DeviceModel, second: DeviceModel) -> None:
         if bool(first.fifos) != bool(second.fifos) and (second if first.fifos else first).dmas:
@@ -172,12 +157,6 @@ class Comparer:
     def _undecided(self, side: int, origin: object, message: str) -> None:
         self.verdict.undecided.append(Diagnostic(message, self._programs[side].locate(origin)))
 
-    def _warn_if_other(self, what: str, first: object, second: object) -> None:
-        if first != second:
-            self.verdict.warnings.append(
-                Diagnostic(f"{what} differ, which this comparison leaves out", None, "warning")
-            )
-
 
 def unallocated(channel: Unallocated) -> str:
     return (
@@ -189,20 +168,3 @@ def unallocated(channel: Unallocated) -> str:
 def _as_seen(transfers: Sequence[Task], program: Program) -> list[Piece]:
     pieces = pieces_of(transfers)
     return program.seen_through(transfers[0].channel, pieces) if program.seen_through and transfers else pieces
-
-
-def _locks_and_packets(transfers: Sequence[Task]) -> list[Hashable]:
-    return [each for transfer in transfers if (each := transfer.locks_and_packets)]
-
-
-def _starved_waits(steps: list[Step]) -> int:
-    return sum(token.task is None for taken in match_tokens(steps).taken.values() for token in taken)
-
-
-def _other_effects(steps: list[Step]) -> list[object]:
-    effects: list[object] = []
-    for step in steps:
-        # The source leaves it to the compiler to say who gets the tokens.
-        if not isinstance(step, Task | Wait) and not (isinstance(step, Write) and step.mask == CONTROLLER_MASK):
-            effects.append((type(step), *step[1 : 3 if isinstance(step, BlockWrite) else None]))
-    return effects

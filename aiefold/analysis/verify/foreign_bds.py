@@ -93,4 +93,4 @@ def _yet_to_be_given(device: DeviceModel) -> set[Slot]:
         for channel in (0, 1)
         for bd_id in usable_ids(device.target.kind_of_row(tile[1]), channel)[:count]
     }
-    return slots | {(*tile, TRACE_ID) for tile in placement.tiles if device.has_trace and not tile[1]}
+    return slots | {(*tile, TRACE_ID) for tile in placement.tiles if device.trace and not tile[1]}

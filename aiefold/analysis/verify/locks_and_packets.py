@@ -53,23 +53,11 @@ def _describe(mark: _Mark | None) -> str:
         return "nothing more"
     start, _, runs, chain, _ = mark
 
-    def one(locks_and_packet: LocksAndPacket, bits: int) -> str:
-        uses = [
-            f"{name} {use.value} of lock {use.lock}"
-            for name, use in zip(
-                ("acquire", "release"), (locks_and_packet.acquire, locks_and_packet.release), strict=True
-            )
-            if use
-        ]
-        parts = [
-            *(
-                [f"packet id {locks_and_packet.packet[1]} of type {locks_and_packet.packet[0]}"]
-                if locks_and_packet.packet
-                else []
-            ),
-            *uses,
-        ]
-        parts += [f"{name} {value}" for name, value in locks_and_packet.flags]
+    def one(marks: LocksAndPacket, bits: int) -> str:
+        uses = {"acquire": marks.acquire, "release": marks.release}
+        parts = [f"packet id {marks.packet[1]} of type {marks.packet[0]}"] if marks.packet else []
+        parts += [f"{name} {use.value} of lock {use.lock}" for name, use in uses.items() if use]
+        parts += [f"{name} {value}" for name, value in marks.flags]
         return f"{bits // 8} bytes" + (f" with {', '.join(parts)}" if parts else "")
 
     return f"from byte {start} on, {runs} x {'; '.join(one(*each) for each in chain)}"

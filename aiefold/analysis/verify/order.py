@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aiefold.access.registers import CONTROLLER_SHIFT, WORD_BYTES, WORD_MASK, split_address
+from aiefold.access.registers import CONTROLLER_SHIFT, WORD_MASK, split_address
 from aiefold.model.bd import Origin
 from aiefold.model.queues import match_tokens, polled_for_room
 from aiefold.model.replay import Step, is_effect, names_controller
-from aiefold.model.sequence import AnyChannel, BlockWrite, Opaque, Poll, RuntimeSequence, Task, Wait, Write
+from aiefold.model.sequence import AnyChannel, BlockWrite, Opaque, Poll, RuntimeSequence, Task, Wait, Write, words_of
 from aiefold.sim.trace import Integers, Trace
 
 
@@ -102,7 +102,7 @@ class SequenceOrder:
         elif is_effect(step, self.sequence.device):
             if not (isinstance(step, Poll) and self._waits_for_room(at, step)):
                 self.effects += _effects_of(at, step)
-            if not (isinstance(step, Opaque) and step.is_passed_over):
+            if not isinstance(step, Opaque) or step.why_unread:
                 self.effects_by_engine.append(len(self.effects))
 
     def _push(self, task: Task) -> None:
@@ -132,17 +132,13 @@ class SequenceOrder:
 
 
 def _effects_of(at: int, step: Step) -> Iterator[Effect]:
-    def write(address: int, value: int, mask: int) -> Effect:
-        column, row, offset = split_address(address)
-        under = "" if mask == WORD_MASK else f" under the mask {mask:#x}"
-        text = f"a write of {value & mask:#x}{under} to {offset:#x} of tile ({column}, {row})"
-        return Effect(at, address, (value & mask, mask), text)
-
     match step:
-        case Write(_, address, value, mask):
-            yield write(address, value, WORD_MASK if mask is None else mask)
-        case BlockWrite(_, address, words):
-            yield from (write(address + index * WORD_BYTES, word, WORD_MASK) for index, word in enumerate(words))
+        case Write() | BlockWrite():
+            for address, value, mask in words_of(step):
+                column, row, offset = split_address(address)
+                under = "" if mask == WORD_MASK else f" under the mask {mask:#x}"
+                text = f"a write of {value & mask:#x}{under} to {offset:#x} of tile ({column}, {row})"
+                yield Effect(at, address, (value & mask, mask), text)
         case Opaque():
             yield Effect(at, step.target, step.value, step.text, may_block=not step.is_understood)
         case tuple():

@@ -13,22 +13,21 @@ from aiefold.access.composing import IrregularError, gathered, permuted
 from aiefold.analysis.fifo_permutations import FifoPermutation, FifoPermutations
 from aiefold.analysis.verify.first_mismatch import pieces_of
 from aiefold.model.bd import Memory, Unreadable
-from aiefold.model.device import DeviceModel
 from aiefold.model.pieces import Piece, in_elements
 from aiefold.model.program import Program
 from aiefold.model.replay import replay
-from aiefold.model.sequence import AnyChannel, RuntimeSequence, Task, Unallocated
+from aiefold.model.sequence import AnyChannel, Task, Unallocated
 
 
 def as_consumed(program: Program, weights: Container[int], *, is_alone: bool) -> Program:
     """`weights` are the arguments' places. `is_alone` says that the device has no other sequence."""
-    device, sequence, surroundings = program.device, program.sequence, program.surroundings
-    assert device and sequence and surroundings
+    device, surroundings = program.device, program.surroundings
+    assert device and surroundings
     arguments = {Memory("argument", each.number): each for each in surroundings.arguments}
     bits = {memory: each.type.element_bits for memory, each in arguments.items() if each.place in weights}
     stored = {memory: each.packing.order for memory, each in arguments.items() if each.packing}
     # Another sequence may send something else down the same fifos, so their dimensions must agree as they are.
-    ways = permutations_of_weights(device, sequence, bits) if is_alone else {}
+    ways = permutations_of_weights(program, bits) if is_alone else {}
     fifos = dict(device.fifos)
     for name, at in (end for way in ways.values() for end in way.ends):
         ends = fifos[name].ends
@@ -46,10 +45,10 @@ def as_consumed(program: Program, weights: Container[int], *, is_alone: bool) ->
     )
 
 
-def permutations_of_weights(
-    device: DeviceModel, sequence: RuntimeSequence, bits: Mapping[Memory, int]
-) -> dict[str, FifoPermutation]:
+def permutations_of_weights(program: Program, bits: Mapping[Memory, int]) -> dict[str, FifoPermutation]:
     """By ObjectFifo, for those on which the host sends nothing but weights. `bits` has each weight's element width."""
+    device, sequence = program.device, program.sequence
+    assert device and sequence
     transfers: dict[str, list[Task]] = defaultdict(list)
     for step in replay(sequence):
         if isinstance(step, Task) and isinstance(step.channel, Unallocated):

@@ -1,15 +1,16 @@
 """A sequence as aiecc will lower it: on placed channels, and with the BD ids that it will give."""
 
 from collections.abc import Container, Iterator, Mapping, Sequence
+from contextlib import suppress
 from itertools import groupby
 
-from aiefold.access.registers import CONTROLLER_MASK, CONTROLLER_SHIFT, REGISTERS, address_of
+from aiefold.access.registers import FieldError
 from aiefold.errors import AiefoldError
 from aiefold.model.bd_ids import assign_ids
 from aiefold.model.bd_splitting import split_oversized
 from aiefold.model.placement import Placement
 from aiefold.model.program import Program, Surroundings
-from aiefold.model.replay import BdWrite, Slot, Step, replay_with_ids
+from aiefold.model.replay import BdWrite, Slot, Step, controller_write, replay_with_ids
 from aiefold.model.sequence import (
     AnyChannel,
     Channel,
@@ -18,7 +19,6 @@ from aiefold.model.sequence import (
     Push,
     RuntimeSequence,
     Task,
-    Write,
     on_channels,
 )
 
@@ -72,14 +72,8 @@ class PlacedRun:
 
 def _placed(sequence: RuntimeSequence, homes: Mapping[AnyChannel, Channel], in_a_stream: bool) -> Iterator[Event]:
     for event in on_channels(sequence.events, lambda channel, _: homes.get(channel, channel)):
-        match event:
-            case Push(origin, channel, first, runs, token, controller):
-                if token and controller is not None and isinstance(channel, Channel):
-                    registers = REGISTERS[sequence.device.kind_of_row(channel.row)]
-                    control = address_of(*channel.tile, registers.control_at(channel.direction, channel.number))
-                    yield Write(origin, control, controller << CONTROLLER_SHIFT, CONTROLLER_MASK)
-                yield Push(origin, channel, first, runs, token)
-            case Opaque(is_passed_over=True) if in_a_stream:
-                pass
-            case _:
-                yield event
+        if isinstance(event, Push):
+            with suppress(FieldError):
+                yield from filter(None, [controller_write(event, sequence.device)])
+        if not (in_a_stream and isinstance(event, Opaque) and not event.why_unread):
+            yield event

@@ -11,7 +11,7 @@ from aiefold.analysis.verify.ordering import Objection, Ordering
 from aiefold.analysis.verify.placed_run import PlacedRun
 from aiefold.analysis.verify.verdict import Difference, Side, Verdict
 from aiefold.errors import Diagnostic
-from aiefold.model.findings import Finding
+from aiefold.model.findings import Finding, undecided
 from aiefold.model.program import Program
 from aiefold.sim.trace import Trace
 
@@ -19,11 +19,22 @@ from aiefold.sim.trace import Trace
 def can_replace(first: Program, second: Program) -> Verdict:
     verdict = compare_addresses(first, second)
     for program, other in ((first, second), (second, first)):
-        if program.device and program.device.has_trace and not other.device:
+        if program.device and program.device.trace and not other.device:
             message = "cannot compare a stream with a design whose trace aiecc has yet to lower"
-            return Verdict(undecided=[Diagnostic(message, program.locate(None))])
+            return Verdict(undecided=[Diagnostic(message, program.locate(program.device.trace))])
     if verdict and (objection := next(objections(first, second, lazy_trace(first), is_rewrite=False), None)):
         verdict.note(objection)
+    return verdict
+
+
+def move_the_same(first: Program, second: Program) -> Verdict:
+    """The narrow question. What keeps the second from replacing the first on any array is only a warning."""
+    verdict = compare_addresses(first, second)
+    no_run = undecided("the cores are left out", first.locate(None))
+    if verdict and (found := next(objections(first, second, lambda: no_run, is_rewrite=False), None)):
+        message = f"{found.subject} differs: {found.second.has}" if isinstance(found, Difference) else found.message
+        position = found.second.position if isinstance(found, Difference) else found.position
+        verdict.warnings.append(Diagnostic(message, position, "warning"))
     return verdict
 
 
@@ -45,9 +56,8 @@ def objections(
     if first.device and second.device and first.device is not second.device:
         others = second.device.static_tasks
         for place, task in first.device.static_tasks.items():
-            yield from compare_locks_and_packets(
-                f"static DMA {place}", programs, [[task], [others[place]]], each_run=True
-            )
+            tasks = [task], [others[place]]
+            yield from compare_locks_and_packets(f"static DMA {place}", programs, tasks, each_run=True)
     if not (first.sequence and second.sequence):
         return
     if first.sequence.device.is_aie2p != second.sequence.device.is_aie2p:
@@ -66,9 +76,8 @@ def objections(
         yield Diagnostic("cannot match the channels of the two sequences", second.locate(None))
     for channel, name in old.channels.items():
         each_run = any(name in each.packet_senders for each in designs)
-        yield from compare_locks_and_packets(
-            f"channel {name}", programs, [run.transfers[channel] for run in runs], each_run=each_run
-        )
+        transfers = [run.transfers[channel] for run in runs]
+        yield from compare_locks_and_packets(f"channel {name}", programs, transfers, each_run=each_run)
     if (turns := [run.turns(designs) for run in runs])[0] != turns[1]:
         message = "channels that use locks or packets are pushed to in another order, which may settle who goes first"
         yield Diagnostic(message, second.locate(None))

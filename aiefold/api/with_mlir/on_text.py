@@ -7,6 +7,7 @@ from aiefold.dialect_ext.reader import read_design
 from aiefold.dialect_ext.to_model.arguments import check_all_bind
 from aiefold.dialect_ext.to_model.entry_points import entries_of, only_sequence
 from aiefold.dialect_ext.to_model.packings import read_packings
+from aiefold.dialect_ext.to_model.program import read_program
 from aiefold.errors import AiefoldError, Diagnostic, Position
 from aiefold.lower.stream import container
 from aiefold.lower.stream.emitter import emit_stream
@@ -38,7 +39,7 @@ def emit(
 ) -> tuple[bytes, list[Diagnostic]]:
     entry = only_sequence(design_in(data, name), wanted)
     check_all_bind([entry.op] if entry.op else [], bindings)
-    sequence = entry.sequence(bindings)
+    sequence = read_program(entry, bindings).require_words()
     stream = emit_stream(sequence, flow)
     if trace := entry.device.unlowered_trace:
         message = (

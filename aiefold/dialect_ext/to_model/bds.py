@@ -121,7 +121,8 @@ def _read_bd(
     bd_id = evaluator.get(groups[5][0]) if groups[5] else integer(attributes.get("bd_id"))
     if len(op.operands) > 1 and (gap := _unknown_among({"size": sizes, "stride": strides, "length": [length or 0]})):
         return Unreadable(op.location, gap, (evaluator.get(groups[0][0]), offset, length, sizes, strides))
-    padding = _padding(attributes["pad_dimensions"]) if "pad_dimensions" in names else ()
+    padding = padding_of(attributes["pad_dimensions"]) if "pad_dimensions" in names else ()
+    padding = padding if any(map(any, padding)) else ()
     limits = evaluator.device.model.dmas[tile.kind] if tile and static else None
     whole = layout.elements if length is None else length
     shape = _bd_shape(sizes, strides, whole, layout.element_bits, padding, limits.dimensions if limits else None)
@@ -188,9 +189,9 @@ def _whole_run(sizes: tuple[int, ...], strides: tuple[int, ...], element_bits: i
     return Shape(element_bits, pattern.length) if pattern and pattern.is_contiguous else None
 
 
-def _padding(attribute: ir.Attribute) -> tuple[tuple[int, int], ...]:
+def padding_of(attribute: ir.Attribute) -> tuple[tuple[int, int], ...]:
     counts = [count for _, count in struct_fields(attribute)]
-    return tuple(zip(counts[::2], counts[1::2], strict=False)) if any(counts) else ()
+    return tuple(zip(counts[::2], counts[1::2], strict=False))
 
 
 def _placed(

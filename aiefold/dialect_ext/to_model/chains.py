@@ -7,8 +7,6 @@ from mlir import ir
 from aiefold.dialect_ext.to_model.bds import read_block
 from aiefold.dialect_ext.to_model.evaluator import Evaluator
 from aiefold.dialect_ext.views.device import TileView, children
-from aiefold.dialect_ext.views.dma_bd import STATIC_KINDS
-from aiefold.dialect_ext.views.values import integer
 from aiefold.model.bd import AnyBd
 
 #: A task's `chain` and its `loops_to`.
@@ -67,15 +65,3 @@ def channels_of(evaluator: Evaluator, holder: ir.Operation, tile: TileView) -> I
             read = (read_block(evaluator, each, tile, static=True) for each in _by_block(children(op)).values())
             bds = tuple(bd for bd in read if bd is not None)
             yield op, (bds, 0 if bds and str(op.attributes.get("loop")) != "false" else None)
-
-
-def static_ids(evaluator: Evaluator) -> dict[tuple[int, int], set[int]]:
-    """The BD ids that static DMAs have been given, by tile."""
-    ids: dict[tuple[int, int], set[int]] = {}
-    for holder in evaluator.device.children:
-        tile = evaluator.device.tile_of(holder) if holder.name in STATIC_KINDS else None
-        if tile and tile.column is not None and tile.row is not None:
-            inner = [each for op in children(holder) for each in (children(op) if op.name == "aie.dma" else [op])]
-            given = (integer(op.attributes.get("bd_id")) for op in inner)
-            ids.setdefault((tile.column, tile.row), set()).update(each for each in given if each is not None)
-    return ids

@@ -8,6 +8,7 @@ from mlir import ir
 
 from aiefold.dialect_ext.design import Design
 from aiefold.dialect_ext.syntax.releases import preferred, until
+from aiefold.dialect_ext.to_model.bds import packet_of
 from aiefold.dialect_ext.to_model.chains import channels_of
 from aiefold.dialect_ext.to_model.evaluator import Evaluator
 from aiefold.dialect_ext.to_model.fifos import read_fifo, read_link
@@ -98,7 +99,8 @@ class DeviceReader:
             cascades=tuple(self._cascades()),
             allocations={each.name: each for each in map(self._allocation, ops["aie.shim_dma_allocation"])},
             dmas=tuple(self._dmas()),
-            has_trace=any(name.startswith("aie.trace") for name, found in ops.items() if found),
+            trace=view.unlowered_trace and view.unlowered_trace.location,
+            static_ids=self._static_ids(),
             cores=tuple(map(self.tile_of, ops["aie.core"])),
             unread=tuple(Unread(op.location, name, *facts) for name, facts in _UNREAD.items() for op in ops[name][:1]),
         )
@@ -165,7 +167,24 @@ class DeviceReader:
         attributes, tile = op.attributes, self.tile_of(op) if len(op.operands) else None
         column = integer(attributes.get("col")) if tile is None else self._tiles[tile].column
         sends, number = bool(integer(attributes.get("channel_dir"))), integer(attributes.get("channel_index"))
-        return Allocation(f"@{symbol_name(attributes.get('sym_name'))}", tile, column, sends, number)
+        return Allocation(
+            f"@{symbol_name(attributes.get('sym_name'))}",
+            tile,
+            column,
+            sends,
+            number,
+            packet_of(attributes.get("packet")),
+        )
+
+    def _static_ids(self) -> dict[int, frozenset[int]]:
+        """Also of BDs that no channel starts with, which a push may."""
+        ids: dict[int, frozenset[int]] = defaultdict(frozenset)
+        for holder in (op for kind in STATIC_KINDS for op in self.ops[kind]):
+            inner = [each for op in children(holder) for each in (children(op) if op.name == "aie.dma" else [op])]
+            ids[self.tile_of(holder)] |= {
+                each for op in inner if (each := integer(op.attributes.get("bd_id"))) is not None
+            }
+        return dict(ids)
 
     def _dmas(self) -> Iterator[StaticDma]:
         names: set[str] = set()

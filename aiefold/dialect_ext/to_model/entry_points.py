@@ -1,15 +1,13 @@
 """Finds the sequences of a design, and reads each with its device."""
 
-from collections.abc import Mapping
 from typing import NamedTuple
 
 from mlir import ir
 
 from aiefold.dialect_ext.design import Design
-from aiefold.dialect_ext.to_model.sequences import read_sequence, sequence_name
+from aiefold.dialect_ext.to_model.sequences import sequence_name
 from aiefold.dialect_ext.views.device import DeviceView, devices_at
 from aiefold.errors import AiefoldError, Position
-from aiefold.model.sequence import RuntimeSequence
 
 
 class EntryPoint(NamedTuple):
@@ -28,11 +26,6 @@ class EntryPoint(NamedTuple):
         device = self.device.afresh()
         copy = DeviceView(device.op.clone(ip=False).operation, device.model, device.releases)
         return EntryPoint(self.design, copy, self.op and copy.sequences[device.sequences.index(self.op)])
-
-    def sequence(self, bindings: Mapping[str, int]) -> RuntimeSequence:
-        if self.op is None:
-            raise AiefoldError("the design has no runtime sequence", self.design.locate(None))
-        return read_sequence(self.design, self.device, self.op, bindings)
 
 
 def entries_of(design: Design, wanted: str | None = None) -> list[EntryPoint]:

@@ -4,7 +4,7 @@ from collections.abc import Container
 
 from mlir import ir
 
-from aiefold.dialect_ext.to_model.bds import struct_fields
+from aiefold.dialect_ext.to_model.bds import padding_of
 from aiefold.dialect_ext.to_model.value_types import type_of
 from aiefold.dialect_ext.views import fifo as fifo_view
 from aiefold.dialect_ext.views.device import DeviceView
@@ -31,7 +31,7 @@ def read_fifo(op: ir.Operation, device: DeviceView, tiles: list[int]) -> Fifo:
     has_own_depths = isinstance(stated, ir.ArrayAttr)
     depths = [integer(each) or 0 for each in (stated if has_own_depths else [stated] * len(tiles))]
     views = fifo_view.ends_of(op, lists, device) if lists else None
-    objects = [_object(attributes.get(name) or attributes.get("elemType")) for name in ("elemType", "consumerElemType")]
+    objects = [_object(fifo_view.object_type(op, consumer=consumer)) for consumer in (False, True)]
     ends = tuple(
         FifoEnd(
             tile, *objects[at > 0], [*depths[at:], 0][0], lists[at] if lists else (), views[at].lengths if views else ()
@@ -43,7 +43,6 @@ def read_fifo(op: ir.Operation, device: DeviceView, tiles: list[int]) -> Fifo:
         flaw = f"this has {len(depths)} depths for a producer and {len(tiles) - 1} consumers"
     elif lists is None or len(tiles) < 2 or not all(end.type.kind == "memref" and end.elements for end in ends):
         flaw = "this needs a consumer, sizes from 1 up, and objects of a fixed size"
-    counts = [count for _, count in struct_fields(attributes["padDimensions"])] if "padDimensions" in attributes else []
     producer, consumer = (
         number("aie_stream_port") or 0 if number("aie_stream") in each else None for each in _STREAM_ENDS
     )
@@ -55,7 +54,7 @@ def read_fifo(op: ir.Operation, device: DeviceView, tiles: list[int]) -> Fifo:
         repeat_count=number("repeat_count"),
         iter_count=number("iter_count"),
         initial=tuple(map(str, attributes.get("initValues") or ())),
-        padding=tuple(zip(counts[::2], counts[1::2], strict=False)),
+        padding=padding_of(attributes["padDimensions"]) if "padDimensions" in attributes else (),
         pad_value=number("padValue") or 0,
         needs_dma=flag("via_DMA") or any(name in attributes for name in _NEED_A_DMA),
         has_locks=not flag("disable_synchronization"),
@@ -66,9 +65,7 @@ def read_fifo(op: ir.Operation, device: DeviceView, tiles: list[int]) -> Fifo:
     )
 
 
-def _object(held: ir.Attribute | None) -> tuple[ValueType, tuple[int, ...]]:
-    fifo = held.value if isinstance(held, ir.TypeAttr) else None
-    memref = fifo.get_type(1) if isinstance(fifo, ir.TupleType) and fifo.num_types == 2 else None
+def _object(memref: ir.Type | None) -> tuple[ValueType, tuple[int, ...]]:
     if not isinstance(memref, ir.MemRefType) or not memref.has_static_shape:
         return ValueType("other"), ()
     return type_of(memref), tuple(memref.shape)

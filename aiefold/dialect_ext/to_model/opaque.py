@@ -4,12 +4,12 @@ from collections.abc import Hashable
 
 from mlir import ir
 
-from aiefold.access.registers import WORD_BYTES, WORD_MASK
+from aiefold.access.registers import WORD_BYTES
 from aiefold.dialect_ext.to_model.evaluator import PURE, Evaluator, View
 from aiefold.dialect_ext.to_model.instructions import InstructionReader
 from aiefold.dialect_ext.views.values import defining_op, symbol_name
 from aiefold.errors import UndecidedError
-from aiefold.model.sequence import BlockWrite, Opaque, Unplaced, Write
+from aiefold.model.sequence import BlockWrite, Opaque, Unplaced, Write, words_of
 
 #: These write a buffer, a lock or a parameter, or test a scalar on the host.
 _UNDERSTOOD = (
@@ -20,7 +20,7 @@ _WRITES = ("aiex.npu.rtp_write", "aiex.npu.write32", "aiex.npu.maskwrite32", "ai
 _MOST_OPS_IN_A_TERM = 256
 
 
-def read_unplaced(evaluator: Evaluator, op: ir.Operation) -> list[Opaque] | None:
+def read_unplaced(evaluator: Evaluator, op: ir.Operation, why_unread: str) -> list[Opaque] | None:
     """The words that an op writes to a buffer or a lock without a place; None if it is no such op."""
     reader, is_lock = _InBuffer(evaluator), op.name == "aiex.set_lock"
     if not is_lock and ("buffer" not in op.attributes or not op.name.startswith(_WRITES)):
@@ -32,13 +32,12 @@ def read_unplaced(evaluator: Evaluator, op: ir.Operation) -> list[Opaque] | None
     writes = []
     for event in events:
         assert isinstance(event, Write | BlockWrite)
-        words = event.words if isinstance(event, BlockWrite) else (event.value,)
-        mask = WORD_MASK if isinstance(event, BlockWrite) or event.mask is None else event.mask
-        for at, word in enumerate(words):
-            offset = event.address + at * WORD_BYTES
+        for offset, word, mask in words_of(event):
             place = f"{reader.name}" + ("" if is_lock else f"[{offset // WORD_BYTES}]")
             target = Unplaced(reader.name, None if is_lock else offset)
-            writes.append(Opaque(op.location, target, (word & mask, mask), f"a write of {word} to {place}"))
+            writes.append(
+                Opaque(op.location, target, (word & mask, mask), f"a write of {word} to {place}", why_unread=why_unread)
+            )
     return writes
 
 
@@ -67,15 +66,7 @@ def read_opaque(evaluator: Evaluator, op: ir.Operation, why_unread: str | None) 
         not why_unread or name.startswith(_UNDERSTOOD) or (name.startswith(_WRITES) and "buffer" in attributes)
     )
     target = name, symbol_name(attributes.get("buffer"))
-    return Opaque(
-        op.location,
-        target,
-        value,
-        name if is_understood else why_unread or name,
-        is_understood,
-        not why_unread,
-        why_unread,
-    )
+    return Opaque(op.location, target, value, name if is_understood else why_unread or name, is_understood, why_unread)
 
 
 def _texts(attributes: dict[str, ir.Attribute]) -> Hashable:

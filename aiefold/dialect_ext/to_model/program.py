@@ -3,45 +3,38 @@
 from collections.abc import Mapping
 from contextlib import suppress
 
-from aiefold.access import TileKind
 from aiefold.dialect_ext.to_model.arguments import arguments_of, bound_values, buffer_numbers
 from aiefold.dialect_ext.to_model.callers import aliases_of, element_type, late_call
 from aiefold.dialect_ext.to_model.cores import read_cores, with_plain_loops
 from aiefold.dialect_ext.to_model.device import DeviceReader
 from aiefold.dialect_ext.to_model.entry_points import EntryPoint
 from aiefold.dialect_ext.to_model.packings import read_packings
-from aiefold.dialect_ext.to_model.sequences import ChannelReference, read_symbolically, sequence_name
+from aiefold.dialect_ext.to_model.sequences import OpEvents, SequenceReader, sequence_name
 from aiefold.dialect_ext.to_model.value_types import type_of
-from aiefold.dialect_ext.views.channels import runs_are_invisible
-from aiefold.dialect_ext.views.device import DeviceView
-from aiefold.dialect_ext.views.values import symbol_name
 from aiefold.errors import AiefoldError, UndecidedError, UsageError
-from aiefold.model.device import DeviceModel, TilePort
 from aiefold.model.findings import Fault, Finding, undecided
 from aiefold.model.machine import Argument, Machine
 from aiefold.model.program import Program, Surroundings
-from aiefold.model.sequence import MM2S, Channel
 
 
-def read_program(entry: EntryPoint, bindings: Mapping[str, int]) -> Program:
-    """Raises UndecidedError where the sequence's transfers take a value that is not known."""
+def read_program(entry: EntryPoint, bindings: Mapping[str, int], log: list[OpEvents] | None = None) -> Program:
+    """Raises UndecidedError where the sequence's transfers take a value that is not known.
+
+    `log` gets the ops that the events come from.
+    """
     design, view, op = entry
-    reader = DeviceReader(design, view)
-    program = Program(design.locate, None, reader.model, read_cores=lambda: read_cores(entry, reader))
+    device = DeviceReader(design, view)
+    program = Program(design.locate, None, device.model, read_cores=lambda: read_cores(entry, device))
     if op is None:
         return program
-    arguments = _arguments(entry, bindings)
-    sequence, references = read_symbolically(design, view, op, bindings)
+    arguments, reader = _arguments(entry, bindings), SequenceReader(device)
+    sequence = reader.read(op, bindings, log)
     values = arguments_of(op)
     numbers = {each.place: each.number for each in arguments}
     surroundings = Surroundings(
         arguments,
-        ports={
-            channel: TilePort(reader.tile(each.tile), "DMA", each.number, each.direction == MM2S)
-            for channel, each in references.items()
-            if each.symbol is None and not isinstance(channel, Channel)
-        },
-        packet_senders={channel for channel, each in references.items() if _sends_packets(view, reader.model, each)},
+        reader.channels.ports,
+        reader.channels.packet_senders,
         # A packed weight is in a buffer of its own.
         element_types={each.number: element_type(values[each.place]) for each in arguments if not each.packing},
         aliases=[
@@ -102,15 +95,3 @@ def _arguments(entry: EntryPoint, bindings: Mapping[str, int]) -> list[Argument]
         shape = () if -1 in shape else tuple(type_.shape)
         arguments.append(Argument(name, type_of(type_), number, packings.get(place), place, shape))
     return arguments
-
-
-def _sends_packets(view: DeviceView, device: DeviceModel, channel: ChannelReference) -> bool:
-    if channel.symbol is None:
-        tile = None if channel.tile is None else view.tile(channel.tile)
-        return channel.direction == MM2S and tile is not None and tile.kind in view.packet_senders
-    name = f"@{symbol_name(channel.symbol)}"
-    if fifo := device.fifos.get(name):
-        sends = any(device.tiles[end.tile].kind is TileKind.SHIM for end in fifo.ends[:1])
-    else:
-        sends = name in device.allocations and device.allocations[name].sends
-    return sends and not runs_are_invisible(view, channel.symbol)

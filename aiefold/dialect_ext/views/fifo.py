@@ -96,12 +96,16 @@ def ends_of(op: ir.Operation, lists: list[Dims], device: DeviceView) -> list[Fif
     return ends
 
 
-def _object(fifo: ir.Operation, device: DeviceView, *, consumer: bool) -> MemrefSize | None:
+def object_type(fifo: ir.Operation, *, consumer: bool) -> ir.Type | None:
     attributes = fifo.attributes
     held = attributes.get("consumerElemType" if consumer and "consumerElemType" in attributes else "elemType")
     if not isinstance(held, ir.TypeAttr) or not isinstance(held.value, ir.TupleType) or held.value.num_types != 2:
         return None
-    return device.buffer_of(held.value.get_type(1))
+    return held.value.get_type(1)
+
+
+def _object(fifo: ir.Operation, device: DeviceView, *, consumer: bool) -> MemrefSize | None:
+    return None if (type_ := object_type(fifo, consumer=consumer)) is None else device.buffer_of(type_)
 
 
 def _lengths(fifo: ir.Operation, end: int, tile: TileView, object_: MemrefSize, device: DeviceView) -> tuple[int, ...]:

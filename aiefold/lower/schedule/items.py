@@ -4,7 +4,7 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 
-from aiefold.access import BdLimits, Pattern
+from aiefold.access import BdLimits, Pattern, TileKind
 from aiefold.access.planning import PlannedTask
 from aiefold.model.bd import Memory, Origin
 from aiefold.model.bd_attributes import Stated
@@ -17,11 +17,13 @@ class ChannelQueue:
 
     channel: AnyChannel
     sends: bool
+    kind: TileKind
     #: The channels of a tile share its BD ids. These are the ones that this channel may use, best first.
     table: Hashable
     ids: list[int]
     depth: int
-    takes_memcpys: bool
+    #: Whether it is a shim's, and has a symbol.
+    takes_memcpys: bool = False
 
 
 class MergeKey(NamedTuple):

@@ -5,8 +5,9 @@ from contextlib import suppress
 from functools import cached_property
 
 from aiefold.access import WORD_BITS, Pattern, TileKind
-from aiefold.access.registers import CONTROLLER_MASK, CONTROLLER_SHIFT, REGISTERS, WORD_BYTES, FieldError, address_of
+from aiefold.access.registers import REGISTERS, WORD_BYTES, FieldError, address_of
 from aiefold.analysis.verify.addresses import unallocated
+from aiefold.dialect_ext.op_names import op_of
 from aiefold.errors import AiefoldError
 from aiefold.lower.stream import codec, container
 from aiefold.model import bd_registers
@@ -14,7 +15,7 @@ from aiefold.model.bd import ONCE, Bd, Shape, Unreadable
 from aiefold.model.bd_ids import assign_ids
 from aiefold.model.bd_splitting import split_oversized
 from aiefold.model.queues import Tokens, match_tokens
-from aiefold.model.replay import next_id
+from aiefold.model.replay import controller_write, next_id
 from aiefold.model.sequence import (
     MM2S,
     AnyChannel,
@@ -54,15 +55,8 @@ def emit_stream(sequence: RuntimeSequence, flow: str | None = None) -> bytes:
                 body += words
                 count += 1
         except FieldError as error:
-            raise AiefoldError(f"cannot emit this {_noun(event)}: {error}", sequence.locate(event.origin)) from None
+            raise AiefoldError(f"cannot emit this {op_of(event)}: {error}", sequence.locate(event.origin)) from None
     return container.pack(sequence.header or container.header_of(sequence.device), count, body)
-
-
-def _noun(event: Event) -> str:
-    match event:
-        case Configure(task=task) | Push(first=Task() as task) if task.is_memcpy:
-            return "memcpy"
-    return {Configure: "task", Push: "push", Wait: "wait"}.get(type(event), "op")
 
 
 def _if_still_true(exact: tuple[int, ...], plain: tuple[int, ...]) -> tuple[int, ...]:
@@ -99,9 +93,7 @@ class _Lowering:
             if not isinstance(event.channel, Channel):
                 raise FieldError(unallocated(event.channel))
             yield event
-        elif isinstance(event, Opaque):
-            raise FieldError(event.text)
-        elif not isinstance(event, Release):
+        elif not isinstance(event, Release | Opaque):
             if isinstance(event, Other) and not _is_one_instruction(event.words):
                 raise FieldError("these words are not one instruction")
             yield event
@@ -123,7 +115,7 @@ class _Lowering:
     def _configure(self, task: Task) -> Iterator[Instruction]:
         channel, kind = self._channel(task.channel)
         ids = self._ids[task]
-        noun, place = "memcpy" if task.is_memcpy else "BD", self._sequence.locate
+        noun, place = op_of(Configure(task.origin, task)), self._sequence.locate
         for index, bd in enumerate(task.chain):
             if isinstance(bd, Unreadable) or bd.memory.kind == "unknown":
                 why = bd.why if isinstance(bd, Unreadable) else bd.memory.which
@@ -163,7 +155,7 @@ class _Lowering:
             yield UpdateRegister(origin, address_register, *memory.shifted_by)
 
     def _push(self, push: Push) -> Iterator[Instruction]:
-        origin, _, first, runs, token, controller = push
+        origin, _, first, runs, token, _ = push
         channel, kind = self._channel(push.channel)
         registers = REGISTERS[kind]
         if isinstance(first, Task):
@@ -177,10 +169,8 @@ class _Lowering:
         if runs > (most := self._device.dmas[kind].runs_per_push):
             raise FieldError(f"it runs {runs} times, and one push can run {most}")
         control = address_of(channel.column, channel.row, registers.control_at(channel.direction, channel.number))
-        if token and controller is not None:
-            if not 0 <= controller << CONTROLLER_SHIFT <= CONTROLLER_MASK:
-                raise FieldError(f"the tile's controller_id is {controller}, but its field holds 0 to 31")
-            yield Write(origin, control, controller << CONTROLLER_SHIFT, CONTROLLER_MASK)
+        if write := controller_write(push, self._device):
+            yield write
         [entry] = registers.queue.pack({"bd_id": first, "repeat_count": runs - 1, "issue_token": token})
         yield Write(origin, control + WORD_BYTES, entry)
 

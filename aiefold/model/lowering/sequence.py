@@ -44,7 +44,7 @@ def add_sequence(
         if isinstance(event, Configure | Push | Wait):
             channels.setdefault(event.task.channel if isinstance(event, Configure) else event.channel, event.origin)
         elif isinstance(event, Opaque):
-            if event.is_passed_over:
+            if not event.why_unread:
                 continue
             if (write := _as_write(builder, event)) is None:
                 return

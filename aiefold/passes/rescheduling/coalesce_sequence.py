@@ -1,8 +1,7 @@
 """Gives a sequence a schedule with fewer BDs or waits, if the proof takes one."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
-from functools import cache
 
 from mlir import ir
 
@@ -38,27 +37,22 @@ def coalesce_sequence(design: Design, device: DeviceView, sequence: ir.Operation
 def _coalesce_once(
     design: Design, device: DeviceView, sequence: ir.Operation, pass_name: str, trace: Trace | None
 ) -> tuple[ir.Operation, Trace | None] | None:
-    @cache
-    def proof() -> SequenceProof:
-        old = read_program(EntryPoint(design, device, sequence), {})
-        return SequenceProof(design, old, pass_name, trace)
-
-    items, cost, spelling = read_items(design, device, sequence)
+    items, cost, spelling, old = read_items(design, device, sequence)
+    proof = SequenceProof(design, old, pass_name, trace)
     pushes = [item for item in items if isinstance(item, PushItem)]
     usable = [budget for budget in budgets(design, pushes) if budget.memcpys_only or not is_spelling_open(design)]
-    for found in _proposals(items, cost, usable, lambda: proof().trace):
+    for found in _proposals(items, cost, usable, proof):
         with suppress(PlanError):
             new = write_sequence(sequence, found.actions, spelling)
-            program = read_program(EntryPoint(design, device.afresh(), new), {})
-            if proof().objection_to(program) is None:
+            if proof.objection_to(read_program(EntryPoint(design, device.afresh(), new), {})) is None:
                 sequence.erase()
-                return new, proof().trace
+                return new, proof.trace
             new.erase()
     return None
 
 
 def _proposals(
-    items: list[Item], cost: Cost, usable: list[Budget], get_trace: Callable[[], Trace | None]
+    items: list[Item], cost: Cost, usable: list[Budget], proof: SequenceProof
 ) -> Iterator[ScheduledSequence]:
     """Shorter schedules, the boldest first."""
     for caution in Caution:
@@ -66,7 +60,7 @@ def _proposals(
             try:
                 fewer = legalized(merged(items, budget, caution), budget)
                 # With no trace, even the order of the pushes may matter.
-                if not _gains(_least_cost(fewer), cost) or (trace := get_trace()) is None:
+                if not _gains(_least_cost(fewer), cost) or (trace := proof.trace) is None:
                     if budget == usable[0]:
                         return
                     break

@@ -5,13 +5,14 @@ from mlir import ir
 from aiefold.analysis.verify.ordering import Misfit, Objection
 from aiefold.dialect_ext.design import Design
 from aiefold.dialect_ext.to_model.entry_points import EntryPoint
-from aiefold.dialect_ext.to_model.program import read_machine, read_program
+from aiefold.dialect_ext.to_model.program import read_program
 from aiefold.dialect_ext.views.device import DeviceView
-from aiefold.errors import Diagnostic, UndecidedError
+from aiefold.errors import Diagnostic, Position, UndecidedError
 from aiefold.lower.schedule.items import PushItem
 from aiefold.lower.schedule.scheduler import schedule
 from aiefold.lower.schedule.split_transfers import PlanError, legalized
 from aiefold.model.findings import Fault
+from aiefold.model.lowering.program import lower
 from aiefold.passes.rescheduling.budgets import budgets, is_spelling_open
 from aiefold.passes.rescheduling.proof import SequenceProof
 from aiefold.passes.rescheduling.read_items import read_items
@@ -31,28 +32,27 @@ def legalize_sequence(
 ) -> ir.Operation | None:
     """The sequence that has taken its place, if any. A warning of `check` is a fault under some timings only."""
 
-    def warn(message: str, origin: object) -> None:
-        design.remarks.append(Diagnostic(message, design.locate(origin), "warning"))
+    def warn(message: str, position: Position | None) -> None:
+        design.remarks.append(Diagnostic(message, position, "warning"))
 
     try:
-        items, cost, spelling = read_items(design, device, sequence)
+        items, cost, spelling, old = read_items(design, device, sequence)
     except UndecidedError as error:
-        message = f"this sequence is left as it is, and may not be legal: {error.message}"
-        design.remarks.append(Diagnostic(message, error.position, "warning"))
+        warn(f"this sequence is left as it is, and may not be legal: {error.message}", error.position)
         return None
-    entry, pushes = EntryPoint(design, device, sequence), [item for item in items if isinstance(item, PushItem)]
+    pushes = [item for item in items if isinstance(item, PushItem)]
     culprit = next((push for push in pushes if push.fault), None)
-    findings = simulate(read_machine(entry, {})).findings if pushes and not culprit else []
+    findings = simulate(lower(old)).findings if pushes and not culprit else []
     if not culprit and not any(each.code in _LEGALIZABLE for each in findings):
         return None
-    proof = SequenceProof(design, read_program(entry, {}), pass_name)
+    proof = SequenceProof(design, old, pass_name)
     # A field out of range that keeps the design from running at all is not the sequence's.
     faults = [
         each for each in findings if each.code in _LEGALIZABLE and (each.code is not Fault.FIELD_RANGE or proof.trace)
     ]
     if not culprit and not faults:
         for each in (each for each in findings if each.code is Fault.FIELD_RANGE):
-            design.remarks.append(Diagnostic(f"this is left as it is: {each.message}", each.position, "warning"))
+            warn(f"this is left as it is: {each.message}", each.position)
         return None
     is_faulty, refusals = culprit or any(each.severity == "error" for each in faults), []
     for budget in budgets(design, pushes):
@@ -71,15 +71,15 @@ def legalize_sequence(
         if not may_grow and found.cost.stream_bytes > cost.stream_bytes:
             new.erase()
             message = f"{faults[0].message}. This is left as it is; --aiefold-legalize adds the waits that rule it out"
-            design.remarks.append(Diagnostic(message, faults[0].position, "warning"))
+            warn(message, faults[0].position)
             return None
         if is_spelling_open(design) and found.has_tasks:
-            warn(_SPELLED_FOR_1_4, sequence.location)
+            warn(_SPELLED_FOR_1_4, design.locate(sequence.location))
         sequence.erase()
         return new
     if is_faulty:
         raise design.error(refusals[0].origin, refusals[0].message)
-    warn(refusals[0].message, refusals[0].origin)
+    warn(refusals[0].message, design.locate(refusals[0].origin))
     return None
 
 

@@ -13,26 +13,25 @@ from aiefold.analysis.fifo_permutations import EndKey, FifoPermutation
 from aiefold.analysis.verify.packed_weights import as_consumed, permutations_of_weights
 from aiefold.dialect_ext.design import Design
 from aiefold.dialect_ext.syntax.releases import until
-from aiefold.dialect_ext.to_model.arguments import argument_label, arguments_of, bound_values, buffer_numbers
-from aiefold.dialect_ext.to_model.device import DeviceReader
+from aiefold.dialect_ext.to_model.arguments import argument_label, arguments_of, bound_values
 from aiefold.dialect_ext.to_model.entry_points import EntryPoint
 from aiefold.dialect_ext.to_model.packings import buffer_indices, read_packings, write_packings
 from aiefold.dialect_ext.to_model.program import read_program
-from aiefold.dialect_ext.to_model.sequences import read_symbolically
 from aiefold.dialect_ext.to_model.value_types import type_of
 from aiefold.dialect_ext.views.device import DeviceView
 from aiefold.dialect_ext.views.fifo import FifoView
 from aiefold.errors import AiefoldError, Diagnostic, UndecidedError
-from aiefold.lower.schedule.items import ChannelQueue, Item, PushItem
+from aiefold.lower.schedule.items import ChannelQueue, PushItem
 from aiefold.lower.schedule.scheduler import schedule
 from aiefold.lower.schedule.split_transfers import PlanError, legalized
 from aiefold.lower.schedule.weight_order import Order, implied_shape, lay_out
 from aiefold.model.bd import Bd, Memory
 from aiefold.model.packing import Packing
+from aiefold.model.program import Program
 from aiefold.model.sequence import Push, Task
 from aiefold.passes.rescheduling.budgets import budgets
 from aiefold.passes.rescheduling.proof import SequenceProof
-from aiefold.passes.rescheduling.read_items import Spelling, read_items
+from aiefold.passes.rescheduling.read_items import ItemSequence, read_items
 from aiefold.passes.rescheduling.write_sequence import write_sequence
 
 #: On a runtime sequence: the indices or names of the arguments that are weights.
@@ -97,24 +96,21 @@ def pack(
             sequence.location, "in 2025's spelling a sequence cannot say that it is packed; give --syntax"
         )
     try:
-        items, _, spelling = read_items(design, device, sequence)
+        read = read_items(design, device, sequence)
     except UndecidedError as error:
         raise AiefoldError(f"cannot pack the weights of this sequence: {error.message}", error.position) from None
-    pushes = {index: _pushes_of(design, device, sequence, index, items, spelling) for index in indices}
+    items, _, spelling, old = read
+    pushes = {index: _pushes_of(design, sequence, index, read) for index in indices}
     # Another sequence may send something else down the same fifos.
     is_alone = len(device.sequences) == 1
     may_strip = is_alone and not options.keep_xclbin
     packings, new_pushes, permutations = _layouts(
-        design, device, sequence, pushes, options._replace(keep_xclbin=not may_strip)
+        design, old, sequence, pushes, options._replace(keep_xclbin=not may_strip)
     )
     if not packings:
         return
     weights = {*packings, *read_packings(design, sequence)}
-    proof = SequenceProof(
-        design,
-        as_consumed(read_program(EntryPoint(design, device, sequence), {}), weights, is_alone=is_alone),
-        pass_name,
-    )
+    proof = SequenceProof(design, as_consumed(old, weights, is_alone=is_alone), pass_name)
     new_items = [new_pushes.get(item, item) if isinstance(item, PushItem) else item for item in items]
     trace, every_packing = proof.trace, read_packings(design, sequence) | packings
     _remove_dimensions(device, frozenset().union(*(permutation.ends for permutation in permutations.values())))
@@ -134,9 +130,9 @@ def pack(
     raise design.error(sequence.location, "no schedule for the packed transfers is sure to end; see `aiefold check`")
 
 
-def _pushes_of(
-    design: Design, device: DeviceView, sequence: ir.Operation, index: int, items: list[Item], spelling: Spelling
-) -> list[PushItem]:
+def _pushes_of(design: Design, sequence: ir.Operation, index: int, read: ItemSequence) -> list[PushItem]:
+    items, _, spelling, program = read
+    assert program.sequence is not None
     argument = arguments_of(sequence)[index]
     name, type_ = f"%{argument_label(argument, index)}", type_of(argument.type)
     number = spelling.buffers.get(argument)
@@ -148,8 +144,8 @@ def _pushes_of(
     for user in (use.owner.operation for use in argument.uses):
         if user.name not in ("aie.dma_bd", "aiex.npu.dma_memcpy_nd"):
             raise design.error(user.location, f"cannot pack {name}, since this {user.name} uses it")
-    memory, own = Memory("argument", buffer_numbers(arguments_of(sequence), (), device.releases)[index]), set(pushes)
-    starts = (event for event in read_symbolically(design, device, sequence, {})[0].events if isinstance(event, Push))
+    memory, own = _memory_of(program, index), set(pushes)
+    starts = (event for event in program.sequence.events if isinstance(event, Push))
     for start, push in zip(starts, (item for item in items if isinstance(item, PushItem)), strict=True):
         chain = start.first.chain if isinstance(start.first, Task) else ()
         if push not in own and any(isinstance(each, Bd) and each.memory == memory for each in chain):
@@ -159,18 +155,18 @@ def _pushes_of(
     return pushes
 
 
+def _memory_of(program: Program, place: int) -> Memory:
+    assert program.surroundings is not None
+    return next(Memory("argument", each.number) for each in program.surroundings.arguments if each.place == place)
+
+
 def _layouts(
-    design: Design, device: DeviceView, sequence: ir.Operation, pushes: dict[int, list[PushItem]], options: Options
+    design: Design, program: Program, sequence: ir.Operation, pushes: dict[int, list[PushItem]], options: Options
 ) -> tuple[dict[int, Packing], dict[PushItem, PushItem], dict[str, FifoPermutation]]:
     """A weight that cannot be packed is left out, which may leave a fifo that it shares as it is."""
     arguments = arguments_of(sequence)
-    numbers = buffer_numbers(arguments, (), device.releases)
-    bits = {Memory("argument", numbers[index]): type_of(arguments[index].type).element_bits for index in pushes}
-    permutations = {}
-    if not options.keep_xclbin:
-        permutations = permutations_of_weights(
-            DeviceReader(design, device).model, read_symbolically(design, device, sequence, {})[0], bits
-        )
+    bits = {_memory_of(program, index): type_of(arguments[index].type).element_bits for index in pushes}
+    permutations = {} if options.keep_xclbin else permutations_of_weights(program, bits)
     queues = {push.queue for each in pushes.values() for push in each}
     orders: dict[ChannelQueue, Order] = {
         queue: permutations[str(queue.channel)].order for queue in queues if str(queue.channel) in permutations
@@ -194,7 +190,7 @@ def _layouts(
             message = f"%{argument_label(argument, index)} is left as it is: {why}"
             design.remarks.append(Diagnostic(message, design.locate(its_pushes[0].origin), "remark"))
             others = {key: value for key, value in pushes.items() if key != index}
-            return _layouts(design, device, sequence, others, options)
+            return _layouts(design, program, sequence, others, options)
         packings[index] = packing
         new_pushes |= new
     return packings, new_pushes, permutations

@@ -10,21 +10,20 @@ from mlir import ir
 
 from aiefold.access import WORD_BITS, BdLimits, TileKind
 from aiefold.dialect_ext.design import Design
-from aiefold.dialect_ext.to_model.chains import static_ids
-from aiefold.dialect_ext.to_model.evaluator import Evaluator
-from aiefold.dialect_ext.to_model.sequences import read_by_op
+from aiefold.dialect_ext.to_model.entry_points import EntryPoint
+from aiefold.dialect_ext.to_model.program import read_program
+from aiefold.dialect_ext.to_model.sequences import OpEvents
 from aiefold.dialect_ext.views import dma_bd as bd_view
-from aiefold.dialect_ext.views.channels import runs_are_invisible
-from aiefold.dialect_ext.views.device import DeviceView, TileView, children
-from aiefold.dialect_ext.views.values import defining_op, symbol_name
-from aiefold.errors import UndecidedError
+from aiefold.dialect_ext.views.device import DeviceView, children
+from aiefold.dialect_ext.views.values import defining_op
+from aiefold.errors import AiefoldError, UndecidedError
+from aiefold.lower.schedule.channel_queues import queues_of
 from aiefold.lower.schedule.items import AwaitItem, ChannelQueue, Cost, Item, KeptOp, MergeKey, PushItem
 from aiefold.model.bd import PLAIN, Bd, Origin, Shape
-from aiefold.model.bd_ids import TRACE_ID, usable_ids
 from aiefold.model.pieces import in_elements
+from aiefold.model.program import Program
 from aiefold.model.queues import Tokens, match_tokens
-from aiefold.model.sequence import AnyChannel, Channel, Configure, Push, Task, Wait
-from aiefold.passes.rescheduling.bd_tables import BdTables
+from aiefold.model.sequence import AnyChannel, Configure, Push, Release, Task, Wait
 
 #: These work on queues or BDs behind the scheduler's back, or on another design's.
 _IN_THE_WAY = (
@@ -58,32 +57,40 @@ class ItemSequence(NamedTuple):
     items: list[Item]
     cost: Cost
     spelling: Spelling
+    program: Program
 
 
 def read_items(design: Design, device: DeviceView, sequence: ir.Operation) -> ItemSequence:
     """Raises UndecidedError for a sequence that cannot be written anew."""
     if len(sequence.regions[0].blocks) > 1 or device.has_raw_descriptors:
         raise UndecidedError("it branches, or works on descriptors' registers", design.locate(sequence.location))
-    ops = read_by_op(design, device, sequence)
-    events = [event for _, effects in ops for _, own in effects for event in own]
-    reader, steps = _ItemReader(design, device, sequence, match_tokens(events)), count()
+    log: list[OpEvents] = []
+    try:
+        program = read_program(EntryPoint(design, device, sequence), {}, log)
+    except AiefoldError as error:
+        raise UndecidedError(error.message, error.position) from None
+    by_place: dict[int, list[OpEvents]] = defaultdict(list)
+    for each in log:
+        by_place[each.place].append(each)
+        if each.op.name.startswith(_IN_THE_WAY):
+            raise UndecidedError(f"it has {each.op.name}", design.locate(each.op.location))
+    events = [event for each in log for event in each.events if isinstance(event, Configure | Push | Wait | Release)]
+    reader, steps = _ItemReader(program, device, sequence, match_tokens(events)), count()
     kept, replaced = set(), []
-    for place, (op, effects) in enumerate(ops):
-        for inner, _ in effects:
-            if inner.name.startswith(_IN_THE_WAY):
-                raise reader.refusal(inner.location, f"it has {inner.name}")
+    for place, op in enumerate(children(sequence)):
+        effects = by_place[place]
         if op.name == "aie.end":
             continue
-        moves = [bool(own) for _, own in effects]
+        moves = [any(isinstance(event, Configure | Push | Wait | Release) for event in each.events) for each in effects]
         if not any(moves):
             reader.items.append(KeptOp(place, has_effect=bool(effects)))
             kept.add(op)
             continue
         replaced.append(op)
-        is_nested = effects[0][0] != op
+        is_nested = effects[0].op != op
         if is_nested and (not all(moves) or any(True for result in op.results for _ in result.uses)):
             raise reader.refusal(op.location, f"this {op.name} does more than make transfers")
-        for inner, own in effects:
+        for inner, _, own in effects:
             for event in own:
                 reader.take(next(steps), inner, event, None if is_nested else place)
     for use in (use for op in replaced for result in op.results for use in result.uses):
@@ -92,29 +99,25 @@ def read_items(design: Design, device: DeviceView, sequence: ir.Operation) -> It
             user = user.parent
         if user in kept:
             raise reader.refusal(user.location, f"this {user.name} uses a task, but neither starts nor awaits it")
-    reader.tables.settle([item for item in reader.items if isinstance(item, PushItem)], has_ids=reader.spelling.has_ids)
-    return ItemSequence(reader.items, Cost.of(events), reader.spelling)
+    return ItemSequence(reader.items, Cost.of(events), reader.spelling, program)
 
 
 class _ItemReader:
-    def __init__(self, design: Design, device: DeviceView, sequence: ir.Operation, tokens: Tokens) -> None:
-        self._design = design
+    def __init__(self, program: Program, device: DeviceView, sequence: ir.Operation, tokens: Tokens) -> None:
+        self._program = program
         self._device = device
         self._sequence = sequence
-        self.tables = BdTables(design, device)
-        self._static_ids = static_ids(Evaluator(design, self.tables))
         self._configured: dict[Task, tuple[ir.Operation, int | None]] = {}
         self._started: set[Task] = set()
         self._tokens = tokens
         #: Where each push to a channel starts, and where the last ends.
         self._cuts_bytes: dict[AnyChannel, list[int]] = defaultdict(lambda: [0])
-        self._invisible: dict[ChannelQueue, bool] = {}
-        self.queues: dict[AnyChannel, ChannelQueue] = {}
+        self.queues, has_ids = queues_of(program)
         self.items: list[Item] = []
-        self.spelling = Spelling()
+        self.spelling = Spelling(has_ids=has_ids)
 
     def refusal(self, origin: Origin, why: str) -> UndecidedError:
-        return UndecidedError(why, self._design.locate(origin))
+        return UndecidedError(why, self._program.locate(origin))
 
     def take(self, step: int, op: ir.Operation, event: object, place: int | None) -> None:
         if isinstance(event, Configure):
@@ -143,19 +146,19 @@ class _ItemReader:
         if not bits or goes_on or task.loops_to is not None or any(each.next_bd_id is not None for each in chain):
             raise self.refusal(push.origin, "this task is empty, never ends, or goes on where another ended")
         self._started.add(task)
-        queue = self.queues.get(task.channel) or self._new_queue(task.channel, op)
+        queue, surroundings = self.queues[task.channel], self._program.surroundings
+        if task.channel not in self.spelling.channels:
+            self._name(queue, op)
         holders = [op] if task.is_memcpy else [each for each in children(op) if each.name == bd_view.NAME]
         ids = tuple(each.bd_id for each in chain if each.bd_id is not None)
-        self.spelling.has_ids |= bool(ids)
         item = PushItem(queue, op.location, task.is_memcpy, len(chain), bits // 8, wished_ids=ids)
         # A start that has its own count says more than a copy of the task would.
         item.source = None if is_restated else place
-        tile = self.spelling.channels[task.channel].tile
-        kind = TileKind.SHIM if tile is None else self._tile(tile).kind
+        kind, ends_packets = queue.kind, surroundings is None or task.channel in surroundings.packet_senders
         item.fault = next(
             filter(None, (self._fault(*pair, kind, push.runs) for pair in zip(chain, holders, strict=False))), None
         )
-        item.data = self._data(chain, holders, kind) if self._invisible[queue] else None
+        item.data = None if ends_packets else self._data(chain, holders, kind)
         if item.data:
             pieces = push.starting(chain, None).pieces
             size, base = item.data.fields.element_bits, item.data.base_bits
@@ -195,55 +198,13 @@ class _ItemReader:
             found.add(MergeKey(number, each.memory, each.base_bits, fields, each.hints))
         return found.pop() if len(found) == 1 else None
 
-    def _tile(self, value: ir.Value) -> TileView:
-        tile = self._device.tile(value)
-        if tile is None:
-            raise self.refusal(value.location, "this is no tile")
-        return tile
-
-    def _new_queue(self, channel: AnyChannel, op: ir.Operation) -> ChannelQueue:
-        device, attributes = self._device, op.attributes
+    def _name(self, queue: ChannelQueue, op: ir.Operation) -> None:
+        """As the first op that uses it does."""
+        attributes = op.attributes
         symbol = attributes.get("metadata") or attributes.get("alloc")
-        value, sends = (
-            (op.operands[0], str(attributes["direction"]).startswith("1")) if symbol is None else self._end(op, symbol)
-        )
-        tile = (
-            TileView(TileKind.SHIM, channel.column, 0)
-            if value is None and isinstance(channel, Channel)
-            else self._tile(value)
-        )
-        number = channel.number if isinstance(channel, Channel) else 0 if symbol else attributes["channel"].value
-        table = (value is not None and self.tables.tile(value)) or tile
-        reserved = self._static_ids.get((table.column or 0, table.row or 0), set())
-        # mlir-aie counts up from 0, whatever static BDs and a mem tile's parity leave.
-        self.spelling.has_ids |= bool(reserved) or tile.kind is not TileKind.SHIM
-        if any(each.name.startswith("aie.trace") for each in device.children):
-            reserved = reserved | {TRACE_ID}
-        ids = [each for each in usable_ids(tile.kind, number) if each not in reserved]
-        self.spelling.channels[channel] = ChannelNaming(
-            symbol, value if symbol is None or tile.kind is not TileKind.SHIM else None, number, "x" in attributes
-        )
-        # Static BDs that have no ids yet will get the lowest.
-        ids = ids if tile.kind is TileKind.SHIM else ids[::-1]
-        takes_memcpys = symbol is not None and tile.kind is TileKind.SHIM
-        queue = self.queues[channel] = ChannelQueue(
-            channel, sends, table, ids, device.model.dmas[tile.kind].queue_depth, takes_memcpys
-        )
-        is_invisible = tile.kind not in device.packet_senders if symbol is None else runs_are_invisible(device, symbol)
-        self._invisible[queue] = is_invisible or not sends
-        return queue
-
-    def _end(self, op: ir.Operation, symbol: ir.Attribute) -> tuple[ir.Value | None, bool]:
-        """The tile that a symbol's channel is on, and whether it sends."""
-        target = self._device.symbols.get(symbol_name(symbol) or "")
-        if target is not None and target.name == "aie.shim_dma_allocation":
-            return next(iter(target.operands), None), target.attributes["channel_dir"].value == 1
-        for index, value in enumerate(
-            target.operands if target is not None and target.name == "aie.objectfifo" else ()
-        ):
-            if self._tile(value).kind is TileKind.SHIM:
-                return value, index == 0
-        raise self.refusal(op.location, f"{symbol} is no shim allocation, and no ObjectFifo with a shim end")
+        tile, number = (None, 0) if symbol else (op.operands[0], attributes["channel"].value)
+        self.spelling.channels[queue.channel] = ChannelNaming(symbol, tile, number, "x" in attributes)
+        queue.takes_memcpys = symbol is not None and queue.kind is TileKind.SHIM
 
 
 @lru_cache(maxsize=4096)
