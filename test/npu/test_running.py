@@ -185,7 +185,10 @@ def test_seven_buffers(npu, tmp_path, full):
     assert copy(LINE).tobytes() == LINE.tobytes()
 
 
-def test_a_scalar_keeps_its_place_among_the_buffers(npu, tmp_path):
+def test_a_scalar_keeps_its_place_among_the_buffers(npu, tmp_path, request):
+    # The buffers must go with the runner, and not wait for a collection of cycles.
+    gc.disable()
+    request.addfinalizer(gc.enable)
     # Up to mlir-aie 1.4 a scalar takes the number of a buffer.
     older = command(tmp_path, COPY, "--syntax=1.4", program=(BIN / "aiefold-opt",)).stdout
     (design := tmp_path / "scalar.mlir").write_text(older.replace("%copy: ", "%unused: i32, %copy: "))

@@ -142,7 +142,8 @@ class _FromAie:
                 try:
                     op, end = row.read_head(self.text, at)
                 except ExpectedError as failure:
-                    failures.append(failure)
+                    # A traceback would lead back to this list, and that cycle would keep all our callers' locals alive.
+                    failures.append(failure.with_traceback(None))
                 else:
                     matches[row] = op
             if matches:
