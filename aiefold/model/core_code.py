@@ -11,6 +11,13 @@ from aiefold.model.op_kinds import OpKind
 if TYPE_CHECKING:
     import numpy as np
 
+#: numpy's name for each of MLIR's element types.
+DTYPES = {
+    **{f"{sign}i{bits}": f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)},
+    **{f"f{bits}": f"float{bits}" for bits in (16, 32, 64)},
+    "bf16": "bfloat16",
+}
+
 
 @cache
 def _dtype_named(name: str) -> "np.dtype[Any]":

@@ -6,9 +6,7 @@ from mlir import ir
 
 from aiefold.dialect_ext.to_model.arithmetic import width_of
 from aiefold.dialect_ext.views.values import buffer_of
-from aiefold.model.core_code import ValueType
-
-_FLOATS = {"bf16": "bfloat16", "f16": "float16", "f32": "float32", "f64": "float64"}
+from aiefold.model.core_code import DTYPES, ValueType
 
 
 def type_of(type_: ir.Type) -> ValueType:
@@ -25,7 +23,7 @@ def type_of(type_: ir.Type) -> ValueType:
     if isinstance(type_, ir.MemRefType) and isinstance(type_.element_type, ir.IndexType):
         return type_of(type_.element_type)._replace(kind="memref", shape=tuple(type_.shape))
     if isinstance(type_, ir.FloatType):
-        return ValueType("scalar", _FLOATS.get(str(type_), ""), (), type_.width)
+        return ValueType("scalar", DTYPES.get(str(type_), ""), (), type_.width)
     if width := width_of(type_):
         sign = "u" if str(type_).startswith("u") else ""
         return ValueType(

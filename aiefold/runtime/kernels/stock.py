@@ -10,7 +10,7 @@ import numpy as np
 
 from aiefold.access import Device
 from aiefold.errors import AiefoldError
-from aiefold.model.core_code import Signature, ValueType
+from aiefold.model.core_code import DTYPES, Signature, ValueType
 from aiefold.runtime.kernels.matmul_builds import MatmulBuild, MatmulKernel
 from aiefold.runtime.kernels.products import matmul, matmul_sides, matvec_scalar, matvec_vectorized
 from aiefold.runtime.kernels.rounding import floor_to_bfloat16
@@ -29,7 +29,6 @@ class SignatureError(Exception):
 
 _Arguments = tuple[ValueType, ...]
 
-_DTYPES = {"i8": "int8", "i16": "int16", "i32": "int32", "bf16": "bfloat16", "f32": "float32"}
 _MATMUL_TYPES = "i8_i8|i8_i16|i8_i32|i16_i16|i16_i32|bf16_bf16|bf16_f32"
 _VECTOR_BYTES = 64
 #: The element-wise kernels have their length compiled in.
@@ -67,7 +66,7 @@ def _sizes(arguments: _Arguments) -> list[int]:
 
 
 def _choose_zero(arguments: _Arguments, device: Device, element: str) -> Model:
-    _require_types(arguments, f"{_DTYPES[element]}[]")
+    _require_types(arguments, f"{DTYPES[element]}[]")
     return Model(_zero, "stock zero, of the whole buffer")
 
 
@@ -77,14 +76,14 @@ def _zero(c: Array) -> None:
 
 def _choose_matmul(arguments: _Arguments, device: Device, scalar: str | None, types: str) -> MatmulKernel:
     source, result = types.split("_")
-    _require_types(arguments, *(f"{_DTYPES[element]}[]" for element in (source, source, result)))
+    _require_types(arguments, *(f"{DTYPES[element]}[]" for element in (source, source, result)))
     sides = matmul_sides(*_sizes(arguments))
     m, k, n = sides or (0, 0, 0)
     shapes = zip(arguments, ((m, k), (k, n), (m, n)), strict=True)
     is_product = sides is not None and all(len(value.shape) == 1 or value.shape == shape for value, shape in shapes)
     _require(is_product, "takes A[m, k], B[k, n] and C[m, n]")
     kernel = MatmulKernel(
-        source=_DTYPES[source], result=_DTYPES[result], sides=(m, k, n), is_scalar=bool(scalar), device=device
+        source=DTYPES[source], result=DTYPES[result], sides=(m, k, n), is_scalar=bool(scalar), device=device
     )
     _require_whole_tiles(kernel, MatmulBuild())
     return kernel
@@ -195,7 +194,7 @@ def _relu(a: Array, c: Array) -> None:
 
 
 _STOCK: tuple[tuple[str, Callable[..., Model | MatmulKernel]], ...] = (
-    (f"zero_(?:scalar_|vectorized_(?=i32))?({'|'.join(_DTYPES)})", _choose_zero),
+    ("zero_(?:scalar_|vectorized_(?=i32))?(i8|i16|i32|bf16|f32)", _choose_zero),
     # IRON puts a hash of the build before the name.
     (f"(?:[0-9a-f]{{8}}_)?matmul_(scalar_)?({_MATMUL_TYPES})", _choose_matmul),
     ("matvec_(scalar|vectorized)_i16_i32", _choose_matvec),

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from aiefold.errors import Diagnostic, Position, UsageError
 from aiefold.model.bd import Unreadable
 from aiefold.model.buffer_uses import patched_uses
-from aiefold.model.core_code import ValueType
+from aiefold.model.core_code import DTYPES, ValueType
 from aiefold.model.machine import Argument, Machine
 from aiefold.model.sequence import Channel, Task
 from aiefold.runtime.compiled.elf import XRT_BUFFER
@@ -15,11 +15,6 @@ from aiefold.runtime.memref_arrays import UNTYPED
 from aiefold.runtime.npu.launch import Launch
 from aiefold.runtime.npu.preflight import refuse
 
-_ELEMENTS = {
-    **{f"{sign}i{bits}": f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)},
-    **{f"f{bits}": f"float{bits}" for bits in (16, 32, 64)},
-    "bf16": "bfloat16",
-}
 #: A descriptor's address has 48 bits.
 _ADDRESSABLE_BYTES = 2**48
 _TYPE = re.compile(r"((?:\d{1,10}x){0,8})(\w+)", re.ASCII)
@@ -46,9 +41,9 @@ def _parsed(types: Mapping[str | int, str], free: range) -> dict[int, ValueType]
         if (index := next((each for each in free if str(each) == str(key)), None)) is None:
             others = ", ".join(map(str, free)) or "none"
             raise UsageError(f"--type is for argument {key!r}, and those that have no type are: {others}")
-        if not (found := _TYPE.fullmatch(text)) or found[2] not in _ELEMENTS:
-            raise UsageError(f"{text!r} is no type; write it as 64x128xi32, or as one of {', '.join(_ELEMENTS)}")
-        parsed[index] = ValueType("memref", _ELEMENTS[found[2]], tuple(map(int, found[1].split("x")[:-1])) or (-1,))
+        if not (found := _TYPE.fullmatch(text)) or found[2] not in DTYPES:
+            raise UsageError(f"{text!r} is no type; write it as 64x128xi32, or as one of {', '.join(DTYPES)}")
+        parsed[index] = ValueType("memref", DTYPES[found[2]], tuple(map(int, found[1].split("x")[:-1])) or (-1,))
     return parsed
 
 

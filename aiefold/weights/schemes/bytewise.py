@@ -3,7 +3,7 @@
 import numpy as np
 
 from aiefold.weights.block_scales import SCALE_TYPES, dequantize_blocks, fills_grid, grid_of
-from aiefold.weights.elements import Array, Bytes
+from aiefold.weights.elements import Array, Bytes, Shape
 from aiefold.weights.quantized import QuantizedTensor
 from aiefold.weights.schemes.layer import QuantizedLayer
 from aiefold.weights.tensor import Tensor, spans_of
@@ -25,8 +25,7 @@ def bytewise_tensor(layer: QuantizedLayer, parts: dict[str, Tensor], types: tupl
         raise layer.misfit(parts, f"a matrix of {' or '.join(types)} codes")
     sides = sides_of(block, *codes.shape)
     grid = grid_of(codes.shape, sides)
-    if scales.dtype not in SCALE_TYPES or not fills_grid(scales.shape, grid):
-        raise layer.misfit(parts, f"float scales {list(grid)}, one for each block of {list(sides)}")
+    check_scales(layer, parts, grid, sides)
     if zeros and (zeros.dtype != codes.dtype or not fills_grid(zeros.shape, grid)):
         raise layer.misfit(parts, f"{codes.dtype} zero points {list(grid)}")
 
@@ -39,6 +38,11 @@ def bytewise_tensor(layer: QuantizedLayer, parts: dict[str, Tensor], types: tupl
     dtype = f"scaled {codes.dtype}/{sides[0]}x{sides[1]}"
     has_codes = codes.dtype not in FLOAT8_TYPES
     return Tensor(layer.name, dtype, codes.shape, "the header", spans_of(parts), load, has_codes)
+
+
+def check_scales(layer: QuantizedLayer, parts: dict[str, Tensor], grid: Shape, sides: Shape) -> None:
+    if parts["scales"].dtype not in SCALE_TYPES or not fills_grid(parts["scales"].shape, grid):
+        raise layer.misfit(parts, f"float scales {list(grid)}, one for each block of {list(sides)}")
 
 
 def grouped(codes: Bytes, scales: Array, zero_points: Bytes, sides: tuple[int, int], bits: int) -> QuantizedTensor:

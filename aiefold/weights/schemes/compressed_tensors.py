@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from aiefold.weights.block_scales import SCALE_TYPES, fills_grid, grid_of
+from aiefold.weights.block_scales import grid_of
 from aiefold.weights.elements import fields_of
 from aiefold.weights.json_objects import member
 from aiefold.weights.quantized import QuantizedTensor
-from aiefold.weights.schemes.bytewise import FLOAT8_TYPES, Block, bytewise_tensor, grouped, sides_of
+from aiefold.weights.schemes.bytewise import FLOAT8_TYPES, Block, bytewise_tensor, check_scales, grouped, sides_of
 from aiefold.weights.schemes.layer import QuantizedLayer, is_size
 from aiefold.weights.tensor import Tensor, UnavailableTensorError, spans_of
 
@@ -101,8 +101,7 @@ def _packed(layer: QuantizedLayer, coding: _Coding) -> Tensor:
     code_words, zero_words = grid_of((outputs, inputs), (1, 32 // bits)), grid_of(grid, (32 // bits, 1))
     if (codes.dtype, codes.shape) != ("int32", code_words):
         raise layer.misfit(parts, f"int32 {list(code_words)} for {bits}-bit codes {shape}")
-    if scales.dtype not in SCALE_TYPES or not fills_grid(scales.shape, grid):
-        raise layer.misfit(parts, f"float scales {list(grid)}, one for each block of {list(sides)}")
+    check_scales(layer, parts, grid, sides)
     if zeros and (zeros.dtype, zeros.shape) != ("int32", zero_words):
         raise layer.misfit(parts, f"zero points packed as int32 {list(zero_words)}")
 
