@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 EXAMPLE := examples/heads.mlir
 BUILD_INPUTS := pyproject.toml CMakeLists.txt $(wildcard aiefold/lower/native/*.cpp aiefold/lower/native/*.h)
 
-.PHONY: demo model test sanitize lint benchmark clean
+.PHONY: demo model test coverage sanitize lint benchmark clean
 
 demo: $(VENV)/.installed
 	@mkdir -p build
@@ -22,6 +22,16 @@ model: $(VENV)/.installed-example
 test: $(VENV)/.installed-test
 	$(BIN)/lit --succinct --verbose test
 	$(BIN)/pytest -q --numprocesses=auto --maxprocesses=4 --dist=worksteal
+
+# Counts only what any checkout can run: no corpus, and no downloaded model.
+coverage: export AIEFOLD_CORPUS := /nonexistent
+coverage: export HF_HUB_OFFLINE := 1
+coverage: $(VENV)/.installed-test
+	$(BIN)/coverage erase
+	$(BIN)/coverage run $(BIN)/lit --succinct --verbose test
+	$(BIN)/coverage run -m pytest -q --numprocesses=auto --maxprocesses=4 --dist=worksteal
+	$(BIN)/coverage combine --quiet
+	$(BIN)/coverage report
 
 # Python is not built with ASan, so its runtime is preloaded, and libstdc++ for the exceptions that it intercepts.
 sanitize: $(VENV)/.installed-test

@@ -19,6 +19,8 @@ config.test_exec_root = str(root / "build" / "lit")
 config.environment["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
 # No test multiplies matrices, and numpy would start a thread for each core in every process.
 config.environment["OPENBLAS_NUM_THREADS"] = "1"
+# `make coverage` measures each command through this.
+config.environment.update({name: value for name, value in os.environ.items() if name.startswith("COVERAGE_")})
 config.substitutions += [
     ("FileCheck", "filecheck"),
     ("%examples", str(root / "examples")),

@@ -6,6 +6,7 @@ our `mlir` and no other, the work goes to a child process, which stays for later
 """
 
 import atexit
+import contextlib
 import os
 import pickle
 import pkgutil
@@ -48,6 +49,9 @@ class _Worker:
 
     def stop(self) -> None:
         if self._process is not None:
+            self._process.terminate()  # First, so that a tool such as coverage.py can save its data.
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                self._process.wait(timeout=5)
             self._process.kill()
             self._process.communicate()
             self._process = None
