@@ -34,8 +34,10 @@ def folder(tmp_path):
 
 
 def shell(line, folder, *, largest_file_bytes=resource.RLIM_INFINITY, **environment):
+    # Under the limit on files, coverage.py could not save its data, and would say so.
+    unmeasured = "" if largest_file_bytes == resource.RLIM_INFINITY else "unset COVERAGE_PROCESS_CONFIG; "
     return subprocess.run(
-        line,
+        unmeasured + line,
         shell=True,
         cwd=folder,
         env=os.environ
