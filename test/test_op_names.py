@@ -25,7 +25,9 @@ def op_names(folder):
     ]
 
 
-@pytest.mark.parametrize("folder", ["access", "analysis", "api", "cli", "lower", "model", "report", "runtime", "sim", "weights"])
+@pytest.mark.parametrize(
+    "folder", ["access", "analysis", "api", "cli", "lower", "model", "report", "runtime", "sim", "weights"]
+)
 def test_no_string_is_an_op_name(folder):
     assert (PACKAGE / folder).is_dir()
     assert op_names(folder) == []

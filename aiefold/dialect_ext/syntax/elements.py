@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
 from aiefold.dialect_ext.syntax import structs
-from aiefold.dialect_ext.syntax.kinds import Kind
+from aiefold.dialect_ext.syntax.kinds import AttributeKind
 from aiefold.dialect_ext.syntax.lexing import (
     GROUP,
     NAME,
@@ -207,7 +207,7 @@ class Types(Element):
 
 
 class Attribute(Element):
-    def __init__(self, name: str, kind: Kind, default: str | None) -> None:
+    def __init__(self, name: str, kind: AttributeKind, default: str | None) -> None:
         self.name = name
         self.attributes = (name,)
         self.description = kind.description

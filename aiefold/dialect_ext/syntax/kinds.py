@@ -11,7 +11,7 @@ from aiefold.dialect_ext.syntax.lexing import BARE_NAME, INTEGER, ITEM, STRING, 
 Scanned = tuple[str, int] | None
 
 
-class Kind(NamedTuple):
+class AttributeKind(NamedTuple):
     #: Completes "expected ..." in an error.
     description: str
     #: The full attribute that is spelled next in a text, and where its spelling ends.
@@ -33,30 +33,30 @@ def _scanner(pattern: str, expand: Callable[[str], str | None]) -> Callable[[str
     return read
 
 
-def _wrapped(description: str, pattern: str, prefix: str = "", suffix: str = "") -> Kind:
+def _wrapped(description: str, pattern: str, prefix: str = "", suffix: str = "") -> AttributeKind:
     """An attribute that is its spelling between a fixed prefix and suffix."""
 
     def show(full: str) -> str | None:
         short = full[len(prefix) : len(full) - len(suffix)]
         return short if prefix + short + suffix == full and _token(pattern).fullmatch(short) else None
 
-    return Kind(description, _scanner(pattern, lambda short: prefix + short + suffix), show)
+    return AttributeKind(description, _scanner(pattern, lambda short: prefix + short + suffix), show)
 
 
-def _integer(type_: str) -> Kind:
+def _integer(type_: str) -> AttributeKind:
     return _wrapped("an integer", INTEGER, suffix=f" : {type_}")
 
 
-def _enum(cases: str, first: int = 0, unnumbered: str = "") -> Kind:
+def _enum(cases: str, first: int = 0, unnumbered: str = "") -> AttributeKind:
     """Cases that are held as their number, or as a string where today's releases have no number."""
     full_of = {case: f"{number} : i32" for number, case in enumerate(cases.split(), first)}
     full_of |= {case: f'"{case}"' for case in unnumbered.split()}
     short_of = {full: f'"{case}"' if "-" in case else case for case, full in full_of.items()}
     read = _scanner(rf"\w++|{STRING}", lambda case: full_of.get(case.strip('"')))
-    return Kind(f"one of {', '.join(full_of)}", read, short_of.get)
+    return AttributeKind(f"one of {', '.join(full_of)}", read, short_of.get)
 
 
-def _struct(description: str, prefix: str, suffix: str, shape: str) -> Kind:
+def _struct(description: str, prefix: str, suffix: str, shape: str) -> AttributeKind:
     """One of the dialect's own attributes, spelled with or without its `#aie` prefix."""
     opening = "[" if suffix else "<"
 
@@ -73,7 +73,7 @@ def _struct(description: str, prefix: str, suffix: str, shape: str) -> Kind:
             return None
         return (structs.tidy(full), end) if show(full) else None
 
-    return Kind(description, read, show)
+    return AttributeKind(description, read, show)
 
 
 def _list_of(first: str, second: str) -> str:
@@ -81,8 +81,8 @@ def _list_of(first: str, second: str) -> str:
     return rf"\[(?:{entry}(?:, {entry})*+)?\]"
 
 
-def _either(one: Kind, other: Kind) -> Kind:
-    return Kind(
+def _either(one: AttributeKind, other: AttributeKind) -> AttributeKind:
+    return AttributeKind(
         f"{one.description} or {other.description}",
         lambda text, at: one.read(text, at) or other.read(text, at),
         lambda full: one.show(full) or other.show(full),
@@ -109,7 +109,7 @@ _SYMBOL = rf"@(?:{BARE_NAME}|{STRING})"
 _EVENT = rf"{STRING}|\w+::\w+"
 _I32 = _integer("i32")
 _REFERENCE = _wrapped("a symbol such as @name", rf"{_SYMBOL}(?:::{_SYMBOL})*")
-_ARRAY = Kind("a list in [ ]", _read_array, lambda full: full if full.startswith("[") else None)
+_ARRAY = AttributeKind("a list in [ ]", _read_array, lambda full: full if full.startswith("[") else None)
 _QUOTED = _scanner(_SYMBOL, lambda short: short[1:] if short[1] == '"' else f'"{short[1:]}"')
 _BUNDLES = "Core DMA FIFO South West North East PLIO NOC Trace"
 
@@ -118,9 +118,9 @@ KINDS = {
     "bool": _wrapped("true or false", r"true\b|false\b"),
     "string": _wrapped("a string", STRING),
     "symbol": _REFERENCE,
-    "name": Kind("a name such as @name", _QUOTED, _show_name),
-    "type": Kind("a type", scan_type, str),
-    "any": Kind("an attribute", _read_any, str),
+    "name": AttributeKind("a name such as @name", _QUOTED, _show_name),
+    "type": AttributeKind("a type", scan_type, str),
+    "any": AttributeKind("an attribute", _read_any, str),
     "array": _ARRAY,
     "symbols": _either(_ARRAY, _REFERENCE),
     "channel": _either(_I32, _REFERENCE),
@@ -137,7 +137,7 @@ KINDS = {
     "event": _struct('an event such as <"INSTR_EVENT_0">', "#aie.trace_event", "", rf"<(?:{_EVENT})>"),
     "register_value": _either(
         _I32,
-        Kind(
+        AttributeKind(
             "an event",
             _scanner(_EVENT, lambda short: short if short.startswith('"') else f'"{short}"'),
             lambda full: full.strip('"') if "::" in full else full,

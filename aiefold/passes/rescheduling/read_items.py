@@ -43,7 +43,7 @@ class ChannelNaming(NamedTuple):
 
 
 @dataclass
-class Spelling:
+class SequenceSpelling:
     """How the sequence says in MLIR what its items hold as plain data."""
 
     channels: dict[AnyChannel, ChannelNaming] = field(default_factory=dict)
@@ -56,7 +56,7 @@ class Spelling:
 class ItemSequence(NamedTuple):
     items: list[Item]
     cost: Cost
-    spelling: Spelling
+    spelling: SequenceSpelling
     program: Program
 
 
@@ -114,7 +114,7 @@ class _ItemReader:
         self._cuts_bytes: dict[AnyChannel, list[int]] = defaultdict(lambda: [0])
         self.queues, has_ids = queues_of(program)
         self.items: list[Item] = []
-        self.spelling = Spelling(has_ids=has_ids)
+        self.spelling = SequenceSpelling(has_ids=has_ids)
 
     def refusal(self, origin: Origin, why: str) -> UndecidedError:
         return UndecidedError(why, self._program.locate(origin))

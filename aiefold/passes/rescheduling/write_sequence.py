@@ -13,12 +13,12 @@ from aiefold.dialect_ext.views.dma_bd import MAX_LENGTH_ELEMENTS, i32
 from aiefold.lower.schedule.items import Action, Free, KeptOp, MergeKey, ScheduledPush, WaitFor
 from aiefold.lower.schedule.split_transfers import PlanError, memcpy_offsets
 from aiefold.model.bd_attributes import BD_ATTRIBUTES
-from aiefold.passes.rescheduling.read_items import Spelling
+from aiefold.passes.rescheduling.read_items import SequenceSpelling
 
 _UNIT = Dim(1, 0)
 
 
-def write_sequence(old: ir.Operation, actions: Sequence[Action], spelling: Spelling) -> ir.Operation:
+def write_sequence(old: ir.Operation, actions: Sequence[Action], spelling: SequenceSpelling) -> ir.Operation:
     """A copy of the sequence, behind it, that does these actions."""
     for push in (each for each in actions if isinstance(each, ScheduledPush) and not each.item.is_memcpy):
         task = push.item.source
@@ -50,7 +50,7 @@ def _entries(outermost: Dim, pattern: Pattern) -> list[Dim]:
 
 
 class _SequenceWriter:
-    def __init__(self, old: ir.Operation, new: ir.Operation, spelling: Spelling) -> None:
+    def __init__(self, old: ir.Operation, new: ir.Operation, spelling: SequenceSpelling) -> None:
         self.ops = children(new)
         self._block = new.regions[0].blocks[0]
         self._end = ir.InsertionPoint(self._block)
