@@ -38,3 +38,8 @@ def _from_file(path: str) -> int:
             f"a binding is one integer, and this is {values.dtype} of shape {values.shape}", Position(path)
         )
     return int(values.item())
+
+
+def for_a_pipeline(message: str) -> str:
+    """The reader advises the commands' option, and a pipeline binds with a pass."""
+    return message.replace("with --bind ", "with --aiefold-bind=")

@@ -11,6 +11,7 @@ from aiefold.dialect_ext.design import Design
 from aiefold.errors import AiefoldError, Diagnostic
 from aiefold.passes import verifier
 from aiefold.passes.base import DesignPattern, Pass, RewritePattern, Schedule
+from aiefold.passes.bindings import for_a_pipeline
 
 #: MLIR's driver sweeps the design up to ten times in a round.
 _MAX_ROUNDS = 10
@@ -37,8 +38,7 @@ def proved(design: Design, culprit: str) -> Iterator[None]:
     if verdict.undecided:
         first, *others = verdict.undecided
         notes = (each._replace(severity="note") for each in others)
-        reason = first.message.replace("--bind ", "--aiefold-bind=")  # A pipeline binds with a pass.
-        raise AiefoldError(f"{culprit} cannot be proved: {reason}", first.position, tuple(notes))
+        raise AiefoldError(f"{culprit} cannot be proved: {for_a_pipeline(first.message)}", first.position, tuple(notes))
 
 
 class PluginPattern(NamedTuple):

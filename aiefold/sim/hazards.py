@@ -6,14 +6,15 @@ complete while the sequence stands still, the fault depends on timing, and is a 
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property, partial
 
 from aiefold.errors import Diagnostic
 from aiefold.model.bd import Bd, Memory, Origin
+from aiefold.model.bd_ids import usable_ids
 from aiefold.model.core_code import ValueType
-from aiefold.model.findings import Fault, Finding, StopError
+from aiefold.model.findings import Fault, Finding, StopError, undecided
 from aiefold.model.footprints import Footprint, footprints
-from aiefold.model.machine import Port
+from aiefold.model.machine import Machine, Place, Port
 from aiefold.model.replay import BdWrite
 from aiefold.model.sequence import Task
 from aiefold.sim.dma_channel import DmaChannel
@@ -58,6 +59,7 @@ class Hazards:
         self._users: dict[_Slot, list[PushedTask]] = {}
         self._contents: dict[_Slot, BdWrite] = {}
         self._static = {(dma.port.tile, each.bd_id): each.origin for dma in array.machine.dmas for each in dma.chain}
+        self._unnumbered = cache(partial(_ids_of_unnumbered, array.machine))
 
     def warn(self, key: Hashable, code: Fault, message: str, origin: Origin, note: str, other: Origin) -> None:
         """Once for each key."""
@@ -108,6 +110,9 @@ class Hazards:
         if slot in self._static and step.bd:
             message, note = f"this overwrites {what}", "a static DMA has that id"
             raise StopError(self._finding(Fault.DESCRIPTOR_REWRITTEN, message, step.origin, note, self._static[slot]))
+        if step.bd and step.bd_id in self._unnumbered(step.tile):
+            message = f"aiecc may give {what} to an ObjectFifo or a static DMA too; use a higher id"
+            self.warnings.setdefault(step.tile, undecided(message, self._array.locate(step.origin)))
         new = step.bd
         old = last and last.bd
         if old and isinstance(new, Bd) and new.shape.iteration.size == 1 and old.contents == new.contents:
@@ -133,6 +138,17 @@ class Hazards:
             message = "this may come too late: the core starts before the sequence, and can read the old value"
             note = "the core has waited for nothing when it reads it; acquire a lock or an input first"
             self.warn(load, Fault.HOST_RACE, message, origin, note, load)
+
+
+def _ids_of_unnumbered(machine: Machine, tile: Place) -> set[int]:
+    """aiecc counts up from the first id that a channel can use. An ObjectFifo may get any channel."""
+    kind, dmas = machine.device.kind_of_row(tile[1]), [dma for dma in machine.dmas if dma.port.tile == tile]
+    stated, given = {bd.bd_id for dma in dmas for bd in dma.chain}, set[int]()
+    for ids in (usable_ids(kind, 0), usable_ids(kind, 1)):
+        rings = [dma for dma in dmas if not isinstance(at := dma.port.number, int) or usable_ids(kind, at) == ids]
+        count = sum(bd.bd_id is None for dma in rings for bd in dma.chain)
+        given.update([each for each in ids if each not in stated][:count])
+    return given
 
 
 def _has_loaded(user: PushedTask, bd_id: int) -> bool:

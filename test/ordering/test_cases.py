@@ -110,6 +110,13 @@ def test_a_bd_id_that_aiecc_will_give_to_a_link():
     assert not verify(text, text.replace("bd_id = 20", "bd_id = 0"))
 
 
+@pytest.mark.parametrize(("bd_id", "is_clear"), [(0, False), (3, False), (4, True), (20, True)])
+def test_check_doubts_a_task_on_the_bds_of_a_link(bd_id, is_clear):
+    """aie-opt gives the link's two rings the ids 0 to 3."""
+    report = check(case("task_beside_a_link").replace("bd_id = 20", f"bd_id = {bd_id}"))
+    assert [each.code.value for each in report.findings] == ([] if is_clear else ["undecided"])
+
+
 @pytest.mark.parametrize("transfers_only", [False, True])
 def test_transfers_that_cannot_be_read_are_the_same_only_if_written_alike(transfers_only):
     text = case("parameter_without_address").replace("{id = 0 : i64,", "{id = 0 : i64, length_parameter = @p,")

@@ -3,7 +3,9 @@
 // RUN: aiefold-opt --aiefold-bind=rows=3 %s | FileCheck %s --check-prefix=ROWS
 // RUN: not aiefold-opt --aiefold-bind=cols=3 %s 2>&1 | FileCheck %s --check-prefix=UNKNOWN
 // RUN: not aiefold-opt --aiefold-bind=length=4294967296 %s 2>&1 | FileCheck %s --check-prefix=WIDE
+// RUN: aiefold-opt --aiefold-legalize %s 2>&1 | FileCheck %s --check-prefix=UNBOUND
 
+// UNBOUND: warning: {{.*}} give it a value with --aiefold-bind=rows=VALUE
 // UNKNOWN: no integer argument 'cols' to bind (there are: rows, length)
 // WIDE: bind.mlir:{{[0-9]+}}:{{[0-9]+}}: error: length=4294967296 does not fit in i32
 

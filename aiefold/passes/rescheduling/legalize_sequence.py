@@ -13,6 +13,7 @@ from aiefold.lower.schedule.scheduler import schedule
 from aiefold.lower.schedule.split_transfers import PlanError, legalized
 from aiefold.model.findings import Fault
 from aiefold.model.lowering.program import lower
+from aiefold.passes.bindings import for_a_pipeline
 from aiefold.passes.rescheduling.budgets import budgets, is_spelling_open
 from aiefold.passes.rescheduling.proof import SequenceProof
 from aiefold.passes.rescheduling.read_items import read_items
@@ -38,7 +39,7 @@ def legalize_sequence(
     try:
         items, cost, spelling, old = read_items(design, device, sequence)
     except UndecidedError as error:
-        warn(f"this sequence is left as it is, and may not be legal: {error.message}", error.position)
+        warn(f"this sequence is left as it is, and may not be legal: {for_a_pipeline(error.message)}", error.position)
         return None
     pushes = [item for item in items if isinstance(item, PushItem)]
     culprit = next((push for push in pushes if push.fault), None)
