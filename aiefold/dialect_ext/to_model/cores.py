@@ -24,6 +24,7 @@ _WITHOUT_EFFECT = ("aie.event", "aie.debug", "cf.assert")
 #: An op of another dialect, such as a call or an intrinsic of LLVM's, may use a cascade, a stream or a lock.
 _ONLY_COMPUTE = ("arith.", "math.", "vector.", "index.", "complex.", "ub.", "aievec.", "builtin.")
 _LOWERED_BY = {"linalg.": "convert-linalg-to-loops", "affine.": "lower-affine"}
+_VIEWS = (MemoryOp.CAST, MemoryOp.RESHAPE, MemoryOp.SUBVIEW, MemoryOp.REINTERPRET)
 _LISTS = ("static_offsets", "static_sizes", "static_strides", "static_position")
 
 
@@ -110,6 +111,10 @@ class _CoreReader:
         operands = tuple([self._use(given[index]) for index in range(len(given))])
         if kind is Kind.CALL:
             return self._call(op, operands, results)
+        if kind is MemoryOp.REINTERPRET:
+            # Its offset counts from the start of the allocation, not from that of the view that it is given.
+            whole = _allocation_of(given[0])
+            kind, operands = (MemoryOp.OTHER, operands) if whole is None else (kind, (self._use(whole), *operands[1:]))
         facts = self._facts(op, kind, operands, results, blocks)
         if isinstance(facts, str):
             return _unknown(op, results, facts)
@@ -209,6 +214,13 @@ def _bytes_of(value: ir.Attribute, type_: ValueType) -> bytes | None:
     from aiefold.model.constants import bytes_of  # Folding starts sooner without numpy.
 
     return bytes_of(f"dense<{value.value!r}> : " if isinstance(value, ir.FloatAttr) else str(value), type_)
+
+
+def _allocation_of(view: ir.Value) -> ir.Value | None:
+    """The memref that this is a view of. None if that may itself start anywhere, as a strided argument may."""
+    while (op := defining_op(view)) is not None and kind_of(op.name) in _VIEWS:
+        view = op.operands[0]
+    return view if isinstance(view.type, ir.MemRefType) and view.type.get_strides_and_offset()[1] == 0 else None
 
 
 def _has_effects(op: ir.Operation) -> bool:
