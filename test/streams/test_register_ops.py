@@ -5,7 +5,7 @@ import pytest
 from streams import simulator as sim
 from streams.designs import BUFFER, IN, design, memcpy, words
 
-from aiefold import AiefoldError, emit, verify
+from aiefold import AiefoldError, emit, run_pipeline, verify
 
 TILES = """%mem = aie.tile(1, 1) %core = aie.tile(1, 3) %lock = aie.lock(%core, 5) {init = 2 : i32}
 aie.objectfifo_rearm_binding @binding channels(%core : index) locks(%lock : index) {channel_dirs = array<i32: 1>,
@@ -109,3 +109,13 @@ def test_values_that_are_known_only_at_run_time_are_compared_as_terms():
     assert verify(first, first.replace("%v", "%renamed"))
     assert not verify(first, writing("subi", "%n, %m"))
     assert not verify(first, writing("addi", "%m, %n"))
+
+
+@pytest.mark.parametrize(("bd_id", "is_folded"), [(2, False), (3, True)])
+def test_no_fold_changes_a_bd_that_a_write_reaches(bd_id, is_folded):
+    """The write is to a word of BD 2 that holds a dimension."""
+    text = design(
+        memcpy([(2, 64), (4, 16), (8, 1)], bd=bd_id),
+        f"aiex.npu.write32 {{address = {0x1D050} : ui32, value = {0x2400009} : ui32}}",
+    )
+    assert ("[1, 2, 4, 8]" not in run_pipeline(text, "aiefold-fold")) == is_folded
