@@ -10,9 +10,12 @@ from aiefold.dialect_ext.views.device import DeviceView, devices_at
 from aiefold.dialect_ext.views.dma_bd import BdView
 from aiefold.dialect_ext.views.fifo import FifoView
 from aiefold.dialect_ext.views.memcpy import MemcpyView
+from aiefold.errors import UndecidedError
+from aiefold.model.bd import Unreadable
 from aiefold.model.replay import replay
 from aiefold.model.sequence import Task
 from aiefold.passes.base import Pass
+from aiefold.passes.bindings import for_a_pipeline
 from aiefold.passes.registry import Registry
 
 __all__ = [
@@ -37,9 +40,12 @@ def devices_of(op: ir.Operation, design: Design) -> list[DeviceView]:
 
 
 def transfers_of(sequence: ir.Operation, design: Design) -> list[Task]:
-    """Each push of one of a device's `sequences`, in order, with its loops unrolled."""
+    """Each push of one of a device's `sequences`, in order, with its loops unrolled. Refuses one that is not known."""
     [device] = devices_of(sequence, design)
     program = read_program(EntryPoint(design, device, sequence), {})
     program.require_understood()
     assert program.sequence is not None
-    return [step for step in replay(program.sequence) if isinstance(step, Task)]
+    tasks = [step for step in replay(program.sequence) if isinstance(step, Task)]
+    for bd in (each for task in tasks for each in task.chain if isinstance(each, Unreadable)):
+        raise UndecidedError(f"cannot read this transfer: {for_a_pipeline(bd.why)}", program.locate(bd.origin))
+    return tasks

@@ -1,7 +1,9 @@
 """Whether one design can replace another: what `aiefold verify` asks, and what a plugin's pass can be held to."""
 
 from collections.abc import Sequence
+from itertools import islice
 
+from aiefold.analysis.verify.new_faults import new_faults
 from aiefold.analysis.verify.packed_weights import as_consumed
 from aiefold.analysis.verify.replacement import can_replace, move_the_same
 from aiefold.analysis.verify.verdict import Difference, Side, Verdict
@@ -81,6 +83,8 @@ def _compare(
         are_designs = all(each.device for each in programs)
         for program in programs if found and are_designs else ():
             program.require_readable()
+        if found and not transfers_only:
+            found.undecided += islice(new_faults(*programs), 1)
     except UndecidedError as error:
         return Verdict(undecided=list(error.diagnostics))
     if not are_designs:
@@ -111,7 +115,7 @@ def _compare_the_rest(
     bindings: dict[str, int],
     transfers_only: bool,
 ) -> None:
-    """Changes the verdicts. Sequences that cannot be followed are the same if they are written alike."""
+    """Changes the verdicts. Sequences that cannot be followed are the same if they are written alike, or folded."""
     if any(found.differences for found in verdicts):
         return
     designs, sides = [entry.design for entry in pairs[0]], list(zip(*pairs, strict=True))

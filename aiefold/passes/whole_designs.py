@@ -12,6 +12,7 @@ from aiefold.dialect_ext.to_model.outline import read_outline
 from aiefold.dialect_ext.views.device import devices_at
 from aiefold.errors import AiefoldError, Diagnostic
 from aiefold.model.program import Line
+from aiefold.passes.base import Pass, Schedule
 
 
 def departure(
@@ -25,6 +26,9 @@ def departure(
     sides = list(zip(designs, compared, strict=True))
     if (found := first_departure([_outline(*side, literal) for side in sides], locates)) is None:
         return None
+    from aiefold.passes.canonicalize import Canonicalize  # Equal designs need neither.
+    from aiefold.passes.fold import Fold
+
     shared = designs[0].releases & designs[1].releases
     target = (
         None
@@ -32,9 +36,15 @@ def departure(
         else max((each for each in TARGETS if each in designs[0].releases | designs[1].releases), default=None)
     )
     try:
-        return first_departure([_outline(_canonical(*side, target, literal), (), literal) for side in sides], locates)
+        second = _outline(_canonical(*sides[1], target, ()), (), literal)
+        # Only the first is folded: that would also do away with what no BD holds in the second.
+        for folds in ((), (Canonicalize(), Fold()), (Canonicalize(),), (Fold(),))[: None if literal else 1]:
+            first = _outline(_canonical(*sides[0], target, folds), (), literal)
+            if (found := first_departure([first, second], locates)) is None:
+                break
     except AiefoldError:
-        return found
+        pass
+    return found
 
 
 def _outline(design: Design, compared: Sequence[EntryPoint], literal: bool) -> list[Line]:
@@ -42,12 +52,9 @@ def _outline(design: Design, compared: Sequence[EntryPoint], literal: bool) -> l
     return read_outline(design.module, devices, {entry.op for entry in compared}, literal=literal)
 
 
-def _canonical(design: Design, compared: Sequence[EntryPoint], target: str | None, literal: bool) -> Design:
-    """A copy, as MLIR's canonicalizer and our proved folds leave it. A plugin's patterns take no part."""
-    from aiefold.dialect_ext.conversion.convert import convert  # Equal designs need none of these.
-    from aiefold.passes.base import Schedule
-    from aiefold.passes.canonicalize import Canonicalize
-    from aiefold.passes.fold import Fold
+def _canonical(design: Design, compared: Sequence[EntryPoint], target: str | None, folds: Sequence[Pass]) -> Design:
+    """A copy, as MLIR's canonicalizer and these passes of ours leave it. A plugin's patterns take no part."""
+    from aiefold.dialect_ext.conversion.convert import convert  # Equal designs do not need it.
 
     copy = replace(design, module=design.module.clone(ip=False).operation, remarks=[])
     left_out = {entry.op for entry in compared}
@@ -62,7 +69,7 @@ def _canonical(design: Design, compared: Sequence[EntryPoint], target: str | Non
     for _ in range(2):
         schedule.add_mlir_pass("cse")
         schedule.add_mlir_pass("canonicalize")
-        for each in (Canonicalize(), Fold()) if literal else ():
+        for each in folds:
             each.add_to(schedule)
     with copy.collecting_diagnostics():
         schedule.run(copy.module)

@@ -85,7 +85,7 @@ class _Actor:
         clock[index] = 1
 
 
-class _Region:
+class _SharedBytes:
     """Bytes of a tile that are used together, with the last write and the reads since, each at its actor's count."""
 
     def __init__(self, start: int, end: int) -> None:
@@ -162,9 +162,9 @@ class _Tracer(TileArray):
         self.actors: dict[Process, _Actor] = {}
         self._time = 0
         self._unguarded = next((Diagnostic(each.message, each.position) for each in machine.data_doubts), None)
-        self._regions: dict[Memory, dict[tuple[int, int], _Region]] = defaultdict(dict)
+        self._regions: dict[Memory, dict[tuple[int, int], _SharedBytes]] = defaultdict(dict)
         #: By the `id` of a memref or a BD, which is kept alive with it.
-        self._region_of: dict[int, tuple[_Region | None, object]] = {}
+        self._region_of: dict[int, tuple[_SharedBytes | None, object]] = {}
         pushed = (step.channel for step in machine.steps if isinstance(step, Task))
         self._pushed = list(dict.fromkeys(each for each in pushed if isinstance(each, Channel)))
         super().__init__(machine, None, {})
@@ -220,17 +220,17 @@ class _Tracer(TileArray):
         if sender.column is not None and sender is not owner:
             self.refuse("two channels of the sequence are connected directly", sender.process.origin)
 
-    def _region(self, memory: Memory, start: int, end: int) -> _Region:
+    def _region(self, memory: Memory, start: int, end: int) -> _SharedBytes:
         regions = self._regions[memory]
         if (start, end) not in regions:
-            new = _Region(start, end)
+            new = _SharedBytes(start, end)
             for other in (each for each in regions.values() if each.start < end and start < each.end):
                 other.overlapping.append(new)
                 new.overlapping.append(other)
             regions[start, end] = new
         return regions[start, end]
 
-    def _first_use(self, used: Any) -> _Region | None:
+    def _first_use(self, used: Any) -> _SharedBytes | None:
         region = None
         if not isinstance(used, Bd):
             self._note_unguarded("chooses among views of its memory, which aiefold does not follow")

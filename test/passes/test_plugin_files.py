@@ -55,3 +55,20 @@ def test_an_unbound_sequence_fails_the_proof_only_if_it_was_changed(tmp_path):
     )
     done = aiefold.run_pipeline(DESIGN, f"--load-pass-plugin={BURSTS} --set-bursts")
     assert aiefold.run_pipeline(done, f"--load-pass-plugin={plugin} --set-bursts") == done
+
+
+def test_a_transfer_of_an_unbound_size_is_refused_and_given_no_length(tmp_path):
+    (plugin := tmp_path / "plugin.py").write_text(
+        "from aiefold.plugin import Pass, devices_of, transfers_of\n"
+        "from dataclasses import dataclass\n"
+        "@dataclass(frozen=True)\n"
+        "class Measure(Pass):\n"
+        "    name = 'measure'\n"
+        "    def run(self, op, design):\n"
+        "        [task] = transfers_of(devices_of(op, design)[0].sequences[0], design)\n"
+        "        assert task.length_bytes == 8 * 16 * 4\n"
+        "def register(registry): registry.add_pass(Measure)\n"
+    )
+    aiefold.run_pipeline(DESIGN, f"--load-pass-plugin={plugin} --aiefold-bind=rows=8 --measure")
+    with pytest.raises(aiefold.AiefoldError, match="--aiefold-bind=rows=VALUE"):
+        aiefold.run_pipeline(DESIGN, f"--load-pass-plugin={plugin} --measure")

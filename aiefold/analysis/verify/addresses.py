@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from aiefold.analysis.verify import fifo_elements
 from aiefold.analysis.verify.fifo_elements import order_at
-from aiefold.analysis.verify.first_mismatch import Place, first_mismatch, pieces_of
+from aiefold.analysis.verify.first_mismatch import PlaceInPiece, first_mismatch, pieces_of
 from aiefold.analysis.verify.verdict import Difference, Side, Verdict
 from aiefold.errors import Diagnostic
 from aiefold.model.device import DeviceModel, Fifo
@@ -147,7 +147,7 @@ class Comparer:
                     return True
         return False
 
-    def _side(self, index: int, place: Place | None, transfers: Sequence[Task]) -> Side:
+    def _side(self, index: int, place: PlaceInPiece | None, transfers: Sequence[Task]) -> Side:
         locate = self._programs[index].locate
         if place is None:
             return Side("nothing more", locate(transfers[-1].origin if transfers else None))

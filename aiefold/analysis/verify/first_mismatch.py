@@ -10,7 +10,7 @@ from aiefold.model.pieces import Piece
 from aiefold.model.sequence import Channel, Task
 
 
-class Place(NamedTuple):
+class PlaceInPiece(NamedTuple):
     piece: Piece
     address_bits: int
 
@@ -19,8 +19,8 @@ class Mismatch(NamedTuple):
     #: How much agrees before it.
     position_bits: int
     #: None for a side that has ended.
-    first: Place | None
-    second: Place | None
+    first: PlaceInPiece | None
+    second: PlaceInPiece | None
 
     @property
     def doubt(self) -> tuple[int, str] | None:
@@ -109,5 +109,5 @@ def _placed(piece: Piece) -> Pattern:
     return Pattern(piece.pattern.dims, piece.pattern.offset + piece.offset_bits)
 
 
-def _place(pieces: Sequence[Piece], index: int, position: int) -> Place | None:
-    return Place(pieces[index], _placed(pieces[index]).address(position)) if index < len(pieces) else None
+def _place(pieces: Sequence[Piece], index: int, position: int) -> PlaceInPiece | None:
+    return PlaceInPiece(pieces[index], _placed(pieces[index]).address(position)) if index < len(pieces) else None

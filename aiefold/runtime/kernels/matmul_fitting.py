@@ -15,7 +15,7 @@ from aiefold.runtime.kernels.products import untile
 from aiefold.weights.elements import Array
 
 
-class _Block(NamedTuple):
+class _MatrixBlock(NamedTuple):
     """A tile that is a block of a matrix in the host's memory. All in elements."""
 
     start: int
@@ -28,8 +28,8 @@ class _Block(NamedTuple):
 class _Sum(NamedTuple):
     """A `TileSum` as one build reads it. An operand that is no block is None."""
 
-    terms: list[tuple[_Block | None, _Block | None]]
-    c: _Block | None
+    terms: list[tuple[_MatrixBlock | None, _MatrixBlock | None]]
+    c: _MatrixBlock | None
 
 
 def shown_build(
@@ -66,7 +66,9 @@ def _read(kernel: MatmulKernel, build: MatmulBuild, seen: TileSum) -> _Sum:
     return _Sum(terms, _block(seen.c, m, n, r, t, build.c_column_major))
 
 
-def _block(addresses: Array | None, rows: int, columns: int, height: int, width: int, by_column: bool) -> _Block | None:
+def _block(
+    addresses: Array | None, rows: int, columns: int, height: int, width: int, by_column: bool
+) -> _MatrixBlock | None:
     # What no DMA has reordered may have been tiled beforehand, in any way.
     if addresses is None or (np.diff(addresses) == 1).all():
         return None
@@ -75,7 +77,7 @@ def _block(addresses: Array | None, rows: int, columns: int, height: int, width:
     down, across = int(matrix[1 % rows, 0]) - start, int(matrix[0, 1 % columns]) - start
     if (matrix != start + np.add.outer(down * np.arange(rows), across * np.arange(columns))).any():
         return None
-    return _Block(start, (down, across), int(matrix[-1, -1]) - start >= matrix.size)
+    return _MatrixBlock(start, (down, across), int(matrix[-1, -1]) - start >= matrix.size)
 
 
 def _blocks_among(sums: list[_Sum]) -> set[int]:
@@ -85,7 +87,7 @@ def _blocks_among(sums: list[_Sum]) -> set[int]:
 
 def _steps_agree(sums: list[_Sum]) -> Iterator[bool]:
     """In one product of matrices, a step along K moves A and B alike, one along M moves A and C, and N, B and C."""
-    first_with: dict[_Block, _Sum] = {}
+    first_with: dict[_MatrixBlock, _Sum] = {}
     for each in sums:
         (a, b), (next_a, next_b) = each.terms[0], each.terms[-1]
         yield _move_alike((a, next_a), 1, (b, next_b), 0)
@@ -95,7 +97,7 @@ def _steps_agree(sums: list[_Sum]) -> Iterator[bool]:
             yield _move_alike((same_a.terms[0][1], b), 1, (same_a.c, each.c), 1)
 
 
-_Step = tuple[_Block | None, _Block | None]
+_Step = tuple[_MatrixBlock | None, _MatrixBlock | None]
 
 
 def _move_alike(one: _Step, axis: int, other: _Step, other_axis: int) -> bool:

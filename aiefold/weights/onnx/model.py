@@ -33,7 +33,7 @@ _NUMBER_LISTS = ("float_data", "int32_data", "int64_data", "double_data", "uint6
 
 
 def open_onnx(file: LocalFile, sizes: Sequence[int] | None, raw: bool) -> TensorSource:
-    model = _Model(file, sizes)
+    model = _OnnxFile(file, sizes)
     describers = {name: partial(model.stored, constant) for name, constant in model.constants.items()}
     if raw:
         return TensorSource(file.name, describers)
@@ -51,7 +51,7 @@ def open_onnx(file: LocalFile, sizes: Sequence[int] | None, raw: bool) -> Tensor
     )
 
 
-class _Model:
+class _OnnxFile:
     def __init__(self, file: LocalFile, sizes: Sequence[int] | None) -> None:
         self._file = file
         self._sizes = sizes
