@@ -9,7 +9,7 @@ from aiefold import files
 from aiefold.api.isolation import call_on_text
 from aiefold.api.sources import MlirModule, contents, text_of
 from aiefold.dialect_ext import DEVICE_OP
-from aiefold.errors import AiefoldError, UnknownOpError
+from aiefold.errors import AiefoldError, UnknownOpError, UsageError
 
 Module = TypeVar("Module", bound=MlirModule)
 
@@ -30,6 +30,7 @@ def run_pipeline(source: Any, pipeline: str, *, syntax: str | None = None) -> An
     "canonicalize,aiefold-fold", "builtin.module(aie.device(canonicalize))" or "--canonicalize".
     `syntax` names an mlir-aie release to convert to. Raises AiefoldError for what it refuses.
     """
+    _require_string(pipeline)
     if not hasattr(source, "operation"):
         data, name = contents(source)
         return _transform(files.as_text(data, name), name, pipeline, syntax)
@@ -57,6 +58,7 @@ def as_pass(pipeline: str) -> Callable[[Any, Any], None]:
 
     A refusal becomes an MLIR error and fails the pass, which leaves the op as it was.
     """
+    _require_string(pipeline)
     call_on_text("check_pipeline", pipeline)
 
     def aiefold_pass(op: Any, running: Any) -> None:
@@ -70,6 +72,11 @@ def as_pass(pipeline: str) -> Callable[[Any, Any], None]:
         _take_body(op, result.operation if op.name == result.operation.name else result.body.operations[0].operation)
 
     return aiefold_pass
+
+
+def _require_string(pipeline: object) -> None:
+    if not isinstance(pipeline, str):
+        raise UsageError(f"give the pipeline as one string, such as '--canonicalize --cse', not {pipeline!r}")
 
 
 def _transform(text: str, name: str, pipeline: str, syntax: str | None, **printing: bool) -> str:

@@ -5,7 +5,10 @@ import inspect
 import shlex
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from typing import ClassVar, Self, get_type_hints
+from enum import Enum
+from pathlib import Path
+from types import NoneType, UnionType
+from typing import Any, ClassVar, Self, Union, get_args, get_origin, get_type_hints
 
 from mlir import ir, passmanager, rewrite
 
@@ -115,14 +118,16 @@ class Pass:
         """From MLIR's spelling of options: `name=value name=value`."""
         types = get_type_hints(cls)
         known = {field.name.replace("_", "-"): field.name for field in dataclasses.fields(cls)}
+        not_fields = {*types, *vars(cls)} - {*cls.__dataclass_fields__, *dir(Pass)}
         values: dict[str, object] = {}
         try:
             for option in shlex.split(options):
                 key, has_value, value = option.partition("=")
+                if key.replace("-", "_") in not_fields:
+                    raise ValueError(f"'{key}' is no field: it needs a type, and its class @dataclass(frozen=True)")
                 if key not in known:
                     raise ValueError(f"it has no option '{key}' (its options: {', '.join(known) or 'none'})")
-                type_ = types[known[key]]
-                values[known[key]] = _boolean(value if has_value else "true") if type_ is bool else type_(value)
+                values[known[key]] = _option(key, types[known[key]], value if has_value else None)
             return cls(**values)
         except (TypeError, ValueError) as error:
             raise UsageError(f"wrong options for the pass '{cls.name}': {error}") from None
@@ -156,6 +161,22 @@ def unknown_devices_reported(design: Design, anchors: Iterable[ir.Operation], pa
         notes = (*error.notes, *(each._replace(severity="note") for each in said))
         raise type(error)(error.message, error.position, notes) from None
     design.remarks += said
+
+
+def _option(key: str, type_: Any, text: str | None) -> object:
+    """`text` is None for an option with no `=`."""
+    origin, arguments = get_origin(type_), [each for each in get_args(type_) if each is not NoneType]
+    if origin in (Union, UnionType) and len(arguments) == 1:
+        return _option(key, arguments[0], text)
+    if type_ is bool:
+        return _boolean("true" if text is None else text)
+    if text is None:
+        raise ValueError(f"the option '{key}' needs a value")
+    if (origin is tuple and arguments[1:] == [...]) or (origin is list and arguments):
+        return origin(_option(key, arguments[0], each) for each in (text.split(",") if text else ()))
+    if origin is None and isinstance(type_, type) and issubclass(type_, int | float | str | Path | Enum):
+        return type_(text)
+    raise TypeError(f"the option '{key}' has the type {inspect.formatannotation(type_)}, which a pipeline cannot spell")
 
 
 def _boolean(text: str) -> bool:

@@ -102,10 +102,11 @@ class Pipeline:
         is_ours = self._registry.runs_only_our_code(step.name)
         is_proved = step in self._ours and self._ours[step].proved
         patterns = plugins.PluginPatterns(self._registry.patterns) if self._registry.patterns else None
+        culprit = f"the pass '{step.name}'"
         with (
-            plugins.proved(design, f"the pass '{step.name}'") if is_proved else nullcontext(),
+            plugins.proved(design, culprit) if is_proved else nullcontext(),
             unknown_devices_reported(design, anchors if self._registry.is_built_in(step.name) else (), step.name),
-            nullcontext() if is_ours else verifier.checking_aie_ops(design, step.name),
+            nullcontext() if is_ours else verifier.checking_aie_ops(design, culprit, is_plugin=step in self._ours),
         ):
             for op in anchors:
                 schedule = Schedule(design, op.name, patterns)
@@ -113,7 +114,7 @@ class Pipeline:
                     self._ours[step].add_to(schedule)
                 else:
                     schedule.add_mlir_pass(step.spelling)
-                with design.collecting_diagnostics(), verifier.naming_the_pass(design, step.name):
+                with design.collecting_diagnostics(), verifier.naming(design, culprit):
                     schedule.run(op)
 
 

@@ -10,7 +10,8 @@ from aiefold.errors import UsageError
 #: A step of this name is no pass. Its options are the path of a Python file that adds passes.
 LOAD_PLUGIN = "load-pass-plugin"
 
-_NAME = re.compile(r"\s*([\w.$-]+)\s*")
+PASS_NAME = re.compile(r"[\w.$-]+")
+_NAME = re.compile(rf"\s*({PASS_NAME.pattern})\s*")
 _OPTION_TEXT = re.compile(r"""[^{}"']+|"[^"]*"|'[^']*'|[{}]""")
 _TOP = ("builtin.module", "any")
 

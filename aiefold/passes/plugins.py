@@ -96,10 +96,11 @@ class PluginPatterns(Pass):
 @contextmanager
 def _checked(design: Design, name: str) -> Iterator[None]:
     """The proof reads valid IR only, and MLIR's verifier has not run yet."""
+    culprit = f"the pattern '{name}'"
     with (
-        proved(design, f"the pattern '{name}'"),
-        verifier.checking_aie_ops(design, "canonicalize"),
-        verifier.naming_the_pass(design, "canonicalize"),
+        proved(design, culprit),
+        verifier.checking_aie_ops(design, culprit, is_plugin=True),
+        verifier.naming(design, culprit),
     ):
         yield
         design.module.verify()

@@ -1,16 +1,18 @@
 """The passes that a pipeline can name, ours and those of plugins."""
 
 from collections.abc import Callable, Sequence
+from difflib import get_close_matches
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 from typing import Any
 
-from mlir import ir, rewrite
+from mlir import ir, passmanager, rewrite
 
 from aiefold.dialect_ext.design import Design
+from aiefold.dialect_ext.reader import new_context
 from aiefold.dialect_ext.syntax.stand_ins import DEVICE
-from aiefold.dialect_ext.syntax.table import BY_SPELLING
+from aiefold.dialect_ext.syntax.table import BY_HELD_NAME, BY_SPELLING
 from aiefold.dialect_ext.views import dma_bd, fifo, memcpy
 from aiefold.dialect_ext.views.device import devices_at
 from aiefold.errors import AiefoldError, Position
@@ -22,6 +24,7 @@ from aiefold.passes.fold import Fold
 from aiefold.passes.legalize import Legalize
 from aiefold.passes.optimize import Optimize
 from aiefold.passes.pack_weights import PackWeights
+from aiefold.passes.pipeline import PASS_NAME
 from aiefold.passes.plugins import PluginPattern
 from aiefold.python_files import errors_located_in, run_python_file
 
@@ -42,8 +45,12 @@ class Registry:
     def add_pass(self, pass_: type[Pass]) -> None:
         if not (isinstance(pass_, type) and issubclass(pass_, Pass) and hasattr(pass_, "name")):
             raise TypeError(f"add_pass takes a subclass of Pass that has a name, not {pass_!r}")
-        if pass_.name in self.passes:
+        if not (isinstance(pass_.name, str) and PASS_NAME.fullmatch(pass_.name)):
+            raise ValueError(f"a pipeline cannot name the pass {pass_.name!r}: use letters, digits and '-'")
+        if pass_.name in self.passes or _is_mlir_pass(pass_.name):
             raise ValueError(f"there is already a pass named '{pass_.name}'")
+        if pass_.run is Pass.run and pass_.add_to is Pass.add_to:
+            raise TypeError(f"the pass '{pass_.name}' must define run(self, op, design)")
         self.passes[pass_.name] = pass_
 
     def add_pattern(
@@ -61,6 +68,9 @@ class Registry:
         root = op_name if isinstance(op_name, str) else _VIEWED.get(op_name)
         if root is None or not callable(pattern):
             raise TypeError("add_pattern takes an op's name, MemcpyView, BdView or FifoView, and then a function")
+        if root.startswith(("aie.", "aiex.")) and root not in BY_SPELLING | BY_HELD_NAME:
+            hint = "".join(f"; did you mean '{name}'?" for name in get_close_matches(root, BY_HELD_NAME, 1))
+            raise ValueError(f"the pattern would never match, since there is no op '{root}'{hint}")
         rows = BY_SPELLING.get(root) if root.startswith("aie") else None
         if rows and (held := "builtin.module" if root == DEVICE else rows[0].held_as) != root:
             raise ValueError(f"the pattern would never match, since '{root}' is held as '{held}'")
@@ -91,6 +101,14 @@ def with_plugins(plugin_files: Sequence[str]) -> Registry:
         with errors_located_in(path):
             register(registry)
     return registry
+
+
+def _is_mlir_pass(name: str) -> bool:
+    try:
+        passmanager.PassManager("any", new_context()).add(name)
+    except ValueError as error:
+        return "does not refer to a registered pass" not in str(error)
+    return True
 
 
 @cache

@@ -13,8 +13,9 @@ from mlir import ir
 
 from aiefold.dialect_ext.design import Design, in_users_terms
 from aiefold.dialect_ext.printer import print_design
+from aiefold.dialect_ext.syntax.constraints import ENCLOSING, wrong_attribute
 from aiefold.dialect_ext.syntax.lexing import NAME, STRING
-from aiefold.dialect_ext.syntax.stand_ins import DEVICE
+from aiefold.dialect_ext.syntax.stand_ins import DEVICE, restore_types
 from aiefold.dialect_ext.syntax.table import BY_HELD_NAME
 from aiefold.dialect_ext.views.device import is_device
 from aiefold.errors import AiefoldError
@@ -33,7 +34,7 @@ _Faults = Iterator[tuple[str, ir.Operation]]
 
 
 @contextmanager
-def naming_the_pass(design: Design, name: str) -> Iterator[None]:
+def naming(design: Design, culprit: str) -> Iterator[None]:
     """MLIR raises the same for a pass that failed as for one that its verifier rejected."""
     try:
         yield
@@ -42,27 +43,27 @@ def naming_the_pass(design: Design, name: str) -> Iterator[None]:
             with in_users_terms(design.source):
                 design.module.verify()
         except AiefoldError as fault:
-            raise AiefoldError(_blame(name, fault.message), fault.position, fault.notes) from None
+            raise AiefoldError(_blame(culprit, fault.message), fault.position, fault.notes) from None
         raise
 
 
 @contextmanager
-def checking_aie_ops(design: Design, name: str) -> Iterator[None]:
+def checking_aie_ops(design: Design, culprit: str, *, is_plugin: bool) -> Iterator[None]:
     """A fault that the input already had is not the pass's. It may be a form of a release that we do not know."""
     before = replace(design, module=design.module.clone(False).operation)
     yield
-    if faults := list(_faults(design)):
-        old = {message for message, _ in _faults(before)}
+    if faults := list(_faults(design, is_plugin)):
+        old = {message for message, _ in _faults(before, is_plugin)}
         for message, op in faults:
             if message not in old:
-                raise design.error(op.location, _blame(name, message))
+                raise design.error(op.location, _blame(culprit, message))
 
 
-def _blame(name: str, fault: str) -> str:
-    return f"the pass '{name}' left invalid IR: {fault}"
+def _blame(culprit: str, fault: str) -> str:
+    return f"{culprit} left invalid IR: {fault}"
 
 
-def _faults(design: Design) -> _Faults:
+def _faults(design: Design, is_plugin: bool) -> _Faults:
     ops: list[ir.Operation] = []
 
     def visit(op: ir.Operation) -> ir.WalkResult:
@@ -70,29 +71,55 @@ def _faults(design: Design) -> _Faults:
         return ir.WalkResult.ADVANCE
 
     design.module.walk(visit, ir.WalkOrder.POST_ORDER)
+    for op in ops:
+        if is_device(op) and not isinstance(op.attributes[DEVICE], ir.DictAttr):
+            yield f"attribute '{DEVICE}' must be a dictionary, not {op.attributes[DEVICE]}", op
+            return  # The other checks read it.
     yield from _without_spelling(design, ops)
     yield from _undefined_symbols(ops)
     yield from _uses_before_definitions(ops)
     yield from _without_terminator(ops)
+    if is_plugin:  # MLIR's own passes neither write an aie op's attributes nor move it out of the op around it.
+        yield from _against_constraints(ops)
+
+
+def _name(op: ir.Operation) -> str:
+    return DEVICE if is_device(op) else op.name
+
+
+def _attributes(op: ir.Operation) -> ir.DictAttr | ir.OpAttributeMap:
+    return ir.DictAttr(op.attributes[DEVICE]) if is_device(op) else op.attributes
+
+
+def _against_constraints(ops: list[ir.Operation]) -> _Faults:
+    for op in (op for op in ops if op.name in BY_HELD_NAME):
+        if fault := wrong_attribute(op.name, {name: str(value) for name, value in op.attributes.items()}):
+            yield f"'{op.name}' op {restore_types(fault)}", op
+        if allowed := ENCLOSING.get(op.name):
+            around = op.parent
+            while around is not None and _name(around) not in allowed:
+                around = around.parent
+            if around is None:
+                yield f"'{op.name}' op must be inside {' or '.join(allowed)}", op
 
 
 def _without_spelling(design: Design, ops: list[ir.Operation]) -> _Faults:
     """The printer falls back on the generic form for an op that fits no row of the syntax table."""
     names = set(_PRINTED_GENERIC.findall(print_design(design))) & BY_HELD_NAME.keys()
-    for op in ops:
-        if op.name in names and _PRINTED_GENERIC.match(print_design(design, op=op)):
-            names.remove(op.name)
-            required = frozenset.intersection(*(row.required for row in BY_HELD_NAME[op.name]))
-            if missing := [name for name in sorted(required) if name not in op.attributes]:
-                yield f"'{op.name}' op requires attribute '{missing[0]}'", op
+    for op in ops if names else ():
+        if (name := _name(op)) in names and _PRINTED_GENERIC.match(print_design(design, op=op)):
+            names.remove(name)
+            required = frozenset.intersection(*(row.required for row in BY_HELD_NAME[name]))
+            if missing := [key for key in sorted(required) if key not in _attributes(op)]:
+                yield f"'{name}' op requires attribute '{missing[0]}'", op
             else:
-                yield f"'{op.name}' op has the wrong operands, results, regions or attributes", op
+                yield f"'{name}' op has the wrong operands, results, regions or attributes", op
 
 
 def _undefined_symbols(ops: list[ir.Operation]) -> _Faults:
     defined = set(_DEFAULT_SYMBOLS)
     for op in ops:
-        attributes = ir.DictAttr(op.attributes[DEVICE]) if is_device(op) else op.attributes
+        attributes = _attributes(op)
         if "sym_name" in attributes:
             defined.add(str(attributes["sym_name"]).removeprefix("@").strip('"'))
     for op in (op for op in ops if op.name in BY_HELD_NAME):

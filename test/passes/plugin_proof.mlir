@@ -21,7 +21,7 @@
 // RUN: not %{opt} --deepen 2>&1 | FileCheck %s --check-prefix=UNDECIDED
 // RUN: not env PATTERNS=drop_id %{opt} --canonicalize 2>&1 | FileCheck %s --check-prefix=INVALID
 // UNDECIDED: error: the pass 'deepen' cannot be proved:
-// INVALID: left invalid IR: 'aiex.npu.dma_memcpy_nd' op requires attribute 'id'
+// INVALID: the pattern 'drop_id' left invalid IR: 'aiex.npu.dma_memcpy_nd' op requires attribute 'id'
 
 // A pattern that does not ask is free to change the design, also beside one that does.
 // RUN: env PATTERNS='swap_loops:unproved split_rows' %{opt} --canonicalize | FileCheck %s --check-prefix=FREE

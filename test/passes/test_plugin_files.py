@@ -24,6 +24,7 @@ def test_a_plugin_file_serves_only_the_pipeline_that_names_it():
         ("plugin.py", "def register(r):\n  r.add_pass(print)", ":2:3: error: TypeError: add_pass takes a subclass"),
         ("plugin.py", "def register(r):\n  r.add_pass(r.passes['canonicalize'])", ":2:3: error: ValueError: there is"),
         ("plugin.py", "def register(r):\n  r.add_pattern('aie.device', print)", ":2:3: error: ValueError: the pattern"),
+        ("plugin.py", "def register(r):\n  r.add_pattern('aie.tiles', print)", ":2:3: error: ValueError: the pattern"),
     ],
 )
 def test_a_file_that_does_not_load_is_refused_at_its_line(name, text, error, tmp_path):

@@ -1,10 +1,11 @@
 """`aie.dma_bd`: one buffer descriptor, in a DMA task or in a static DMA."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from mlir import ir, rewrite
 
-from aiefold.access import BdLimits, Dims, Pattern, TileKind
+from aiefold.access import BdLimits, Pattern, TileKind
 from aiefold.dialect_ext.syntax.op_syntax import SEGMENTS
 from aiefold.dialect_ext.syntax.table import attributes_of
 from aiefold.dialect_ext.views.channels import kind_of_channel, runs_are_invisible
@@ -109,21 +110,25 @@ class BdView(NamedTuple):
     def is_shared_with_registers(self) -> bool:
         return self.device.has_raw_access(integer(self.op.attributes.get("bd_id")))
 
-    def respell(self, rewriter: rewrite.PatternRewriter, dims: Dims, length: int) -> None:
-        """Gives the op these entries and this length. With no entries it is linear."""
+    def respell(self, rewriter: rewrite.PatternRewriter, dims: Sequence[tuple[int, int]], length: int) -> bool:
+        """Gives the op these entries and this length, unless it has them. With no entries it is linear."""
         op = self.op
+        groups = operand_groups(op, 6) or []
+        is_inline = not (groups[_LENGTH] or groups[_SIZES] or groups[_STRIDES])
+        if is_inline and (tuple(map(tuple, dims)), length) == (self.pattern.dims, self.length):
+            return False
         if len(op.operands) > 1:
-            groups = operand_groups(op, 6) or []
             groups[_LENGTH] = groups[_SIZES] = groups[_STRIDES] = []
             op = with_operands(op, groups, rewriter.ip)
             rewriter.erase_op(self.op)
         attributes = op.attributes
         attributes["static_len"] = i32(length)
         if dims:
-            attributes["static_sizes"] = ir.DenseI64ArrayAttr.get([dim.size for dim in dims])
-            attributes["static_strides"] = ir.DenseI64ArrayAttr.get([dim.stride for dim in dims])
+            attributes["static_sizes"] = ir.DenseI64ArrayAttr.get([size for size, _ in dims])
+            attributes["static_strides"] = ir.DenseI64ArrayAttr.get([stride for _, stride in dims])
         else:
             del attributes["static_sizes"], attributes["static_strides"]
+        return True
 
     def set_runs(self, runs: int) -> None:
         if runs > 1:

@@ -56,9 +56,9 @@ class FifoView(NamedTuple):
         ends = ends_of(op, lists, device)
         return cls(op, ends) if ends else None
 
-    def respell(self, lists: Sequence[Dims]) -> bool:
+    def respell(self, lists: Sequence[structs.Pairs]) -> bool:
         """Gives each end these dimensions, and says whether that changed anything."""
-        if list(lists) == [end.dims for end in self.ends]:
+        if [tuple(map(tuple, dims)) for dims in lists] == [end.dims for end in self.ends]:
             return False
         attributes = self.op.attributes
         attributes["dimensionsToStream"] = ir.Attribute.parse(structs.dims_attribute(lists[0]))

@@ -73,15 +73,20 @@ class MemcpyView(NamedTuple):
     def respell(
         self, rewriter: rewrite.PatternRewriter, offsets: list[int], sizes: list[int], strides: list[int]
     ) -> bool:
-        """Gives the op these lists, unless they overflow it."""
-        if max(*offsets, *sizes, *strides) >= 2**63:
-            return False
+        """Gives the op these lists, padded to four entries, unless it has them or they overflow it."""
+        if not len(offsets) == len(sizes) == len(strides) <= 4:
+            raise ValueError("a memcpy takes as many offsets as sizes and strides, and at most four")
+        spare = 4 - len(sizes)
+        lists = ((0,) * spare + tuple(offsets), (1,) * spare + tuple(sizes), (0,) * spare + tuple(strides))
         op = self.op
+        has_them = len(op.operands) == 1 and lists == (self.offsets, self.sizes, self.strides)
+        if has_them or max(map(max, lists)) >= 2**63:
+            return False
         if len(op.operands) > 1:
             kept = {name: value for name, value in op.attributes.items() if name != SEGMENTS}
             op = ir.Operation.create(NAME, operands=op.operands[:1], attributes=kept, loc=op.location, ip=rewriter.ip)
             rewriter.erase_op(self.op)
         attributes = op.attributes
-        for name, entries in zip(LISTS, (offsets, sizes, strides), strict=True):
-            attributes[name] = ir.DenseI64ArrayAttr.get(entries)
+        for name, entries in zip(LISTS, lists, strict=True):
+            attributes[name] = ir.DenseI64ArrayAttr.get(list(entries))
         return True
