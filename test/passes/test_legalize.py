@@ -108,7 +108,7 @@ def test_tasks_for_an_unknown_release_come_with_a_warning():
 
 def test_a_sequence_that_cannot_be_read_is_left_with_a_warning():
     source = with_sequence(memcpy("%b", 0, "%n", 0, "out"), "memref<4096xi32>, %n: i64")
-    with pytest.warns(AiefoldWarning, match="--bind n=VALUE"):
+    with pytest.warns(AiefoldWarning, match="--aiefold-bind=n=VALUE"):
         assert run_pipeline(source, "aiefold-legalize") == run_pipeline(source, "")
 
 
