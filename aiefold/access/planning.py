@@ -13,6 +13,7 @@ from typing import NamedTuple
 from aiefold.access.fitting import BdLimits, fit_run
 from aiefold.access.pattern import Dim, Dims, Pattern
 from aiefold.access.registers import WORD_BITS
+from aiefold.wording import counted
 
 _ONCE = Dim(1, 0)
 _MOST_RUNS_GIVEN_UP = 3
@@ -82,7 +83,7 @@ def _check_alignment(pattern: Pattern, bits: int) -> None:
     for what, elements in (("an unbroken run", run), *steps, ("an offset", pattern.offset)):
         if elements * bits % WORD_BITS:
             raise UnalignedError(
-                f"it has {what} of {elements} element{'s' * (elements != 1)} of {bits} bits, which is "
+                f"it has {what} of {counted(elements, 'element')} of {bits} bits, which is "
                 f"{elements * bits / 8:.12g} bytes, and a DMA moves whole words of 4 bytes"
             )
 

@@ -12,6 +12,7 @@ from aiefold.cli import options
 from aiefold.errors import Diagnostic
 from aiefold.report.explanation import Explanation
 from aiefold.report.tables import Table, channel_table, connection_table, grouped_advice
+from aiefold.wording import aligned
 
 #: One long list of consumers must not push every row's later columns off the screen.
 _WIDEST_COLUMN = 44
@@ -56,11 +57,7 @@ def _indented(text: str) -> str:
 
 
 def _aligned(table: Table) -> str:
-    rows = [table.headings, *table.rows]
-    widths = [max(len(cell) for cell in column if len(cell) <= _WIDEST_COLUMN) for column in zip(*rows, strict=True)]
-    sides = [str.rjust if index in table.numeric else str.ljust for index in range(len(widths))]
-    padded = ((side(cell, width) for side, cell, width in zip(sides, row, widths, strict=True)) for row in rows)
-    return "\n".join("  ".join(row).rstrip() for row in padded)
+    return aligned([table.headings, *table.rows], table.numeric, _WIDEST_COLUMN)
 
 
 def _plain(value: object) -> object:

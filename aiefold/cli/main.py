@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from aiefold.cli.exit_status import exit_status_of
+from aiefold.wording import aligned
 
 COMMANDS = {
     "check": "find a design's faults and hangs, without hardware",
@@ -32,11 +33,10 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _dispatch(argv: list[str]) -> int:
-    width = max(map(len, COMMANDS))
     parser = argparse.ArgumentParser(
         prog="aiefold",
         usage="%(prog)s [-h] [--version] COMMAND ...",
-        description="commands:\n" + "\n".join(f"  {name:{width}}  {does}" for name, does in COMMANDS.items()),
+        description="commands:\n" + aligned(("", *command) for command in COMMANDS.items()),
         epilog="`aiefold COMMAND --help` describes a command.",
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )

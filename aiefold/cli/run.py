@@ -16,6 +16,7 @@ from aiefold.runtime.kernels import load_kernels
 from aiefold.runtime.memref_arrays import UNTYPED
 from aiefold.runtime.npu.running import DEFAULT_TIMEOUT_SECONDS
 from aiefold.weights.elements import Array
+from aiefold.wording import counted
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -111,7 +112,7 @@ def _run(runner: Runner, arguments: argparse.Namespace) -> None:
             print(f"{found}; save it with --output {name}=FILE.npy\n{np.array2string(array, threshold=16)}")
     if arguments.repeat:
         figures = (statistics.median(latencies_ms), min(latencies_ms), max(latencies_ms))
-        runs = f"{arguments.repeat} run{'s' * (arguments.repeat > 1)}"
+        runs = counted(arguments.repeat, "run")
         print(f"latency of {runs} on {runner.device}:", "median {:.3f} ms, min {:.3f}, max {:.3f}".format(*figures))
 
 

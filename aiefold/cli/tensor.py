@@ -17,6 +17,7 @@ from aiefold.weights.opening import open_tensors, split_tensor_reference
 from aiefold.weights.source import TensorSource
 from aiefold.weights.statistics import compare_arrays, summarize_array
 from aiefold.weights.tensor import Tensor
+from aiefold.wording import aligned
 
 Report = dict[str, Any]
 
@@ -144,11 +145,7 @@ def _listing_text(report: Report) -> str:
         rows.append((_printable(item["name"]), item["dtype"], str(list(item["shape"])), size, origin))
     rows += [(_printable(item["name"]), f"({item['summary']})", "", "", "") for item in unavailable]
     # One very long name must not widen every line.
-    names, dtypes, shapes, sizes = (min(80, max(len(row[column]) for row in rows)) for column in range(4))
-    lines = [
-        f"{name:{names}}  {dtype:{dtypes}}  {shape:{shapes}}  {size:>{sizes}}  {origin}".rstrip()
-        for name, dtype, shape, size, origin in rows
-    ]
+    lines = [aligned(rows, right=[3], widest=80)]
     total = f"{len(tensors):,} readable, {sum(item['size_bytes'] for item in tensors):,} bytes"
     lines.append(total + (f"; {len(unavailable):,} not readable (name one to see why)" if unavailable else ""))
     if "incomplete" in report:
@@ -177,8 +174,7 @@ def _tensor_text(report: Report) -> str:
         rows += _comparison_rows(report["comparison"])
     if "saved" in report:
         rows.append(("saved", _printable(report["saved"])))
-    width = max(len(label) for label, _ in rows)
-    return "\n".join(f"{label:{width}}  {text}" for label, text in rows)
+    return aligned(rows)
 
 
 _FIGURES = {"mean": "mean", "min": "minimum", "max": "maximum", "non-finite": "non_finite"}

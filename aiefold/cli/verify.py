@@ -7,6 +7,7 @@ import sys
 from aiefold import verify
 from aiefold.analysis.verify.verdict import Verdict
 from aiefold.cli import options
+from aiefold.wording import counted
 
 _STATUS = {"same": 0, "different": 1, "undecided": 3}
 
@@ -40,12 +41,12 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _summary(verdict: Verdict) -> str:
-    counts = {
-        "channels or ObjectFifo consumers move the same": len(verdict.proved),
-        "different": len(verdict.differences),
-        "undecided": len(verdict.undecided),
-    }
-    details = ", ".join(f"{count} {name}" for name, count in counts.items() if count)
+    proved = counted(
+        len(verdict.proved), "channel or ObjectFifo consumer moves", "channels or ObjectFifo consumers move"
+    )
+    counts = {"different": len(verdict.differences), "undecided": len(verdict.undecided)}
+    parts = [f"{proved} the same"] if verdict.proved else []
+    details = ", ".join(parts + [f"{count} {name}" for name, count in counts.items() if count])
     return f"{verdict.outcome} ({details})" if details else verdict.outcome
 
 

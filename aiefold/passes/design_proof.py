@@ -55,7 +55,7 @@ def _paired(first: Design, second: Design, wanted: str | None, verdict: Verdict)
     by_name = [_named(each) for each in entries]
     for name in sorted(by_name[0].keys() ^ by_name[1].keys()):
         sides = (
-            Side("it" if name in named else "none of that name", design.locate(None))
+            Side("one of that name" if name in named else "none of that name", design.locate(None))
             for design, named in zip((first, second), by_name, strict=True)
         )
         verdict.differences.append(Difference(f"the sequence {name}", None, *sides))

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from aiefold.access import Pattern
 from aiefold.errors import Position
 from aiefold.report.explanation import Advice
+from aiefold.wording import counted
 
 #: Bursts of 128 bytes were measured to cost nothing, and at a page's stride, rows of 512 to be slow.
 SHORT_RUN_BYTES, SHORT_ROW_BYTES, PAGE_BYTES = 128, 512, 4096
@@ -78,7 +79,7 @@ class Adviser:
                 message += ", a multiple of 4 KB"
                 remedy, evidence = _STRIDE_REMEDY, _STRIDE_EVIDENCE
             if others:
-                message += f", here and in {others} other place{'s' * (others > 1)}"
+                message += f", here and in {counted(others, 'other place')}"
             yield Advice(code, message, remedy, evidence, slow.bits_at.most_common(1)[0][0])
 
 

@@ -121,7 +121,7 @@ class Comparer:
                 yield name
                 continue
             both = (
-                Side("it" if each else "none of that name", program.locate(each.origin if each else None))
+                Side("one of that name" if each else "none of that name", program.locate(each.origin if each else None))
                 for each, program in zip(found, self._programs, strict=True)
             )
             self.verdict.differences.append(Difference(f"{kind}{name}", None, *both))

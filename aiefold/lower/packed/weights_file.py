@@ -15,6 +15,7 @@ from aiefold.weights.elements import Array
 from aiefold.weights.opening import open_tensors
 from aiefold.weights.safetensors import SafetensorsFile, type_code
 from aiefold.weights.storage import LocalFile
+from aiefold.wording import counted
 
 DESIGN_FILE, WEIGHTS_FILE = "design.mlir", "weights.safetensors"
 FORMAT_VERSION = 1
@@ -103,7 +104,7 @@ def read_weights(path: Path, packings: Sequence[Packing], layer: int | None) -> 
     if layer is None and len(layers) == 1:
         layer = layers[0]
     if layer not in layers:
-        raise refusal(f"it has {len(layers)} layer{'s' * (len(layers) > 1)}; choose {_choices(layers)} with --layer")
+        raise refusal(f"it has {counted(len(layers), 'layer')}; choose {_choices(layers)} with --layer")
     arrays = []
     for packing in packings:
         fitting = (each for each in described if each[1] == packing.buffer and each[2] in (None, layer))

@@ -5,10 +5,11 @@ from pathlib import PurePath
 
 from aiefold.report.explanation import Advice, Explanation
 from aiefold.report.page.array import draw_array
-from aiefold.report.page.markup import Markup, clipped, counted, tag
+from aiefold.report.page.markup import Markup, clipped, tag
 from aiefold.report.page.orders import draw_order
 from aiefold.report.page.style import COLOURS, STYLE
 from aiefold.report.tables import Table, channel_table, connection_table, grouped_advice
+from aiefold.wording import counted
 
 MOST_ROWS, MOST_ORDERS, MOST_ADVICE = 300, 36, 40
 _HEAD = (

@@ -21,7 +21,3 @@ def tag(name: str, *children: str, **attributes: str | float) -> Markup:
 
 def clipped(text: str, most: int) -> str:
     return text if len(text) <= most else f"{text[: most - 1]}…"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 from aiefold.report.explanation import AccessOrder
 from aiefold.report.page.blocks import Box, TensorGrid, lay_out
-from aiefold.report.page.markup import Markup, clipped, counted, tag
+from aiefold.report.page.markup import Markup, clipped, tag
 from aiefold.report.tables import dims_text
+from aiefold.wording import counted
 
 _LEFT, _TOP, _WIDTH, _HEIGHT = 36, 16, 176, 160
 #: An axis shows only the part that is visited where that is less than one in so many.

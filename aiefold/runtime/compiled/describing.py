@@ -13,6 +13,7 @@ from aiefold.runtime.compiled.elf import XRT_BUFFER
 from aiefold.runtime.compiled.pdi import read_pdi
 from aiefold.runtime.compiled.region import Region
 from aiefold.runtime.compiled.switches import Switches
+from aiefold.wording import counted
 
 
 def describe(container: Container) -> Record:
@@ -71,7 +72,7 @@ def _lines(report: Record) -> Iterator[str]:
     yield report["format"] + (f", uuid {report['uuid']}" if report["uuid"] else "")
     if (columns := report["columns"]) is not None:
         starts = ", ".join(map(str, report["start_columns"]))
-        yield f"{columns} column{'s' * (columns != 1)}" + (f", starting at {starts}" if starts else "")
+        yield counted(columns, "column") + (f", starting at {starts}" if starts else "")
     for kernel in report["kernels"]:
         arguments = ", ".join(f"{each['name']}: {each['type']}" for each in kernel["arguments"])
         if kernel["name"]:

@@ -14,6 +14,7 @@ from aiefold.runtime.kernels.matmul_builds import MatmulBuild, MatmulKernel
 from aiefold.runtime.kernels.matmul_fitting import shown_build
 from aiefold.runtime.kernels.products import matmul
 from aiefold.runtime.kernels.stock import Model, SignatureError, matmul_model, stock_model
+from aiefold.wording import counted
 
 #: In a kernels file, the dictionary for names that a public function cannot have.
 _TABLE = "KERNELS"
@@ -33,7 +34,7 @@ def choose_models(
         if isinstance(why, str)
     ]
     if lacking:
-        count = "1 kernel has" if len(lacking) == 1 else f"{len(lacking)} kernels have"
+        count = counted(len(lacking), "kernel has", "kernels have")
         advice = "fill in what follows, and pass it as --kernels FILE.py, or as kernels={name: function} in Python"
         raise AiefoldError(f"{count} no model; {advice}", notes=tuple(lacking))
     models = {name: each for name, each in chosen.items() if isinstance(each, Model)}

@@ -1,0 +1,20 @@
+"""Counts and tables, as messages and reports write them."""
+
+from collections.abc import Container, Iterable, Sequence
+from math import inf
+
+
+def counted(count: float, noun: str, plural: str | None = None) -> str:
+    """As in "1 lock" and "2,048 bytes". Give `plural` where an "s" does not make it, as for "kernel has"."""
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def aligned(rows: Iterable[Sequence[str]], right: Container[int] = (), widest: float = inf) -> str:
+    """A table whose columns numbered in `right` hold numbers. A cell longer than `widest` widens only its own row."""
+    rows = list(rows)
+    widths = [
+        max((len(cell) for cell in column if len(cell) <= widest), default=0) for column in zip(*rows, strict=True)
+    ]
+    sides = [str.rjust if index in right else str.ljust for index in range(len(widths))]
+    padded = ((side(cell, width) for side, cell, width in zip(sides, row, widths, strict=True)) for row in rows)
+    return "\n".join("  ".join(row).rstrip() for row in padded)
