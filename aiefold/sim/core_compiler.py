@@ -20,6 +20,7 @@ from aiefold.sim.streams import Sender
 
 _OPS_BY_LINE = "ops_by_line"
 _INLINE: dict[OpKind, str] = {IntegerOp.ADDI: "+", IntegerOp.SUBI: "-", IntegerOp.MULI: "*"}
+_SIGNED_PREDICATES = ("==", "!=", "<", "<=", ">", ">=")
 
 
 class CannotRunError(Exception):
@@ -154,13 +155,26 @@ class _PythonWriter:
                 self.line(op, f"{targets}{self._name(self._environment.kernel(op))}({operands})")
             case MemoryOp.LOAD | MemoryOp.STORE if self._is_addressable(op):
                 self._access(op)
-            case kind if kind in _INLINE and (type_ := self._types[op.results[0]]).kind == "scalar":
-                half, (a, b) = 1 << type_.element_bits - 1, op.operands
-                self.line(op, f"{result}(v{a} {_INLINE[kind]} v{b} + {half} & {2 * half - 1}) - {half}")
+            case _ if expression := self._expression(op):
+                self.line(op, result + expression)
             case _ if function := function_of(op, self._types):
                 self.line(op, f"{result}{self._name(function)}({operands})")
             case _:
                 self._stop_at(op, op.facts.get("why") or f"aiefold has no model of {op.name} in this form")
+
+    def _expression(self, op: Op) -> str | None:
+        """For the ops that count loops and objects, where a call would take most of the time."""
+        if not op.operands or (type_ := self._types[op.operands[0]]).kind != "scalar" or not op.results:
+            return None
+        a, *others = (f"v{each}" for each in op.operands)
+        half = 1 << max(self._types[op.results[0]].element_bits - 1, 0)
+        if op.kind in _INLINE:
+            return f"({a} {_INLINE[op.kind]} {others[0]} + {half} & {2 * half - 1}) - {half}"
+        if op.kind is IntegerOp.INDEX_CAST:
+            return a if half >> type_.element_bits else f"({a} + {half} & {2 * half - 1}) - {half}"
+        if op.kind is IntegerOp.CMPI and op.facts["predicate"] < len(_SIGNED_PREDICATES):
+            return f"-({a} {_SIGNED_PREDICATES[op.facts['predicate']]} {others[0]})"
+        return f"{others[0]} if {a} else {others[1]}" if op.kind is Kind.SELECT else None
 
     def _is_addressable(self, op: Op) -> bool:
         memref = self._types[op.operands[op.kind is MemoryOp.STORE]]
@@ -215,7 +229,7 @@ class _PythonWriter:
         self._assign(op, before.arguments, op.operands)
         with self.indented(op, f"for _ in loop_range(0, {FOREVER}, 1):"):
             self.ops(before.ops, ())
-            self.line(op, f"if not v{condition}: break")
+            self.line(op, f"if {'' if before.ops[-1].facts.get('until') else 'not '}v{condition}: break")
             self._assign(op, after.arguments, passed)
             self.ops(after.ops, before.arguments)
         self._assign(op, op.results, passed)
@@ -250,7 +264,10 @@ class _PythonWriter:
 
     def _branch(self, end: Op, blocks: Sequence[Block], current: str) -> None:
         successors = end.facts.get("successors", ())
-        tests = [f"v{end.operands[0]}", "True"] if end.kind is Kind.CONDITIONAL_BRANCH else ["True"] * len(successors)
+        tests = ["True"] * len(successors)
+        if end.kind is Kind.CONDITIONAL_BRANCH:
+            flag, cases = f"v{end.operands[0]}", end.facts.get("cases")
+            tests[:-1] = [flag] if cases is None else [f"{flag} == {case:d}" for case in cases]
         for test, (target, passed) in zip(tests, successors, strict=True):
             with self.indented(end, f"if {test}:"):
                 self._assign(end, blocks[target].arguments, passed)

@@ -70,8 +70,6 @@ def function_of(op: Op, types: Sequence[ValueType]) -> Function | None:
             return exact
         each = np.frompyfunc(exact, len(given), 1)
         return _WRAPPING.get(kind) or (lambda *vectors: each(*map(_as_signed, vectors)).astype(result.element))
-    if kind is Kind.SELECT and given[0].kind == "scalar":
-        return lambda condition, first, second: first if condition else second
     if kind is Kind.ALLOC or isinstance(kind, MemoryOp):
         return _on_memory(op, given, result)
     function = _on_values(op, result)

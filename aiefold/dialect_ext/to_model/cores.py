@@ -1,6 +1,7 @@
 """Reads a core's program into plain data. Functions that have a body are put in the place of their calls."""
 
 import re
+from itertools import islice
 from typing import Any
 
 from mlir import ir, passmanager
@@ -16,6 +17,7 @@ from aiefold.dialect_ext.views.values import defining_op, integer, symbol_name
 from aiefold.model.core_code import Block, Code, CoreProgram, Op, Signature, ValueType
 from aiefold.model.integers import signed
 from aiefold.model.op_kinds import STRUCTURED, FloatOp, IntegerOp, Kind, MemoryOp, OpKind, VectorOp
+from aiefold.model.structuring import structured
 
 #: The most ops of one core once its calls are replaced, which recursion would soon pass.
 MAX_OPS, _MAX_CALL_DEPTH = 200_000, 16
@@ -46,7 +48,7 @@ def read_cores(entry: EntryPoint, device: DeviceReader) -> list[CoreProgram]:
     for op in device.ops["aie.core"]:
         reader = _CoreReader(device)
         body = Op(Kind.REGION, op.name, op.location, (), (), {}, reader.regions(op)[:1])
-        code = Code((*reader.outside, body), tuple(reader.types))
+        code = structured(Code((*reader.outside, body), tuple(reader.types)))
         is_external = "elf_file" in op.attributes and len(children(op)) < 2
         cores.append(CoreProgram(op.location, device.tile_of(op), code, reader.kernels, is_external))
     return cores
@@ -189,9 +191,15 @@ class _CoreReader:
             case Kind.SWITCH:
                 return {"cases": list(attributes["cases"])}
             case Kind.BRANCH | Kind.CONDITIONAL_BRANCH:
-                split = 1 + attributes[SEGMENTS][1] if kind is Kind.CONDITIONAL_BRANCH else 0
-                passed = [operands[1:split], operands[split:]] if split else [operands]
-                return {"successors": list(zip((blocks[each] for each in op.successors), passed, strict=True))}
+                values = iter(operands[kind is Kind.CONDITIONAL_BRANCH :])
+                edges = [(blocks[each], tuple(islice(values, len(each.arguments)))) for each in op.successors]
+                if op.name != "cf.switch":
+                    return {"successors": edges}
+                cases, bits = attributes.get("case_values"), self.types[operands[0]].element_bits
+                if cases is not None and bits not in (8, 16, 32, 64):
+                    return f"aiefold cannot read the cases of an integer of {bits} bits"
+                # The default comes last, as the else of a condition does.
+                return {"successors": [*edges[1:], edges[0]], "cases": [signed(each, bits) for each in cases or ()]}
             case VectorOp.REDUCTION:
                 return {"kind": re.sub(r".*<|>", "", str(attributes["kind"]))}
             case MemoryOp.VECTOR_LOAD | MemoryOp.VECTOR_STORE if "permutation_map" in attributes:

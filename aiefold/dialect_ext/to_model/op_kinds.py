@@ -21,6 +21,7 @@ KINDS: dict[str, OpKind] = {
     "arith.select": Kind.SELECT,
     "cf.br": Kind.BRANCH,
     "cf.cond_br": Kind.CONDITIONAL_BRANCH,
+    "cf.switch": Kind.CONDITIONAL_BRANCH,
     "func.call": Kind.CALL,
     "func.return": Kind.YIELD,
     "memref.alloc": Kind.ALLOC,
