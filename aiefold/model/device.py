@@ -22,6 +22,8 @@ class Tile(NamedTuple):
     is_logical: bool
     #: The name of its value, such as "%shim".
     label: str | None
+    #: Its `allocation_scheme`.
+    scheme: str | None = None
 
 
 class Buffer(NamedTuple):
@@ -37,6 +39,28 @@ class Buffer(NamedTuple):
     initial: str | None
     #: The tiles whose cores use it. Only the placer asks, so they are read only beside logical tiles.
     users: tuple[int, ...] = ()
+    bank: int | None = None
+    is_aligned: bool = True
+
+
+class CoreMemory(NamedTuple):
+    """What a core reserves on its tile. None stands for an attribute that is absent."""
+
+    origin: Origin
+    tile: int
+    stack_bytes: int | None
+    stack_address: int | None
+    stack_bank: int | None
+    #: For its static data, unless that is already a buffer.
+    data_bytes: int | None
+
+
+class LastTile(NamedTuple):
+    """The last `aie.tile` in the text, and the tiles whose cores and static DMAs stand before it."""
+
+    tile: int
+    cores: frozenset[int]
+    dmas: frozenset[int]
 
 
 class Lock(NamedTuple):
@@ -193,8 +217,11 @@ class DeviceModel(NamedTuple):
     dmas: tuple[StaticDma, ...]
     #: By tile, the ids that its static BDs have been given.
     static_ids: Mapping[int, frozenset[int]]
-    #: The tile of each core. Their programs are read only for a run.
-    cores: tuple[int, ...]
+    #: Their programs are read only for a run.
+    cores: tuple[CoreMemory, ...]
+    #: By ObjectFifo, the tile that `aie.objectfifo.allocate` puts its objects on.
+    delegates: Mapping[str, int]
+    last_tile: LastTile
     unread: tuple[Unread, ...]
     #: Its first trace op. aiecc lowers those to a flow and a task.
     trace: Origin

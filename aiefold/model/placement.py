@@ -79,7 +79,7 @@ class Placement:
         places: dict[int, Place] = {}
         placed: Counter[TileKind] = Counter()
         first_core_row = self._device.target.mem_tile_rows + 1
-        for index, (_, kind, column, row, _, _) in enumerate(self._device.tiles):
+        for index, (_, kind, column, row, *_) in enumerate(self._device.tiles):
             if column is not None and row is not None:
                 places[index] = column, row
             elif kind is not None:

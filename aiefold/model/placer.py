@@ -23,7 +23,7 @@ class UnplaceableError(Exception):
 
 def place_tiles(device: DeviceModel) -> dict[int, Place]:
     """The place of each tile, with aiecc's default options."""
-    stated = {at: (x, y) for at, (_, _, x, y, _, _) in enumerate(device.tiles) if x is not None and y is not None}
+    stated = {at: (x, y) for at, (_, _, x, y, *_) in enumerate(device.tiles) if x is not None and y is not None}
     if all(at in stated for at, tile in enumerate(device.tiles) if tile.is_logical):
         return stated
     if why := next(_obstacles(device), None):

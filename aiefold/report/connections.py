@@ -42,8 +42,8 @@ class Overview:
             if isinstance(target, int):
                 ends = [ConnectionEnd(self._tile(tile)) for tile in (source, target)]
                 self._add(origin, "cascade", "cascade", ends[:1], ends[1:], set())
-        for tile in device.cores:
-            self._tile(tile)
+        for core in device.cores:
+            self._tile(core.tile)
         self.warnings = [
             Diagnostic(f"the connections that {each.name} makes are not listed", locate(each.origin), "warning")
             for each in device.unread
@@ -73,7 +73,7 @@ class Overview:
 
     def _tile(self, index: int) -> int:
         """Its index among the tiles that are in use."""
-        _, kind, column, row, _, label = self._device.tiles[index]
+        _, kind, column, row, _, label, _ = self._device.tiles[index]
         key: Hashable = index if column is None or row is None else (column, row)
         if key not in self._indices:
             self._indices[key] = len(self.tiles)

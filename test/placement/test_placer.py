@@ -29,7 +29,7 @@ def test_hardware_designs_are_placed_as_aiecc_placed_them():
         device = only_device(design)
         placement = Placement(device)
         tiles = {name: (int(x), int(y)) for name, x, y in re.findall(r"(%\w+) = aie.tile\((\d+), (\d+)\)", lowered)}
-        cores = [placement.tiles[tile] for tile in device.cores]
+        cores = [placement.tiles[core.tile] for core in device.cores]
         assert cores == [tiles[name] for name in re.findall(r"aie.core\((%\w+)\)", lowered)], row["name"]
         allocations = re.findall(r"aie.shim_dma_allocation @(\w+)_shim_alloc\((%\w+), (\w+)", lowered)
         ends = {

@@ -88,12 +88,17 @@ def read_block(
     evaluator: Evaluator, ops: Sequence[ir.Operation], tile: TileView | None, *, static: bool
 ) -> AnyBd | None:
     """The BD of one block, with its locks and its packet; None if it has none."""
-    found, locks_and_packet = None, PLAIN
+    found, locks_and_packet, actions = None, PLAIN, set()
     for op in ops:
         name = op.name
         if name == bd_view.NAME and found is None:
             found = op
         elif name == "aie.use_lock":
+            action = "release" if enum_case("action", op.attributes.get("action")) == "Release" else "acquire"
+            if action in actions:
+                why = f"this is its second {action}, and a BD has a field for one lock to {action}"
+                return Unreadable(op.location, why, action, is_fault=True)
+            actions.add(action)
             locks_and_packet = _with_lock(evaluator, op, tile, locks_and_packet)
         elif name == "aie.dma_bd_packet":
             kind, number = (integer(op.attributes.get(key)) or 0 for key in ("packet_type", "packet_id"))

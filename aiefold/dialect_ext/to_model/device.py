@@ -17,11 +17,25 @@ from aiefold.dialect_ext.views import fifo as fifo_view
 from aiefold.dialect_ext.views.device import DeviceView, TileView, children, enum_case
 from aiefold.dialect_ext.views.dma_bd import STATIC_KINDS
 from aiefold.dialect_ext.views.values import defining_op, integer, symbol_name
-from aiefold.model.device import Allocation, Buffer, Cascade, DeviceModel, Flow, Lock, StaticDma, Tile, TilePort, Unread
+from aiefold.model.device import (
+    Allocation,
+    Buffer,
+    Cascade,
+    CoreMemory,
+    DeviceModel,
+    Flow,
+    LastTile,
+    Lock,
+    StaticDma,
+    Tile,
+    TilePort,
+    Unread,
+)
 from aiefold.model.placer import KNOWN_PLACERS
 from aiefold.model.sequence import DIRECTIONS, Task, Unallocated
 
 _TILES = ("aie.tile", "aie.logical_tile")
+_CORE_MEMORY = ("stack_size", "stack_address", "stack_bank", "data_size")
 _PACKET_ID_BITS = 0x1F
 _STEPS = {"East": (1, 0), "South": (0, -1), "West": (-1, 0), "North": (0, 1)}
 _ROUTED = "aiefold follows flows, not switch settings; give the design as it is before it is routed"
@@ -79,6 +93,7 @@ class DeviceReader:
         tile = Tile(None, None, None, None, is_logical=False, label=None)
         if op is not None:
             tile = Tile(op.location, *self.view.tile(value) or tile[1:4], op.name != "aie.tile", label_of(value))
+            tile = tile._replace(scheme=symbol_name(op.attributes.get("allocation_scheme")))
         self._tiles.append(tile)
         return self._indices.setdefault(value, len(self._tiles) - 1)
 
@@ -101,7 +116,12 @@ class DeviceReader:
             dmas=tuple(self._dmas()),
             trace=view.unlowered_trace and view.unlowered_trace.location,
             static_ids=self._static_ids(),
-            cores=tuple(map(self.tile_of, ops["aie.core"])),
+            cores=tuple(self._cores()),
+            delegates={
+                f"@{symbol_name(op.attributes.get('objFifo_name'))}": self.tile_of(op)
+                for op in ops["aie.objectfifo.allocate"]
+            },
+            last_tile=self._last_tile(),
             unread=tuple(Unread(op.location, name, *facts) for name, facts in _UNREAD.items() for op in ops[name][:1]),
         )
 
@@ -119,7 +139,25 @@ class DeviceReader:
             integer(op.attributes.get("address")),
             None if initial is None else str(initial),
             tuple(set(map(self.tile_of, self._cores_using(op)))) if self.ops["aie.logical_tile"] else (),
+            bank=integer(op.attributes.get("mem_bank")),
+            is_aligned=str(op.attributes.get("aligned")) != "false",
         )
+
+    def _cores(self) -> Iterator[CoreMemory]:
+        with_data = {self.tile_of(op) for op in self.ops["aie.buffer"] if "core_data" in op.attributes}
+        for op in self.ops["aie.core"]:
+            size, address, bank, data = (integer(op.attributes.get(key)) for key in _CORE_MEMORY)
+            tile = self.tile_of(op)
+            yield CoreMemory(op.location, tile, size, address, bank, None if tile in with_data else data)
+
+    def _last_tile(self) -> LastTile:
+        before = list(self.view.children)
+        while before and before[-1].name != "aie.tile":
+            before.pop()
+        cores, dmas = (
+            frozenset(self.tile_of(op) for op in before if op.name in names) for names in (["aie.core"], STATIC_KINDS)
+        )
+        return LastTile(self.tile(before[-1].result) if before else self._nowhere, cores, dmas)
 
     def _cores_using(self, buffer: ir.Operation) -> Iterator[ir.Operation]:
         """Also through views that are made outside the core."""
