@@ -12,6 +12,7 @@ from aiefold.model.core_code import Op, ValueType
 from aiefold.model.findings import StopError, undecided
 from aiefold.model.machine import LockState, Machine, Place, Port, Route
 from aiefold.model.op_kinds import Kind
+from aiefold.model.switches import is_wire
 from aiefold.sim.core import CASCADE_ENTRIES, CoreProcess
 from aiefold.sim.dma_channel import DmaChannel, LoadedBd, QueuedTask
 from aiefold.sim.memory import Array, Storage
@@ -93,7 +94,7 @@ class TileArray:
             sources[route.target].add(route.source)
             sink = self.sink(route.target)
             sink.data.is_external |= route.source.bundle not in _MODELLED
-            sink.room.is_external |= route.target.bundle not in _MODELLED
+            sink.room.is_external |= route.target.bundle not in _MODELLED and not is_wire(route.target)
             if len(sources[route.target]) > 1:
                 sink.arbiter = Semaphore(f"the packet arbiter of {self.label(route.target)}", 1)
 

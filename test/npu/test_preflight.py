@@ -264,8 +264,8 @@ def test_packed_weights_need_a_file_that_is_known_to_fit(npu, tmp_path):
     trace = transfer(False, channel=1, argument=1, column=7)
     assert "holds packed weights" in refusal(traced, extended(own.stream(), *trace))
     # What the engine cannot follow elsewhere leaves the DMAs as they are.
-    routed = "%far = aie.tile(7, 5)\naie.switchbox(%far) { aie.connect<South : 0, DMA : 0> }\n"
-    (folder / "design.mlir").write_text(own.text.replace("aie.runtime_sequence", routed + "aie.runtime_sequence"))
+    in_elf = '%far = aie.tile(7, 5)\naie.core(%far) { aie.end } {elf_file = "far.elf"}\n'
+    (folder / "design.mlir").write_text(own.text.replace("aie.runtime_sequence", in_elf + "aie.runtime_sequence"))
     assert check(folder).outcome == "undecided"
     assert "do not tile the data" in refusal(plain)
 

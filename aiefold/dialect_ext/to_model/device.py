@@ -12,11 +12,13 @@ from aiefold.dialect_ext.to_model.bds import packet_of
 from aiefold.dialect_ext.to_model.chains import channels_of
 from aiefold.dialect_ext.to_model.evaluator import Evaluator
 from aiefold.dialect_ext.to_model.fifos import read_fifo, read_link
+from aiefold.dialect_ext.to_model.switches import SWITCH_HOLDERS, add_settings, keeps_header
 from aiefold.dialect_ext.to_model.value_types import type_of
 from aiefold.dialect_ext.views import fifo as fifo_view
 from aiefold.dialect_ext.views.device import DeviceView, TileView, children, enum_case
 from aiefold.dialect_ext.views.dma_bd import STATIC_KINDS
 from aiefold.dialect_ext.views.values import defining_op, integer, symbol_name
+from aiefold.model.bd import Origin
 from aiefold.model.device import (
     Allocation,
     Buffer,
@@ -31,18 +33,17 @@ from aiefold.model.device import (
     TilePort,
     Unread,
 )
+from aiefold.model.machine import Place
 from aiefold.model.placer import KNOWN_PLACERS
+from aiefold.model.routed_flows import with_routes
 from aiefold.model.sequence import DIRECTIONS, Task, Unallocated
+from aiefold.model.switches import PACKET_ID_MASK, Switch
 
 _TILES = ("aie.tile", "aie.logical_tile")
 _CORE_MEMORY = ("stack_size", "stack_address", "stack_bank", "data_size")
-_PACKET_ID_BITS = 0x1F
 _STEPS = {"East": (1, 0), "South": (0, -1), "West": (-1, 0), "North": (0, 1)}
-_ROUTED = "aiefold follows flows, not switch settings; give the design as it is before it is routed"
 #: Why a design cannot be run with each, and whether it stands for connections between tiles.
 _UNREAD = {
-    "aie.connect": (_ROUTED, False),
-    "aie.packet_rules": (_ROUTED, False),
     "aie.objectfifo.pool": (
         "aiefold follows ObjectFifos before they are split into pools, and once they are lowered",
         True,
@@ -54,8 +55,8 @@ _UNREAD = {
     ),
     "aie.objectfifo.register_process": ("run --aie-register-objectFifos first", False),
     "aiex.broadcast_packet": ("run --aie-lower-broadcast-packet first", True),
+    "aie.shim_switchbox": ("aiefold follows the switches that aie.switchbox sets", True),
     "aiex.multicast": ("run --aie-lower-multicast first", True),
-    "aie.wire": (None, True),
 }
 
 
@@ -101,6 +102,8 @@ class DeviceReader:
     def model(self) -> DeviceModel:
         ops, view = self.ops, self.view
         fifos = (read_fifo(op, view, list(map(self.tile, op.operands))) for op in ops[fifo_view.NAME])
+        flows, obstacles = self._connections()
+        unread = (Unread(op.location, name, *facts) for name, facts in _UNREAD.items() for op in ops[name][:1])
         return DeviceModel(
             target=view.model,
             placer_release=preferred(view.releases & KNOWN_PLACERS.keys() or view.releases),
@@ -110,7 +113,7 @@ class DeviceReader:
             locks=tuple(map(self._lock, ops["aie.lock"])),
             fifos={fifo.name: fifo for fifo in fifos},
             links=tuple(map(read_link, ops["aie.objectfifo.link"])),
-            flows=tuple(self._flows()),
+            flows=tuple(flows),
             cascades=tuple(self._cascades()),
             allocations={each.name: each for each in map(self._allocation, ops["aie.shim_dma_allocation"])},
             dmas=tuple(self._dmas()),
@@ -122,7 +125,7 @@ class DeviceReader:
                 for op in ops["aie.objectfifo.allocate"]
             },
             last_tile=self._last_tile(),
-            unread=tuple(Unread(op.location, name, *facts) for name, facts in _UNREAD.items() for op in ops[name][:1]),
+            unread=(*unread, *obstacles),
         )
 
     def _label(self, op: ir.Operation) -> str | None:
@@ -185,14 +188,34 @@ class DeviceReader:
             yield Flow(
                 op.location, (self._port(op, 0, "source_", sends=True),), (self._port(op, 1, "dest_", sends=False),)
             )
+        packet_flows, keeps = [], dict[TilePort, bool]()
         for op in self.ops["aie.packet_flow"]:
             sources, targets = (
                 tuple(self._port(port, 0, "", sends=sends) for port in children(op) if port.name == name)
                 for name, sends in (("aie.packet_source", True), ("aie.packet_dest", False))
             )
             mask = integer(op.attributes.get("mask"))
-            packet = (integer(op.attributes.get("ID")) or 0, _PACKET_ID_BITS if mask is None else mask)
-            yield Flow(op.location, sources, targets, packet, str(op.attributes.get("keep_pkt_header")) == "true")
+            packet = (integer(op.attributes.get("ID")) or 0, PACKET_ID_MASK if mask is None else mask)
+            packet_flows.append(Flow(op.location, sources, targets, packet))
+            # It is a setting of the port, so the last flow to a port decides for all.
+            keeps |= {each: keeps_header(op, each.bundle, self._tiles[each.tile].row) for each in targets}
+        for flow in packet_flows:
+            for kept in dict.fromkeys(map(keeps.__getitem__, flow.targets)):
+                targets = tuple(each for each in flow.targets if keeps[each] == kept)
+                yield flow._replace(targets=targets, keeps_header=kept)
+
+    def _connections(self) -> tuple[list[Flow], list[Unread]]:
+        """The routes that the switches make, and the flows that are yet to be routed."""
+        switches: dict[Place, Switch] = defaultdict(Switch)
+        homes: dict[Place, tuple[int, Origin]] = {}
+        for op in (op for name in SWITCH_HOLDERS for op in self.ops[name]):
+            _, _, column, row, *_ = self._tiles[tile := self.tile_of(op)]
+            if column is None or row is None:
+                why = "this sets the switch of a tile that is not placed yet"
+                return list(self._flows()), [Unread(op.location, op.name, why, connects_tiles=True)]
+            homes.setdefault((column, row), (tile, op.location))
+            add_settings(switches[column, row], op, row)
+        return with_routes(list(self._flows()), self._tiles, switches, homes)
 
     def _cascades(self) -> Iterator[Cascade]:
         for op in self.ops["aie.configure_cascade"]:

@@ -8,11 +8,11 @@ from aiefold.lower.stream import listing
 from aiefold.lower.stream.listing import Record
 from aiefold.model.replay import replay
 from aiefold.model.sequence import Write
+from aiefold.model.switch_registers import SwitchRegisters
 from aiefold.runtime.compiled.container import Container, Kernel
 from aiefold.runtime.compiled.elf import XRT_BUFFER
 from aiefold.runtime.compiled.pdi import read_pdi
 from aiefold.runtime.compiled.region import Region
-from aiefold.runtime.compiled.switches import Switches
 from aiefold.wording import counted
 
 
@@ -59,7 +59,7 @@ def _configuration(pdi: Region) -> Record:
         "dmas": listing.transfers_of(writes),
         "routes": [
             {"from": str(source), "to": str(target), "packet_ids": ids and list(ids)}
-            for source, target, ids in Switches(writes).routes()
+            for source, target, ids, *_ in SwitchRegisters(writes).routes()
         ],
     }
 

@@ -25,9 +25,9 @@ from aiefold.model.sequence import (
     Wait,
     Write,
 )
+from aiefold.model.switch_registers import SwitchRegisters
 from aiefold.runtime.compiled.container import LAUNCH_ARGUMENTS
 from aiefold.runtime.compiled.pdi import PdiConfiguration
-from aiefold.runtime.compiled.switches import Switches
 from aiefold.runtime.npu.launch import Launch
 
 _MOST_SHOWN = 20
@@ -94,7 +94,7 @@ def _in_tiles(launch: Launch) -> Iterator[Diagnostic]:
 class _Array:
     """The routes of the array, from one configuration on."""
 
-    switches: Switches
+    switches: SwitchRegisters
     #: The tasks that the configuration starts, whose tokens a wait may take.
     tasks: list[Task]
     #: Why the routes may be others, if so.
@@ -105,7 +105,7 @@ class _Array:
     @classmethod
     def of(cls, configuration: PdiConfiguration) -> Self:
         tasks = [step for step in replay(configuration.writes) if isinstance(step, Task)]
-        return cls(Switches(configuration.writes), tasks, configuration.doubt)
+        return cls(SwitchRegisters(configuration.writes), tasks, configuration.doubt)
 
     def copy(self) -> "_Array":
         return _Array(self.switches.copy(), self.tasks, self.doubt)
@@ -113,7 +113,7 @@ class _Array:
     def is_in_doubt(self) -> bool:
         """Control packets set registers too. Following the routes is slow, so ask only before a refusal."""
         if not self.doubt and any(
-            target.bundle == "TileControl" and source in self.ports for source, target, _ in self.switches.routes()
+            target.bundle == "TileControl" and source in self.ports for source, target, *_ in self.switches.routes()
         ):
             self.doubt = "control packets may change them"
         return self.doubt is not None

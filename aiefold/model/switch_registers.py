@@ -1,0 +1,99 @@
+"""The registers of the stream switches, and the settings that they hold."""
+
+import copy
+from collections import defaultdict
+from typing import Self
+
+from aiefold.access import TileKind
+from aiefold.access.registers import REGISTERS, WORD_BYTES, split_address
+from aiefold.model.machine import Place, Port
+from aiefold.model.sequence import BlockWrite, Channel, RuntimeSequence, Write
+from aiefold.model.switches import ALL_IDS, PacketRule, Switch, SwitchPort, SwitchRoute, trace_routes
+
+
+def _ports(**counts: int) -> list[SwitchPort]:
+    return [(bundle, number) for bundle, count in counts.items() for number in range(count)]
+
+
+# In the order of their registers.
+_MASTERS = {
+    TileKind.SHIM: _ports(TileControl=1, FIFO=1, South=6, West=4, North=6, East=4),
+    TileKind.MEM: _ports(DMA=6, TileControl=1, South=4, North=6),
+    TileKind.CORE: _ports(Core=1, DMA=2, TileControl=1, FIFO=1, South=4, West=4, North=6, East=4),
+}
+_SLAVES = {
+    TileKind.SHIM: _ports(TileControl=1, FIFO=1, South=8, West=4, North=4, East=4, Trace=1),
+    TileKind.MEM: _ports(DMA=6, TileControl=1, South=6, North=4, Trace=1),
+    TileKind.CORE: _ports(Core=1, DMA=2, TileControl=1, FIFO=1, South=6, West=4, North=4, East=4, Trace=2),
+}
+_FIRST_SLAVE, _FIRST_SLOT, _SLOTS = 0x100, 0x200, 4
+_ENABLED, _PACKET_MODE, _SLOT_ENABLED, _DROPS_HEADER = 1 << 31, 1 << 30, 1 << 8, 1 << 7
+_MUX, _DEMUX = 0x1F000, 0x1F004
+#: The register and the bit of the field that selects each of `SHIM_DMAS`.
+_MUX_FIELDS = {(True, 3): (_MUX, 10), (True, 7): (_MUX, 14), (False, 2): (_DEMUX, 4), (False, 3): (_DEMUX, 6)}
+
+
+class SwitchRegisters:
+    """As a PDI's writes leave them."""
+
+    def __init__(self, configuration: RuntimeSequence) -> None:
+        self._device = configuration.device
+        self._registers: dict[Place, dict[int, int]] = defaultdict(dict)
+        for event in configuration.events:
+            if isinstance(event, Write | BlockWrite):
+                self.write(event)
+
+    def copy(self) -> Self:
+        twin = copy.copy(self)
+        twin._registers = defaultdict(dict, {tile: own.copy() for tile, own in self._registers.items()})
+        return twin
+
+    def write(self, event: Write | BlockWrite) -> None:
+        column, row, start = split_address(event.address)
+        kind = self._device.kind_of_row(row)
+        words, mask = (event.words, None) if isinstance(event, BlockWrite) else ((event.value,), event.mask)
+        for index, value in enumerate(words):
+            offset = start + index * WORD_BYTES
+            if offset in REGISTERS[kind].switch or (kind is TileKind.SHIM and offset in (_MUX, _DEMUX)):
+                tile = self._registers[column, row]
+                tile[offset] = value if mask is None else tile.get(offset, 0) & ~mask | value & mask
+
+    def connects(self, channel: Channel) -> bool:
+        """Whether the switch of the channel's own tile takes its data, or gives it any."""
+        port, switch = Port.of(channel), self._switch(channel.tile)
+        slaves = (each for each in (*switch.circuits, *switch.rules) if any(switch.outputs(each, ALL_IDS)))
+        used = slaves if port.sends else self._masters(channel.tile)
+        return any(switch.end(port.tile, each, sends=port.sends) == port for each in used)
+
+    def routes(self) -> list[SwitchRoute]:
+        tiles = [tile for tile in self._registers if tile[0] < self._device.columns and tile[1] < self._device.rows]
+        return trace_routes({tile: self._switch(tile) for tile in tiles})
+
+    def _read(self, tile: Place, first: int, index: int) -> int:
+        start = REGISTERS[self._device.kind_of_row(tile[1])].switch.start
+        return self._registers[tile].get(start + first + index * WORD_BYTES, 0)
+
+    def _masters(self, tile: Place) -> dict[SwitchPort, int]:
+        ports = enumerate(_MASTERS[self._device.kind_of_row(tile[1])])
+        return {port: word for index, port in ports if (word := self._read(tile, 0, index)) & _ENABLED}
+
+    def _switch(self, tile: Place) -> Switch:
+        kind, own, masters = self._device.kind_of_row(tile[1]), self._registers[tile], self._masters(tile).items()
+        in_packets = [(port, word) for port, word in masters if word & _PACKET_MODE]
+        switch = Switch(
+            dropping_header={port for port, word in in_packets if word & _DROPS_HEADER},
+            muxed={key for key, (offset, shift) in _MUX_FIELDS.items() if own.get(offset, 0) >> shift & 3 == 1},
+        )
+        for index, slave in enumerate(_SLAVES[kind]):
+            if not (setting := self._read(tile, _FIRST_SLAVE, index)) & _ENABLED:
+                continue
+            if not setting & _PACKET_MODE:
+                switch.circuits[slave] = [port for port, word in masters if word & (_PACKET_MODE | 31) == index]
+                continue
+            rules = switch.rules[slave] = []
+            for rule in (self._read(tile, _FIRST_SLOT, index * _SLOTS + slot) for slot in range(_SLOTS)):
+                if rule & _SLOT_ENABLED:
+                    select, arbiter = rule >> 4 & 3, rule & 7
+                    exits = [port for port, word in in_packets if word & 7 == arbiter and word >> 3 + select & 1]
+                    rules.append(PacketRule(rule >> 24 & 31, rule >> 16 & 31, exits))
+        return switch
