@@ -120,9 +120,14 @@ class Unreadable(NamedTuple):
 AnyBd = Bd | Unreadable
 
 
-def with_spare_dimension(dims: Dims, element_bits: int, dimensions: int) -> Dims:
-    """The dims of a static BD, then the first unused one: a run that outlasts them goes on a word further."""
-    if not dims or len(dims) >= dimensions or WORD_BITS % element_bits:
+def static_dims(dims: Dims, element_bits: int, length: int, dimensions: int) -> Dims:
+    """What a static BD with these dims does. A run that outlasts them goes on a word further."""
+    if not dims or len(dims) > dimensions or WORD_BITS % element_bits:
+        return dims
+    # An innermost size under a word becomes a wrap of 0, which never wraps. That is right just for a plain run.
+    if dims[-1].size * element_bits < WORD_BITS and dims[-1].stride == 1 and Pattern(dims).is_contiguous:
+        return ()
+    if len(dims) == dimensions or length <= Pattern(dims).length:
         return dims
     return (Dim(1, WORD_BITS // element_bits), *dims)
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from aiefold.access import Dim, Pattern, TileKind
 from aiefold.access.listing import listed
 from aiefold.analysis.verify.first_mismatch import first_mismatch
-from aiefold.model.bd import Memory, Unreadable, with_spare_dimension
+from aiefold.model.bd import Memory, Unreadable, static_dims
 from aiefold.model.device import DeviceModel, Fifo, Link
 from aiefold.model.pieces import Piece
 
@@ -78,9 +78,7 @@ def order_at(device: DeviceModel, fifo: Fifo, at: int) -> EndOrder | Unreadable:
         )
     order, dimensions = [], device.target.dmas[device.tiles[end.tile].kind or TileKind.CORE].dimensions
     for start, length in zip(accumulate(end.lengths, initial=0), end.lengths, strict=False):
-        dims = end.dims or (Dim(length, 1),)
-        if length > Pattern(dims).length:
-            dims = with_spare_dimension(dims, end.element_bits, dimensions)
+        dims = static_dims(end.dims, end.element_bits, length, dimensions) or (Dim(length, 1),)
         order += [piece.normalized() for piece in Pattern(dims, start).take(length)]
     return EndOrder(end.element_bits, sum(end.lengths), tuple(order))
 

@@ -24,7 +24,7 @@ from aiefold.model.bd import (
     Memory,
     Shape,
     Unreadable,
-    with_spare_dimension,
+    static_dims,
 )
 from aiefold.model.bd_attributes import BD_ATTRIBUTES, hints_and_flags
 
@@ -114,7 +114,7 @@ def _read_bd(
     attributes = op.attributes
     names = set(attributes.keys())
     groups = operand_groups(op, 6)
-    if unknown := names - _READ:
+    if unknown := names - _READ - {"len"}:
         return _as_written(op, f"aiefold does not know what its attribute '{min(unknown)}' does")
     lists = [attributes[name] for name in ("static_sizes", "static_strides") if name in names]
     layout = groups and evaluator.device.buffer_of(groups[0][0].type)
@@ -130,6 +130,9 @@ def _read_bd(
     padding = padding if any(map(any, padding)) else ()
     limits = evaluator.device.model.dmas[tile.kind] if tile and static else None
     whole = layout.elements if length is None else length
+    # It was the length before 1.4, and is now ignored.
+    if "len" in names and integer(attributes["len"]) != whole:
+        return _as_written(op, "its attribute 'len' is not its length, and mlir-aie ignores that from 1.4 on")
     shape = _bd_shape(sizes, strides, whole, layout.element_bits, padding, limits.dimensions if limits else None)
     if isinstance(shape, str) and length is None and tile and tile.kind is TileKind.SHIM:
         shape = _whole_run(sizes, strides, layout.element_bits) or shape
@@ -163,9 +166,8 @@ def _bd_shape(
         return "it has no length" if length is None else f"its length is {length}"
     dims: Dims = tuple(map(Dim, sizes, strides))
     if static_dimensions is not None:
-        outlasts = not padding and length > Pattern(dims).length
-        spare = with_spare_dimension(dims, element_bits, static_dimensions) if outlasts else dims
-        return Shape(element_bits, length, spare, ONCE, padding)
+        dims = dims if padding else static_dims(dims, element_bits, length, static_dimensions)
+        return Shape(element_bits, length, dims, ONCE, padding)
     run, iteration = Pattern(dims[-3:]), Pattern(dims[:-3]).normalized().dims
     if dims and not padding and length != run.length:
         if length == Pattern(dims).length and Pattern(dims).is_contiguous:

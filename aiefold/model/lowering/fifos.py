@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
-from aiefold.access import Pattern, TileKind
-from aiefold.model.bd import Bd, LocksAndPacket, LockUse, Memory, Origin, Shape, with_spare_dimension
+from aiefold.access import TileKind
+from aiefold.model.bd import Bd, LocksAndPacket, LockUse, Memory, Origin, Shape, static_dims
 from aiefold.model.device import Fifo, FifoEnd
 from aiefold.model.findings import Fault
 from aiefold.model.links import LinkBuffers, build_links
@@ -203,5 +203,4 @@ class FifoLowering:
         if end.dims and any(map(any, padding)):
             return Shape(bits, max(length, end.elements), end.dims, padding=padding)
         dimensions = self._machine.device.dmas[self._builder.kind_of(self._tiles[end.tile])].dimensions
-        outlasts = length > Pattern(end.dims).length
-        return Shape(bits, length, with_spare_dimension(end.dims, bits, dimensions) if outlasts else end.dims)
+        return Shape(bits, length, static_dims(end.dims, bits, length, dimensions))
