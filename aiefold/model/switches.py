@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from aiefold.access.registers import WORD_BYTES
 from aiefold.model.machine import Place, Port
 
 #: A bundle and a number. Data enters a switch at a slave, and leaves it at a master.
@@ -66,6 +67,12 @@ class SwitchRoute(NamedTuple):
             free |= each ^ ids[0]
         is_one = len(ids) == 1 << free.bit_count()
         return [(ids[0], PACKET_ID_MASK & ~free)] if is_one else [(each, PACKET_ID_MASK) for each in ids]
+
+
+def packet_header(tile: Place, kind: int, packet_id: int) -> bytes:
+    word = tile[0] % 128 << 21 | tile[1] % 32 << 16 | kind % 8 << 12 | packet_id & PACKET_ID_MASK
+    odd_parity = 1 - word.bit_count() % 2
+    return (odd_parity << 31 | word).to_bytes(WORD_BYTES, "little")
 
 
 def is_wire(port: Port) -> bool:

@@ -12,8 +12,9 @@ from aiefold.model.machine import Core, Port
 from aiefold.model.op_kinds import Kind
 from aiefold.sim.core_compiler import CannotRunError, compile_core
 from aiefold.sim.core_ops import as_bytes, as_core_value, from_bytes
-from aiefold.sim.core_slice import Slicer
+from aiefold.sim.core_slice import Selection, Slicer
 from aiefold.sim.fifo_window import CoreFifoWindow
+from aiefold.sim.known_headers import UNKNOWN, Note
 from aiefold.sim.semaphores import Semaphore, Steps
 from aiefold.sim.streams import Sender
 
@@ -36,6 +37,8 @@ class CoreProcess(Sender):
         self.loop_range: Callable[[int, int, int], Any] = array.loop_range
         self.touch = array.touch
         self.slicer = Slicer(core.code)
+        self.notes: dict[int, Note] = {}
+        self.tile = core.tile
         self._core = core
         self._array = array
         self._ends: dict[Hashable, CoreFifoWindow] = {}
@@ -45,11 +48,24 @@ class CoreProcess(Sender):
             if op.kind is Kind.USE_LOCK:
                 for lock in (self.value(each) for each in self.slicer.sources(op.operands[0]) if "key" in each.facts):
                     lock.add_producer(self) if op.facts["action"] == "Release" else lock.consumers.add(self)
-        selection = None if self._array.has_data else self.slicer.control(holds_data, with_accesses=bool(self.touch))
+        selection = None if self._array.has_data else self._selection(holds_data)
         try:
             self.steps = compile_core(self._core.code, self, selection)()
         except (SyntaxError, RecursionError):
             raise StopError(undecided("its loops nest over 18 deep", self._array.locate(self.origin))) from None
+
+    def _selection(self, holds_data: Callable[[Op], bool]) -> Selection:
+        control = partial(self.slicer.control, holds_data, with_accesses=bool(self.touch))
+        plain = control()
+        if not (headers := self._array.known_headers):
+            return plain
+
+        def needs_data(op: Op, values: tuple[int, ...]) -> bool:
+            return control(reached=[(op, values)]).from_data != plain.from_data
+
+        notes = list(headers.notes(self.slicer, self._core.code.types, needs_data))
+        self.notes = {id(op): note for op, note in notes}
+        return control(reached=[(op, values) for op, (_, values) in notes])
 
     def value(self, op: Op) -> Any:
         type_ = self._type_of(op)
@@ -102,8 +118,11 @@ class CoreProcess(Sender):
         return self._core.code.types[op.results[0]]
 
     def _put(self, ports: list[Port], length: int, type_: ValueType, origin: Origin, port: int, value: Any) -> Steps:
-        sinks, _ = self._array.targets(_one_of(ports, port), None, origin)
-        yield from self.send(sinks, length, as_bytes(value, type_) if self._array.has_data else None, origin)
+        array, source = self._array, _one_of(ports, port)
+        if array.feeds_packet_flow(source):
+            raise CannotRunError("this feeds a packet flow, and the design does not show where a core's packets end")
+        data = as_bytes(value, type_) if array.has_data else UNKNOWN * length if array.known_headers else None
+        yield from self.send(array.targets(source, None)[0], length, data, origin)
 
     def _get(self, ports: list[Port], length: int, type_: ValueType, origin: Origin, port: int) -> Steps:
         data = yield from self._array.sink(_one_of(ports, port)).receive(self, length, origin)

@@ -15,6 +15,7 @@ from aiefold.sim.core_ops import function_of
 from aiefold.sim.core_slice import Selection
 from aiefold.sim.dma_channel import FOREVER
 from aiefold.sim.fifo_window import CoreFifoWindow
+from aiefold.sim.known_headers import Note
 from aiefold.sim.semaphores import Steps
 from aiefold.sim.streams import Sender
 
@@ -33,6 +34,9 @@ class CoreEnvironment(Protocol):
     process: Sender
     loop_range: Callable[[int, int, int], Any]
     touch: Callable[[Any, bool], None] | None
+
+    #: By the `id` of an op.
+    notes: dict[int, Note]
 
     def value(self, op: Op) -> Any:
         """The constant, buffer or lock that an op without operands stands for."""
@@ -120,6 +124,8 @@ class _PythonWriter:
         for op in ops:
             for memref, writes in self._selection.accesses.get(id(op), {}).items() if self._selection else ():
                 self.line(op, f"touch(v{memref}, {writes})")
+            if note := self._environment.notes.get(id(op)):
+                self.line(op, f"{self._name(note[0])}({_variables(note[1])})")
             if op.kind is Kind.YIELD:
                 self._assign(op, yields_to, op.operands)
             elif op.kind in (Kind.BRANCH, Kind.CONDITIONAL_BRANCH, Kind.CONDITION):

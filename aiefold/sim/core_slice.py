@@ -1,7 +1,7 @@
 """Which ops of a core decide when it acquires and releases. A run without data runs only those."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from aiefold.model.core_code import Code, Op
@@ -108,8 +108,13 @@ class Slicer:
         """Each op that may write to a memory, with the op that makes that memory."""
         return ((op, source) for op, memref, writes in self.accesses() if writes for source in self.sources(memref))
 
-    def control(self, holds_data: Callable[[Op], bool], *, with_accesses: bool) -> Selection:
-        """With accesses, it also keeps the ops that choose the buffer or object of each access."""
+    def control(
+        self, holds_data: Callable[[Op], bool], *, with_accesses: bool, reached: Iterable[tuple[Op, Iterable[int]]] = ()
+    ) -> Selection:
+        """With accesses, it also keeps the ops that choose the buffer or object of each access.
+
+        The run gets to each op of `reached`, and has these values there.
+        """
         roots = ((op, self._root(memref), writes) for op, memref, writes in self.accesses() if with_accesses)
         shared = [each for each in roots if self._definer[each[1]].kind is not Kind.ALLOC]
         writers: dict[int, list[Op]] = defaultdict(list)
@@ -124,6 +129,8 @@ class Slicer:
         values: set[int] = set()
         from_data: set[int] = set()
         pending: list[Op | int] = [*(op for op in self.ops if op.kind in EFFECTS), *(each[1] for each in shared)]
+        for op, needed in reached:
+            pending += [self._parent[id(op)], *needed]
         while pending:
             if isinstance(item := pending.pop(), int):
                 if item not in values:

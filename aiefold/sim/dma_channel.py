@@ -5,9 +5,9 @@ from itertools import chain, repeat
 from math import inf
 from typing import NamedTuple
 
-from aiefold.access.registers import WORD_BYTES
 from aiefold.model.bd import Bd, Origin
 from aiefold.model.machine import Port
+from aiefold.sim.known_headers import KnownHeaders
 from aiefold.sim.memory import Storage
 from aiefold.sim.semaphores import Semaphore, Steps
 from aiefold.sim.streams import Sender, StreamSink
@@ -49,9 +49,10 @@ class DmaChannel(Sender):
         self,
         port: Port,
         label: str,
-        storage: Storage | None,
+        storage: Storage | KnownHeaders | None,
         loop_range: Callable[[int, int, int], Iterable[int]],
         touch: Callable[[Bd, bool], None] | None,
+        send_packet: Callable[..., Steps],
     ) -> None:
         super().__init__(f"the DMA of {label}", None)
         self.port = port
@@ -66,9 +67,10 @@ class DmaChannel(Sender):
         self.finished.producers = self.tokens.producers = (self,)
         #: Which repetition of the current task is running, from 0.
         self.run = 0
-        self._storage = storage
+        self.storage = storage
         self._loop_range = loop_range
         self._touch = touch
+        self._send_packet = send_packet
         self._first_open = 0
         self.steps = self._run_queue()
 
@@ -100,7 +102,7 @@ class DmaChannel(Sender):
                 yield True
 
     def _runs(self, runs: Iterable[tuple[int, tuple[LoadedBd, ...]]]) -> Steps:
-        storage, sends, touch = self._storage, self.port.sends, self._touch
+        storage, sends, touch = self.storage, self.port.sends, self._touch
         for self.run, bds in runs:
             for bd, length, acquire, wanted, release, amount, sinks, header_sinks, arbiters in bds:
                 origin = bd.origin
@@ -114,11 +116,12 @@ class DmaChannel(Sender):
                     self.moved += length
                     if storage:
                         storage.write(bd, self._iteration(bd), data)
-                elif arbiters or header_sinks:
-                    yield from self._send_packet(bd, length, sinks, header_sinks, arbiters)
                 else:
                     data = storage.read(bd, self._iteration(bd), self.pad_value) if storage else None
-                    yield from self.send(sinks, length, data, origin)
+                    if arbiters or header_sinks:
+                        yield from self._send_packet(self, bd, (sinks, header_sinks), data)
+                    else:
+                        yield from self.send(sinks, length, data, origin)
                 if release is not None:
                     self.origin = origin
                     if release.release(amount):
@@ -126,29 +129,3 @@ class DmaChannel(Sender):
 
     def _iteration(self, bd: Bd) -> int:
         return (bd.first_iteration + self.run) % bd.shape.iteration.size
-
-    def _send_packet(
-        self,
-        bd: Bd,
-        length: int,
-        sinks: tuple[StreamSink, ...],
-        header_sinks: tuple[StreamSink, ...],
-        arbiters: tuple[Semaphore, ...],
-    ) -> Steps:
-        origin, storage = bd.origin, self._storage
-        for arbiter in arbiters:
-            while not arbiter.acquire(1):
-                yield self.block(arbiter, origin)
-        if header_sinks:
-            self.moved -= WORD_BYTES  # The header is no part of the task's length.
-            yield from self.send(header_sinks, WORD_BYTES, self._header(bd) if storage else None, origin)
-        data = storage.read(bd, self._iteration(bd), self.pad_value) if storage else None
-        yield from self.send(sinks, length, data, origin)
-        if sum(arbiter.release(1) for arbiter in arbiters):
-            yield True
-
-    def _header(self, bd: Bd) -> bytes:
-        kind, packet_id = bd.locks_and_packet.packet or (0, 0)
-        word = self.port.tile[0] % 128 << 21 | self.port.tile[1] % 32 << 16 | kind % 8 << 12 | packet_id % 32
-        odd_parity = 1 - word.bit_count() % 2
-        return (odd_parity << 31 | word).to_bytes(WORD_BYTES, "little")

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from itertools import chain
 from math import prod
 from typing import Any
@@ -9,13 +10,14 @@ from typing import Any
 from aiefold.access.registers import LOCK_MOST
 from aiefold.model.bd import Bd, LockUse, Memory, Origin, extent_bits
 from aiefold.model.core_code import Op, ValueType
-from aiefold.model.findings import StopError, undecided
 from aiefold.model.machine import LockState, Machine, Place, Port, Route
 from aiefold.model.op_kinds import Kind
 from aiefold.model.switches import is_wire
 from aiefold.sim.core import CASCADE_ENTRIES, CoreProcess
 from aiefold.sim.dma_channel import DmaChannel, LoadedBd, QueuedTask
+from aiefold.sim.known_headers import KnownHeaders
 from aiefold.sim.memory import Array, Storage
+from aiefold.sim.packets import ControlPort, Targets, send_packet
 from aiefold.sim.semaphores import Counts, Process, Semaphore
 from aiefold.sim.streams import StreamSink
 from aiefold.sim.unguarded_loads import unguarded_loads
@@ -51,7 +53,12 @@ class TileArray:
         self._sinks: dict[Port, StreamSink] = {}
         self._cascades: dict[Place | None, tuple[Semaphore, Semaphore, list[bytes]]] = {}
         self._routes: dict[Port, list[Route]] = defaultdict(list)
-        #: The ranges of bytes that DMAs write, in each memory.
+        #: The kinds of memory whose data has packet headers.
+        self._headers_in: set[str] = set()
+        self.known_headers: KnownHeaders | None = None
+        self.control_ports: dict[StreamSink, ControlPort] = {}
+        #: The ranges of bytes that DMAs send and write, in each memory.
+        self._sent: dict[Memory, list[range]] = defaultdict(list)
         self._written: dict[Memory, list[range]] = defaultdict(list)
         self._idle = (0, 0)
         self._connect_routes()
@@ -68,6 +75,10 @@ class TileArray:
 
     def start_cores(self) -> None:
         """Call it once every task is loaded: a buffer that a DMA writes holds data, which a check does not know."""
+        if "tile" in self._headers_in and not self.has_data:
+            self.known_headers = KnownHeaders(self.machine, self.storage, self._sent)
+            for channel in self.channels.values():
+                channel.storage = self.known_headers
         cores = self.cores = [CoreProcess(core, self) for core in self.machine.cores]
         writers: dict[tuple[Memory, int], set[CoreProcess]] = defaultdict(set)
         for core in cores:
@@ -97,6 +108,9 @@ class TileArray:
             sink.room.is_external |= route.target.bundle not in _MODELLED and not is_wire(route.target)
             if len(sources[route.target]) > 1:
                 sink.arbiter = Semaphore(f"the packet arbiter of {self.label(route.target)}", 1)
+        for port in (each for each in sources if each.bundle == "TileControl"):
+            control = self.control_ports[self.sink(port)] = ControlPort(self, port.tile)
+            self.attach(control.port, control)
 
     def label(self, port: Port) -> str:
         return self.machine.names.get(port) or str(port)
@@ -129,7 +143,9 @@ class TileArray:
     def channel(self, port: Port) -> DmaChannel:
         if port not in self.channels:
             storage = self.storage if self.has_data else None
-            self.channels[port] = DmaChannel(port, self.label(port), storage, self.loop_range, self.touch)
+            self.channels[port] = DmaChannel(
+                port, self.label(port), storage, self.loop_range, self.touch, partial(send_packet, self)
+            )
             self.attach(port, self.channels[port])
         return self.channels[port]
 
@@ -139,9 +155,18 @@ class TileArray:
         for route in self._routes[port]:
             sink = self.sink(route.target)
             sink.data.add_producer(process)
+            if sink in self.control_ports:
+                self._attach_to_control(route.target.tile, process)
             if sink.arbiter is not None:
                 sink.arbiter.add_producer(process)
                 sink.arbiter.consumers.add(process)
+
+    def _attach_to_control(self, tile: Place, sender: Process) -> None:
+        """Its packets may set the tile's locks, and ask for replies."""
+        for key in (each for each in self.machine.locks if isinstance(each, tuple) and each[0] == tile):
+            self.lock(key).add_producer(sender)
+        for route in self._routes[Port(tile, "TileControl", 0, sends=True)]:
+            self.sink(route.target).data.add_producer(sender)
 
     def peers(self, port: Port) -> list[DmaChannel]:
         """The channels at the other end, if the streams carry only this one's bytes."""
@@ -151,20 +176,21 @@ class TileArray:
         others = (route.target if port.sends else route.source for route in routes)
         return [self.channels[other] for other in others if other in self.channels]
 
-    def targets(
-        self, port: Port, packet: tuple[int, int] | None, origin: Origin
-    ) -> tuple[tuple[StreamSink, ...], tuple[StreamSink, ...]]:
-        """The sinks that get a port's data, and those that get its packet header too."""
+    def feeds_packet_flow(self, port: Port) -> bool:
+        return any(route.packet for route in self._routes[port])
+
+    def routes_from(self, port: Port, packet_id: int | None) -> list[Route]:
+        """Without an id, all of them."""
         routes = self._routes[port]
-        if packet is None and any(route.packet for route in routes):
-            message = f"{self.label(port)} feeds a packet flow, and where this goes depends on the header in its data"
-            raise StopError(undecided(message, self.locate(origin)))
-        if packet is not None:
-            routes = [each for each in routes if not each.packet or not (each.packet[0] ^ packet[1]) & each.packet[1]]
-        if not routes:
-            what = "a flow that takes " + ("it" if packet is None else f"the packet id {packet[1]}")
+        if packet_id is None:
+            return routes
+        return [each for each in routes if not each.packet or not (each.packet[0] ^ packet_id) & each.packet[1]]
+
+    def targets(self, port: Port, packet_id: int | None) -> Targets:
+        if not (routes := self.routes_from(port, packet_id)):
+            what = "a flow that takes " + ("it" if packet_id is None else f"the packet id {packet_id}")
             return (StreamSink(Semaphore(what), Semaphore("")),), ()
-        with_header = (route for route in routes if packet and (route.keeps_header or not route.packet))
+        with_header = (route for route in routes if packet_id is not None and (route.keeps_header or not route.packet))
         sinks, header_sinks = ({self.sink(each.target): None for each in some} for some in (routes, with_header))
         return tuple(sinks), tuple(header_sinks)
 
@@ -190,12 +216,17 @@ class TileArray:
             acquire[0].consumers.add(channel)
         if release[0] is not None:
             release[0].add_producer(channel)
-        sinks, header_sinks = (self.sink(channel.port),), ()
+        sinks: tuple[StreamSink, ...] = (self.sink(channel.port),)
+        header_sinks: tuple[StreamSink, ...] = ()
         if channel.port.sends:
-            sinks, header_sinks = self.targets(channel.port, locks_and_packet.packet, bd.origin)  # type: ignore[assignment]
-        elif bd.memory.kind == "tile":
-            start = bd.offset_bits
-            self._written[bd.memory].append(range(start // 8, (start + extent_bits(shape)) // 8))
+            packet = locks_and_packet.packet
+            sinks, header_sinks = self.targets(channel.port, packet and packet[1])
+            if packet is None and self.feeds_packet_flow(channel.port):
+                header_sinks = sinks  # Any of them, until the data shows which.
+                self._headers_in.add(bd.memory.kind)
+        if bd.memory.kind == "tile":
+            reach = range(bd.offset_bits // 8, (bd.offset_bits + extent_bits(shape)) // 8)
+            (self._sent if channel.port.sends else self._written)[bd.memory].append(reach)
         self.sends_to_unmodelled |= channel.port.sends and any(sink.room.is_external for sink in sinks)
         arbiters = tuple(sink.arbiter for sink in sinks if sink.arbiter is not None and channel.port.sends)
         length = shape.length * shape.element_bits // 8
@@ -214,7 +245,8 @@ class TileArray:
     @property
     def has_contention(self) -> bool:
         arbiters = (sink.arbiter for sink in self._sinks.values() if sink.arbiter is not None)
-        return any(len(semaphore.consumers) > 1 for semaphore in chain(self._locks.values(), arbiters))
+        is_shared = any(len(semaphore.consumers) > 1 for semaphore in chain(self._locks.values(), arbiters))
+        return is_shared or bool(self._headers_in)
 
     @property
     def activity(self) -> int:
