@@ -2,11 +2,13 @@
 
 import pickle
 
+from aiefold.analysis.check.design import check_design
 from aiefold.api.isolation import call_with_mlir, is_in_process
 from aiefold.api.sources import Bindings, Source, by_label, contents
 from aiefold.model.findings import Report
 from aiefold.model.machine import Machine
-from aiefold.sim.host import Watcher, simulate
+from aiefold.model.stages import HostSequence
+from aiefold.sim.host import Watcher
 
 
 def check(
@@ -14,21 +16,31 @@ def check(
     *,
     bind: Bindings | None = None,
     sequence: str | None = None,
+    strict: bool = False,
     watcher: Watcher | None = None,
 ) -> Report:
-    """The faults and hangs of each runtime sequence, or of one. The report is true only if the design is sound.
+    """The faults and hangs of each runtime sequence, or of one.
 
-    `watcher` is given a function that tells, from any thread, which share of a sequence is done.
+    The report is true if the design is sound, or has only warnings and `strict` is off. `watcher` is given a function
+    that tells, from any thread, which share of a sequence is done.
     """
-    machines = machines_of(contents(design), bind, sequence, just_one=False)
-    reports = (simulate(machine, watcher=watcher) for machine in machines)
-    return Report(list(dict.fromkeys(finding for report in reports for finding in report.findings)))
+    return Report(check_design(sequences_of(contents(design), bind, sequence), watcher), strict)
 
 
-def machines_of(
-    design: tuple[bytes, str], bind: Bindings | None, wanted: str | None, *, just_one: bool
-) -> list[Machine]:
-    arguments = (*design, by_label(bind), wanted, just_one)
+def sequences_of(
+    design: tuple[bytes, str],
+    bind: Bindings | None,
+    wanted: str | None,
+    *,
+    just_one: bool = False,
+    follows_loads: bool = True,
+) -> list[HostSequence]:
+    arguments = (*design, by_label(bind), wanted, just_one, follows_loads)
     if is_in_process():
-        return list(call_with_mlir("machines:read", *arguments))
-    return list(map(pickle.loads, call_with_mlir("machines:read_pickled", *arguments)))
+        return list(call_with_mlir("host_sequences:read", *arguments))
+    return list(pickle.loads(call_with_mlir("host_sequences:read_pickled", *arguments)))
+
+
+def machine_of(design: tuple[bytes, str], bind: Bindings | None, wanted: str | None) -> Machine:
+    """One sequence on its own device, as an xclbin holds that."""
+    return sequences_of(design, bind, wanted, just_one=True, follows_loads=False)[0].stages[0].lowered()

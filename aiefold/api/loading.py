@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from aiefold.api.checking import machines_of
+from aiefold.api.checking import machine_of, sequences_of
 from aiefold.api.sources import Bindings, Source, contents
 from aiefold.errors import AiefoldError, Position, UsageError
 from aiefold.lower.packed.weights_file import WEIGHTS_FILE
@@ -52,9 +52,9 @@ def load(
             message = "this is no design, xclbin or ELF; give an instruction stream to --insts, with its xclbin"
             raise AiefoldError(message, Position(file[1]))
         _refuse("is for an xclbin or an ELF", insts=insts, design=design, type=types, entry=entry, timeout=timeout)
-        [machine] = machines_of(file, bind, sequence, just_one=True)
+        [wanted] = (each for each in sequences_of(file, bind, sequence, just_one=True) if each.is_wanted)
         packed = _weights_of(source, weights)
-        return Simulator(machine, kernels or {}, matmul=matmul, cast=cast, weights=packed, layer=layer)
+        return Simulator(wanted, kernels or {}, matmul=matmul, cast=cast, weights=packed, layer=layer)
     _refuse("is for the simulator, which runs designs and no compiled files", kernels=kernels, matmul=matmul)
     launch = read_launch(file, None if insts is None else bytes_and_name(insts, "<insts>"), entry)
     if isinstance(source, bytes) or (isinstance(insts, bytes) and isinstance(launch.instructions, str)):
@@ -66,7 +66,7 @@ def load(
         # A full ELF names each kernel after its sequence.
         if sequence is None and launch.instructions is None and len(launch.container.kernels) > 1:
             sequence = launch.kernel.name
-        [built_from] = machines_of(contents(design), bind, sequence, just_one=True)
+        built_from = machine_of(contents(design), bind, sequence)
     return Npu(
         launch,
         built_from,

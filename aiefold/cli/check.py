@@ -1,4 +1,4 @@
-"""Runs a design without data, and reports its faults and hangs. Exits 0 if it is sound, 1 if not, 3 if undecided."""
+"""Runs a design without data, and reports its faults and hangs. Exits 1 for an error, and 3 if undecided."""
 
 import argparse
 import json
@@ -10,18 +10,19 @@ from aiefold.cli import options, progress
 from aiefold.errors import Diagnostic
 from aiefold.model.findings import Finding
 
-_STATUS = {"sound": 0, "faulty": 1, "undecided": 3}
-
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("design", metavar="DESIGN", help="with ObjectFifos, or lowered to locks and flows; - for stdin")
     parser.add_argument("--json", action="store_true", help="print JSON")
+    parser.add_argument("--strict", action="store_true", help="exit 1 for a warning too")
     options.add_common(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
     with progress.shown() as watcher:
-        report = check(options.source(arguments.design), watcher=watcher, **options.common(arguments))
+        report = check(
+            options.source(arguments.design), strict=arguments.strict, watcher=watcher, **options.common(arguments)
+        )
     if arguments.json:
         findings = [
             {"code": each.code, **_as_json(each), "notes": list(map(_as_json, each.notes))} for each in report.findings
@@ -32,7 +33,10 @@ def run(arguments: argparse.Namespace) -> int:
             print(finding, file=sys.stderr)
         counts = Counter(each.severity for each in report.findings if each.severity != "undecided")
         print(", ".join([report.outcome, *(f"{count} {kind}{'s' * (count > 1)}" for kind, count in counts.items())]))
-    return _STATUS[report.outcome]
+    has_warnings = any(each.severity == "warning" for each in report.findings)
+    if report.outcome == "undecided" and not (arguments.strict and has_warnings):
+        return 3
+    return 0 if report else 1
 
 
 def _as_json(item: Finding | Diagnostic) -> dict[str, object]:

@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 from aiefold.errors import Diagnostic, Position
 
+_OUTCOMES = {"error": "faulty", "undecided": "undecided", "warning": "risky"}
+
 
 class Fault(StrEnum):
     """The stable code of each kind of finding. docs/check.md has an entry for each."""
@@ -24,6 +26,8 @@ class Fault(StrEnum):
     LOCK_RANGE = "lock-range"
     UNAWAITED = "unawaited"
     STREAM_BUFFERING = "stream-buffering"
+    NEXT_LAUNCH = "next-launch"
+    LAUNCH_ORDER = "launch-order"
     UNDECIDED = "undecided"
 
 
@@ -31,7 +35,7 @@ class Finding(NamedTuple):
     code: Fault
     message: str
     position: Position
-    #: "error" if it happens under every timing, "warning" if under some, and "undecided".
+    #: "error" if it happens under every timing, "warning" if under some, "undecided", or a "remark" that is no fault.
     severity: str = "error"
     #: The chain of causes.
     notes: tuple[Diagnostic, ...] = ()
@@ -50,6 +54,10 @@ def undecided(message: str, position: Position, notes: tuple[Diagnostic, ...] = 
     return Finding(Fault.UNDECIDED, message, position, "undecided", notes)
 
 
+def is_fatal(finding: Finding) -> bool:
+    return finding.severity in ("error", "undecided")
+
+
 class StopError(Exception):
     """Ends a run at a finding that nothing can follow."""
 
@@ -61,12 +69,14 @@ class StopError(Exception):
 @dataclass
 class Report:
     findings: list[Finding] = field(default_factory=list)
+    #: Whether a warning makes it false.
+    is_strict: bool = False
 
     @property
     def outcome(self) -> str:
-        """One of "sound", "faulty" and "undecided". A sound design may have warnings."""
+        """The first that applies of "faulty", "undecided", "risky" (it has warnings) and "sound"."""
         severities = {finding.severity for finding in self.findings}
-        return "faulty" if "error" in severities else "undecided" if "undecided" in severities else "sound"
+        return next((word for severity, word in _OUTCOMES.items() if severity in severities), "sound")
 
     def __bool__(self) -> bool:
-        return self.outcome == "sound"
+        return self.outcome == "sound" or (self.outcome == "risky" and not self.is_strict)

@@ -118,6 +118,9 @@ def as_position(file: str, origin: Origin) -> Position:
 class Machine:
     device: Device
     locate: Callable[[Origin], Position]
+    #: The name of its `aie.device`, and the op of the sequence that loads that, if one does.
+    configuration: str = ""
+    load: Origin = None
     locks: dict[Hashable, LockState] = field(default_factory=dict)
     #: The bytes of each memory in the array, and what it holds at the start, by offset.
     memories: dict[Memory, int] = field(default_factory=dict)

@@ -78,11 +78,12 @@ def _canonical(design: Design, compared: Sequence[EntryPoint], target: str | Non
 
 def difference_in_ending(pair: Sequence[EntryPoint], bindings: dict[str, int]) -> Difference | None:
     """Where `check` finds one sound, and an error in the other."""
-    from aiefold.dialect_ext.to_model.program import read_machine
+    from aiefold.dialect_ext.to_model.stages import StageReader
     from aiefold.sim.host import simulate
 
-    reports = [simulate(read_machine(entry, bindings)) for entry in pair]
-    if {report.outcome for report in reports} != {"sound", "faulty"}:
+    stages = (StageReader(entry.design, bindings).read(entry, follows_loads=False)[0] for entry in pair)
+    reports = [simulate(stage.lowered()) for stage in stages]
+    if sorted((bool(report), report.outcome == "faulty") for report in reports) != [(False, True), (True, False)]:
         return None
     errors = [next((each for each in report.findings if each.severity == "error"), None) for report in reports]
     sides = (

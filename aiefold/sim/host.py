@@ -45,23 +45,16 @@ def simulate(
     """With `arguments`, by their numbers, it moves and computes data too, and writes into them."""
     if machine.findings:
         return Report(list(machine.findings))
-    host = None
     try:
-        host = Host(TileArray(machine, arguments, kernels or {}))
-        if watcher:
-            watcher(host.fraction_done)
-        with np.errstate(all="ignore"):
-            host.run()
+        host = Host(TileArray(machine, arguments, kernels or {}), machine)
     except StopError as stop:
-        earlier = [each for each in (host.findings if host else ()) if each.code is not stop.finding.code]
-        return Report([*earlier, stop.finding])
-    races = (race for overlaps in host.overlaps for race in _races_of(machine, overlaps))
-    return Report(list(dict.fromkeys([*host.findings, *races])))
+        return Report([stop.finding])
+    return Report(host.launch(watcher))
 
 
 def _races_of(machine: Machine, overlaps: Overlaps) -> list[Finding]:
     """Running one S2MM channel early advances others and masks their races, so each such channel gets its own run."""
-    host = Host(TileArray(machine, None, {}), overlaps)
+    host = Host(TileArray(machine, None, {}), machine, overlaps)
     # Without data, this run may stop where the first went on.
     with suppress(StopError), np.errstate(all="ignore"):
         host.run()
@@ -69,19 +62,44 @@ def _races_of(machine: Machine, overlaps: Overlaps) -> list[Finding]:
 
 
 class Host:
-    def __init__(self, array: TileArray, early_writer: Overlaps | None = None) -> None:
+    """One sequence on an array. Make the hosts of all that share the array before the first runs."""
+
+    def __init__(self, array: TileArray, machine: Machine | None = None, early_writer: Overlaps | None = None) -> None:
         self._array = array
-        self._steps = array.machine.steps
-        self._at = 0
-        self._hazards = Hazards(array, self._pull_with_slack)
-        self._races = HostRaces(array, self._hazards, early_writer)
-        self._findings: list[Finding] = []
+        self.machine = machine or array.machine
+        self._steps = self.machine.steps
+        self._early_writer = early_writer
         self._tokens = match_tokens(self._steps)
+        self._tasks = {at: self._load_task(step) for at, step in enumerate(self._steps) if isinstance(step, Task)}
+        #: The channels that it pushes to.
+        self.channels = [self._channel(name) for name in self._tokens.pushes]
+        self._begin()
+
+    def _begin(self) -> None:
+        self._at = 0
+        self._hazards = Hazards(self._array, self._pull_with_slack)
+        self._races = HostRaces(self._array, self._hazards, self._early_writer)
+        self._findings: list[Finding] = []
         #: The words of tile memory that have been written, and for each tile the consumers of a lock that was set.
         self._parameters: set[tuple[Memory, int]] = set()
         self._unblocked: dict[Memory, set[Process]] = {}
-        self._tasks = {at: self._load_task(step) for at, step in enumerate(self._steps) if isinstance(step, Task)}
-        array.start_cores()
+        #: What each channel had before this launch. Tokens that no wait took then are taken to be gone.
+        self._tokens_before = {channel: sum(task.token for task in channel.tasks) for channel in self.channels}
+        self._earlier = {channel: len(channel.tasks) for channel in self.channels}
+        self._host_bytes_before = self._array.host_bytes
+
+    def launch(self, watcher: Watcher | None = None) -> list[Finding]:
+        """Runs the sequence on the array as it is. After an error or a doubt, the array's state means nothing."""
+        is_fresh = not self._array.activity
+        if watcher:
+            watcher(self.fraction_done)
+        try:
+            with np.errstate(all="ignore"):
+                self.run()
+        except StopError as stop:
+            return [*(each for each in self.findings if each.code is not stop.finding.code), stop.finding]
+        races = (race for overlaps in self.overlaps if is_fresh for race in _races_of(self.machine, overlaps))
+        return list(dict.fromkeys([*self.findings, *races]))
 
     @property
     def findings(self) -> list[Finding]:
@@ -101,11 +119,17 @@ class Host:
 
     def fraction_done(self) -> float:
         on_host = (task.length_bytes for task in self._tasks.values() if task.bds[0].bd.memory.kind == "argument")
-        return min(1.0, self._array.host_bytes / (sum(each for each in on_host if each != inf) or 1))
+        return min(
+            1.0,
+            (self._array.host_bytes - self._host_bytes_before) / (sum(each for each in on_host if each != inf) or 1),
+        )
 
     def run(self) -> None:
         origin = None
+        self._begin()
         try:
+            if not self._array.cores:
+                self._array.start_cores()
             for self._at, step in enumerate(self._steps):  # noqa: B020
                 origin = step.origin
                 self._do(step)
@@ -182,7 +206,8 @@ class Host:
             silent = [task for task in channel.tasks if not task.token][-1:]
             notes = tuple(Diagnostic("this has no issue_token = true", locate(task.origin), "note") for task in silent)
             raise StopError(Finding(Fault.WAIT_WITHOUT_TOKEN, message, locate(origin), notes=notes))
-        self._await(channel.tokens, token.wait_number, origin, channel, token.task)
+        task = self._earlier[channel] + token.task
+        self._await(channel.tokens, self._tokens_before[channel] + token.wait_number, origin, channel, task)
 
     def _poll(self, poll: Poll) -> None:
         device = self._array.machine.device

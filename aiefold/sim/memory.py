@@ -1,5 +1,6 @@
 """The bytes of the host's buffers and of the tiles, and what a BD reads and writes there."""
 
+from collections.abc import Callable
 from functools import lru_cache
 from math import prod
 from typing import Any
@@ -23,7 +24,19 @@ class Storage:
         self._bytes |= {Memory("argument", key): array.reshape(-1).view(np.uint8) for key, array in arguments.items()}
         #: By a BD's identity, which is quicker to look up than its value, and by its iteration.
         self._views: dict[tuple[int, int], list[tuple[Array, bool]]] = {}
-        for memory, offset, data in machine.contents:
+        self._contents = machine.contents
+        self._load_contents()
+
+    def inherit(self, earlier: "Storage", survives: Callable[[Any], bool]) -> None:
+        """The bytes of the tiles whose memory outlasts the load of a PDI."""
+        for memory in self._bytes.keys() & earlier._bytes.keys():
+            if memory.kind == "tile" and survives(memory.which):
+                size = min(len(self._bytes[memory]), len(earlier._bytes[memory]))
+                self._bytes[memory][:size] = earlier._bytes[memory][:size]
+        self._load_contents()
+
+    def _load_contents(self) -> None:
+        for memory, offset, data in self._contents:
             self._bytes[memory][offset : offset + len(data)] = np.frombuffer(data, np.uint8)
 
     def view(self, memory: Memory, offset_bytes: int, type_: ValueType) -> Array:

@@ -54,6 +54,7 @@ def trace_of(program: Program) -> Trace | Finding:
     try:
         tracer = _Tracer(machine)
         host = _TracedHost(tracer)
+        tracer.start_cores()
         tracer.start_clocks()
         with np.errstate(all="ignore"):
             host.run()

@@ -23,4 +23,4 @@ aie.device(npu2) {
 }
 
 // The twin adds no finding.
-// CHECK: {{^}}sound, 1 warning{{$}}
+// CHECK: {{^}}risky, 1 warning{{$}}

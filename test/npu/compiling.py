@@ -11,7 +11,7 @@ from npu.containers import at, block, masked, words, write
 
 from aiefold import emit
 from aiefold.access.registers import REGISTERS
-from aiefold.api.checking import machines_of
+from aiefold.api.checking import machine_of
 
 ON = 1 << 31
 
@@ -65,7 +65,7 @@ class Compiled(NamedTuple):
 
 def compiled(design):
     text = design.read_text() if isinstance(design, Path) else design
-    [machine] = machines_of((text.encode(), "design"), None, None, just_one=True)
+    machine = machine_of((text.encode(), "design"), None, None)
     shims = {name: port for port, name in machine.names.items() if not port.tile[1]}
     commands = [shim_route(port.tile[0], port.sends, port.number) for port in shims.values()]
     used = Counter()

@@ -15,7 +15,7 @@ from aiefold.model.bd import Memory
 from aiefold.model.program import Alias
 
 #: No sequence may call itself, so this only ends what is malformed.
-_MOST_NESTED_CALLS = 8
+MOST_NESTED_CALLS = 8
 
 
 def late_call(entry: EntryPoint) -> ir.Location | None:
@@ -25,6 +25,10 @@ def late_call(entry: EntryPoint) -> ir.Location | None:
         if call.parent.name != "aiex.configure" or next(runs) != call:
             return call.location
     return None
+
+
+def is_called(entry: EntryPoint) -> bool:
+    return entry.op is not None and any(_calls_of(entry))
 
 
 def element_type(buffer: ir.Value) -> str:
@@ -53,7 +57,7 @@ def _calls_of(entry: EntryPoint) -> Iterator[tuple[EntryPoint, ir.Operation]]:
 def aliases_of(entry: EntryPoint, depth: int = 0) -> list[Alias]:
     """What its callers, and theirs, make one buffer. The arguments go by their places."""
     found = []
-    for caller, call in _calls_of(entry) if depth < _MOST_NESTED_CALLS else ():
+    for caller, call in _calls_of(entry) if depth < MOST_NESTED_CALLS else ():
         evaluator, own = Evaluator(caller.design, caller.device), arguments_of(caller.op)
         evaluator.values.update((argument, View(Memory("argument", at))) for at, argument in enumerate(own))
         inherited = aliases_of(caller, depth + 1)

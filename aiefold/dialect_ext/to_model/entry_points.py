@@ -45,7 +45,10 @@ def entries_of(design: Design, wanted: str | None = None) -> list[EntryPoint]:
 
 def only_sequence(design: Design, wanted: str | None) -> EntryPoint:
     entries = entries_of(design, wanted)
-    entries = [entry for entry in entries if entry.op is not None] or entries[:1]
+    return only_one(design, [entry for entry in entries if entry.op is not None] or entries[:1])
+
+
+def only_one(design: Design, entries: list[EntryPoint]) -> EntryPoint:
     if len(entries) > 1:
         message = f"there are several sequences; choose one with --sequence: {_names(entries)}"
         raise AiefoldError(message, Position(design.source.name))

@@ -1,19 +1,17 @@
 """Reads one runtime sequence with its device, and with all that the design says of it."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 
 from aiefold.dialect_ext.to_model.arguments import arguments_of, bound_values, buffer_numbers
 from aiefold.dialect_ext.to_model.callers import aliases_of, element_type, late_call
-from aiefold.dialect_ext.to_model.cores import read_cores, with_plain_loops
+from aiefold.dialect_ext.to_model.cores import read_cores
 from aiefold.dialect_ext.to_model.device import DeviceReader
 from aiefold.dialect_ext.to_model.entry_points import EntryPoint
 from aiefold.dialect_ext.to_model.packings import read_packings
 from aiefold.dialect_ext.to_model.sequences import OpEvents, SequenceReader, sequence_name
 from aiefold.dialect_ext.to_model.value_types import type_of
-from aiefold.errors import AiefoldError, UndecidedError, UsageError
-from aiefold.model.findings import Fault, Finding, undecided
-from aiefold.model.machine import Argument, Machine
+from aiefold.errors import AiefoldError
+from aiefold.model.machine import Argument
 from aiefold.model.program import Program, Surroundings
 
 
@@ -27,7 +25,7 @@ def read_program(entry: EntryPoint, bindings: Mapping[str, int], log: list[OpEve
     program = Program(design.locate, None, device.model, read_cores=lambda: read_cores(entry, device))
     if op is None:
         return program
-    arguments, reader = _arguments(entry, bindings), SequenceReader(device)
+    arguments, reader = read_arguments(entry, bindings), SequenceReader(device)
     sequence = reader.read(op, bindings, log)
     values = arguments_of(op)
     numbers = {each.place: each.number for each in arguments}
@@ -67,25 +65,7 @@ def _other_sequences(entry: EntryPoint, bindings: Mapping[str, int], is_run_agai
     return programs
 
 
-def read_machine(entry: EntryPoint, bindings: Mapping[str, int]) -> Machine:
-    """A sequence that cannot be read is one more finding."""
-    from aiefold.model.lowering.program import lower  # Only a run needs it.
-
-    entry = with_plain_loops(entry)
-    try:
-        return lower(read_program(entry, bindings))
-    except UsageError:
-        raise
-    except AiefoldError as error:
-        found = (error.message, error.position or entry.design.locate(None))
-        finding = undecided(*found) if isinstance(error, UndecidedError) else Finding(Fault.FIELD_RANGE, *found)
-    machine = lower(read_program(entry._replace(op=None), {}), unread=finding)
-    with suppress(AiefoldError):
-        machine.arguments = _arguments(entry, bindings)
-    return machine
-
-
-def _arguments(entry: EntryPoint, bindings: Mapping[str, int]) -> list[Argument]:
+def read_arguments(entry: EntryPoint, bindings: Mapping[str, int]) -> list[Argument]:
     design, device, op = entry
     values, arguments = arguments_of(op), []
     bound, packings = bound_values(design, values, bindings), read_packings(design, op)

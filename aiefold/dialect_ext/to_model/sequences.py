@@ -119,17 +119,24 @@ class SequenceReader:
 
         def run(inner: ir.Operation, name: str) -> None:
             count = len(self.events)
-            if name in self.transfers:
-                self._require_known(inner, name)
-                self.transfers[name](inner)
-            else:
-                self.events += self._instruction(inner, name)
+            self.run(inner, name)
             if log is not None:
                 log.append(OpEvents(inner, place, self.events[count:]))
 
         unroller = Unroller(self.evaluator, run)
         for place, each in enumerate(children(op)):  # noqa: B007
             unroller.run([each])
+        return self.sequence_of(op, self.events)
+
+    def run(self, op: ir.Operation, name: str) -> None:
+        """Adds the events of an op that has an effect."""
+        if name in self.transfers:
+            self._require_known(op, name)
+            self.transfers[name](op)
+        else:
+            self.events += self._instruction(op, name)
+
+    def sequence_of(self, op: ir.Operation, events: list[Event]) -> RuntimeSequence:
         static_ids: dict[tuple[int, int], set[int]] = defaultdict(set)
         for at, ids in self._model.static_ids.items():
             if (tile := self._model.tiles[at]).column is not None and tile.row is not None:
@@ -138,7 +145,7 @@ class SequenceReader:
         return RuntimeSequence(
             name=sequence_name(op),
             device=self._device.model,
-            events=self.events,
+            events=events,
             locate=locate,
             static_ids=dict(static_ids),
             header=(header[0], header[1]) if len(header) == 2 else None,

@@ -15,7 +15,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 
-from aiefold.api.checking import machines_of
+from aiefold.api.checking import machine_of
 from aiefold.errors import Position
 from aiefold.lower.stream.container import read_stream
 from aiefold.model.replay import replay_with_ids
@@ -266,7 +266,7 @@ class run(_Logged):
         steps = replay_with_ids(read_stream(stream, "stream", "elf" if self._stream else "xclbin"), {})
         buffers = {index - self._first_buffer: each for index, each in arguments.items() if index >= self._first_buffer}
         _require(sorted(buffers) == list(range(len(buffers))), "a buffer is skipped")
-        [machine] = machines_of((self._file.design, "xclbin"), None, None, just_one=True)
+        machine = machine_of((self._file.design, "xclbin"), None, None)
         machine = replace(machine, steps=steps, findings=[], locate=lambda _: Position("device"))
         models = choose_models(machine, {}, MatmulBuild())
         memories = {number: each.memory for number, each in buffers.items()}

@@ -1,0 +1,35 @@
+"""What a host launches: a runtime sequence with its calls inlined, cut where it loads another device's PDI."""
+
+from typing import NamedTuple
+
+from aiefold.model.bd import Origin
+from aiefold.model.findings import Finding
+from aiefold.model.machine import Machine
+from aiefold.model.program import Program
+
+
+class Stage(NamedTuple):
+    #: The name of the `aie.device` that the array is configured as. Its model is the program's.
+    device: str
+    program: Program
+    #: The op that loads its PDI. None where the sequence relies on the xclbin.
+    load: Origin = None
+    #: Why the program has no sequence.
+    unread: Finding | None = None
+
+    def lowered(self) -> Machine:
+        from aiefold.model.lowering.program import lower  # Only a run needs it.
+
+        machine = lower(self.program, unread=self.unread)
+        machine.configuration, machine.load = self.device, self.load
+        if self.program.surroundings:
+            machine.arguments = list(self.program.surroundings.arguments)
+        return machine
+
+
+class HostSequence(NamedTuple):
+    name: str
+    origin: Origin
+    stages: tuple[Stage, ...]
+    #: False for one that is read only because a wanted one may need it to run first.
+    is_wanted: bool = True
