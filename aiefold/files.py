@@ -14,6 +14,8 @@ from aiefold.errors import AiefoldError, Position, UsageError
 
 MAX_INPUT_BYTES = 256 * 2**20
 STDIN_NAME = "<stdin>"
+#: The files of a packed folder.
+DESIGN_FILE, WEIGHTS_FILE = "design.mlir", "weights.safetensors"
 
 #: The names of the files that were read, by device and inode, which every link to a file shares.
 _inputs: ContextVar[dict[tuple[int, int], str]] = ContextVar("inputs")

@@ -8,7 +8,7 @@ from typing import Any
 from aiefold.api.checking import machine_of, sequences_of
 from aiefold.api.sources import Bindings, Source, contents
 from aiefold.errors import AiefoldError, Position, UsageError
-from aiefold.lower.packed.weights_file import WEIGHTS_FILE
+from aiefold.files import WEIGHTS_FILE
 from aiefold.lower.stream.container import is_stream
 from aiefold.model.machine import Machine
 from aiefold.runtime.compiled.opening import bytes_and_name, is_compiled

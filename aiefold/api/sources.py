@@ -49,10 +49,10 @@ def design_file(path: Path) -> Path:
     """A packed folder stands for its design."""
     if not os.path.isdir(path):
         return path
-    if not os.path.lexists(design := path / "design.mlir"):
+    if not os.path.lexists(design := path / files.DESIGN_FILE):
         raise AiefoldError(f"this folder has no {design.name}; give a file, or a packed folder", Position(str(path)))
     # The weights belong to the input even where they are not read.
-    if (weights := path / "weights.safetensors").exists():
+    if (weights := path / files.WEIGHTS_FILE).exists():
         files.note_input(str(weights), weights.stat())
     return design
 

@@ -6,7 +6,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from aiefold.model.core_code import ValueType
-from aiefold.weights.elements import Array, DType, Shape, element_bits, is_ml_dtype, is_numeric
+from aiefold.weights.elements import (
+    Array,
+    DType,
+    Shape,
+    cast_with_losses,
+    first_marked,
+    is_ml_dtype,
+    is_real,
+    is_stored_alike,
+)
 from aiefold.weights.npy import recorded_type
 
 #: Of a buffer that only a stream describes. It takes any numbers, as their bytes.
@@ -62,33 +71,17 @@ def _with_type_restored(array: Array, wanted: DType) -> Array:
 
 
 def _converted(array: Array, dtype: DType, cast: bool) -> Array:
-    if array.dtype == dtype:
-        return array
-    # MLIR's i8 has no sign, and comes here as int8.
-    if dtype.kind == "i" and array.dtype.kind == "u" and array.itemsize == dtype.itemsize:
+    if is_stored_alike(array.dtype, dtype):
         return array.view(dtype)
     if dtype.type is np.void:
         raise MismatchError(f"give its blocks as uint8, {dtype.itemsize} bytes each")
-    if not is_numeric(array.dtype) or array.dtype.kind == "c":
+    if not is_real(array.dtype):
         raise MismatchError("only real numbers can be converted")
     if not cast:
         raise MismatchError("convert it, or pass --cast (cast=True in Python)")
-    values = array.astype(np.float64) if array.dtype.kind not in "iu" else array
-    with np.errstate(all="ignore"):
-        if "int" in dtype.name or dtype.kind == "b":
-            span = 2 ** (1 if dtype.kind == "b" else element_bits(dtype))
-            least = -span // 2 if dtype.name.startswith("int") else 0
-            # Both bounds are powers of two, which a float holds exactly.
-            fits = (values >= least) & (values < least + span)
-            if values.dtype.kind == "f":
-                fits &= values == np.floor(values)
-            converted = values.astype(dtype)
-        else:
-            converted = values.astype(dtype)
-            fits = np.isfinite(converted) | ~np.isfinite(values)
-    if not fits.all():
-        place = np.unravel_index(np.argmin(fits), array.shape)
-        raise MismatchError(f"{array[place]} at {list(map(int, place))} does not fit {dtype}")
+    converted, is_lost = cast_with_losses(array, dtype)
+    if is_lost.any():
+        raise MismatchError(f"{first_marked(array, is_lost)} does not fit {dtype}")
     return converted
 
 

@@ -56,6 +56,38 @@ def element_bits(dtype: DType) -> int:
     return _PACKED_BITS.get(dtype.name, 8 * dtype.itemsize)
 
 
+def is_real(dtype: DType) -> bool:
+    return dtype.kind in "biuf" or is_ml_dtype(dtype)
+
+
+def is_stored_alike(given: DType, wanted: DType) -> bool:
+    """MLIR's integers have no sign, so its i8, which comes here as int8, takes uint8 as it is."""
+    return given == wanted or (given.kind + wanted.kind == "ui" and given.itemsize == wanted.itemsize)
+
+
+def cast_with_losses(values: Array, dtype: DType) -> tuple[Array, Array]:
+    """The values in another type, and which are lost: those that no integer equals, or that become infinite."""
+    with np.errstate(all="ignore"):
+        if "int" not in dtype.name and dtype.kind != "b":
+            result = values.astype(dtype)
+            return result, np.isfinite(values) & ~np.isfinite(result)
+        values = values if values.dtype.kind in "iu" else values.astype(np.float64)
+        span = 2 ** (1 if dtype.kind == "b" else element_bits(dtype))
+        least = -span // 2 if dtype.name.startswith("int") else 0
+        # Both bounds are powers of two, which a float holds exactly.
+        fits = (values >= least) & (values < least + span)
+        if values.dtype.kind == "f":
+            fits &= values == np.floor(values)
+        return values.astype(dtype), ~fits
+
+
+def first_marked(values: Array, marked: Array) -> str:
+    """As in "1e+06 at [2, 0]"."""
+    place = np.unravel_index(marked.argmax(), marked.shape)
+    value = values[place] if values.dtype.kind in "iu" else f"{float(values[place]):g}"
+    return f"{value} at {list(map(int, place))}"
+
+
 def stored_bytes(dtype: DType, shape: Shape) -> int:
     return (math.prod(shape) * element_bits(dtype) + 7) // 8
 

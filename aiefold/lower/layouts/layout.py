@@ -9,7 +9,7 @@ from ml_dtypes import bfloat16
 from aiefold.errors import AiefoldError, UsageError
 from aiefold.lower.gathering import flat_bytes
 from aiefold.lower.layouts.tiling import Sides
-from aiefold.weights.elements import Array, Bytes, DType, Shape, dtype_named
+from aiefold.weights.elements import Array, Bytes, DType, Shape, cast_with_losses, dtype_named, first_marked
 from aiefold.weights.quantized import QuantizedTensor
 
 _FLOATS = ("bfloat16", "float16", "float32", "float64")
@@ -94,11 +94,9 @@ def rounded(matrix: Array, dtype: DType) -> Array:
     """To nearest-even. A finite value never becomes infinite."""
     if matrix.dtype.name not in _FLOATS or dtype.name not in _FLOATS:
         raise AiefoldError(f"cannot convert {matrix.dtype} to {dtype}: dtype converts among {', '.join(_FLOATS)}")
-    with np.errstate(all="ignore"):
-        result = matrix.astype(dtype)
-        overflowed = np.isinf(result) & np.isfinite(matrix)
+    result, overflowed = cast_with_losses(matrix, dtype)
     if overflowed.any():
-        raise AiefoldError(f"{_first(matrix, overflowed)} is too large for {dtype}")
+        raise AiefoldError(f"{first_marked(matrix, overflowed)} is too large for {dtype}")
     return result
 
 
@@ -118,15 +116,10 @@ def unencodable(matrix: Array, what: str = "the matrix") -> AiefoldError:
         wrong = ~np.isfinite(matrix)
         if not wrong.any():
             wrong = ~np.isfinite(matrix.astype(bfloat16))
-    return AiefoldError(f"the format cannot hold {_first(matrix, wrong)} of {what} ({wrong.sum():,} in all)")
+    return AiefoldError(f"the format cannot hold {first_marked(matrix, wrong)} of {what} ({wrong.sum():,} in all)")
 
 
 def exact_bytes(packed: Array, count: int, shape: Sides) -> Bytes:
     if packed.nbytes != count:
         raise AiefoldError(f"{list(shape)} takes {count:,} bytes in this layout, and there are {packed.nbytes:,}")
     return flat_bytes(packed)
-
-
-def _first(matrix: Array, marked: Array) -> str:
-    place = np.unravel_index(marked.argmax(), marked.shape)
-    return f"{float(matrix[place]):g} at {[int(index) for index in place]}"

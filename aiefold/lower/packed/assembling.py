@@ -12,7 +12,7 @@ from aiefold.errors import AiefoldError
 from aiefold.lower.gathering import gather
 from aiefold.lower.packed.selecting import Selected
 from aiefold.model.packing import Packing
-from aiefold.weights.elements import Array, DType, is_ml_dtype
+from aiefold.weights.elements import Array, DType, cast_with_losses, is_real, is_stored_alike
 
 _CHUNK_ELEMENTS = 2**18
 
@@ -104,12 +104,11 @@ def _from_bytes(values: Array, dtype: DType, label: str, argument: str) -> Array
 def _converted(part: Selected, dtype: DType, argument: str) -> tuple[Array, float]:
     values = part.read()
     values = np.ascontiguousarray(values, values.dtype.newbyteorder("="))
-    # MLIR's integers have no sign.
-    if values.dtype == dtype or (values.dtype.kind + dtype.kind == "ui" and values.itemsize == dtype.itemsize):
+    if is_stored_alike(values.dtype, dtype):
         return values.view(dtype), 0.0
     if dtype.name.startswith("void"):
         return _from_bytes(values, dtype, part.label, argument), 0.0
-    if values.dtype.kind not in "biuf" and not is_ml_dtype(values.dtype):
+    if not is_real(values.dtype):
         raise AiefoldError(f"{part.label} is {values.dtype}, which holds no real numbers")
     if not part.request.cast:
         raise AiefoldError(f"{part.label} is {values.dtype}, and {argument} is {dtype}; add ,cast to convert it")
@@ -118,13 +117,12 @@ def _converted(part: Selected, dtype: DType, argument: str) -> tuple[Array, floa
     nonzero_count = distorted_count = 0
     for start in range(0, values.size, _CHUNK_ELEMENTS):
         exact = values.reshape(-1)[start : start + _CHUNK_ELEMENTS].astype(np.float64)
-        with np.errstate(all="ignore"):
-            rounded = (np.rint(exact) if is_integer else exact).astype(dtype)
-            change = np.abs(rounded.astype(np.float64) - exact)
-        is_lost = ~(change <= 0.5) if is_integer else np.isfinite(exact) & ~np.isfinite(change)
+        rounded, is_lost = cast_with_losses(np.rint(exact) if is_integer else exact, dtype)
         if is_lost.any():
             raise AiefoldError(f"{part.label} has the value {exact[is_lost][0]:g}, which {dtype} cannot hold")
         result.reshape(-1)[start : start + _CHUNK_ELEMENTS] = rounded
+        with np.errstate(invalid="ignore"):
+            change = np.abs(rounded.astype(np.float64) - exact)
         error = max(error, float(np.nanmax(change, initial=0)))
         if is_integer:
             nonzero_count += int(np.count_nonzero(exact))

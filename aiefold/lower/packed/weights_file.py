@@ -17,7 +17,6 @@ from aiefold.weights.safetensors import SafetensorsFile, type_code
 from aiefold.weights.storage import LocalFile
 from aiefold.wording import counted
 
-DESIGN_FILE, WEIGHTS_FILE = "design.mlir", "weights.safetensors"
 FORMAT_VERSION = 1
 
 _VERSION_KEY, _TENSORS_KEY = "aiefold.format", "aiefold.tensors"
