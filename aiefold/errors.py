@@ -1,8 +1,12 @@
 """What aiefold reports when it refuses an input."""
 
+import linecache
+import os
 import warnings
 from collections.abc import Iterable
 from typing import NamedTuple, Self
+
+LONGEST_QUOTED_LINE = 300
 
 
 class Position(NamedTuple):
@@ -13,10 +17,21 @@ class Position(NamedTuple):
     column: int = 0
     #: In a binary file.
     byte: int | None = None
+    #: Where the op stands in the MLIR, if this is the place that its `loc(...)` names, as in a generator's Python.
+    in_mlir: "Position | None" = None
 
     @classmethod
     def of_offset(cls, file: str, text: str, offset: int) -> "Position":
         return cls(file, text.count("\n", 0, offset) + 1, offset - text.rfind("\n", 0, offset))
+
+    @property
+    def python_line(self) -> str:
+        """Empty unless this is in a Python file that can be read here."""
+        if not (self.file.endswith(".py") and os.path.isfile(self.file)):  # noqa: PTH113  A name may be too long.
+            return ""
+        linecache.checkcache(self.file)
+        line = linecache.getline(self.file, self.line).strip()
+        return line if line.isprintable() and len(line) <= LONGEST_QUOTED_LINE else ""
 
     def __str__(self) -> str:
         if self.byte is not None:
@@ -31,7 +46,11 @@ class Diagnostic(NamedTuple):
 
     def __str__(self) -> str:
         place = f"{self.position}: " if self.position else ""
-        return f"{place}{self.severity}: {self.message}"
+        text = f"{place}{self.severity}: {self.message}"
+        if self.position is None or self.position.in_mlir is None:
+            return text
+        quoted = self.position.python_line
+        return f"{text} (in {self.position.in_mlir})" + (f"\n{self.position.line:5} | {quoted}" if quoted else "")
 
 
 class AiefoldError(Exception):

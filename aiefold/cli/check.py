@@ -7,8 +7,9 @@ from collections import Counter
 
 from aiefold import check
 from aiefold.cli import options, progress
-from aiefold.errors import Diagnostic
+from aiefold.errors import Diagnostic, Position
 from aiefold.model.findings import Finding
+from aiefold.wording import counted
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -32,7 +33,7 @@ def run(arguments: argparse.Namespace) -> int:
         for finding in report.findings:
             print(finding, file=sys.stderr)
         counts = Counter(each.severity for each in report.findings if each.severity != "undecided")
-        print(", ".join([report.outcome, *(f"{count} {kind}{'s' * (count > 1)}" for kind, count in counts.items())]))
+        print(", ".join([report.outcome, *(counted(count, kind) for kind, count in counts.items())]))
     has_warnings = any(each.severity == "warning" for each in report.findings)
     if report.outcome == "undecided" and not (arguments.strict and has_warnings):
         return 3
@@ -40,5 +41,9 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _as_json(item: Finding | Diagnostic) -> dict[str, object]:
-    file, line, column, _ = item.position or (None,) * 4
-    return {"severity": item.severity, "message": item.message, "file": file, "line": line, "column": column}
+    return {"severity": item.severity, "message": item.message, **_place(item.position)}
+
+
+def _place(at: Position | None) -> dict[str, object]:
+    place: dict[str, object] = {"file": at and at.file, "line": at and at.line, "column": at and at.column}
+    return place | {"in_mlir": _place(at.in_mlir)} if at and at.in_mlir else place

@@ -13,14 +13,13 @@ from aiefold.dialect_ext.design import Design
 from aiefold.dialect_ext.printer import PrintOptions, print_design
 from aiefold.dialect_ext.reader import read_design
 from aiefold.dialect_ext.value_names import number_scalar_arguments
-from aiefold.errors import AiefoldError, Diagnostic, UsageError
+from aiefold.errors import LONGEST_QUOTED_LINE, AiefoldError, Diagnostic, UsageError
 from aiefold.passes.driver import Pipeline
 from aiefold.passes.pipeline import Step
 
 _SPLIT_MARKER = "// -----"
 _SPLIT_LINE = re.compile(rf"^[ \t]*{_SPLIT_MARKER}(?!-)", re.MULTILINE)
 _ONLY_COMMENTS = re.compile(r"(?:\s++|//[^\n]*+)*+")
-_LONGEST_QUOTED_LINE = 300
 
 
 def _parts(text: str) -> Iterator[str]:
@@ -109,7 +108,7 @@ class OptJob:
             at = diagnostic.position
             if at and diagnostic.severity != "remark" and at.file == self._name and 0 < at.line <= len(lines):
                 line = lines[at.line - 1].replace("\t", " ")
-                if 0 < len(line) <= _LONGEST_QUOTED_LINE and line.isprintable():
+                if 0 < len(line) <= LONGEST_QUOTED_LINE and line.isprintable():
                     print(f"{line}\n{'^':>{max(at.column, 1)}}", file=sys.stderr)
 
     def _report_timing(self) -> None:

@@ -1,5 +1,6 @@
 """A design in memory: stock MLIR, with what is needed to speak of it in the user's terms."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -14,6 +15,13 @@ from aiefold.errors import AiefoldError, Diagnostic, Position
 
 #: These show how aiefold holds a design, not what the user wrote.
 _INTERNAL_NOTES = ("see current operation", "Available dialects", "Registered dialects")
+#: The frames of mlir-aie's and MLIR's Python packages, and of Python's own library.
+_LIBRARY = re.compile(
+    r"""(^|[/\\])(aie|mlir)[/\\]((iron|dialects|helpers|extras|utils|compiler)[/\\]|ir\.py$)
+    | [/\\]lib[/\\]python3[.\d]*[/\\](?!(site|dist)-packages)
+    | ^<frozen""",
+    re.VERBOSE,
+)
 
 
 @dataclass
@@ -55,21 +63,29 @@ class Design:
 
 
 def position_of(location: ir.Location, source: Source) -> Position:
-    """The first place in a file that a location names; the whole input if it names none."""
+    """The innermost place of the user's that a location names; the whole input if it names none."""
+    outside, inside = None, None
+    for place in _file_locations(location):
+        if place.filename == source.name:
+            inside = inside or source.position(place.start_line, place.start_col)
+        elif outside is None and not _LIBRARY.search(place.filename):
+            outside = Position(place.filename, place.start_line, place.start_col)
+    return outside._replace(in_mlir=inside) if outside else inside or Position(source.name)
+
+
+def _file_locations(location: ir.Location) -> Iterator[ir.Location]:
+    """A callee comes before its caller."""
     pending = [location]
     while pending:
         location = pending.pop()
         if location.is_a_file():
-            if location.filename == source.name:
-                return source.position(location.start_line, location.start_col)
-            return Position(location.filename, location.start_line, location.start_col)
-        if location.is_a_name():
+            yield location
+        elif location.is_a_name():
             pending.append(location.child_loc)
         elif location.is_a_callsite():
             pending += [location.caller, location.callee]
         elif location.is_a_fused():
             pending += reversed(location.locations)
-    return Position(source.name)
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import deque
 
 from mlir import ir
 from mlir._mlir_libs import _mlir
@@ -30,8 +31,11 @@ def new_context() -> ir.Context:
     return context
 
 
-def read_design(text: str, name: str = "<input>", *, may_be_empty: bool = False) -> Design:
-    """Raises AiefoldError, with a position in `text`, for anything that is not a design."""
+def read_design(text: str, name: str = "<input>", *, may_be_empty: bool = False, for_reports: bool = False) -> Design:
+    """Raises AiefoldError, with a position in `text`, for anything that is not a design.
+
+    `for_reports` adds its place in `text` to each op that has a `loc(...)`. Such locations are not for printing.
+    """
     translated, spelling = _translate(text, name)
     source = Source(name, text, translated)
     with new_context(), ir.Location.file(name, 0, 0):
@@ -40,7 +44,10 @@ def read_design(text: str, name: str = "<input>", *, may_be_empty: bool = False)
                 root = _parse_module(translated, name, may_be_empty)
                 # A `loc(...)` of the user's hides where a value stands, and so its name.
                 plain = without_locations(translated)
-                attach_names(root, root if plain == translated else _parse_module(plain, name, may_be_empty), source)
+                twin = root if plain == translated else _parse_module(plain, name, may_be_empty)
+                if for_reports and twin is not root:
+                    _add_places(root, twin)
+                attach_names(root, twin, source)
         except AiefoldError as error:
             if unknown := _UNKNOWN_TO_MLIR.match(error.message):
                 raise _unknown_op(unknown[1] or unknown[2], error.position) from None
@@ -67,6 +74,23 @@ def _parse_module(text: str, name: str, may_be_empty: bool) -> ir.Operation:
     module = ir.Module.create()
     module.body.append(top)
     return module.operation
+
+
+def _add_places(root: ir.Operation, twin: ir.Operation) -> None:
+    """As the outermost caller. IRON gives most ops `loc(unknown)`, and one line of Python may make many."""
+    places: deque[ir.Location] = deque()
+
+    def collect(op: ir.Operation) -> ir.WalkResult:
+        places.append(op.location)
+        return ir.WalkResult.ADVANCE
+
+    def add(op: ir.Operation) -> ir.WalkResult:
+        if (place := places.popleft()) != op.location:
+            op.location = ir.Location.callsite(op.location, [place])
+        return ir.WalkResult.ADVANCE
+
+    twin.walk(collect)
+    root.walk(add)
 
 
 def _rename_file(op: ir.Operation, name: str) -> ir.WalkResult:

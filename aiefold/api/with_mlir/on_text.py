@@ -31,7 +31,7 @@ def transform(
 def design_in(data: bytes, name: str) -> Design:
     if data.strip() and container.is_stream(data):
         raise AiefoldError("this is a stream or another binary file, and not a design", Position(name))
-    return read_design(files.as_text(data, name), name)
+    return read_design(files.as_text(data, name), name, for_reports=True)
 
 
 def emit(

@@ -26,7 +26,7 @@ def verify(
 def _read(data: bytes, name: str, flow: str | None) -> Design | RuntimeSequence:
     if container.is_stream(data):
         return container.read_stream(data, name, flow)
-    return read_design(files.as_text(data, name), name)
+    return read_design(files.as_text(data, name), name, for_reports=True)
 
 
 def _only(read: Design | RuntimeSequence, wanted: str | None) -> Compared:
