@@ -39,7 +39,36 @@ def _limits(registers: Registers) -> DmaLimits:
     )
 
 
+class TileResources(NamedTuple):
+    memory_bytes: int
+    banks: int
+    #: S2MM, then MM2S.
+    channels: tuple[int, int]
+    descriptors: int
+    locks: int
+
+
 _AIE2_DMAS = {kind: _limits(registers) for kind, registers in REGISTERS.items()}
+_BANKS = {TileKind.SHIM: 0, TileKind.MEM: 8, TileKind.CORE: 4}
+_AIE2_RESOURCES = {
+    kind: TileResources(
+        each.memory_bytes, _BANKS[kind], (each.channels_per_direction,) * 2, each.descriptors, each.locks
+    )
+    for kind, each in REGISTERS.items()
+}
+# Its banks are not published. Each channel of a mem tile has 16 BDs of its own.
+_AIE4_RESOURCES = {
+    TileKind.SHIM: TileResources(0, 0, (2, 4), 32, 32),
+    TileKind.MEM: TileResources(0x300000, 1, (8, 10), 16 * 18, 64),
+    TileKind.CORE: TileResources(0x20000, 1, (2, 1), 16, 16),
+}
+# Nor are the widths of its fields, for which AIE2's stand in.
+_AIE4_DMAS = {
+    kind: _AIE2_DMAS[kind]._replace(
+        descriptors=each.descriptors, channels_per_direction=max(each.channels), runs_per_push=4096
+    )
+    for kind, each in _AIE4_RESOURCES.items()
+}
 #: By row. A taller array numbers its rows instead.
 _CONTROLLER_IDS = (15, 26, 27, 29, 30, 31)
 
@@ -52,6 +81,11 @@ class Device(NamedTuple):
     rows: int
     mem_tile_rows: int = 1
     dmas: Mapping[TileKind, DmaLimits] = _AIE2_DMAS
+    resources: Mapping[TileKind, TileResources] = _AIE2_RESOURCES
+    #: Whether `REGISTERS` are its own. If not, its designs are checked and run, but not rewritten or emitted.
+    has_registers: bool = True
+    #: Whether a core reaches its neighbours' memory.
+    shares_memory: bool = True
 
     @property
     def is_aie2p(self) -> bool:
@@ -81,5 +115,9 @@ DEVICES = {
         *(Device(f"npu2_{count}col", columns=count, rows=6) for count in range(1, 8)),
         Device("xcve2302", columns=17, rows=4),
         Device("xcve2802", columns=38, rows=11, mem_tile_rows=2),
+        *(
+            Device(name, columns, 6, 1, _AIE4_DMAS, _AIE4_RESOURCES, has_registers=False, shares_memory=False)
+            for name, columns in (("npu3", 3), ("npu3_1col", 1), ("npu3_2col", 2))
+        ),
     )
 }

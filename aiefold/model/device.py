@@ -10,6 +10,7 @@ from typing import NamedTuple
 from aiefold.access import Device, Dims, TileKind
 from aiefold.model.bd import Origin
 from aiefold.model.core_code import ValueType
+from aiefold.model.pools import StatedPools
 from aiefold.model.sequence import Channel, Task
 
 
@@ -84,6 +85,8 @@ class FifoEnd(NamedTuple):
     #: The elements of each BD that gets these dimensions: an object's, or in a link each segment's.
     #: Empty where releases differ in that, or padding or windows depend on the dimensions as they are.
     lengths: tuple[int, ...]
+    #: The DMA channel that it is pinned to.
+    channel: int | None = None
 
     @property
     def elements(self) -> int:
@@ -109,6 +112,8 @@ class Fifo(NamedTuple):
     pad_value: int
     #: Whether an attribute keeps neighbours from sharing its objects.
     needs_dma: bool
+    needs_shared_memory: bool
+    is_packet: bool
     has_locks: bool
     is_plio: bool
     #: The stream port of the producer's core and of a consumer's, where it uses that and no DMA.
@@ -134,6 +139,8 @@ class Link(NamedTuple):
     #: None where the attribute is absent.
     src_offsets: tuple[int, ...] | None
     dst_offsets: tuple[int, ...] | None
+    #: Whether its several inputs or outputs take turns with whole objects.
+    takes_turns: bool
     unknown: Mapping[str, str]
 
 
@@ -206,11 +213,16 @@ class DeviceModel(NamedTuple):
     #: The release of mlir-aie whose placer it will meet, and whether that splits a task of too many runs for a push.
     placer_release: str
     splits_long_repeats: bool
+    #: Whether its ObjectFifos meet the lowering of 1.4.3 and later. None where the text suits earlier releases too.
+    has_pools_lowering: bool | None
+    #: Whether the text suits the newest release, and so may use forms that no release is confirmed to have.
+    may_be_newest: bool
     tiles: tuple[Tile, ...]
     buffers: tuple[Buffer, ...]
     locks: tuple[Lock, ...]
     fifos: Mapping[str, Fifo]
     links: tuple[Link, ...]
+    pools: StatedPools
     flows: tuple[Flow, ...]
     cascades: tuple[Cascade, ...]
     allocations: Mapping[str, Allocation]

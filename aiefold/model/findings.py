@@ -28,6 +28,8 @@ class Fault(StrEnum):
     STREAM_BUFFERING = "stream-buffering"
     NEXT_LAUNCH = "next-launch"
     LAUNCH_ORDER = "launch-order"
+    ARRIVAL_ORDER = "arrival-order"
+    NEWER_FORM = "newer-form"
     UNDECIDED = "undecided"
 
 

@@ -4,9 +4,11 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
+from aiefold.access import TileKind
 from aiefold.model.bd import Origin
 from aiefold.model.device import DeviceModel, Fifo, Link
 from aiefold.model.machine import Place
+from aiefold.model.windows import Windows, windows_of
 
 
 class LinkBuffers(NamedTuple):
@@ -17,6 +19,8 @@ class LinkBuffers(NamedTuple):
     #: Whose objects they all use, and the elements of each part of an object.
     owner: tuple[Fifo, int]
     segments: list[range]
+    takes_turns: bool = False
+    windows: Windows | None = None
 
     @property
     def ends(self) -> set[tuple[str, int]]:
@@ -45,11 +49,25 @@ def _build(link: Link, device: DeviceModel, places: Sequence[Place]) -> LinkBuff
     outputs = [(fifo, 0) for fifo in outs if places[fifo.ends[0].tile] == tile]
     if (len(inputs), len(outputs)) != (len(ins), len(outs)) or not tile[1]:
         return "its inputs must end, and its outputs start, on one tile that has memory"
+    owner, parts = (outputs[0], ins) if len(ins) > 1 else (inputs[0], outs)
+    sizes = [fifo.ends[at].elements for fifo, at in (*inputs, *outputs)]
+    if link.takes_turns:
+        return _flaw_in_turns(link, ins, outs) or LinkBuffers(
+            link.origin, inputs, outputs, owner, [range(sizes[0])], True
+        )
     if len(ins) == len(outs):
-        sizes = [fifo.ends[at].elements for fifo, at in (*inputs, *outputs)]
+        if device.may_be_newest and (windows := windows_of(outs[0], sizes[0])):
+            if device.target.kind_of_row(tile[1]) is not TileKind.MEM:
+                windows = "only a mem tile can cut them"
+            elif outs[0].repeat > 1 or outs[0].initial or any(fifo.iter_count for fifo in (*ins, *outs)):
+                windows = "they cannot have a repeat_count, an iter_count or initial values"
+            if isinstance(windows, str):
+                return (
+                    f"the dimensions of {outs[0].name} leave an object of {ins[0].name} to cut windows, but {windows}"
+                )
+            return LinkBuffers(link.origin, inputs, outputs, owner, [range(sizes[0])], windows=windows)
         owner = outputs[0] if outs[0].initial or (sizes[1] > sizes[0] and not outs[0].padding) else inputs[0]
         return LinkBuffers(link.origin, inputs, outputs, owner, [range(owner[0].ends[owner[1]].elements)])
-    owner, parts = (outputs[0], ins) if len(ins) > 1 else (inputs[0], outs)
     offsets = {"src_offsets": link.src_offsets, "dst_offsets": link.dst_offsets}
     used, unused = offsets if len(ins) > 1 else reversed(offsets)
     whole, starts, others = owner[0].ends[owner[1]].elements, offsets[used], offsets[unused] or ()
@@ -61,3 +79,15 @@ def _build(link: Link, device: DeviceModel, places: Sequence[Place]) -> LinkBuff
     if starts[0] < 0 or not all(segments):
         return f"its {used} must rise, and stay below the {whole} elements of {owner[0].name}"
     return LinkBuffers(link.origin, inputs, outputs, owner, segments)
+
+
+def _flaw_in_turns(link: Link, ins: list[Fifo], outs: list[Fifo]) -> str | None:
+    if len(ins) == len(outs):
+        return "to take turns, it must have several inputs or several outputs"
+    if link.src_offsets or link.dst_offsets:
+        return "it takes turns with whole objects, and so has no offsets"
+    if len({(end.type, end.shape) for fifo in (*ins, *outs) for end in fifo.ends[:1]}) > 1:
+        return "its turns must all have objects of one type"
+    if len(outs) > 1 and any(len(fifo.ends) > 2 for fifo in outs):
+        return "each of its turns must go to one consumer"
+    return None

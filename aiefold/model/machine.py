@@ -63,6 +63,27 @@ class Dma(NamedTuple):
     name: str | None = None
     #: The size of the objects that it moves, if that is known and they are all alike.
     object_bytes: int | None = None
+    #: How many entries of its chain each real BD stands for.
+    copies: int = 1
+
+    @property
+    def descriptors(self) -> int:
+        return len(self.chain) // self.copies
+
+
+class PoolUse(NamedTuple):
+    """The buffers and locks that mlir-aie makes for one set of objects."""
+
+    origin: Origin
+    #: The ObjectFifo that owns them and its end, or a pool.
+    name: str
+    at: int
+    tile: Place
+    objects: tuple[Memory, ...]
+    object_bytes: int
+    locks: int
+    #: Whether two cores share them.
+    is_shared: bool
 
 
 class FifoPort(NamedTuple):
@@ -72,7 +93,9 @@ class FifoPort(NamedTuple):
     #: The locks that it acquires and releases, if it has any, and by how much for each object.
     takes: Hashable
     gives: Hashable
-    scale: int = 1
+    scale: int
+    #: Where each object starts in its memory.
+    offsets_bytes: tuple[int, ...]
 
 
 class Core(NamedTuple):
@@ -127,6 +150,7 @@ class Machine:
     contents: list[tuple[Memory, int, bytes]] = field(default_factory=list)
     buffers: dict[Memory, list[Extent]] = field(default_factory=lambda: defaultdict(list))
     dmas: list[Dma] = field(default_factory=list)
+    pools: list[PoolUse] = field(default_factory=list)
     routes: list[Route] = field(default_factory=list)
     #: The name of each port that has one, such as "@in".
     names: dict[Port, str] = field(default_factory=dict)
@@ -140,5 +164,7 @@ class Machine:
     steps: list[Step] = field(default_factory=list)
     #: What reading it has shown. With any of these it is not run.
     findings: list[Finding] = field(default_factory=list)
+    #: What is worth knowing about its ObjectFifos, and no fault.
+    remarks: list[Finding] = field(default_factory=list)
     #: What leaves its data in doubt, though not its hangs.
     data_doubts: list[Finding] = field(default_factory=list)

@@ -81,7 +81,7 @@ class CoreProcess(Sender):
         if key not in self._ends:
             port = array.machine.fifo_ports[key]
             takes, gives = (None if lock is None else array.lock(lock) for lock in (port.takes, port.gives))
-            objects = [array.view(memory, 0, op.facts["type"]) for memory in port.objects]
+            objects = [array.view(*at, op.facts["type"]) for at in zip(port.objects, port.offsets_bytes, strict=True)]
             self._ends[key] = CoreFifoWindow(port, takes, gives, objects)
         end = self._ends[key]
         if op.kind is Kind.FIFO_RELEASE and end.gives is not None:

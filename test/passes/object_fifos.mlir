@@ -77,6 +77,6 @@ aie.device(npu2) {
   aie.objectfifo @gaps(%a dimensionsToStream [<size = 8, stride = 4>, <size = 8, stride = 1>],
                        {%b dimensionsFromStream [<size = 8, stride = 4>, <size = 8, stride = 1>]}, 2 : i32) : !line
 
-  // CHECK: @unknown(%a dimensionsToStream [<size = 64, stride = 1>], {%b}, 2 : i32) {transport = #aie.transport<dma>}
-  aie.objectfifo @unknown(%a dimensionsToStream [<size = 64, stride = 1>], {%b}, 2 : i32) {transport = #aie.transport<dma>} : !line
+  // CHECK: @unknown(%a dimensionsToStream [<size = 64, stride = 1>], {%b}, 2 : i32) {swizzle = 1 : i32}
+  aie.objectfifo @unknown(%a dimensionsToStream [<size = 64, stride = 1>], {%b}, 2 : i32) {swizzle = 1 : i32} : !line
 }

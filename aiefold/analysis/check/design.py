@@ -27,4 +27,4 @@ def _check_sequence(sequence: HostSequence, watcher: Watcher | None) -> list[Fin
 
 
 def _without_a_run(stage: Stage, machine: Machine) -> list[Finding]:
-    return list(machine.findings)
+    return [*machine.findings, *machine.remarks]

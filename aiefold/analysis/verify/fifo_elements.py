@@ -43,7 +43,7 @@ def settings_of(device: DeviceModel, fifo: Fifo) -> dict[str, object]:
     def text(link: Link) -> str:
         # Offsets mean nothing between two fifos.
         offsets = [link.src_offsets, link.dst_offsets] if len(link.inputs + link.outputs) > 2 else []
-        others = [f"{name} = {value}" for name, value in link.unknown.items()]
+        others = [f"{name} = {value}" for name, value in link.unknown.items()] + ["in turns"] * link.takes_turns
         return " ".join([*link.inputs, "->", *link.outputs, *map(str, offsets), *others])
 
     return {

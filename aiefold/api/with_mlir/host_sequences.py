@@ -10,7 +10,7 @@ from mlir import ir
 
 from aiefold.api.with_mlir.on_text import design_in
 from aiefold.dialect_ext.design import Design
-from aiefold.dialect_ext.to_model.arguments import check_all_bind
+from aiefold.dialect_ext.to_model.arguments import check_all_bind, parameter_names
 from aiefold.dialect_ext.to_model.callers import is_called
 from aiefold.dialect_ext.to_model.entry_points import EntryPoint, entries_of, only_one
 from aiefold.dialect_ext.to_model.sequences import sequence_name
@@ -25,13 +25,13 @@ def read(
 ) -> list[HostSequence]:
     """Those that are wanted, and the others of their devices."""
     design = design_in(data, name)
-    everything, chosen = entries_of(design), entries_of(design, wanted)
+    everything, chosen = entries_of(design, to_run=True), entries_of(design, wanted, to_run=True)
     chosen = [each for each in chosen if each.op is not None] or chosen[: 1 if just_one else None]
     if follows_loads:
         chosen = [each for each in chosen if not is_called(each)] or chosen
     if just_one:
         chosen = [only_one(design, chosen)]
-    check_all_bind([entry.op for entry in chosen if entry.op], bindings)
+    check_all_bind([entry.op for entry in chosen if entry.op], bindings, parameter_names(design))
     reader, names = StageReader(design, bindings), {entry.name for entry in chosen}
 
     def is_read(entry: EntryPoint) -> bool:

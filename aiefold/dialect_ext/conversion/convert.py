@@ -2,16 +2,18 @@
 
 from mlir import ir
 
-from aiefold.dialect_ext.conversion import migrations
+from aiefold.dialect_ext.conversion import migrations, symbols
+from aiefold.dialect_ext.conversion.fifos import check_fifos, respell_transport
 from aiefold.dialect_ext.conversion.migrations import CannotSayError
 from aiefold.dialect_ext.design import Design
 from aiefold.dialect_ext.syntax.elements import MisfitError, OpText, write_all
 from aiefold.dialect_ext.syntax.generic import GenericOp
 from aiefold.dialect_ext.syntax.op_syntax import OpSyntax
-from aiefold.dialect_ext.syntax.releases import TARGETS
+from aiefold.dialect_ext.syntax.releases import since
 from aiefold.dialect_ext.syntax.spelling import Spelling
 from aiefold.dialect_ext.syntax.stand_ins import DEVICE
 from aiefold.dialect_ext.syntax.table import BY_HELD_NAME
+from aiefold.dialect_ext.views import fifo
 from aiefold.dialect_ext.views.device import is_device
 
 #: An older release ignores an attribute that it does not know, and these would then move other data.
@@ -36,6 +38,8 @@ def convert(design: Design, target: str) -> None:
     design.module.walk(collect)
     changes_release = target not in design.spelling.releases
     with design.context:
+        if target not in since("1.4.5"):
+            ops = symbols.as_values(design, ops, target)
         _ = design.context.dialects["arith"]  # Loads it, for the constants that take the place of attributes.
         # An acquire's accesses go away with it.
         for op in [op for op in ops if op.name != migrations.ACCESS]:
@@ -45,7 +49,8 @@ def convert(design: Design, target: str) -> None:
                     _convert_op(op, design.spelling, target, changes_release=changes_release)
             except CannotSayError as error:
                 raise design.error(location, f"mlir-aie {target} cannot say this {name}: {error}") from None
-    design.spelling = Spelling(frozenset({target}))
+        check_fifos(design, target)
+    design.spelling = design.spelling.within(target)
 
 
 def _convert_op(op: ir.Operation, spelling: Spelling, target: str, *, changes_release: bool) -> None:
@@ -53,6 +58,8 @@ def _convert_op(op: ir.Operation, spelling: Spelling, target: str, *, changes_re
         migrations.migrate_device(op, target)
         return
     migrations.rename_control_ports(op)
+    if op.name == fifo.NAME:
+        respell_transport(op, target)
     fitted = _fit(op, spelling.choices(op.name))
     if fitted is None:
         if changes_release:
@@ -81,7 +88,7 @@ def _check_parts(
         types = text.types.get(spec.name, [])
         if types and spec not in new.layouts[target]:
             raise CannotSayError(f"it has no operand '{spec.name}'")
-        if target != TARGETS[-1] and spec.usual_type and any(type_ != spec.usual_type for type_ in types):
+        if target not in since("1.4.4") and spec.usual_type and any(type_ != spec.usual_type for type_ in types):
             raise CannotSayError(f"'{spec.name}' must be of type {spec.usual_type}")
     for name, value in text.attributes.items():
         if name in new.attributes and target in new.attributes[name].releases:

@@ -7,7 +7,7 @@ from mlir import ir
 from aiefold.dialect_ext.syntax.elements import OpText
 from aiefold.dialect_ext.syntax.kinds import KINDS
 from aiefold.dialect_ext.syntax.op_syntax import OpSyntax
-from aiefold.dialect_ext.syntax.releases import TARGETS
+from aiefold.dialect_ext.syntax.releases import ALL, since
 from aiefold.dialect_ext.syntax.stand_ins import DEVICE, SUBVIEW_TYPE
 from aiefold.dialect_ext.value_names import location_naming, result_names
 from aiefold.dialect_ext.views.device import children, enum_case
@@ -17,7 +17,7 @@ from aiefold.dialect_ext.views.values import buffer_of, constant, defining_op, i
 ACCESS = "aie.objectfifo.subview.access"
 
 _UNSIGNED_IN_1_3 = ("aiex.npu.write32", "aiex.npu.maskwrite32")
-_NEWEST_DEVICES = ("xcve3858", "npu3", "npu3_1col")
+_NEWER_DEVICES = {"xcve3858": since("1.4.4"), **dict.fromkeys(("npu3", "npu3_1col", "npu3_2col"), since("1.4.5"))}
 
 
 class CannotSayError(Exception):
@@ -48,7 +48,7 @@ def migrate(op: ir.Operation, old: OpSyntax, text: OpText, new: OpSyntax, target
 def migrate_device(op: ir.Operation, target: str) -> None:
     entries = {entry.name: entry.attr for entry in ir.DictAttr(op.attributes[DEVICE])}
     name = enum_case("device", entries.get("device"))
-    if name in _NEWEST_DEVICES and target != TARGETS[-1]:
+    if target not in _NEWER_DEVICES.get(name or "", ALL):
         raise CannotSayError(f"it has no device {name}")
     if name == "npu1_4col":
         op.attributes[DEVICE] = ir.DictAttr.get(entries | {"device": _enum("device", "npu1")})

@@ -26,6 +26,7 @@ _OPERANDS = re.compile(rf"\s*+({VALUE}(?:\s*+,\s*+{VALUE})*+)?")
 _LABEL = re.compile(rf"\s*+(\^{NAME})")
 # `{-#` opens the resources at the end of a file.
 _OPEN_BRACE = re.compile(r"\s*+\{(?!-#)")
+_STRUCTS = re.compile(r"(?:\[\s*+)?#aie")
 _ATTRIBUTES_KEYWORD = re.compile(r"\s*+attributes\b")
 
 
@@ -289,5 +290,5 @@ def read_dictionary(bracketed: str) -> Mapping[str, str] | None:
     """A dictionary as a user wrote it, with the aie attributes in it tidied."""
     entries = split_dictionary(bracketed)
     if entries and "#aie" in bracketed:
-        return {name: structs.tidy(text) if text.startswith("#aie") else text for name, text in entries.items()}
+        return {name: structs.tidy(text) if _STRUCTS.match(text) else text for name, text in entries.items()}
     return entries

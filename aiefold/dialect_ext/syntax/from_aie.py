@@ -24,6 +24,7 @@ _LANDMARK = re.compile(
 )
 _OPEN_REGION = re.compile(r"\s*+\{")
 _OPEN_GENERIC_REGION = re.compile(r"\s*+\(\s*+\{")
+_ALIGNED_BY_KEYWORD = re.compile(r"\([^()]*+\)\s*+(?:\[[^\[\]]*+\]\s*+)?alignment\b")
 _NEXT_REGION = re.compile(r"\s*+,\s*+\{")
 _CLOSE_REGIONS = re.compile(r"\s*+\)")
 _END_OF_DICTIONARY = re.compile(r"\s*+\}")
@@ -87,7 +88,7 @@ class _FromAie:
         while landmark := search(text, at):
             at = landmark.end()
             if name := landmark["custom"] or landmark["generic"]:
-                if name == "memref.alloca" and not self._in_core():
+                if name == "memref.alloca" and not self._in_core() and not _ALIGNED_BY_KEYWORD.match(text, at):
                     continue
                 read = self._custom_op if landmark["custom"] else self._generic_op
                 at = read(name, landmark.start(), at)
@@ -124,8 +125,6 @@ class _FromAie:
                 at = self._replace(start, brace.end(), f" ({{{label}")
                 self._open.append(_CustomOp(row, op, len(self._out) - 1))
                 return at
-            if not row.many_regions:
-                raise ExpectedError(f"'{{' in {name}", at)
             at = row.read_tail(self.text, at, op)
         held = self._held(row, op)
         if name == "aie.end":
@@ -140,12 +139,15 @@ class _FromAie:
             matches: dict[OpSyntax, OpText] = {}
             for row in rows:
                 try:
-                    op, end = row.read_head(self.text, at)
+                    op, end = self._read_row(row, at)
                 except ExpectedError as failure:
                     # A traceback would lead back to this list, and that cycle would keep all our callers' locals alive.
                     failures.append(failure.with_traceback(None))
                 else:
                     matches[row] = op
+                    if row.has_regions:
+                        # A row without a region would match as well, and leave the region over.
+                        matches = {each: its for each, its in matches.items() if each.has_regions}
             if matches:
                 if len(matches) != len(known) or rows is not known:
                     self.spelling.saw(name, list(matches))
@@ -154,6 +156,12 @@ class _FromAie:
                     return row, matches[row], end
                 return *matches.popitem(), end
         raise max(failures, key=lambda failure: failure.read_up_to)
+
+    def _read_row(self, row: OpSyntax, at: int) -> tuple[OpText, int]:
+        op, end = row.read_head(self.text, at)
+        if row.has_regions and not row.many_regions and not _OPEN_REGION.match(self.text, end):
+            raise ExpectedError(f"'{{' in {row.name}", end)
+        return op, end
 
     def _likeliest(self, matches: dict[OpSyntax, OpText]) -> OpSyntax:
         possible = {row: op for row, op in matches.items() if row.releases & self.spelling.releases} or matches
@@ -235,8 +243,7 @@ class _FromAie:
                 continue
             for layout, its_releases in row.releases_by_layout.items():
                 try:
-                    held = given._replace(attributes=row.renaming.to_held(given.attributes))
-                    op = row.bind(held, layout)
+                    op = row.bind(row.to_held(given), layout)
                 except MisfitError:
                     continue
                 if needs_segments(layout) == (SEGMENTS in given.attributes):

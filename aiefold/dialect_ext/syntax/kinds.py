@@ -147,7 +147,7 @@ KINDS = {
         "xcvc1902 xcve2302 xcve2802 npu1 npu1_1col npu1_2col npu1_3col npu2 "
         "npu2_1col npu2_2col npu2_3col npu2_4col npu2_5col npu2_6col npu2_7col xcve3858",
         first=1,
-        unnumbered="npu1_4col npu3 npu3_1col",
+        unnumbered="npu1_4col npu3 npu3_1col npu3_2col",
     ),
     "bundle": _enum(f"{_BUNDLES} TileControl Controller32", unnumbered="Ctrl"),
     "side": _enum("South West North East", first=3),

@@ -22,6 +22,8 @@ from aiefold.dialect_ext.syntax.generic import ExpectedError, GenericOp
 from aiefold.dialect_ext.syntax.releases import ALL, Releases
 
 SEGMENTS = "operandSegmentSizes"
+#: Marks a buffer or a lock that is only a symbol. It is held with a result all the same, which nothing uses.
+ONLY_SYMBOL = "aiefold.only_symbol"
 
 Attributes = dict[str, str]
 
@@ -77,12 +79,14 @@ class OpSyntax:
         implicit_end: bool = False,
         held_as: str = "",
         renaming: Renaming = _UNCHANGED,
+        only_symbol: bool = False,
     ) -> None:
         self.name = name
         self.held_as = held_as or name
         self.releases = releases
         self.implicit_end = implicit_end
         self.renaming = renaming
+        self.only_symbol = only_symbol
         self.has_regions = "$region" in format_
         self.many_regions = "$regions" in format_
         self.lists_arguments = "$arguments" in format_
@@ -220,7 +224,21 @@ class OpSyntax:
         if (optional_in_use or release) and needs_segments(layout):
             counts = [str(len(op.values.get(spec.name, ()))) for spec in layout]
             attributes = attributes | {SEGMENTS: directives.array_of(counts, "i32")}
-        return GenericOp(operands, op.successors, attributes, types, op.types.get(RESULTS) or self._result)
+        results = op.types.get(RESULTS) or self._result
+        if self.only_symbol and release is None:
+            attributes = attributes | {ONLY_SYMBOL: ""}
+        elif self.only_symbol:
+            attributes = attributes if self._result else attributes | {"buffer_type": op.types[RESULTS][0]}
+            results = ()
+        return GenericOp(operands, op.successors, attributes, types, results)
+
+    def to_held(self, given: GenericOp) -> GenericOp:
+        """From the generic form of a release. Raises MisfitError."""
+        attributes = self.renaming.to_held(given.attributes)
+        if not self.only_symbol or given.result_types or not (self._result or "buffer_type" in attributes):
+            return given._replace(attributes=attributes)
+        attributes = attributes | {ONLY_SYMBOL: ""}
+        return given._replace(attributes=attributes, result_types=self._result or [attributes.pop("buffer_type")])
 
     def stated_defaults(self, release: str) -> Attributes:
         return {
@@ -237,10 +255,12 @@ class OpSyntax:
             or len(generic.operands) != len(generic.operand_types)
             or not (typed_results or tuple(generic.result_types) == self._result)
             or not self.required <= generic.attributes.keys()
+            or (ONLY_SYMBOL in generic.attributes) != self.only_symbol
         ):
             raise MisfitError
         op = OpText()
         op.attributes = dict(generic.attributes)
+        op.attributes.pop(ONLY_SYMBOL, None)
         op.successors = list(generic.successors)
         op.types[RESULTS] = list(generic.result_types)
         layout = self.operands if layout is None else layout

@@ -2,11 +2,12 @@
 
 Releases = frozenset[str]
 
-_IN_ORDER = ("2025", "1.3", "1.4", "1.4.3", "1.4.4")
+#: The last also has the forms that no release is confirmed to have. They are kept, but never introduced.
+_IN_ORDER = ("2025", "1.3", "1.4", "1.4.3", "1.4.4", "1.4.5")
 #: What `--syntax` can convert to.
 TARGETS = _IN_ORDER[1:]
 #: Which release to print for, where the input would suit several.
-_PREFERRED = ("1.4", "1.4.4", "1.4.3", "1.3", "2025")
+_PREFERRED = ("1.4", "1.4.5", "1.4.4", "1.4.3", "1.3", "2025")
 
 
 def between(first: str, last: str) -> Releases:

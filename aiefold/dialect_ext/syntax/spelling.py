@@ -21,6 +21,12 @@ class Spelling:
         self.rows[name] = rows
         self.narrow(frozenset().union(*(row.releases for row in rows)))
 
+    def within(self, release: str) -> "Spelling":
+        """For a release that may have several spellings of an op: the input's stays."""
+        narrowed = Spelling(frozenset({release}))
+        narrowed.rows = {name: [row for row in rows if release in row.releases] for name, rows in self.rows.items()}
+        return narrowed
+
     def release_for(self, row: OpSyntax) -> str:
         return preferred(row.releases & self.releases or row.releases)
 

@@ -15,7 +15,7 @@ _FIELD_ORDER = ("size", "stride", "current", "const_pad_before", "const_pad_afte
 
 _NOISE = re.compile(rf"({STRING})|\s+|#aie\.bd_(?:dim|pad)_layout\b")
 _STRUCT = re.compile(rf"<(\w+={INTEGER}(?:,\w+={INTEGER})*+)>")
-_SEPARATOR = re.compile(rf"{STRING}|[,=]")
+_SEPARATOR = re.compile(rf"{STRING}|[,=]|:++")
 _PAIR = re.compile(r"<size = (\d{1,20}), stride = (\d{1,20})>")
 _LIST = re.compile(r"\[[^\[\]]*\]")
 
@@ -26,7 +26,7 @@ Pairs = tuple[tuple[int, int], ...]
 def tidy(text: str) -> str:
     """Such an attribute as mlir-aie prints it: decimal numbers, fields in order, even spacing."""
     text = _STRUCT.sub(_ordered, _NOISE.sub(r"\1", text))
-    return _SEPARATOR.sub(lambda match: {",": ", ", "=": " = "}.get(match[0], match[0]), text)
+    return _SEPARATOR.sub(lambda match: {",": ", ", "=": " = ", ":": " : "}.get(match[0], match[0]), text)
 
 
 def _ordered(struct: re.Match[str]) -> str:
@@ -48,6 +48,10 @@ def parse_pairs(text: str) -> Pairs | None:
     return pairs if format_pairs(pairs) == text else None
 
 
+def inner_lists(text: str) -> list[str]:
+    return _LIST.findall(tidy(text))
+
+
 def dims_attribute(pairs: Pairs) -> str:
     return f"{DIMS}{format_pairs(pairs)}>"
 
@@ -62,5 +66,5 @@ def parse_dims_attribute(text: str) -> Pairs | None:
 
 def parse_dims_per_consumer_attribute(text: str) -> list[Pairs] | None:
     text = tidy(text)
-    lists = [parse_pairs(inner) or () for inner in _LIST.findall(text)]
+    lists = [parse_pairs(inner) or () for inner in inner_lists(text)]
     return lists if dims_per_consumer_attribute(lists) == text else None

@@ -8,10 +8,14 @@ IN_2025 = until("2025")
 TO_1_3 = until("1.3")
 TO_1_4 = until("1.4")
 TO_1_4_3 = until("1.4.3")
+TO_1_4_4 = until("1.4.4")
 FROM_1_3 = since("1.3")
 FROM_1_4 = since("1.4")
 FROM_1_4_3 = since("1.4.3")
 FROM_1_4_4 = since("1.4.4")
+FROM_1_4_5 = since("1.4.5")
+#: The first spelling of pools, from the branch that became 1.4.3.
+IN_1_4_3 = between("1.4.3", "1.4.3")
 
 _ON_TILE = "(%tile) $region $attrs"
 _PORT = "%tile, $bundle:bundle : $channel:i32"
@@ -24,6 +28,10 @@ _REGISTER = "buffer column row"
 _TASK = "issue_token=false repeat_count=0:i32"
 
 _CORE = "link_with elf_file dynamic_objfifo_lowering link_files emit_parameter_sync_preamble"
+_BUFFER = " $attrs : $type(results)[[ = $initial_value()]]"
+_ALLOCA = "(%dynamicSizes*)[[[%symbolOperands*] ]]"
+_POOL = "depth! buffers locks repeatCount disableSynchronization:=false fifoName initValues"
+_OPEN_END = " $sym_name:name(%tile) $bundle:bundle $attrs"
 _BD = "bd_id packet next_bd_id " + _RUNTIME_OFFSET
 _DMA_START = "($channel_dir:direction, $channel_index:{}, ^dest, ^chain[[, repeat_count = $repeat_count:i32]]) $attrs"
 _MEMCPY = "%memref$list(offsets)$list(sizes)$list(strides)[[, packet = $packet:packet]]) $attrs : $type(memref)"
@@ -49,10 +57,20 @@ _TILES = [
                          "measured_bank_sizes measured_data_ranges measured_data_alignment "
                          "measured_bank_alignments"}),
     Op("aie.core", _ON_TILE, f"{_CORE} stack_size:=1024:i32", releases=TO_1_3, result="index"),
-    Op("aie.buffer", "(%tile) $attrs : $type(results)[[ = $initial_value()]]", "sym_name address mem_bank",
+    Op("aie.buffer", f"(%tile){_BUFFER}", "sym_name address mem_bank",
        only={FROM_1_3: "aligned:=true", FROM_1_4_4: "core_data bank_reserved"}, renaming=renamings.BUFFER),
+    Op("aie.buffer", f" $sym_name:name(%tile){_BUFFER}", "address mem_bank aligned:=true core_data bank_reserved",
+       releases=FROM_1_4_5, renaming=renamings.BUFFER, only_symbol=True),
     Op("aie.external_buffer", " $attrs : $type(results)", "sym_name address"),
+    Op("aie.external_buffer", " $sym_name:name $attrs : $type(results)", "address", releases=FROM_1_4_5,
+       only_symbol=True),
+    Op("aie.get_buffer", " $buffer:symbol $attrs : $type(results)", releases=FROM_1_4_5),
     Op("aie.lock", "(%tile[[, $lockID:i32]]) $attrs", "init sym_name", result="index"),
+    Op("aie.lock", " $sym_name:name(%tile[[, $lockID:i32]]) $attrs", "init", releases=FROM_1_4_5, result="index",
+       only_symbol=True),
+    Op("aie.get_lock", " $lock:symbol $attrs", releases=FROM_1_4_5, result="index"),
+    Op("aie.use_lock", "($lock:symbol, $action:action, %value:i32[[, $blocking:blocking]]) $attrs", "acq_en=true",
+       releases=FROM_1_4_5),
     Op("aie.use_lock", "(%lock, $action:action, %value:i32[[, $blocking:blocking]]) $attrs", "acq_en=true",
        releases=FROM_1_4),
     Op("aie.use_lock", "(%lock, $action:action[[, $value:i32]][[, $blocking:blocking]]) $attrs", "acq_en=true",
@@ -63,8 +81,12 @@ _TILES = [
     Op("aie.put_stream", "(%channel : $type(channel), %stream_value : $type(stream_value)) $attrs"),
     Op("aie.get_cascade", "() $attrs : $type(results)"),
     Op("aie.put_cascade", "(%cascade_value : $type(cascade_value)) $attrs"),
+    Op("aie.dma_push_queue", "($channel_dir:direction : $channel_index:i32) bd_id $bd_id:i32 $attrs",
+       "repeat_count=0:i32 out_of_order", releases=FROM_1_4_5),
+    Op("aie.dma_poll_for_queue_space", "($channel_dir:direction : $channel_index:i32) $attrs", releases=FROM_1_4_5),
     # MLIR cannot know that a core is an allocation scope, and would refuse the real op there.
-    Op("memref.alloca", "(%dynamicSizes*)[[[%symbolOperands*] ]] $attrs : $type(results)", "alignment",
+    Op("memref.alloca", f"{_ALLOCA} $attrs : $type(results)", "alignment", held_as="aie.core_alloca"),
+    Op("memref.alloca", f"{_ALLOCA}[[ alignment = $alignment:i64]] $attrs : $type(results)", releases=FROM_1_4_5,
        held_as="aie.core_alloca"),
 ]
 
@@ -90,8 +112,7 @@ _ROUTING = [
     Op("aie.rule", "($mask:i8, $value:i8, %amsel) $attrs"),
     Op("aie.route", " from $source:symbols to $destinations:array $attrs", "packet packet_id keep_pkt_header",
        releases=FROM_1_4_3),
-    Op("aie.route_endpoint", " $sym_name:name(%tile) $bundle:bundle $attrs", "channelIndex packet fifoName",
-       releases=FROM_1_4_3),
+    Op("aie.route_endpoint", _OPEN_END, "channelIndex packet fifoName", releases=FROM_1_4_3),
     Op("aiex.multicast", f"({_PORT}) $region $attrs", implicit_end=True),
     Op("aiex.multi_dest", f"<{_PORT}> $attrs"),
     Op("aiex.broadcast_packet", f"({_PORT}) $region $attrs", implicit_end=True),
@@ -133,15 +154,19 @@ _OBJECT_FIFOS = [
     Op("aie.objectfifo", " $sym_name:name(%producerTile[[ dimensionsToStream $dimensionsToStream:dims]], "
                          "{$consumers()}, $elemNumber:any) $attrs : $elemType:type[[ -> $consumerElemType:type]]"
                          "[[ = $initValues:array]]",
-       "dimensionsToStream:=#aie<bd_dim_layout_array[]> via_DMA:=false plio:=false disable_synchronization:=false "
-       "repeat_count padDimensions aie_stream aie_stream_port iter_count",
+       "dimensionsToStream:=#aie<bd_dim_layout_array[]> plio:=false disable_synchronization:=false "
+       "repeat_count padDimensions iter_count",
        only={IN_2025: "via_shared_mem", FROM_1_4: "prod_dma_channel cons_dma_channels padValue=0:i32",
-             FROM_1_4_3: "packet packet_id"}),
-    Op("aie.objectfifo.link", " $fifoIns:array -> $fifoOuts:array($src_offsets:array $dst_offsets:array) $attrs"),
+             TO_1_4_4: "via_DMA:=false aie_stream aie_stream_port", between("1.4.3", "1.4.4"): "packet packet_id",
+             FROM_1_4_5: "transport prod_port cons_ports"}),
+    Op("aie.objectfifo.link", " $fifoIns:array -> $fifoOuts:array($src_offsets:array $dst_offsets:array) $attrs",
+       only={FROM_1_4_5: "mode"}),
     Op("aie.objectfifo.link", " $fifoIns:array -> $fifoOuts:array() $attrs", releases=IN_2025),
     Op("aie.objectfifo.allocate", " $objFifo_name:symbol(%delegateTile) $attrs"),
     Op("aie.objectfifo.register_external_buffers",
        " $attrs $objFifo_name:symbol(%tile, {%externalBuffers*}) : ($type(externalBuffers))"),
+    Op("aie.objectfifo.register_external_buffers", " $attrs $objFifo_name:symbol(%tile, $externalBuffers:array)",
+       releases=FROM_1_4_5),
     Op("aie.objectfifo.register_process",
        " $attrs $objFifo_name:symbol($port:port, %acquires : $type(acquires), %releases : $type(releases), "
        "$callee:symbol, %length)", releases=TO_1_3),
@@ -154,14 +179,18 @@ _OBJECT_FIFOS = [
     Op("aie.objectfifo_rearm_binding",
        " $sym_name:name channels([[%channel_tiles* : $type(channel_tiles)]]) locks([[%locks* : $type(locks)]]) $attrs",
        "channel_dirs! channel_indices! lock_inits! head_bd_ids repeat_counts", releases=FROM_1_4),
-    Op("aie.objectfifo.pool", " $sym_name:name(%tile) $attrs : $elemType:type $region",
-       "depth! buffers locks repeatCount disableSynchronization:=false fifoName initValues", releases=FROM_1_4_3),
+    Op("aie.objectfifo.pool", " $sym_name:name(%tile) $attrs : $elemType:type", f"{_POOL} segments",
+       releases=IN_1_4_3),
+    Op("aie.objectfifo.pool", " $sym_name:name(%tile) $attrs : $elemType:type $region", _POOL, releases=FROM_1_4_3),
     Op("aie.objectfifo.segment", " $sym_name:name $attrs", "offset! size! produceLock consumeLock",
        releases=FROM_1_4_3),
     Op("aie.objectfifo.core_endpoint", _ENDPOINT, "segments", releases=FROM_1_4_3),
     Op("aie.objectfifo.dma_endpoint", _ENDPOINT,
        "segments channelIndex dimensions padDimensions padValue=0:i32 iterCount packet fifoName",
-       releases=FROM_1_4_3),
+       releases=FROM_1_4_3, only={FROM_1_4_5: "dispatch dispatchPackets"}),
+    Op("aie.objectfifo.dangling_endpoint", _OPEN_END, "channelIndex packet fifoName", releases=IN_1_4_3),
+    Op("aie.objectfifo.flow", " from $source:symbol to $destinations:array $attrs", "packet packet_id",
+       releases=IN_1_4_3),
 ]
 
 _SEQUENCES = [
@@ -185,7 +214,7 @@ _SEQUENCES = [
        " $alloc:symbol[[ repeat %repeat_count_val:i32 : $type(repeat_count_val)]] $region $attrs", _TASK,
        only={FROM_1_4: "%repeat_count_val"}, result="index"),
     Op("aiex.dma_start_task", "(%task)[[ repeat %repeat_count_val:i32 : $type(repeat_count_val)]] $attrs",
-       only={FROM_1_4_4: "%repeat_count_val repeat_count no_token"}),
+       only={FROM_1_4_4: "%repeat_count_val repeat_count no_token", FROM_1_4_5: "repeat_parameter"}),
     Op("aiex.dma_await_task", "(%task) $attrs"),
     Op("aiex.dma_free_task", "(%task) $attrs"),
     Op("aiex.dma_start_bd_chain", f"{_CHAIN_CALL} on (%tile, $direction:direction, $channel:i32) $attrs", _TASK,
@@ -197,6 +226,7 @@ _SEQUENCES = [
        releases=FROM_1_4, only={FROM_1_4_4: "bd_begin bd_end"}),
     Op("aiex.set_lock", "(%lock, $value:i32) $attrs"),
     Op("aiex.set_lock", "(%lock, %value:i32) $attrs", releases=FROM_1_4_4),
+    Op("aiex.set_lock", "($lock:symbol, %value:i32) $attrs", releases=FROM_1_4_5),
     Op("aiex.core_reset", "(%tile) $attrs", releases=FROM_1_4),
     Op("aiex.dma_channel_reset", "(%tile, $direction:direction, $channel:i32) $attrs", releases=FROM_1_4),
     Op("aiex.dma_channel_reset_for", "($objfifo:symbol) $attrs", releases=FROM_1_4),

@@ -8,7 +8,7 @@ from aiefold.dialect_ext.syntax import generic
 from aiefold.dialect_ext.syntax.elements import MisfitError, OpText, write_all
 from aiefold.dialect_ext.syntax.generic import ExpectedError, GenericOp
 from aiefold.dialect_ext.syntax.lexing import join_dictionary
-from aiefold.dialect_ext.syntax.op_syntax import OpSyntax
+from aiefold.dialect_ext.syntax.op_syntax import ONLY_SYMBOL, OpSyntax
 from aiefold.dialect_ext.syntax.spelling import Spelling
 from aiefold.dialect_ext.syntax.stand_ins import DEVICE, restore_types
 from aiefold.errors import AiefoldError
@@ -66,7 +66,7 @@ class _ToAie:
                     closing = indent + ("})" if name else "}")
                     enclosing.append(_Open(indent + results, name, rest.removesuffix(" ({"), closing, len(out)))
                 elif spelled := self._spell(name, rest, None):
-                    line = indent + results + spelled[1] + spelled[2]
+                    line = indent + ("" if ONLY_SYMBOL in rest else results) + spelled[1] + spelled[2]
             elif line.startswith(closing):
                 self._close(enclosing.pop(), line)
                 closing = enclosing[-1].closing if enclosing else "\n"

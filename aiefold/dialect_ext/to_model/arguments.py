@@ -7,6 +7,8 @@ from mlir import ir
 from aiefold.dialect_ext.design import Design
 from aiefold.dialect_ext.syntax.releases import Releases, preferred, until
 from aiefold.dialect_ext.to_model.arithmetic import width_of
+from aiefold.dialect_ext.views.device import children
+from aiefold.dialect_ext.views.values import symbol_name
 from aiefold.errors import AiefoldError, UsageError
 from aiefold.model.integers import signed
 
@@ -46,14 +48,25 @@ def buffer_numbers(arguments: list[ir.Value], bound: Container[int], releases: R
     return numbers
 
 
-def check_all_bind(sequences: Iterable[ir.Operation], bindings: Mapping[str, int]) -> None:
-    """Refuses a binding that no integer argument of these sequences takes."""
+def parameter_names(design: Design) -> list[str]:
+    """Of the scratchpad parameters, which the host sets for each launch."""
+    holders, names = [design.module], list[str]()
+    while holders and "aiex.scratchpad_parameter" in design.source.translated:
+        ops = children(holders.pop())
+        holders += (op for op in ops if op.name == "builtin.module")
+        names += (symbol_name(op.attributes["sym_name"]) or "" for op in ops if op.name == "aiex.scratchpad_parameter")
+    return names
+
+
+def check_all_bind(sequences: Iterable[ir.Operation], bindings: Mapping[str, int], others: Iterable[str] = ()) -> None:
+    """Refuses a binding that no integer argument of these sequences takes, and that is none of the `others`."""
     scalars = [
         (str(index), argument_label(argument, index))
         for sequence in sequences
         for index, argument in enumerate(arguments_of(sequence))
         if width_of(argument.type)
     ]
+    scalars += [(name, name) for name in others]
     for key in bindings:
         if not any(key in labels for labels in scalars):
             known = ", ".join(dict.fromkeys(label for _, label in scalars)) or "none"

@@ -9,11 +9,11 @@ from mlir import ir
 from aiefold.access import Dim, Dims, Pattern, TileKind
 from aiefold.access.registers import REGISTERS
 from aiefold.dialect_ext.syntax import structs
-from aiefold.dialect_ext.to_model.evaluator import Evaluator, Unknown, View, because
+from aiefold.dialect_ext.to_model.evaluator import GETTERS, Evaluator, Unknown, View, because
 from aiefold.dialect_ext.views import dma_bd as bd_view
 from aiefold.dialect_ext.views import memcpy as memcpy_view
 from aiefold.dialect_ext.views.device import TileView, enum_case
-from aiefold.dialect_ext.views.values import defining_op, integer, operand_groups
+from aiefold.dialect_ext.views.values import integer, operand_groups
 from aiefold.model.bd import (
     ONCE,
     PLAIN,
@@ -35,12 +35,12 @@ _ORDINARY = frozenset(
     {"static_offsets", "static_offset", "static_len", "static_sizes", "static_strides", "bd_id", "id"}
 )
 _ORDINARY |= {"metadata", "issue_token"}
-_BESIDE_A_BD = ("aie.end", "aie.next_bd", "aie.dma_start", "aie.buffer", "aie.external_buffer", "aie.lock")
+_BESIDE_A_BD = ("aie.end", "aie.next_bd", "aie.dma_start", "aie.buffer", "aie.external_buffer", "aie.lock", *GETTERS)
 _FIELD = re.compile(r"(\w+) = (\d{1,20})")
 _MULTIPLY = 0
 
 
-def struct_fields(attribute: ir.Attribute) -> list[tuple[str, int]]:
+def struct_fields(attribute: ir.Attribute | str) -> list[tuple[str, int]]:
     return [(name, int(value)) for name, value in _FIELD.findall(structs.tidy(str(attribute)))]
 
 
@@ -59,7 +59,7 @@ def read_memcpy(evaluator: Evaluator, op: ir.Operation) -> tuple[AnyBd, int]:
     lists = list(map(attributes.get, memcpy_view.LISTS))
     if groups is None or set(map(type, lists)) != {ir.DenseI64ArrayAttr} or set(map(len, lists)) != {4}:
         return _as_written(op, "it does not have four offsets, sizes and strides"), 1
-    for name in names - memcpy_view.UNDERSTOOD:
+    for name in evaluator.meaningful(names - memcpy_view.UNDERSTOOD):
         if name not in memcpy_view.PADDING or integer(attributes[name]) != 0:
             return _as_written(op, f"aiefold does not know what its attribute '{name}' does here"), 1
     offsets, sizes, strides = map(evaluator.mixed, lists, groups[1:])
@@ -114,7 +114,7 @@ def _read_bd(
     attributes = op.attributes
     names = set(attributes.keys())
     groups = operand_groups(op, 6)
-    if unknown := names - _READ - {"len"}:
+    if unknown := evaluator.meaningful(names - _READ - {"len"}):
         return _as_written(op, f"aiefold does not know what its attribute '{min(unknown)}' does")
     lists = [attributes[name] for name in ("static_sizes", "static_strides") if name in names]
     layout = groups and evaluator.device.buffer_of(groups[0][0].type)
@@ -123,6 +123,8 @@ def _read_bd(
     sizes, strides = map(evaluator.mixed, lists, groups[3:5]) if lists else ((), ())
     offset = evaluator.get(groups[1][0]) if groups[1] else integer(attributes.get("static_offset")) or 0
     length = evaluator.get(groups[2][0]) if groups[2] else integer(attributes.get("static_len"))
+    if not groups[2] and isinstance(length, int):
+        length %= 2**32  # mlir-aie prints it as signed, and reads it as unsigned.
     bd_id = evaluator.get(groups[5][0]) if groups[5] else integer(attributes.get("bd_id"))
     if len(op.operands) > 1 and (gap := _unknown_among({"size": sizes, "stride": strides, "length": [length or 0]})):
         return Unreadable(op.location, gap, (evaluator.get(groups[0][0]), offset, length, sizes, strides))
@@ -196,7 +198,7 @@ def _whole_run(sizes: tuple[int, ...], strides: tuple[int, ...], element_bits: i
     return Shape(element_bits, pattern.length) if pattern and pattern.is_contiguous else None
 
 
-def padding_of(attribute: ir.Attribute) -> tuple[tuple[int, int], ...]:
+def padding_of(attribute: ir.Attribute | str) -> tuple[tuple[int, int], ...]:
     counts = [count for _, count in struct_fields(attribute)]
     return tuple(zip(counts[::2], counts[1::2], strict=False))
 
@@ -257,10 +259,10 @@ def _with_lock(
     evaluator: Evaluator, op: ir.Operation, tile: TileView | None, locks_and_packet: LocksAndPacket
 ) -> LocksAndPacket:
     attributes = op.attributes
-    lock = defining_op(op.operands[0]) if len(op.operands) else None
+    lock, operands = evaluator.device.lock_of(op)
     stated = integer(attributes.get("value"))
-    value = evaluator.get(op.operands[1]) if len(op.operands) > 1 else 1 if stated is None else stated
-    name = _lock_number(evaluator, lock, tile) if lock else "an argument"
+    value = evaluator.get(operands[0]) if operands else 1 if stated is None else stated
+    name = _lock_number(evaluator, lock, tile) if lock else str(attributes.get("lock") or "an argument")
     if not isinstance(value, int):
         name, value = ("used with a run-time value", name, value), 0
     action = enum_case("action", attributes.get("action"))

@@ -47,8 +47,8 @@ class ChannelReader:
             )
             channel = _placed(tile, int(allocation.sends), allocation.number) or named.channel
             named = NamedChannel(channel, tile, not allocation.sends, allocation.packet)
-        elif name in view.symbols:
-            named = named._replace(tile=view.tile_of(view.symbols[name]))
+        elif end := model.pools.driven_by_host(f"@{name}"):
+            named = NamedChannel(Unallocated(end.key[0]), view.tile_of(view.symbols[end.key[0][1:]]), not end.drains)
         if name in view.symbols and not named.to_host and not runs_are_invisible(view, symbol):
             self.packet_senders.add(named.channel)
         return named

@@ -107,10 +107,14 @@ class _CoreReader:
     def _op(self, op: ir.Operation, results: tuple[int, ...], blocks: dict[ir.Block, int]) -> Op:
         kind = kind_of(name := op.name)
         self._count += 1
+        if (declared := self._device.view.declaration(op)) is None:
+            return _unknown(op, results, "the device declares no such buffer or lock")
         if kind in (Kind.BUFFER, Kind.LOCK):
-            return self._declared(op, results)
+            return self._declared(declared, results)
         given = op.operands
         operands = tuple([self._use(given[index]) for index in range(len(given))])
+        if kind is Kind.USE_LOCK and declared is not op:
+            operands = (self._use(declared.result), *operands)
         if kind is Kind.CALL:
             return self._call(op, operands, results)
         if kind is MemoryOp.REINTERPRET:

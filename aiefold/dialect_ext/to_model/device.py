@@ -1,17 +1,18 @@
 """Reads a device into the model. It changes nothing, and refuses nothing."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 
 from mlir import ir
 
 from aiefold.dialect_ext.design import Design
-from aiefold.dialect_ext.syntax.releases import preferred, until
+from aiefold.dialect_ext.syntax.releases import TARGETS, preferred, until
 from aiefold.dialect_ext.to_model.bds import packet_of
 from aiefold.dialect_ext.to_model.chains import channels_of
 from aiefold.dialect_ext.to_model.evaluator import Evaluator
 from aiefold.dialect_ext.to_model.fifos import read_fifo, read_link
+from aiefold.dialect_ext.to_model.pools import read_pools, unread_in_pools
 from aiefold.dialect_ext.to_model.switches import SWITCH_HOLDERS, add_settings, keeps_header
 from aiefold.dialect_ext.to_model.value_types import type_of
 from aiefold.dialect_ext.views import fifo as fifo_view
@@ -44,11 +45,7 @@ _CORE_MEMORY = ("stack_size", "stack_address", "stack_bank", "data_size")
 _STEPS = {"East": (1, 0), "South": (0, -1), "West": (-1, 0), "North": (0, 1)}
 #: Why a design cannot be run with each, and whether it stands for connections between tiles.
 _UNREAD = {
-    "aie.objectfifo.pool": (
-        "aiefold follows ObjectFifos before they are split into pools, and once they are lowered",
-        True,
-    ),
-    "aie.route": ("aiefold follows ObjectFifos before they are split into routes, and once they are lowered", True),
+    "aie.objectfifo.pool": (None, True),
     "aie.objectfifo.register_external_buffers": (
         "external buffers are driven by a host program that aiefold cannot see",
         False,
@@ -67,9 +64,10 @@ def label_of(value: ir.Value) -> str | None:
 class DeviceReader:
     """It keeps the way from MLIR's values to the model's tiles, for the readers of sequences and cores."""
 
-    def __init__(self, design: Design, device: DeviceView) -> None:
+    def __init__(self, design: Design, device: DeviceView, launch: Mapping[str, int] | None = None) -> None:
         self.view = device
         self.evaluator = Evaluator(design, device)
+        self.evaluator.launch = launch
         self.ops: dict[str, list[ir.Operation]] = defaultdict(list)
         for op in device.declarations:
             self.ops[op.name].append(op)
@@ -107,12 +105,19 @@ class DeviceReader:
         return DeviceModel(
             target=view.model,
             placer_release=preferred(view.releases & KNOWN_PLACERS.keys() or view.releases),
+            has_pools_lowering=False
+            if view.releases <= until("1.4")
+            else None
+            if view.releases & until("1.4")
+            else True,
+            may_be_newest=TARGETS[-1] in view.releases,
             splits_long_repeats=not view.releases & until("1.4.3"),
             tiles=tuple(self._tiles),
             buffers=tuple(map(self._buffer, (*ops["aie.buffer"], *ops["aie.external_buffer"]))),
             locks=tuple(map(self._lock, ops["aie.lock"])),
             fifos={fifo.name: fifo for fifo in fifos},
             links=tuple(map(read_link, ops["aie.objectfifo.link"])),
+            pools=read_pools(ops, self.tile_of),
             flows=tuple(flows),
             cascades=tuple(self._cascades()),
             allocations={each.name: each for each in map(self._allocation, ops["aie.shim_dma_allocation"])},
@@ -125,7 +130,7 @@ class DeviceReader:
                 for op in ops["aie.objectfifo.allocate"]
             },
             last_tile=self._last_tile(),
-            unread=(*unread, *obstacles),
+            unread=(*unread, *obstacles, *unread_in_pools(ops)),
         )
 
     def _label(self, op: ir.Operation) -> str | None:
@@ -162,9 +167,23 @@ class DeviceReader:
         )
         return LastTile(self.tile(before[-1].result) if before else self._nowhere, cores, dmas)
 
+    @cached_property
+    def _gotten(self) -> dict[ir.Operation | None, list[ir.Value]]:
+        """The values that stand for each buffer that is only a symbol."""
+        values: dict[ir.Operation | None, list[ir.Value]] = defaultdict(list)
+
+        def visit(op: ir.Operation) -> ir.WalkResult:
+            if op.name == "aie.get_buffer":
+                values[self.view.declaration(op)] += op.results
+            return ir.WalkResult.ADVANCE
+
+        if "aie.get_buffer" in self.evaluator.design.source.translated:
+            self.view.op.walk(visit)
+        return values
+
     def _cores_using(self, buffer: ir.Operation) -> Iterator[ir.Operation]:
         """Also through views that are made outside the core."""
-        pending = list(buffer.results)
+        pending = [*buffer.results, *self._gotten.get(buffer, ())]
         while pending:
             for use in pending.pop().uses:
                 user = holder = use.owner.operation

@@ -28,13 +28,14 @@ class EntryPoint(NamedTuple):
         return EntryPoint(self.design, copy, self.op and copy.sequences[device.sequences.index(self.op)])
 
 
-def entries_of(design: Design, wanted: str | None = None) -> list[EntryPoint]:
+def entries_of(design: Design, wanted: str | None = None, *, to_run: bool = False) -> list[EntryPoint]:
     """`wanted` is the name of a sequence, of a device, or `device:sequence`."""
-    devices = [device for device, _ in devices_at(design.module, design.releases)]
+    devices = [device for device, _ in devices_at(design.module, design.releases, to_run=to_run)]
     entries = [EntryPoint(design, device, op) for device in devices for op in device.sequences or [None]]
     whole = Position(design.source.name)
     if not entries:
-        raise AiefoldError("there is no aie.device of a kind whose DMAs aiefold knows (npu1, npu2, xcve)", whole)
+        known = "tiles aiefold knows (npu1, npu2, npu3, xcve)" if to_run else "DMAs aiefold knows (npu1, npu2, xcve)"
+        raise AiefoldError(f"there is no aie.device of a kind whose {known}", whole)
     if wanted is None:
         return entries
     chosen = [entry for entry in entries if wanted.removeprefix("@") in (entry.name, *entry.name.split(":"))]

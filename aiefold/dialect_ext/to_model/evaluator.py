@@ -1,6 +1,6 @@
 """Works out the values that a sequence computes: integers, and views of buffers."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable, Mapping
 from functools import cached_property
 from typing import Any, NamedTuple, TypeGuard
 
@@ -18,8 +18,9 @@ from aiefold.model.bd import Memory
 
 _SAME_START = ("memref.cast", "memref.collapse_shape", "memref.expand_shape", "memref.assume_alignment")
 _VIEWS = (*_SAME_START, "memref.subview", "memref.reinterpret_cast", "memref.view")
+GETTERS = ("aie.get_buffer", "aie.get_lock")
 #: The ops that only compute a value, and which are evaluated when that is asked for.
-PURE = frozenset({*INTEGER_OPS, *_VIEWS, "arith.constant", "arith.select", "memref.get_global"})
+PURE = frozenset({*INTEGER_OPS, *_VIEWS, "arith.constant", "arith.select", "memref.get_global", *GETTERS})
 
 
 class Unknown(NamedTuple):
@@ -41,10 +42,18 @@ class Evaluator:
         self.device = device
         #: What each value is at present: an int, a View, a Task or an Unknown.
         self.values: dict[ir.Value, object] = {}
+        #: The values of the host's parameters, where one launch is read. Such a reading is not for rewriting.
+        self.launch: Mapping[str, int] | None = None
         self._lists: dict[ir.Attribute, tuple[int, ...]] = {}
 
     def undecided(self, op: ir.Operation, reason: str) -> UndecidedError:
         return UndecidedError(f"{op.name}: {reason}", self.design.locate(op.location))
+
+    def meaningful(self, attributes: Iterable[str]) -> set[str]:
+        """MLIR-AIR leaves attributes that mlir-aie never reads. A launch passes over them, and a pass keeps off."""
+        if self.launch is None:
+            return set(attributes)
+        return {name for name in attributes if name != "task_id" and not name.startswith("air.")}
 
     def get(self, value: ir.Value) -> object:
         known = self.values.get(value)
@@ -80,6 +89,8 @@ class Evaluator:
             found = integers.signed(int(attribute.value), width) if width else None
         elif name in ("aie.buffer", "aie.external_buffer"):
             found = self.buffer(op)
+        elif name == GETTERS[0] and (declared := self.device.declaration(op)) is not None:
+            found = self.buffer(declared)
         elif name in PURE:
             operands = [self.get(operand) for operand in op.operands]
             unknown = next((each for each in operands if isinstance(each, Unknown)), None)

@@ -40,6 +40,8 @@ from aiefold.model.sequence import (
 
 #: An op of ours for an instruction that mlir-aie has none for, and an attribute for one that has spare bits set.
 WORDS = "aiefold.words"
+#: A precondition on scalars, with the attribute that is its message.
+ASSERTIONS = {"cf.assert": "msg", "aiex.npu.require": "message"}
 
 _WORD = 2**32
 #: Of `writebd`'s attributes, these are not fields as they stand. mlir-aie never writes `d2_size`.
@@ -74,6 +76,7 @@ class InstructionReader:
             "aiex.npu.update_from_scratchpad": self._update,
             "aiex.npu.assert_bd_field": self._assert_range,
             "aiex.npu.assert_bd_divisible": self._assert_divisible,
+            **dict.fromkeys(ASSERTIONS, self._assert),
             "aiex.set_lock": self._set_lock,
             "aiex.core_reset": self._reset_core,
             "aiex.dma_channel_reset": self._reset_channel,
@@ -231,6 +234,11 @@ class InstructionReader:
         address, entry = self._address(op, self._stated(op, "address")), self._stated(op, "state_table_idx")
         yield UpdateRegister(op.location, address, entry, self._stated(op, "func", 1), self._stated(op, "func_arg", 0))
 
+    def _assert(self, op: ir.Operation) -> Iterator[Event]:
+        if not self._evaluator.number(op, op.operands[0], "its condition"):
+            raise FieldError(f"this does not hold: {symbol_name(op.attributes.get(ASSERTIONS[op.name]))}")
+        yield from ()
+
     def _assert_range(self, op: ir.Operation) -> Iterator[Event]:
         [value], least, most = self._numbers(op, "value"), self._stated(op, "min", 0), self._stated(op, "max")
         if not least <= value <= most:
@@ -244,10 +252,9 @@ class InstructionReader:
         yield from ()
 
     def _set_lock(self, op: ir.Operation) -> Iterator[Event]:
-        yield self._lock_write(op, op.operands[0], *self._numbers(op, "value"))
+        yield self._lock_write(op, self._device.lock_of(op)[0], *self._numbers(op, "value"))
 
-    def _lock_write(self, op: ir.Operation, lock_value: ir.Value, value: int) -> Write:
-        lock = defining_op(lock_value)
+    def _lock_write(self, op: ir.Operation, lock: ir.Operation | None, value: int) -> Write:
         if lock is None or lock.name != "aie.lock" or (number := integer(lock.attributes.get("lockID"))) is None:
             raise self._evaluator.undecided(op, "its lock has no id yet")
         tile = self._tile(op, lock.operands[0] if len(lock.operands) else None)
@@ -278,7 +285,7 @@ class InstructionReader:
         for channel in channels:
             yield from self._pulse_channel(op, channel)
         for lock, value in zip(locks, initial, strict=True):
-            yield self._lock_write(op, lock, value)
+            yield self._lock_write(op, defining_op(lock), value)
         for channel, head, repeat in zip(channels, heads, repeats, strict=True):
             token = channel.row == 0 and not channel.direction
             yield Push(op.location, channel, head, repeat + 1, token, self.controller(channel))

@@ -50,8 +50,8 @@ class _InBuffer(InstructionReader):
         self.name = self._evaluator.name_of(self._symbol(op, "buffer", "aie.buffer"))
         return index * WORD_BYTES
 
-    def _lock_write(self, op: ir.Operation, lock_value: ir.Value, value: int) -> Write:
-        if (lock := defining_op(lock_value)) is None or lock.name != "aie.lock":
+    def _lock_write(self, op: ir.Operation, lock: ir.Operation | None, value: int) -> Write:
+        if lock is None or lock.name != "aie.lock":
             raise self._evaluator.undecided(op, "its lock is not known")
         self.name = self._evaluator.name_of(lock)
         return Write(op.location, 0, value)

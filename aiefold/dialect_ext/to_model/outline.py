@@ -10,12 +10,13 @@ from aiefold.dialect_ext.syntax.stand_ins import DEVICE
 from aiefold.dialect_ext.syntax.table import BY_HELD_NAME
 from aiefold.dialect_ext.views import dma_bd, fifo
 from aiefold.dialect_ext.views.device import DeviceView, children, is_device
+from aiefold.dialect_ext.views.transport import OLD_PATH, OLD_PINS, PORTS, Transport
 from aiefold.dialect_ext.views.values import symbol_name
 from aiefold.model.program import Line
 
 _CODE = ("aie.core", "func.func")
 #: What the comparison of a device's configuration covers.
-_FIFO_DIMENSIONS = ("dimensionsToStream", "dimensionsFromStreamPerConsumer", "via_DMA")
+_FIFO_DIMENSIONS = ("dimensionsToStream", "dimensionsFromStreamPerConsumer")
 _BD_ADDRESSES = ("static_offset", "static_len", "static_sizes", "static_strides", SEGMENTS)
 
 
@@ -84,7 +85,11 @@ class _OutlineReader:
         elif device is None or self._literal:
             pass
         elif name == fifo.NAME:
-            parts = _without(parts, _FIFO_DIMENSIONS) | {"via_DMA": _is_kept_from_sharing(op, device)}
+            parts = _without(parts, _FIFO_DIMENSIONS)
+            if isinstance(transport := Transport.of(op), Transport):
+                parts = _without(parts, ("transport", *OLD_PATH, *OLD_PINS, *PORTS))
+                parts["via_DMA"] = _is_kept_from_sharing(op, transport, device)
+                parts["transport"] = transport.mode == "shared_mem", *transport[1:]
         elif name == dma_bd.NAME and not device.has_raw_descriptors and op.parent.name not in dma_bd.TASKS:
             parts, operands = _without(parts, _BD_ADDRESSES), operands[:1]
         parts |= {f"operand {at}": self._names.get(value) for at, value in enumerate(operands)}
@@ -102,11 +107,11 @@ def _without(parts: dict[str, Hashable], keys: Container[str]) -> dict[str, Hash
     return {key: value for key, value in parts.items() if key not in keys}
 
 
-def _is_kept_from_sharing(op: ir.Operation, device: DeviceView) -> bool:
+def _is_kept_from_sharing(op: ir.Operation, transport: Transport, device: DeviceView) -> bool:
     """Neighbours share one set of objects, unless the ObjectFifo has dimensions or asks for a DMA."""
     one, *others = map(device.tile, op.operands)
     may_share = len(others) == 1 and not (one and others[0] and not one.may_share_memory(others[0]))
-    return may_share and (any(fifo.dimension_lists(op) or ()) or str(op.attributes.get("via_DMA")) == "true")
+    return may_share and (any(fifo.dimension_lists(op) or ()) or transport.mode == "dma")
 
 
 def _global_of(op: ir.Operation) -> Hashable:

@@ -11,14 +11,20 @@ from aiefold.access import TileKind
 from aiefold.access.registers import FieldError
 from aiefold.dialect_ext.syntax.op_syntax import SEGMENTS
 from aiefold.dialect_ext.syntax.table import attributes_of
-from aiefold.dialect_ext.to_model.arguments import argument_label, arguments_of, bound_values, buffer_numbers
+from aiefold.dialect_ext.to_model.arguments import (
+    argument_label,
+    arguments_of,
+    bound_values,
+    buffer_numbers,
+    parameter_names,
+)
 from aiefold.dialect_ext.to_model.bds import read_memcpy
 from aiefold.dialect_ext.to_model.chains import Chain, read_chain
 from aiefold.dialect_ext.to_model.channels import ChannelReader, NamedChannel
 from aiefold.dialect_ext.to_model.control_flow import Unroller
 from aiefold.dialect_ext.to_model.device import DeviceReader
 from aiefold.dialect_ext.to_model.evaluator import Evaluator, Unknown, View, because
-from aiefold.dialect_ext.to_model.instructions import WORDS, InstructionReader, words_in
+from aiefold.dialect_ext.to_model.instructions import ASSERTIONS, WORDS, InstructionReader, words_in
 from aiefold.dialect_ext.to_model.opaque import read_opaque, read_unplaced
 from aiefold.dialect_ext.views.device import children
 from aiefold.dialect_ext.views.values import integer, symbol_name
@@ -39,8 +45,10 @@ from aiefold.model.sequence import (
 #: On a sequence that was a stream: its first two words, and the flow that its patches are for.
 HEADER, FLOW = "aiefold.header", "aiefold.flow"
 
-#: Attributes that old designs still have, and that no release reads.
-_LEFTOVERS = {"aiex.npu.writebd": ["ddr_id"], "aiex.npu.blockwrite": ["value"]}
+_REPEATS = "repeat_parameter"
+
+#: Attributes that are not in the syntax table: MLIR's own, and those of old designs that no release reads.
+_LEFTOVERS = {"cf.assert": ["msg"], "aiex.npu.writebd": ["ddr_id"], "aiex.npu.blockwrite": ["value"]}
 #: Other stages of aiecc turn these into something; its lowering to a stream passes over them.
 _IN_NO_STREAM = ("aie.trace.", "aiex.control_packet")
 _NOT_EMITTED = {
@@ -85,12 +93,13 @@ def sequence_name(op: ir.Operation) -> str:
 
 @cache
 def _known_attributes(name: str) -> frozenset[str]:
-    return frozenset({*attributes_of(name), *_LEFTOVERS.get(name, ()), SEGMENTS, WORDS} - {"out_of_order"})
+    return frozenset({*attributes_of(name), *_LEFTOVERS.get(name, ()), SEGMENTS, WORDS} - {"out_of_order", _REPEATS})
 
 
 class SequenceReader:
     def __init__(self, device: DeviceReader) -> None:
         self.evaluator = Evaluator(device.evaluator.design, device.view)
+        self.evaluator.launch = device.evaluator.launch
         self.channels = ChannelReader(device)
         self.events: list[Event] = []
         self._exact_words: dict[int, tuple[int, ...]] = {}
@@ -171,7 +180,11 @@ class SequenceReader:
     def _require_known(self, op: ir.Operation, name: str) -> None:
         attributes = op.attributes
         if len(attributes) and name != WORDS and (unknown := set(attributes.keys()) - _known_attributes(name)):
-            raise self.evaluator.undecided(op, f"aiefold does not know what its attribute '{min(unknown)}' does")
+            unknown = self.evaluator.meaningful(unknown) - ({_REPEATS} if self.evaluator.launch is not None else set())
+            if unknown == {_REPEATS}:
+                raise self.evaluator.undecided(op, "the host sets its repeats for each launch")
+            if unknown:
+                raise self.evaluator.undecided(op, f"aiefold does not know what its attribute '{min(unknown)}' does")
 
     def _instruction(self, op: ir.Operation, name: str) -> Sequence[Event]:
         """An op that has no words yet becomes an `Opaque`."""
@@ -194,6 +207,8 @@ class SequenceReader:
         except IndexError:
             return [read_opaque(self.evaluator, op, f"{name}: it lacks an operand")]
         except UndecidedError as error:
+            if name in ASSERTIONS:
+                return [read_opaque(self.evaluator, op, None)]  # The host tests it, and it never blocks.
             return read_unplaced(self.evaluator, op, error.message) or [read_opaque(self.evaluator, op, error.message)]
 
     def note(self, op: ir.Operation, name: str) -> None:
@@ -281,7 +296,25 @@ class SequenceReader:
         runs, token = task.runs, task.token
         if len(op.attributes) or len(op.operands) > 1:
             runs, token = self._runs(op, list(op.operands)[1:], runs), token and "no_token" not in op.attributes
+            if _REPEATS in op.attributes and self.evaluator.launch is not None:
+                runs = self._runs_from_host(op, task, self.evaluator.launch)
         self.events.append(Push(op.location, task.channel, task, runs, token, self._controller(task.channel)))
+
+    def _runs_from_host(self, op: ir.Operation, task: Task, values: Mapping[str, int]) -> int:
+        """The host gives a repeat count of at most the task's own."""
+        name, error = symbol_name(op.attributes[_REPEATS]) or "", self.evaluator.design.error
+        if name not in parameter_names(self.evaluator.design):
+            raise error(op.location, f"there is no scratchpad parameter @{name}")
+        if (first_id := getattr(next(iter(task.chain), None), "bd_id", None) or 0) % 4:
+            raise error(op.location, f"with a {_REPEATS} the first BD's id must be a multiple of 4, not {first_id}")
+        if name not in values and task.runs > 1:
+            hint = f"give it a value from 0 to {task.runs - 1} with --bind {name}=VALUE"
+            raise self.evaluator.undecided(op, f"its repeats are the parameter @{name}; {hint}")
+        if values.get(name, 0) not in range(task.runs):
+            raise error(
+                op.location, f"@{name} is {values[name]}, and its task's repeat_count allows 0 to {task.runs - 1}"
+            )
+        return values.get(name, 0) + 1
 
     def _await(self, op: ir.Operation) -> None:
         task, location = self._task(op), op.location

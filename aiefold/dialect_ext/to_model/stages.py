@@ -32,8 +32,8 @@ class StageReader:
 
     def __init__(self, design: Design, bindings: Mapping[str, int]) -> None:
         self._design, self._bindings = design, bindings
-        self._views = {view.name: view for view, _ in devices_at(design.module, design.releases)}
-        self._device = cache(partial(DeviceReader, design))
+        self._views = {view.name: view for view, _ in devices_at(design.module, design.releases, to_run=True)}
+        self._device = cache(partial(DeviceReader, design, launch=bindings))
         self._cores = cache(lambda view: read_cores(EntryPoint(design, view, None), self._device(view)))
 
     def read(self, entry: EntryPoint, *, follows_loads: bool = True) -> tuple[Stage, ...]:

@@ -14,6 +14,12 @@ from aiefold.dialect_ext.views.raw_access import raw_descriptor_ids
 from aiefold.dialect_ext.views.values import buffer_of, defining_op, integer, symbol_name
 
 _LOGICAL_KINDS = {"CoreTile": TileKind.CORE, "MemTile": TileKind.MEM, "ShimNOCTile": TileKind.SHIM}
+#: The ops that may name a buffer or a lock, each with the attribute that does.
+BY_SYMBOL = {"aie.get_buffer": "buffer", "aie.get_lock": "lock", "aie.use_lock": "lock", "aiex.set_lock": "lock"}
+#: Each in its two spellings: a route between endpoints, and an end of one that has no pool.
+ROUTES = ("aie.route", "aie.objectfifo.flow")
+ROUTE_ENDS = ("aie.route_endpoint", "aie.objectfifo.dangling_endpoint")
+_WITH_REGISTERS = frozenset(name for name, device in DEVICES.items() if device.has_registers)
 
 
 class TileView(NamedTuple):
@@ -86,6 +92,20 @@ class DeviceView:
     def all_symbols(self) -> dict[str, ir.Operation]:
         return {name: op for op in self.children if (name := symbol_name(op.attributes.get("sym_name")))}
 
+    def declaration(self, op: ir.Operation | None) -> ir.Operation | None:
+        """The buffer or lock that an op names by its symbol; for any other op, the op."""
+        if op is None or (key := BY_SYMBOL.get(op.name)) is None or key not in op.attributes:
+            return op
+        declared = self.all_symbols.get(symbol_name(op.attributes[key]) or "")
+        return declared if declared is not None and declared.name.endswith(key) else None
+
+    def lock_of(self, user: ir.Operation) -> tuple[ir.Operation | None, list[ir.Value]]:
+        """The lock that an op uses or sets, and its other operands."""
+        operands = list(user.operands)
+        if "lock" in user.attributes or not operands:
+            return self.declaration(user) if "lock" in user.attributes else None, operands
+        return self.declaration(defining_op(operands[0])), operands[1:]
+
     @cached_property
     def placed_tiles(self) -> dict[tuple[int | None, int | None], ir.Operation]:
         """A logical tile stands for its place only where no `aie.tile` does."""
@@ -113,8 +133,13 @@ class DeviceView:
     @cached_property
     def symbols(self) -> dict[str, ir.Operation]:
         """The ops that a transfer or a link can name."""
-        named = ("aie.objectfifo", "aie.shim_dma_allocation", "aie.route_endpoint")
+        named = ("aie.objectfifo", "aie.shim_dma_allocation", *ROUTE_ENDS)
         return {symbol_name(op.attributes.get("sym_name")) or "": op for op in self.children if op.name in named}
+
+    @cached_property
+    def fifo_attributes(self) -> frozenset[str]:
+        """Those that any of its ObjectFifos has."""
+        return frozenset(name for op in self.children if op.name == "aie.objectfifo" for name in op.attributes.keys())  # noqa: SIM118
 
     @cached_property
     def links(self) -> dict[str, list[ir.Operation]]:
@@ -132,7 +157,7 @@ class DeviceView:
         """The kinds of tile whose DMAs may feed a packet flow."""
         kinds: set[TileKind] = set()
         for op in self.children:
-            if op.name == "aie.route" and "packet" in op.attributes:
+            if op.name in ROUTES and "packet" in op.attributes:
                 return frozenset(TileKind)
             if op.name not in ("aie.packet_flow", "aie.switchbox", "aiex.broadcast_packet"):
                 continue
@@ -174,16 +199,21 @@ class DeviceView:
         return fields
 
 
-def devices_at(op: ir.Operation, releases: Releases) -> Iterator[tuple[DeviceView, ir.Operation]]:
-    """Each device in or around an op whose limits we know, with the part of it that the op covers."""
+def devices_at(
+    op: ir.Operation, releases: Releases, *, to_run: bool = False
+) -> Iterator[tuple[DeviceView, ir.Operation]]:
+    """Each device in or around an op whose registers we know, with the part of it that the op covers.
+
+    To run one, it is enough to know its tiles.
+    """
     for device, kind, part in _all_devices_at(op):
-        if kind in DEVICES:
+        if kind in (DEVICES if to_run else _WITH_REGISTERS):
             yield DeviceView(device, DEVICES[kind], releases), part
 
 
 def unknown_devices_at(op: ir.Operation) -> Iterator[tuple[ir.Operation, str]]:
     """The devices that `devices_at` passes over, each with its kind."""
-    return ((device, kind) for device, kind, _ in _all_devices_at(op) if kind not in DEVICES)
+    return ((device, kind) for device, kind, _ in _all_devices_at(op) if kind not in _WITH_REGISTERS)
 
 
 def _all_devices_at(op: ir.Operation) -> Iterator[tuple[ir.Operation, str, ir.Operation]]:

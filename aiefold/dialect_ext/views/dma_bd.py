@@ -63,7 +63,11 @@ class BdView(NamedTuple):
             holder = holder.parent
         if holder.name not in (*TASKS, *STATIC_KINDS, "aie.bd_chain"):
             return None
-        if length is None or (holder.name in TASKS and not _UNDERSTOOD_IN_TASK.issuperset(holder.attributes.keys())):
+        if (
+            length is None
+            or length < 0
+            or (holder.name in TASKS and not _UNDERSTOOD_IN_TASK.issuperset(holder.attributes.keys()))
+        ):
             return None
         return cls(op, device, Pattern.of(sizes, strides), length, buffer.element_bits, holder)
 

@@ -8,7 +8,9 @@ from mlir import ir
 
 from aiefold.access import BdLimits, Dim, Dims, Pattern, TileKind
 from aiefold.dialect_ext.syntax import structs
+from aiefold.dialect_ext.syntax.releases import preferred, since, until
 from aiefold.dialect_ext.views.device import DeviceView, TileView
+from aiefold.dialect_ext.views.transport import OLD_PATH, OLD_PINS, PORTS, Transport
 from aiefold.dialect_ext.views.values import MemrefSize, integer, symbol_name
 
 NAME = "aie.objectfifo"
@@ -16,9 +18,9 @@ NAME = "aie.objectfifo"
 #: The attributes whose bearing on the dimensions is known.
 UNDERSTOOD = frozenset(
     {"sym_name", "elemNumber", "elemType", "consumerElemType", "dimensionsToStream"}
-    | {"dimensionsFromStreamPerConsumer", "via_DMA", "plio", "disable_synchronization", "repeat_count"}
-    | {"iter_count", "initValues", "padDimensions", "padValue", "aie_stream", "aie_stream_port"}
-    | {"prod_dma_channel", "cons_dma_channels", "packet", "packet_id"}
+    | {"dimensionsFromStreamPerConsumer", "plio", "disable_synchronization", "repeat_count"}
+    | {"iter_count", "initValues", "padDimensions", "padValue"}
+    | {"transport", *OLD_PATH, *OLD_PINS, *PORTS}
 )
 LINK_ATTRIBUTES = frozenset({"fifoIns", "fifoOuts", "src_offsets", "dst_offsets"})
 
@@ -46,18 +48,23 @@ class FifoView(NamedTuple):
     op: ir.Operation
     #: The producer, then the consumers.
     ends: Sequence[FifoEndView]
+    device: DeviceView
 
     @classmethod
     def of(cls, op: ir.Operation, device: DeviceView) -> "FifoView | None":
         """None as well for an ObjectFifo that has no dimensions."""
         lists = dimension_lists(op)
-        if not lists or not any(lists) or not UNDERSTOOD.issuperset(op.attributes.keys()):
+        if not lists or not any(lists) or not transport_of(op):
             return None
         ends = ends_of(op, lists, device)
-        return cls(op, ends) if ends else None
+        return cls(op, ends, device) if ends else None
 
     def respell(self, lists: Sequence[structs.Pairs]) -> bool:
         """Gives each end these dimensions, and says whether that changed anything."""
+        # Any dimensions force a DMA. Without one, neighbours would share one set of buffers.
+        may_share = not any(lists) and len(self.ends) == 2 and self.ends[0].tile.may_share_memory(self.ends[1].tile)
+        if may_share and not self._force_dma():
+            return False
         if [tuple(map(tuple, dims)) for dims in lists] == [end.dims for end in self.ends]:
             return False
         attributes = self.op.attributes
@@ -65,10 +72,29 @@ class FifoView(NamedTuple):
         attributes["dimensionsFromStreamPerConsumer"] = ir.Attribute.parse(
             structs.dims_per_consumer_attribute(lists[1:])
         )
-        # Any dimensions force a DMA. Without one, neighbours would share one set of buffers.
-        if not any(lists) and len(self.ends) == 2 and self.ends[0].tile.may_share_memory(self.ends[1].tile):
-            attributes["via_DMA"] = ir.BoolAttr.get(True)
         return True
+
+    def _force_dma(self) -> bool:
+        """False where that cannot be asked for: 1.4.5 refuses `via_DMA`, and earlier releases have no `transport`."""
+        attributes, transport = self.op.attributes, transport_of(self.op)
+        if transport is None or transport.mode != "auto":
+            return transport is not None and transport.mode == "dma"
+        stated, releases = self.device.fifo_attributes, self.device.releases
+        if any(port.bundle == "Core" for port in transport.ports):
+            return True
+        if stated & {"transport", *PORTS} or (releases <= since("1.4.5") and stated.isdisjoint(OLD_PATH)):
+            attributes["transport"] = transport._replace(mode="dma").attribute
+        elif preferred(releases) in until("1.4.4") or not stated.isdisjoint(OLD_PATH):
+            attributes["via_DMA"] = ir.BoolAttr.get(True)
+        else:
+            return False
+        return True
+
+
+def transport_of(fifo: ir.Operation) -> Transport | None:
+    """None for an ObjectFifo with any attribute that is not understood."""
+    transport = Transport.of(fifo)
+    return transport if isinstance(transport, Transport) and UNDERSTOOD.issuperset(fifo.attributes.keys()) else None
 
 
 def dimension_lists(op: ir.Operation) -> list[Dims] | None:
@@ -146,7 +172,7 @@ def _lengths_in_link(
         return ()
     if any("consumerElemType" in each.attributes for each in inputs):
         return ()
-    if not all(UNDERSTOOD.issuperset(each.attributes.keys()) for each in fifos):
+    if not all(map(transport_of, fifos)):
         return ()
     own = sizes[fifos.index(fifo)]
     if len(fifos) == 2:

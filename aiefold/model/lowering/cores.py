@@ -39,11 +39,7 @@ def lower_core(builder: MachineBuilder, fifos: FifoLowering, core: CoreProgram) 
                 return {"memory": memory, "offset": 0}
             case {"fifo": name, "port": port, "size": size}:
                 end = fifos.core_end(op.origin, name, port, tile, size * (op.kind is Kind.FIFO_ACQUIRE))
-                return (
-                    end
-                    if isinstance(end, str)
-                    else {"key": end, "size": size, "type": fifos.fifos[name].ends[end[1]].type}
-                )
+                return end if isinstance(end, str) else {"key": end, "size": size, "type": fifos.object_type(end)}
         return op.facts
 
     def lowered(op: Op) -> Op:
