@@ -3,15 +3,13 @@
 import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
 
-from aiefold.api.checking import machine_of, sequences_of
+from aiefold.api.checking import machine_of, refuse_options, sequences_of, wants_device
 from aiefold.api.sources import Bindings, Source, contents
-from aiefold.errors import AiefoldError, Position, UsageError
+from aiefold.errors import UsageError
 from aiefold.files import WEIGHTS_FILE
-from aiefold.lower.stream.container import is_stream
 from aiefold.model.machine import Machine
-from aiefold.runtime.compiled.opening import bytes_and_name, is_compiled
+from aiefold.runtime.compiled.opening import bytes_and_name
 from aiefold.runtime.npu.launch import read_launch
 from aiefold.runtime.npu.running import Npu
 from aiefold.runtime.runner import Runner
@@ -47,21 +45,19 @@ def load(
     and `timeout` is in seconds.
     """
     file = contents(source)
-    if not is_compiled(*file):
-        if file[0].strip() and is_stream(file[0]):
-            message = "this is no design, xclbin or ELF; give an instruction stream to --insts, with its xclbin"
-            raise AiefoldError(message, Position(file[1]))
-        _refuse("is for an xclbin or an ELF", insts=insts, design=design, type=types, entry=entry, timeout=timeout)
+    if not wants_device(file, insts=insts, design=design, type=types, entry=entry, timeout=timeout):
         [wanted] = (each for each in sequences_of(file, bind, sequence, just_one=True) if each.is_wanted)
         packed = _weights_of(source, weights)
         return Simulator(wanted, kernels or {}, matmul=matmul, cast=cast, weights=packed, layer=layer)
-    _refuse("is for the simulator, which runs designs and no compiled files", kernels=kernels, matmul=matmul)
+    refuse_options("is for the simulator, which runs designs and no compiled files", kernels=kernels, matmul=matmul)
     launch = read_launch(file, None if insts is None else bytes_and_name(insts, "<insts>"), entry)
     if isinstance(source, bytes) or (isinstance(insts, bytes) and isinstance(launch.instructions, str)):
         raise UsageError("XRT loads an xclbin or an ELF from its file, so give the path")
     built_from: Machine | None = None
     if design is None:
-        _refuse("needs --design, as a stream is already one sequence without scalars", bind=bind, sequence=sequence)
+        refuse_options(
+            "needs --design, as a stream is already one sequence without scalars", bind=bind, sequence=sequence
+        )
     else:
         # A full ELF names each kernel after its sequence.
         if sequence is None and launch.instructions is None and len(launch.container.kernels) > 1:
@@ -82,9 +78,3 @@ def _weights_of(design: Source | None, given: _Path | None) -> Path | None:
     if given is None and isinstance(design, str | os.PathLike) and os.path.isdir(design):
         return Path(design, WEIGHTS_FILE)
     return None if given is None else Path(given)
-
-
-def _refuse(why: str, **options: Any) -> None:
-    for name, value in options.items():
-        if value is not None and value != {}:
-            raise UsageError(f"--{name} {why}")

@@ -10,6 +10,8 @@ from aiefold import files
 from aiefold.errors import AiefoldError, Position
 
 _SUFFIXES = (".mlir", ".bin", ".hex", ".txt", ".xclbin", ".elf")
+#: The latest first. IRON's cache has the source too.
+_AIECC_STAGES = ("input_physical.mlir", "input_with_addresses.mlir", "aie.mlir")
 
 
 class MlirModule(Protocol):
@@ -46,11 +48,15 @@ def contents(source: Source, name: str = "<input>") -> tuple[bytes, str]:
 
 
 def design_file(path: Path) -> Path:
-    """A packed folder stands for its design."""
+    """A packed folder stands for its design, and aiecc's project folder for the latest stage that it holds."""
     if not os.path.isdir(path):
         return path
     if not os.path.lexists(design := path / files.DESIGN_FILE):
-        raise AiefoldError(f"this folder has no {design.name}; give a file, or a packed folder", Position(str(path)))
+        # A later stage that is older is left over from another build.
+        if stages := [each for name in _AIECC_STAGES if (each := path / name).is_file()]:
+            return max(stages, key=lambda each: each.stat().st_mtime_ns)
+        message = f"this folder has no {design.name} and no {_AIECC_STAGES[1]}"
+        raise AiefoldError(f"{message}; give a file, a packed folder or aiecc's project folder", Position(str(path)))
     # The weights belong to the input even where they are not read.
     if (weights := path / files.WEIGHTS_FILE).exists():
         files.note_input(str(weights), weights.stat())

@@ -13,7 +13,13 @@ from aiefold.wording import counted
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("design", metavar="DESIGN", help="with ObjectFifos, or lowered to locks and flows; - for stdin")
+    parser.add_argument(
+        "design",
+        metavar="DESIGN",
+        help="at any stage of aiecc, its project folder, an xclbin or a full ELF; - for stdin",
+    )
+    parser.add_argument("--insts", metavar="STREAM", help="the xclbin's instructions: binary, hex or an ELF")
+    parser.add_argument("--entry", metavar="NAME", help="the kernel, where an xclbin or an ELF has several")
     parser.add_argument("--json", action="store_true", help="print JSON")
     parser.add_argument("--strict", action="store_true", help="exit 1 for a warning too")
     options.add_common(parser)
@@ -22,7 +28,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     with progress.shown() as watcher:
         report = check(
-            options.source(arguments.design), strict=arguments.strict, watcher=watcher, **options.common(arguments)
+            options.source(arguments.design),
+            insts=arguments.insts,
+            entry=arguments.entry,
+            strict=arguments.strict,
+            watcher=watcher,
+            **options.common(arguments),
         )
     if arguments.json:
         findings = [

@@ -30,6 +30,7 @@ class Fault(StrEnum):
     LAUNCH_ORDER = "launch-order"
     ARRIVAL_ORDER = "arrival-order"
     NEWER_FORM = "newer-form"
+    STREAM_MISMATCH = "stream-mismatch"
     UNDECIDED = "undecided"
 
 

@@ -33,6 +33,10 @@ _MUX, _DEMUX = 0x1F000, 0x1F004
 _MUX_FIELDS = {(True, 3): (_MUX, 10), (True, 7): (_MUX, 14), (False, 2): (_DEMUX, 4), (False, 3): (_DEMUX, 6)}
 
 
+def sets_routes(kind: TileKind, offset: int) -> bool:
+    return offset in REGISTERS[kind].switch or (kind is TileKind.SHIM and offset in (_MUX, _DEMUX))
+
+
 class SwitchRegisters:
     """As a PDI's writes leave them."""
 
@@ -54,7 +58,7 @@ class SwitchRegisters:
         words, mask = (event.words, None) if isinstance(event, BlockWrite) else ((event.value,), event.mask)
         for index, value in enumerate(words):
             offset = start + index * WORD_BYTES
-            if offset in REGISTERS[kind].switch or (kind is TileKind.SHIM and offset in (_MUX, _DEMUX)):
+            if sets_routes(kind, offset):
                 tile = self._registers[column, row]
                 tile[offset] = value if mask is None else tile.get(offset, 0) & ~mask | value & mask
 
@@ -66,8 +70,11 @@ class SwitchRegisters:
         return any(switch.end(port.tile, each, sends=port.sends) == port for each in used)
 
     def routes(self) -> list[SwitchRoute]:
+        return trace_routes(self.switches())
+
+    def switches(self) -> dict[Place, Switch]:
         tiles = [tile for tile in self._registers if tile[0] < self._device.columns and tile[1] < self._device.rows]
-        return trace_routes({tile: self._switch(tile) for tile in tiles})
+        return {tile: self._switch(tile) for tile in tiles}
 
     def _read(self, tile: Place, first: int, index: int) -> int:
         start = REGISTERS[self._device.kind_of_row(tile[1])].switch.start

@@ -2,13 +2,11 @@
 
 from collections.abc import Iterator
 
-from aiefold.access import TileKind
-from aiefold.access.registers import CORE_CONTROL, LOCK_MOST, REGISTERS, split_address
 from aiefold.lower.stream import listing
 from aiefold.lower.stream.listing import Record
 from aiefold.model.replay import replay
-from aiefold.model.sequence import Write
 from aiefold.model.switch_registers import SwitchRegisters
+from aiefold.runtime.compiled.array_model import enabled_cores, lock_values
 from aiefold.runtime.compiled.container import Container, Kernel
 from aiefold.runtime.compiled.elf import XRT_BUFFER
 from aiefold.runtime.compiled.pdi import read_pdi
@@ -41,21 +39,11 @@ def _kernel(kernel: Kernel) -> Record:
 
 def _configuration(pdi: Region) -> Record:
     writes, doubt = read_pdi(pdi)
-    locks, cores = {}, {}
-    for event in writes.events:
-        if isinstance(event, Write):
-            column, row, offset = split_address(event.address)
-            kind = writes.device.kind_of_row(row)
-            if (lock := REGISTERS[kind].lock_register(offset)) is not None:
-                locks[column, row, lock] = event.value & LOCK_MOST
-            elif kind is TileKind.CORE and offset == CORE_CONTROL and (event.mask is None or event.mask & 1):
-                cores[column, row] = event.value & 1
+    locks = sorted(lock_values(writes).items())
     return {
         "doubt": doubt,
-        "cores": [list(tile) for tile, is_enabled in sorted(cores.items()) if is_enabled],
-        "locks": [
-            {"tile": tile, "lock": lock, "value": value} for (*tile, lock), value in sorted(locks.items()) if value
-        ],
+        "cores": list(map(list, enabled_cores(writes))),
+        "locks": [{"tile": list(tile), "lock": lock, "value": value} for (tile, lock), value in locks if value],
         "dmas": listing.transfers_of(writes),
         "routes": [
             {"from": str(source), "to": str(target), "packet_ids": ids and list(ids)}

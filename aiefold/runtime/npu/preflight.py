@@ -1,14 +1,15 @@
 """What a stream asks of its xclbin. XRT checks none of it: it crashes, hangs or reports success."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Self
+from typing import Self, TypeVar
 
 from aiefold.access.registers import split_address
 from aiefold.errors import AiefoldError, Diagnostic, Position, warn
 from aiefold.lower.stream.container import ELF, XCLBIN, added_to_patch
 from aiefold.model.bd import Bd
+from aiefold.model.findings import Fault, Finding, undecided
 from aiefold.model.machine import Port
 from aiefold.model.queues import match_tokens
 from aiefold.model.replay import Step, replay
@@ -31,48 +32,67 @@ from aiefold.runtime.compiled.pdi import PdiConfiguration
 from aiefold.runtime.npu.launch import Launch
 
 _MOST_SHOWN = 20
+_Said = TypeVar("_Said", Finding, Diagnostic)
 
 
-def faults_of(launch: Launch) -> Iterator[Diagnostic]:
+def faults_of(launch: Launch) -> Iterator[Finding]:
     yield from _in_arguments(launch)
     yield from _in_tiles(launch)
     yield from _in_channels(launch)
 
 
-def refuse(faults: Iterator[Diagnostic]) -> None:
-    """One error that lists them, each message once."""
-    distinct: dict[str, Diagnostic] = {}
+def distinct(faults: Iterable[_Said]) -> list[_Said]:
+    """The first few, each message once."""
+    found: dict[str, _Said] = {}
     for fault in faults:
-        distinct.setdefault(fault.message, fault)
-        if len(distinct) == _MOST_SHOWN:
+        found.setdefault(fault.message, fault)
+        if len(found) == _MOST_SHOWN:
             break
-    if distinct:
-        raise AiefoldError.listing(distinct.values())
+    return list(found.values())
 
 
-def _in_arguments(launch: Launch) -> Iterator[Diagnostic]:
+def refuse(faults: Iterable[Diagnostic]) -> None:
+    if found := distinct(faults):
+        raise AiefoldError.listing(found)
+
+
+def obstacles(launch: Launch) -> Iterator[Diagnostic]:
+    """To a run. What is only in doubt is a warning."""
+    for fault in faults_of(launch):
+        if fault.severity == "error":
+            yield Diagnostic(fault.message, fault.position)
+        else:
+            warn(fault.message, fault.position)
+    for event in launch.sequence.events:
+        if isinstance(event, CreateScratchpad | UpdateRegister):
+            message = "this takes parameters from a scratchpad, which aiefold cannot fill; use a host of your own"
+            yield Diagnostic(message, launch.sequence.locate(event.origin))
+
+
+def _mismatch(message: str, position: Position) -> Finding:
+    return Finding(Fault.STREAM_MISMATCH, message, position)
+
+
+def _in_arguments(launch: Launch) -> Iterator[Finding]:
     kernel, sequence, file = launch.kernel, launch.sequence, launch.container.file
     leading = tuple(each.name for each in kernel.arguments[: launch.first_buffer])
     if leading[:1] == ("instr",) or len(leading) < launch.first_buffer:
         message = f"its kernel does not start with {', '.join(LAUNCH_ARGUMENTS)}, as from mid-2024 on; compile it again"
-        yield Diagnostic(message, Position(file))
+        yield _mismatch(message, Position(file))
         return
     declared = len(kernel.arguments) - launch.first_buffer
     flow = XCLBIN if isinstance(launch.instructions, bytes) else ELF
     for event in sequence.events:
         if isinstance(event, Patch) and event.argument >= declared:
             message = f"this uses argument {event.argument}, and the kernel of {file} takes {declared} buffers"
-            yield Diagnostic(f"{message}; build both from one design", sequence.locate(event.origin))
+            yield _mismatch(f"{message}; build both from one design", sequence.locate(event.origin))
         elif isinstance(event, Patch) and sequence.flow != flow and added_to_patch(event.argument, XCLBIN):
             remedy = f"emit it with --flow={flow}, or aiecc's --fold-ddr-addr-offset={str(flow == XCLBIN).lower()}"
             message = f"from the sixth buffer on, the stream's addresses are 2 GiB off; {remedy}"
-            yield Diagnostic(message, sequence.locate(event.origin))
-        elif isinstance(event, CreateScratchpad | UpdateRegister):
-            message = "this takes parameters from a scratchpad, which aiefold cannot fill; use a host of your own"
-            yield Diagnostic(message, sequence.locate(event.origin))
+            yield _mismatch(message, sequence.locate(event.origin))
 
 
-def _in_tiles(launch: Launch) -> Iterator[Diagnostic]:
+def _in_tiles(launch: Launch) -> Iterator[Finding]:
     sequence, columns = launch.sequence, launch.container.columns or 0
     for event in sequence.events:
         if isinstance(event, Write | BlockWrite | Patch | Poll):
@@ -83,9 +103,9 @@ def _in_tiles(launch: Launch) -> Iterator[Diagnostic]:
             continue
         if column >= columns:
             message = f"this uses column {column}, and the partition of {launch.container.file} is {columns} wide"
-            yield Diagnostic(f"{message}; build both from one design", sequence.locate(event.origin))
+            yield _mismatch(f"{message}; build both from one design", sequence.locate(event.origin))
         elif row >= sequence.device.rows:
-            yield Diagnostic(
+            yield _mismatch(
                 f"this uses row {row}, and an NPU has {sequence.device.rows}", sequence.locate(event.origin)
             )
 
@@ -119,14 +139,14 @@ class _Array:
         return self.doubt is not None
 
 
-def _in_channels(launch: Launch) -> Iterator[Diagnostic]:
+def _in_channels(launch: Launch) -> Iterator[Finding]:
     container, locate = launch.container, launch.sequence.locate
     configured = cache(lambda pdi_id: _Array.of(launch.configuration(pdi_id)))
     doubts: set[str | None] = set()
     #: A channel's first fault is enough.
     faulty: set[AnyChannel] = set()
 
-    def in_steps(array: _Array, steps: Sequence[Step]) -> Iterator[Diagnostic]:
+    def in_steps(array: _Array, steps: Sequence[Step]) -> Iterator[Finding]:
         tokens = match_tokens([*array.tasks, *steps])
         for at, step in enumerate(steps, len(array.tasks)):
             match step:
@@ -134,7 +154,9 @@ def _in_channels(launch: Launch) -> Iterator[Diagnostic]:
                     array.switches.write(step)
                 case Task(origin, Channel() as channel):
                     array.ports.add(Port.of(channel))
-                    yield from (Diagnostic(fault, locate(origin)) for fault in _in_transfer(step, channel))
+                    yield from (
+                        Finding(Fault.MALFORMED, fault, locate(origin)) for fault in _in_transfer(step, channel)
+                    )
                     if channel in faulty or array.switches.connects(channel):
                         continue
                     if array.is_in_doubt():
@@ -142,7 +164,7 @@ def _in_channels(launch: Launch) -> Iterator[Diagnostic]:
                     else:
                         faulty.add(channel)
                         message = f"this pushes onto {channel}, which has no route in {container.file}"
-                        yield Diagnostic(f"{message}; build both from one design", locate(origin))
+                        yield _mismatch(f"{message}; build both from one design", locate(origin))
                 case Wait(origin):
                     for starved in (each.channel for each in tokens.taken[at] if each.task is None):
                         if starved in faulty:
@@ -150,7 +172,7 @@ def _in_channels(launch: Launch) -> Iterator[Diagnostic]:
                         if isinstance(starved, Channel) and (not starved.row or not array.is_in_doubt()):
                             faulty.add(starved)
                             message = f"this wait never ends: no push onto {starved} has a token left for it"
-                            yield Diagnostic(message, locate(origin))
+                            yield Finding(Fault.WAIT_WITHOUT_TOKEN, message, locate(origin))
                             break
 
     start, pdi_id = 0, None
@@ -159,10 +181,10 @@ def _in_channels(launch: Launch) -> Iterator[Diagnostic]:
             yield from in_steps(configured(pdi_id).copy(), launch.steps[start:at])
             start, pdi_id = at, load.pdi_id
             if launch.instructions is None and pdi_id not in container.pdis:
-                yield Diagnostic(f"this loads PDI {pdi_id}, which {container.file} does not have", locate(load.origin))
+                yield _mismatch(f"this loads PDI {pdi_id}, which {container.file} does not have", locate(load.origin))
     yield from in_steps(configured(pdi_id).copy(), launch.steps[start:])
     for doubt in sorted(map(str, doubts)):
-        warn(f"the routes are not checked: {doubt}", Position(container.file))
+        yield undecided(f"the routes are not checked: {doubt}", Position(container.file))
 
 
 def _in_transfer(transfer: Task, channel: Channel) -> Iterator[str]:

@@ -41,7 +41,7 @@ class Npu(Runner):
             raise UsageError(f"the timeout is {timeout}; it must be above 0, and at most {_LONGEST_TIMEOUT_SECONDS} s")
         if machine is None and (weights, layer) != (None, None):
             raise UsageError("packed weights need their design: give the folder that `aiefold pack` wrote to --design")
-        preflight.refuse(preflight.faults_of(launch))
+        preflight.refuse(preflight.obstacles(launch))
         if machine:
             preflight.refuse(matching.differences(launch, machine))
         packed = packed_weights(machine, weights, layer) if machine else {}
