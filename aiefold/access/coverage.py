@@ -38,10 +38,12 @@ def coverage(patterns: Iterable[Pattern]) -> Coverage:
     return Coverage(int((ends - np.maximum(starts, before)).sum()), first_gap, min(repeats, default=None))
 
 
-def overlap(first: Iterable[Pattern], second: Iterable[Pattern]) -> bool:
-    """Whether some address is in both. Raises TooLargeError."""
-    one, other = _joined(list(first), []), _joined(list(second), [])
-    return coverage([*one, *other]).size < coverage(one).size + coverage(other).size
+def overlap(*groups: Iterable[Pattern]) -> bool:
+    """Whether some address is in two of the groups. Raises TooLargeError."""
+    if len(groups) < 2:
+        return False
+    parts = [_joined(list(group), []) for group in groups]
+    return coverage(each for own in parts for each in own).size < sum(coverage(own).size for own in parts)
 
 
 def _joined(patterns: list[Pattern], repeats: list[int]) -> list[Pattern]:

@@ -70,6 +70,10 @@ def _channels_of(wait: Wait) -> list[AnyChannel]:
     ]
 
 
+def queue_depth(device: Device, channel: Channel) -> int:
+    return device.dmas[device.kind_of_row(channel.row)].queue_depth
+
+
 def polled_for_room(poll: Poll, device: Device) -> Channel | None:
     """The channel, if this waits until a channel's queue is not full."""
     column, row, offset = split_address(poll.address)

@@ -10,9 +10,14 @@ from aiefold.model.machine import Port
 from aiefold.sim.known_headers import KnownHeaders
 from aiefold.sim.memory import Storage
 from aiefold.sim.semaphores import Semaphore, Steps
-from aiefold.sim.streams import Sender, StreamSink
+from aiefold.sim.streams import Bytes, Sender, StreamSink
 
 FOREVER = 2**63
+#: A shim's MM2S task ends once its data is read. On npu2 that was measured at 1,580 words ahead of the stream.
+READ_AHEAD_BYTES = 6400
+
+#: Runs the array until a semaphore has a level, and says whether it has.
+Pull = Callable[[Semaphore, int], bool]
 
 
 class LoadedBd(NamedTuple):
@@ -64,7 +69,9 @@ class DmaChannel(Sender):
         self.ends: list[float] = []
         self.finished = Semaphore(f"the end of a task on {label}")
         self.tokens = Semaphore(f"a token from {label}")
-        self.finished.producers = self.tokens.producers = (self,)
+        self.at_mark = Semaphore(f"room at the end of {label}")
+        self.finished.producers = self.tokens.producers = self.at_mark.producers = (self,)
+        self.reads_ahead = port.sends and not port.tile[1]
         #: Which repetition of the current task is running, from 0.
         self.run = 0
         self.storage = storage
@@ -72,6 +79,8 @@ class DmaChannel(Sender):
         self._touch = touch
         self._send_packet = send_packet
         self._first_open = 0
+        #: What tasks that have ended early have read, by their index, their run and the `id` of the BD.
+        self._read: dict[tuple[int, int, int], Bytes | None] = {}
         self.steps = self._run_queue()
 
     def push(self, task: QueuedTask) -> None:
@@ -86,6 +95,37 @@ class DmaChannel(Sender):
             first += 1
         self._first_open = first
         return range(first, len(self.tasks))
+
+    def must_send(self, index: int) -> float:
+        """The fewest bytes that have entered the stream when this task ends."""
+        if not self.reads_ahead:
+            return self.ends[index]
+        least = self.ends[index] - READ_AHEAD_BYTES
+        for at in range(index, self.finished.level - 1, -1):
+            if self.ends[at] <= least:
+                break
+            # Nothing is read ahead of a lock.
+            if any(loaded.acquire for loaded in self.tasks[at].bds):
+                return max(least, self.ends[at] - self.tasks[at].bds[-1].length_bytes + 1)
+        return least
+
+    def end_early(self, index: int, pull: Pull) -> bool:
+        """Whether a shim can read all of this task's data. If so it ends, and the receivers have run no further."""
+        if not self.reads_ahead:
+            return False
+        self.mark = least = self.must_send(index)
+        is_read = self.moved >= least or pull(self.at_mark, self.at_mark.level + 1)
+        self.mark = inf
+        for at in (at for at in self.open_tasks if is_read and at <= index):
+            self._first_open, task = at + 1, self.tasks[at]
+            # From here on the host's bytes may be written.
+            for run in range(self.run if self._is_running(at) else 0, task.runs):
+                for bd, *_ in task.bds if isinstance(self.storage, Storage) else ():
+                    self._read[at, run, id(bd)] = self._data(bd, at, run)
+        return is_read
+
+    def _is_running(self, index: int) -> bool:
+        return self.finished.level == index and self.moved > self.ends[index] - self.tasks[index].length_bytes
 
     def _run_queue(self) -> Steps:
         while True:
@@ -115,9 +155,9 @@ class DmaChannel(Sender):
                     data = yield from sinks[0].receive(self, length, origin)
                     self.moved += length
                     if storage:
-                        storage.write(bd, self._iteration(bd), data)
+                        storage.write(bd, _iteration(bd, self.run), data)
                 else:
-                    data = storage.read(bd, self._iteration(bd), self.pad_value) if storage else None
+                    data = self._data(bd, self.finished.level, self.run) if storage else None
                     if arbiters or header_sinks:
                         yield from self._send_packet(self, bd, (sinks, header_sinks), data)
                     else:
@@ -127,5 +167,11 @@ class DmaChannel(Sender):
                     if release.release(amount):
                         yield True
 
-    def _iteration(self, bd: Bd) -> int:
-        return (bd.first_iteration + self.run) % bd.shape.iteration.size
+    def _data(self, bd: Bd, index: int, run: int) -> Bytes | None:
+        assert self.storage
+        early = self._read and self._read.pop((index, run, id(bd)), None)
+        return early or self.storage.read(bd, _iteration(bd, run), self.pad_value)
+
+
+def _iteration(bd: Bd, run: int) -> int:
+    return (bd.first_iteration + run) % bd.shape.iteration.size

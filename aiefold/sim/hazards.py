@@ -4,62 +4,43 @@ The array has run only as far as the waits force it, so a task that is still ope
 complete while the sequence stands still, the fault depends on timing, and is a warning. Otherwise it is an error.
 """
 
-from collections.abc import Callable, Hashable
-from dataclasses import dataclass
-from functools import cache, cached_property, partial
+from collections import defaultdict
+from collections.abc import Hashable, Mapping, Sequence
+from functools import cache, partial
 
 from aiefold.errors import Diagnostic
 from aiefold.model.bd import Bd, Memory, Origin
 from aiefold.model.bd_ids import usable_ids
 from aiefold.model.core_code import ValueType
 from aiefold.model.findings import Fault, Finding, StopError, undecided
-from aiefold.model.footprints import Footprint, footprints
 from aiefold.model.machine import Machine, Place, Port
-from aiefold.model.replay import BdWrite
-from aiefold.model.sequence import Task
-from aiefold.sim.dma_channel import DmaChannel
-from aiefold.sim.semaphores import Semaphore
+from aiefold.model.queues import queue_depth
+from aiefold.model.replay import BdWrite, Step
+from aiefold.model.task_holds import Reuse, Taken, reuses
+from aiefold.sim.dma_channel import DmaChannel, Pull
 from aiefold.sim.tile_array import TileArray
 
 _BLOCKED = "the oldest of them cannot end until the sequence continues"
-_Slot = tuple[tuple[int, int], int]
 _WORD = ValueType("memref", "uint32")
 
 
-@dataclass
-class PushedTask:
-    channel: DmaChannel
-    #: Among the channel's tasks.
-    index: int
-    task: Task
-
-    @cached_property
-    def footprints(self) -> list[Footprint]:
-        return footprints(self.task.pieces)
-
-    @property
-    def id(self) -> tuple[Port, int]:
-        return self.channel.port, self.index
-
-    @property
-    def is_open(self) -> bool:
-        return self.index in self.channel.open_tasks
-
-    @property
-    def start_bytes(self) -> float:
-        return self.channel.ends[self.index - 1] if self.index else 0
-
-
 class Hazards:
-    def __init__(self, array: TileArray, pull: Callable[[Semaphore, int], bool]) -> None:
+    def __init__(self, array: TileArray, steps: Sequence[Step], pull: Pull) -> None:
         """`pull` runs the array under its best timing."""
         self._array = array
+        self._steps = steps
         self._pull = pull
         self.warnings: dict[Hashable, Finding] = {}
-        self._users: dict[_Slot, list[PushedTask]] = {}
-        self._contents: dict[_Slot, BdWrite] = {}
-        self._static = {(dma.port.tile, each.bd_id): each.origin for dma in array.machine.dmas for each in dma.chain}
+        static = ((dma.port.tile, bd) for dma in array.machine.dmas for bd in dma.chain)
+        self._static = {(tile, bd.bd_id): bd.origin for tile, bd in static if bd.bd_id is not None}
         self._unnumbered = cache(partial(_ids_of_unnumbered, array.machine))
+        #: By their steps.
+        self.reuses: dict[int, list[Reuse]] = defaultdict(list)
+        for reuse in reuses(steps, array.machine.device, self._static):
+            if not (
+                reuse.is_unchanged or (reuse.what is Taken.BD and reuse.holder and reuse.holder.loops_to is not None)
+            ):
+                self.reuses[reuse.step].append(reuse)
 
     def warn(self, key: Hashable, code: Fault, message: str, origin: Origin, note: str, other: Origin) -> None:
         """Once for each key."""
@@ -70,65 +51,73 @@ class Hazards:
         locate = self._array.locate
         return Finding(code, message, locate(origin), notes=(Diagnostic(note, locate(other), "note"),))
 
-    def _check_queue(self, channel: DmaChannel, origin: Origin) -> None:
-        device, code = self._array.machine.device, Fault.QUEUE_OVERFLOW
-        depth = device.dmas[device.kind_of_row(channel.port.tile[1])].queue_depth
-        if len(tasks := channel.open_tasks) < depth:
+    def before(self, at: int, earlier: Mapping[DmaChannel, int]) -> None:
+        """`earlier` has the number of each channel's tasks from before this launch."""
+        step, code = self._steps[at], Fault.DESCRIPTOR_REWRITTEN
+        if isinstance(step, BdWrite) and step.bd and step.bd_id in self._unnumbered(step.tile):
+            message = f"aiecc may give {self._name(step)} to an ObjectFifo or a static DMA too; use a higher id"
+            self.warnings.setdefault(step.tile, undecided(message, self._array.locate(step.origin)))
+        for _, what, name, task, write, holder, _ in self.reuses.get(at, ()):
+            if write and what is Taken.STATIC_BD:
+                message, owner = f"this overwrites {self._name(write)}", self._static[write.tile, write.bd_id]
+                raise StopError(self._finding(code, message, step.origin, "a static DMA has that id", owner))
+            if write and what is Taken.STALE_BD:
+                message = f"this starts BD {write.bd_id}, which has since been rewritten for another transfer"
+                raise StopError(self._finding(code, message, step.origin, "here", write.origin))
+            assert name
+            channel = self._array.channel(Port.of(name))
+            if (index := earlier[channel] + task) < channel.open_tasks.start:
+                continue
+            if write and holder:
+                self._rewritten(write, channel, index, is_first=holder.ids[0] == write.bd_id)
+            else:
+                self._queue_is_full(channel, queue_depth(self._array.machine.device, name), step.origin)
+
+    def _name(self, write: BdWrite) -> str:
+        return f"BD {write.bd_id} of tile {write.tile}"
+
+    def _queue_is_full(self, channel: DmaChannel, depth: int, origin: Origin) -> None:
+        code, tasks = Fault.QUEUE_OVERFLOW, channel.open_tasks
+        what = (
+            f"the queue of {channel.label} holds {depth} tasks, and a push onto a full one is silently dropped. "
+            "From 1.4.4 on, aiecc makes it wait for room"
+        )
+        self._pull(channel.finished, tasks[-depth] + 1)
+        oldest, tasks = channel.tasks[tasks[0]].origin, channel.open_tasks
+        read = sum(channel.must_send(index) <= channel.moved for index in tasks)
+        # 14 tasks of 1 KB were seen to overflow in every run, so a long backlog is not taken to be read far ahead.
+        left = len(tasks) - (read if read == len(tasks) else min(read, depth))
+        if left < depth:
+            note = "no wait shows that the oldest of them has ended"
+            self.warn(channel.port, code, f"this may be dropped: {what}", origin, note, oldest)
             return
         oldest = channel.tasks[tasks[0]].origin
-        what = f"the queue of {channel.label} holds {depth} tasks, and a push onto a full one is silently dropped"
-        if self._pull(channel.finished, tasks[0] + 1):
-            note = "no wait shows that the oldest of them has ended"
-            self.warn(channel, code, f"this may be dropped: {what}", origin, note, oldest)
-        elif len(tasks) > depth:
+        if left > depth:
             dropped = channel.tasks[tasks[depth]].origin
             raise StopError(self._finding(code, f"this is dropped: {what}", dropped, _BLOCKED, oldest))
-        else:
-            # The running task may have left the queue: designs that rely on that pass on hardware.
-            finding = self._finding(code, f"this may be dropped: {what}", origin, _BLOCKED, oldest)
-            self.warnings[code, channel] = finding._replace(severity="warning", is_disputed=True)
+        # The running task may have left the queue: designs that rely on that pass on hardware.
+        finding = self._finding(code, f"this may be dropped: {what}", origin, _BLOCKED, oldest)
+        self.warnings[code, channel.port] = finding._replace(severity="warning", is_disputed=True)
 
-    def before_push(self, channel: DmaChannel, task: Task) -> None:
-        self._check_queue(channel, task.origin)
-        for bd_id, bd in zip(task.ids, task.chain, strict=False):
-            last = self._contents.get((channel.port.tile, bd_id))
-            if last and last.displaces(bd):
-                message = f"this starts BD {bd_id}, which has since been rewritten for another transfer"
-                raise StopError(self._finding(Fault.DESCRIPTOR_REWRITTEN, message, task.origin, "here", last.origin))
+    def _rewritten(self, write: BdWrite, channel: DmaChannel, index: int, *, is_first: bool) -> None:
+        """`is_first` says whether the BD opens the chain of the open task that holds it."""
+        code, task, what = Fault.DESCRIPTOR_REWRITTEN, channel.tasks[index], self._name(write)
 
-    def after_push(self, channel: DmaChannel, task: Task) -> PushedTask:
-        pushed = PushedTask(channel, len(channel.tasks) - 1, task)
-        for bd_id in task.ids:
-            users = self._users.get((channel.port.tile, bd_id), [])
-            self._users[channel.port.tile, bd_id] = [*(each for each in users if each.is_open), pushed]
-        return pushed
+        def is_loaded(first_open: int) -> bool:
+            """Whether the channel has read this BD for the last time."""
+            in_last_run = task.runs == 1 or (channel.finished.level == index and channel.run == task.runs - 1)
+            return is_first and in_last_run and first_open == index
 
-    def before_set(self, step: BdWrite) -> None:
-        slot = (step.tile, step.bd_id)
-        last, self._contents[slot] = self._contents.get(slot), step
-        what = f"BD {step.bd_id} of tile {step.tile}"
-        if slot in self._static and step.bd:
-            message, note = f"this overwrites {what}", "a static DMA has that id"
-            raise StopError(self._finding(Fault.DESCRIPTOR_REWRITTEN, message, step.origin, note, self._static[slot]))
-        if step.bd and step.bd_id in self._unnumbered(step.tile):
-            message = f"aiecc may give {what} to an ObjectFifo or a static DMA too; use a higher id"
-            self.warnings.setdefault(step.tile, undecided(message, self._array.locate(step.origin)))
-        new = step.bd
-        old = last and last.bd
-        if old and isinstance(new, Bd) and new.shape.iteration.size == 1 and old.contents == new.contents:
+        # A channel that has loaded a BD works on its copy, and here it is mlir-aie that picks the id.
+        if isinstance(write.bd, Bd) and write.bd.bd_id is None and is_loaded(channel.open_tasks.start):
             return
-        for user in self._users.pop(slot, ()):
-            channel, other = user.channel, user.task.origin
-            if not user.is_open or user.task.loops_to is not None:
-                continue
-            # A channel that has loaded a BD works on its copy, and here it is mlir-aie that picks the id.
-            if isinstance(new, Bd) and new.bd_id is None and _has_loaded(user, step.bd_id):
-                continue
-            if not self._pull(channel.finished, user.index + 1) and user.is_open and not _has_loaded(user, step.bd_id):
-                message, note = f"this overwrites {what} while it waits in the queue", "its transfer is lost"
-                raise StopError(self._finding(Fault.DESCRIPTOR_REWRITTEN, message, step.origin, note, other))
-            message, note = f"this may overwrite {what} while it is in use", "no wait shows that its transfer has ended"
-            self.warn(channel, Fault.DESCRIPTOR_REWRITTEN, message, step.origin, note, other)
+        self._pull(channel.finished, index + 1)
+        unread = (at for at in channel.open_tasks if channel.must_send(at) > channel.moved)
+        if (first_open := next(unread, index + 1)) <= index and not is_loaded(first_open):
+            message, note = f"this overwrites {what} while it waits in the queue", "its transfer is lost"
+            raise StopError(self._finding(code, message, write.origin, note, task.origin))
+        message, note = f"this may overwrite {what} while it is in use", "no wait shows that its transfer has ended"
+        self.warn(channel.port, code, message, write.origin, note, task.origin)
 
     def before_write(self, origin: Origin, memory: Memory, offset_bytes: int, value: int, mask: int) -> None:
         if (memory, offset_bytes) not in self._array.unguarded:
@@ -149,10 +138,3 @@ def _ids_of_unnumbered(machine: Machine, tile: Place) -> set[int]:
         count = sum(bd.bd_id is None for dma in rings for bd in dma.chain)
         given.update([each for each in ids if each not in stated][:count])
     return given
-
-
-def _has_loaded(user: PushedTask, bd_id: int) -> bool:
-    """Whether the channel has read this BD for the last time."""
-    channel, task = user.channel, user.task
-    in_last_run = task.runs == 1 or (channel.finished.level == user.index and channel.run == task.runs - 1)
-    return in_last_run and channel.open_tasks[0] == user.index and bd_id == task.ids[0]

@@ -19,15 +19,14 @@ from aiefold.errors import Diagnostic
 from aiefold.model.bd import Bd, Memory, Origin
 from aiefold.model.findings import Fault, Finding, Report, StopError, undecided
 from aiefold.model.machine import Machine, Port
-from aiefold.model.queues import Token, match_tokens, polled_for_room
-from aiefold.model.replay import BdWrite, Step
+from aiefold.model.queues import Token, match_tokens, polled_for_room, queue_depth
+from aiefold.model.replay import Step
 from aiefold.model.sequence import BlockWrite, Channel, LoadPdi, Poll, Task, Wait, Write, words_of
 from aiefold.sim import hang_causes
 from aiefold.sim.core_compiler import CannotRunError
 from aiefold.sim.core_faults import finding_of
-from aiefold.sim.dma_channel import DmaChannel, QueuedTask
+from aiefold.sim.dma_channel import READ_AHEAD_BYTES, DmaChannel, QueuedTask
 from aiefold.sim.hazards import Hazards
-from aiefold.sim.host_races import HostRaces, Overlaps
 from aiefold.sim.memory import Array
 from aiefold.sim.semaphores import LockRangeError, Process, Semaphore
 from aiefold.sim.tile_array import MAX_IDLE_ITERATIONS, STREAM_SLACK_BYTES, IdleError, Kernels, TileArray
@@ -52,33 +51,25 @@ def simulate(
     return Report(host.launch(watcher))
 
 
-def _races_of(machine: Machine, overlaps: Overlaps) -> list[Finding]:
-    """Running one S2MM channel early advances others and masks their races, so each such channel gets its own run."""
-    host = Host(TileArray(machine, None, {}), machine, overlaps)
-    # Without data, this run may stop where the first went on.
-    with suppress(StopError), np.errstate(all="ignore"):
-        host.run()
-    return [each for each in host.findings if each.code is Fault.HOST_RACE]
-
-
 class Host:
     """One sequence on an array. Make the hosts of all that share the array before the first runs."""
 
-    def __init__(self, array: TileArray, machine: Machine | None = None, early_writer: Overlaps | None = None) -> None:
+    def __init__(self, array: TileArray, machine: Machine | None = None, *, early_tokens: bool = False) -> None:
+        """With `early_tokens`, a wait for an input ends as soon as the shim can have read it."""
         self._array = array
         self.machine = machine or array.machine
         self._steps = self.machine.steps
-        self._early_writer = early_writer
+        self._early_tokens = early_tokens
         self._tokens = match_tokens(self._steps)
         self._tasks = {at: self._load_task(step) for at, step in enumerate(self._steps) if isinstance(step, Task)}
         #: The channels that it pushes to.
         self.channels = [self._channel(name) for name in self._tokens.pushes]
+        self._hazards = Hazards(array, self._steps, self._pull_with_slack)
         self._begin()
 
     def _begin(self) -> None:
         self._at = 0
-        self._hazards = Hazards(self._array, self._pull_with_slack)
-        self._races = HostRaces(self._array, self._hazards, self._early_writer)
+        self._hazards.warnings = {}
         self._findings: list[Finding] = []
         #: The words of tile memory that have been written, and for each tile the consumers of a lock that was set.
         self._parameters: set[tuple[Memory, int]] = set()
@@ -98,16 +89,27 @@ class Host:
                 self.run()
         except StopError as stop:
             return [*(each for each in self.findings if each.code is not stop.finding.code), stop.finding]
-        races = (race for overlaps in self.overlaps if is_fresh for race in _races_of(self.machine, overlaps))
-        return list(dict.fromkeys([*self.findings, *races]))
+        return list(dict.fromkeys([*self.findings, *(self._with_early_tokens() if is_fresh else ())]))
+
+    def _with_early_tokens(self) -> list[Finding]:
+        """A wait for an input has made its consumers run, and they need not have. So a second run does without that."""
+        tokens, done = self._tokens, self._tokens.done_by()
+        waits = [at for at, taken in tokens.taken.items() if any(self._channel(each[0]).reads_ahead for each in taken)]
+        reuses = (each for at, own in self._hazards.reuses.items() if waits and at > waits[0] for each in own)
+        if all(each.channel and done.get(tokens.pushes[each.channel][each.task], inf) < each.step for each in reuses):
+            return []
+        early = Host(TileArray(self.machine, None, {}), early_tokens=True)
+        # Without data, this run may stop where the first went on.
+        with suppress(StopError), np.errstate(all="ignore"):
+            early.run()
+        why = f"an input's token comes up to {READ_AHEAD_BYTES:,} bytes early, so this shows little of its consumer"
+        note = Diagnostic(why, self._array.locate(self._steps[waits[0]].origin), "note")
+        found = (each for key, each in early._hazards.warnings.items() if key not in self._hazards.warnings)
+        return [each._replace(notes=(*each.notes, note)) for each in found if each.code is not Fault.HOST_RACE]
 
     @property
     def findings(self) -> list[Finding]:
         return [*self._hazards.warnings.values(), *self._findings]
-
-    @property
-    def overlaps(self) -> list[Overlaps]:
-        return list(self._races.overlaps.values())
 
     def _channel(self, channel: object) -> DmaChannel:
         assert isinstance(channel, Channel)
@@ -133,7 +135,6 @@ class Host:
             for self._at, step in enumerate(self._steps):  # noqa: B020
                 origin = step.origin
                 self._do(step)
-                self._races.advance_writer()
             self._at = len(self._steps)
             self._finish()
             if not self._array.has_data:
@@ -149,14 +150,10 @@ class Host:
             raise StopError(finding) from error
 
     def _do(self, step: Step) -> None:
+        self._hazards.before(self._at, self._earlier)
         match step:
-            case BdWrite():
-                self._hazards.before_set(step)
             case Task():
-                channel = self._channel(step.channel)
-                self._hazards.before_push(channel, step)
-                channel.push(self._tasks[self._at])
-                self._races.after_push(self._hazards.after_push(channel, step))
+                self._channel(step.channel).push(self._tasks[self._at])
             case Wait(origin, Channel()):
                 for token in self._tokens.taken[self._at]:
                     self._wait(token, origin)
@@ -188,12 +185,21 @@ class Host:
         return hang_causes.Hang(self._array, later).finding(opening, origin, channel, task)
 
     def _await(self, semaphore: Semaphore, level: int, origin: Origin, channel: DmaChannel, task: int) -> None:
-        if self._pull(semaphore, level):
+        if (self._early_tokens and channel.end_early(task, self._pull)) or self._pull(semaphore, level):
             return
         finding = self._hang("this wait never ends", origin, channel, task)
-        if finding.code is Fault.UNDECIDED or not self._pull_with_slack(semaphore, level):
+        if finding.code is Fault.UNDECIDED:
             raise StopError(finding)
-        message = f"this wait ends only because a stream buffers a few bytes; aiefold assumes {STREAM_SLACK_BYTES}"
+        if channel.end_early(task, self._pull):
+            ahead = int(channel.ends[task] - channel.moved)
+            message = (
+                f"this wait ends only if the shim reads {ahead:,} bytes ahead of {channel.label}. "
+                "An npu2 was measured to read about 6,300; others may read less"
+            )
+        elif self._pull_with_slack(semaphore, level):
+            message = f"this wait ends only because a stream buffers a few bytes; aiefold assumes {STREAM_SLACK_BYTES}"
+        else:
+            raise StopError(finding)
         self._findings.append(Finding(Fault.STREAM_BUFFERING, message, finding.position, "warning", finding.notes))
 
     def _wait(self, token: Token, origin: Origin) -> None:
@@ -216,7 +222,7 @@ class Host:
                 undecided("aiefold follows only polls for room in a queue", self._array.locate(poll.origin))
             )
         channel = self._channel(polled)
-        if len(tasks := channel.open_tasks) >= device.dmas[device.kind_of_row(polled.row)].queue_depth:
+        if len(tasks := channel.open_tasks) >= queue_depth(device, polled):
             self._await(channel.finished, tasks[0] + 1, poll.origin, channel, tasks[0])
 
     def _write(self, origin: Origin, address: int, value: int, mask: int) -> None:
@@ -268,9 +274,9 @@ class Host:
                 self._findings.append(Finding(Fault.PARTIAL_OBJECT, message, position))
             elif not self._pull(channel.finished, len(channel.tasks)):
                 finding = self._hang("this transfer never ends", last.origin, channel, len(channel.tasks) - 1)
-                if sends and finding.code is not Fault.UNDECIDED:
-                    # Nothing waits for it, but the leftover data blocks the next launch.
-                    finding = finding._replace(code=Fault.UNDRAINED, severity="warning")
+                if finding.code is not Fault.UNDECIDED:
+                    # Nothing waits for it, so this launch ends, but it is in the way of the next.
+                    finding = finding._replace(code=Fault.UNDRAINED if sends else finding.code, severity="warning")
                 self._findings.append(finding)
             elif not sends and pushes[-1] not in awaited:
                 message = f"the sequence may end before this has written its data; wait for {channel.label}"

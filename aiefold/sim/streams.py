@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Sequence
+from math import inf
 
 from aiefold.model.bd import Origin
 from aiefold.sim.semaphores import Process, Semaphore, Steps
@@ -39,6 +40,9 @@ class StreamSink:
 class Sender(Process):
     #: The bytes that it has sent or received.
     moved = 0
+    #: It releases `at_mark` once it has sent so many bytes.
+    mark = inf
+    at_mark: Semaphore
 
     def send(self, sinks: Sequence[StreamSink], length: int, data: Bytes | None, origin: Origin) -> Steps:
         done = 0
@@ -60,5 +64,7 @@ class Sender(Process):
                     sink.chunks.append(data[done : done + count])
             done += count
             self.moved += count
+            if self.moved >= self.mark:
+                is_wanted |= self.at_mark.release(1)
             if is_wanted:
                 yield True

@@ -51,6 +51,11 @@ def trace_of(program: Program) -> Trace | Finding:
     if machine.findings:
         return machine.findings[0]
     names = list(dict.fromkeys(event.channel for event in program.sequence.events if isinstance(event, Push)))
+    return traced(machine, names)
+
+
+def traced(machine: Machine, names: Sequence[AnyChannel], *, for_all_schedules: bool = True) -> Trace | Finding:
+    """Unless it is `for_all_schedules`, only what a byte `follows` holds, and that may be more than it says."""
     try:
         tracer = _Tracer(machine)
         host = _TracedHost(tracer)
@@ -58,7 +63,8 @@ def trace_of(program: Program) -> Trace | Finding:
         tracer.start_clocks()
         with np.errstate(all="ignore"):
             host.run()
-        tracer.require_one_outcome(host.findings)
+        if for_all_schedules:
+            tracer.require_one_outcome(host.findings)
         return tracer.trace(names)
     except StopError as stop:
         return stop.finding

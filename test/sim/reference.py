@@ -10,6 +10,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 QUEUE_DEPTH = 4
+#: What a shim may have read that is not yet in its stream.
+MOST_READ_AHEAD = 200
 
 
 @dataclass
@@ -91,8 +93,9 @@ class Pool:
 class Run:
     """Each actor is a generator that yields whether it has just done something."""
 
-    def __init__(self, spec, slack, works_on_copy):
-        self.spec, self.slack, self.works_on_copy = spec, slack, works_on_copy
+    def __init__(self, spec, slack, works_on_copy, read_ahead):
+        self.spec, self.slack, self.works_on_copy, self.read_ahead = spec, slack, works_on_copy, read_ahead
+        self.in_shim = defaultdict(int)
         self.failure = None
         self.host_done = False
         self.queues, self.tokens = defaultdict(deque), defaultdict(int)
@@ -119,7 +122,7 @@ class Run:
             return
         for at, (_, row) in enumerate(fifo.tiles):
             if row == 0:
-                self.actors.append(self.shim(fifo, at))
+                self.actors += [self.shim(fifo, at), *([] if at else [self.shim_buffer(fifo)])]
             elif row > 1:
                 pool = self.pools[fifo.name, at] = Pool(objects_at(self.spec, fifo, at))
                 self.actors.append(self.dma(fifo, at, [(pool, fifo.units)]))
@@ -169,10 +172,23 @@ class Run:
                     self.written[place] = number
                 else:
                     yield True
-                    yield from self.send(fifo)
+                    while self.read_ahead and self.in_shim[fifo.name] == self.read_ahead:
+                        yield False
+                    if self.read_ahead:
+                        self.in_shim[fifo.name] += 1
+                    else:
+                        yield from self.send(fifo)
                     self.seen.add((number, place, self.written.get(place)))
             queue.popleft()
             self.tokens[fifo.name] += push.token
+            yield True
+
+    def shim_buffer(self, fifo):
+        while True:
+            while not self.in_shim[fifo.name]:
+                yield False
+            yield from self.send(fifo)
+            self.in_shim[fifo.name] -= 1
             yield True
 
     def core(self, core):
@@ -231,15 +247,15 @@ class Run:
             failure = "hang"
         elif failure is None and self.ends_inside_an_object():
             failure = "partial"
-        elif failure is None and any(self.queues.values()):
+        elif failure is None and any([*self.queues.values(), *self.in_shim.values()]):
             failure = "left over"
         return Result(failure, frozenset(self.seen | set(self.written.items())))
 
 
-def run(spec, seed):
+def run(spec, seed, read_ahead=MOST_READ_AHEAD):
     """Each actor has a rank, and steps only when all before it are stuck. Some schedules change the ranks often."""
     rng = random.Random(seed)
-    state = Run(spec, slack=seed // 3 % 2, works_on_copy=seed // 6 % 2)
+    state = Run(spec, slack=seed // 3 % 2, works_on_copy=seed // 6 % 2, read_ahead=seed // 12 % 2 * read_ahead)
     host, *others = state.actors
     restlessness = rng.choice([0, 0, 0.05, 1])
     order = None

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from aiefold.analysis.check.host_races import host_races
 from aiefold.model.findings import Finding, is_fatal
 from aiefold.model.machine import Machine
 from aiefold.model.stages import HostSequence, Stage
@@ -23,6 +24,8 @@ def _check_sequence(sequence: HostSequence, watcher: Watcher | None) -> list[Fin
     played = ConfiguredArray([machines]).launch(machines, watcher)
     if any(map(is_fatal, played)):
         return findings + played
+    for stage, machine in stages:
+        played += host_races(stage.program.sequence, machine) if stage.program.sequence else []
     return findings + played
 
 

@@ -9,8 +9,8 @@ from aiefold.access.registers import WORD_BITS
 from aiefold.analysis.verify.order import SequenceOrder
 from aiefold.model.bd import Bd, Memory
 from aiefold.model.bd_faults import field_faults
-from aiefold.model.replay import BdWrite
 from aiefold.model.sequence import Channel, Task
+from aiefold.model.task_holds import Taken, reuses
 from aiefold.sim.trace import Integers
 
 _ANYWHERE = Memory("address")
@@ -25,36 +25,23 @@ class Hazard(NamedTuple):
 
 def hazards_of(order: SequenceOrder, done: Integers) -> Iterator[Hazard]:
     """`done` has, for each step, the bytes that are known to have moved by then."""
-    sequence, device = order.sequence, order.sequence.device
-    ends: list[list[int]] = [[0] for _ in order.columns]
-    #: For each BD: how it was last set, and for each channel where its last task with that BD ends.
-    contents: dict[tuple[tuple[int, int], int], BdWrite] = {}
-    users: dict[tuple[tuple[int, int], int], dict[int, int]] = {}
+    static = {(tile, bd_id) for tile, ids in order.sequence.static_ids.items() for bd_id in ids}
 
-    def hazard(at: int, message: str, *facts: Hashable) -> Hazard:
-        return Hazard(at, message, (*facts, order.pushed[at].tobytes(), order.awaited[at].tobytes()))
+    def hazard(message: str, *facts: Hashable) -> Hazard:
+        return Hazard(at, message, (what, *facts, order.pushed[at].tobytes(), order.awaited[at].tobytes()))
 
-    for at, step in enumerate(order.steps):
-        if isinstance(step, BdWrite):
-            slot = step.tile, step.bd_id
-            contents[slot] = step
-            if step.bd and step.bd_id in sequence.static_ids.get(step.tile, ()):
-                yield hazard(at, f"this overwrites BD {step.bd_id}, which a static DMA has", "static", slot)
-            for column, end in users.get(slot, {}).items():
-                if done[at, column] < end:
-                    yield hazard(at, f"this may overwrite BD {step.bd_id} while it is in use", "BD", column, end)
-        elif isinstance(step, Task) and isinstance(channel := step.channel, Channel):
-            column, kind = order.columns[channel], device.kind_of_row(channel.row)
-            own, depth = ends[column], device.dmas[kind].queue_depth
-            if len(own) > depth and done[at, column] < own[-depth]:
-                message = f"this push may find the queue of {order.name_of(channel)} full"
-                yield hazard(at, message, "queue", column, own[-depth])
-            own.append(own[-1] + step.length_bytes)
-            for bd_id, descriptor in zip(step.ids, step.chain, strict=False):
-                users.setdefault((channel.tile, bd_id), {})[column] = own[-1]
-                if (last := contents.get((channel.tile, bd_id))) and last.bd and last.displaces(descriptor):
-                    message = f"this starts BD {bd_id}, which has since been set anew"
-                    yield hazard(at, message, "stale", column, last.bd.addresses)
+    for at, what, channel, task, write, *_ in reuses(order.steps, order.sequence.device, static):
+        bd = write and f"BD {write.bd_id}"
+        if write and what is Taken.STATIC_BD:
+            yield hazard(f"this overwrites {bd}, which a static DMA has", write.tile, bd)
+        elif write and what is Taken.STALE_BD:
+            yield hazard(f"this starts {bd}, which has since been set anew", channel, write.bd and write.bd.addresses)
+        elif channel:
+            column = order.columns[channel]
+            end = int(order.cuts_bytes[column][task + 1])
+            if done[at, column] < end:
+                full = f"this push may find the queue of {order.name_of(channel)} full"
+                yield hazard(f"this may overwrite {bd} while it is in use" if write else full, column, end)
 
 
 def misfits_of(order: SequenceOrder, *, splits_long_repeats: bool) -> Iterator[Hazard]:

@@ -30,6 +30,10 @@ class Sweep(NamedTuple):
         run_bytes, starts = split_run(bits)
         return cls(column, writes, position_bytes, run_bytes, Pattern(starts.dims, starts.offset + offset_bits // 8))
 
+    @property
+    def pattern(self) -> Pattern:
+        return Pattern((*self.starts.dims, Dim(self.run_bytes, 1)), self.starts.offset)
+
     def shifted(self, shift_bytes: int) -> "Sweep":
         return self._replace(starts=Pattern(self.starts.dims, self.starts.offset + shift_bytes))
 
@@ -69,9 +73,9 @@ def opening(sweeps: Sequence[Sweep], runs_each: int) -> list[Sweep]:
     return found
 
 
-def accesses_of(sweeps: Sequence[Sweep], cuts: Callable[[int], Integers]) -> Accesses:
+def accesses_of(sweeps: Sequence[Sweep], cuts: Callable[[int], Integers], *, as_tiles: bool = True) -> Accesses:
     """`cuts` gives the positions of a channel that no run may straddle. Raises TooLargeError."""
-    if sum(sweep.starts.length for sweep in sweeps) > _MOST_SINGLE_RUNS and (tiles := _tiles(sweeps)):
+    if as_tiles and sum(sweep.starts.length for sweep in sweeps) > _MOST_SINGLE_RUNS and (tiles := _tiles(sweeps)):
         return tiles
     runs = _listed(sweeps, 1)
     parts = []

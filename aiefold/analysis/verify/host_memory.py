@@ -15,12 +15,12 @@ from aiefold.analysis.verify.order import SequenceOrder
 from aiefold.model.bd import Memory
 from aiefold.model.program import Alias, Surroundings
 from aiefold.model.sequence import S2MM, Channel, Task
+from aiefold.sim.dma_channel import READ_AHEAD_BYTES
 from aiefold.sim.trace import Integers, Trace
 
-#: More than a shim was measured to read ahead of its stream, and than it may hold back from memory.
-SHIM_BUFFER_BYTES = 8192
 #: A race that one buffer in two places brings mostly shows within so many runs of each channel.
 _OPENING_RUNS = 2**14
+_UNKNOWN = -1
 
 Truths = NDArray[np.bool_]
 
@@ -36,7 +36,7 @@ class Conflict(NamedTuple):
     was_ordered: bool
 
 
-class _Precedence:
+class Precedence:
     """What comes before a byte: through the array, through a wait before its push, or through both."""
 
     def __init__(self, order: SequenceOrder, trace: Trace, *, at_most: bool = False) -> None:
@@ -75,6 +75,11 @@ class _Precedence:
 
         return later.by_channel(of_channel)
 
+    def awaits(self, earlier: Accesses, later: Accesses) -> Truths:
+        """Whether the waits before the push of `later` show that `earlier` has begun."""
+        steps = later.by_channel(lambda column, own: self._order.step_of(column, later.starts[own]))
+        return np.asarray(self._implied[steps, earlier.columns] > earlier.starts)
+
     def orders(self, earlier: Accesses, later: Accesses, *, by_waits: bool = True) -> Truths:
         ends, needed = (later.ends, earlier.starts + 1) if self._at_most else (later.starts + 1, earlier.ends)
         return self.moved_before(later, ends, earlier.columns, by_waits=by_waits) >= needed
@@ -84,12 +89,14 @@ class HostMemory:
     def __init__(self, old: SequenceOrder, new: SequenceOrder, trace: Trace) -> None:
         self._orders = old, new
         self._trace = trace
-        self._old, self._new = _Precedence(old, trace), _Precedence(new, trace)
-        self._old_at_most = _Precedence(old, trace, at_most=True)
-        self._sweeps = _sweeps_by_argument(old)
+        self._old, self._new = Precedence(old, trace), Precedence(new, trace)
+        self._old_at_most = Precedence(old, trace, at_most=True)
+        self._sweeps = sweeps_by_argument(old)
 
     def first_conflict(self, surroundings: Surroundings) -> Conflict | None:
         """Raises TooLargeError where the accesses cannot be listed."""
+        if _UNKNOWN in self._sweeps:
+            raise TooLargeError
         for number, sweeps in self._sweeps.items():
             if found := self._conflict(sweeps, f"argument {number}", is_supposed=False):
                 return found
@@ -124,14 +131,12 @@ class HostMemory:
             return None
         for earlier, later in pairs:
             was_ordered = self._old.orders(earlier, later)
-            # What back-pressure alone has kept apart, it still does.
-            kept = np.where(was_ordered, False, self._old_at_most.orders(earlier, later, by_waits=False))
-            kept |= self._new.orders(earlier, later) & was_ordered
-            if is_supposed:
-                ahead = self._old_at_most.moved_before(
-                    later, later.starts - SHIM_BUFFER_BYTES, earlier.columns, by_waits=False
-                )
-                kept |= ahead >= earlier.ends + SHIM_BUFFER_BYTES
+            most, early = self._old_at_most, later.starts - READ_AHEAD_BYTES
+            is_far = most.moved_before(later, early, earlier.columns, by_waits=False) >= earlier.ends + READ_AHEAD_BYTES
+            # Back-pressure alone keeps near accesses apart only if no shim buffers them, so there a wait may matter.
+            is_unaided = ~most.awaits(earlier, later) & ~self._old.orders(later, earlier)
+            kept = most.orders(earlier, later, by_waits=False) & ~was_ordered & (is_far | is_unaided)
+            kept |= (self._new.orders(earlier, later) & was_ordered) | (is_far & is_supposed)
             if not kept.all():
                 at = int(np.argmin(kept))
                 sides = [(int(side.columns[at]), int(side.starts[at])) for side in (earlier, later)]
@@ -143,19 +148,29 @@ class HostMemory:
         return ~(self._old_at_most.orders(one, other) | self._old_at_most.orders(other, one))
 
     def _pairs(self, sweeps: Sequence[Sweep]) -> Iterator[tuple[Accesses, Accesses]]:
-        channels = self._trace.channels
-
-        def cuts(column: int) -> Integers:
-            return np.concatenate([channels[column].ends_bytes, *(order.cuts_bytes[column] for order in self._orders)])
-
-        accesses = accesses_of(sweeps, cuts)
-        times = accesses.by_channel(
-            lambda column, own: channels[column].times[channels[column].rows(accesses.ends[own])]
-        )
-        return conflicts(accesses, times)
+        return conflicts_in_trace(sweeps, self._trace, self._orders)
 
 
-def _sweeps_by_argument(order: SequenceOrder) -> dict[int, list[Sweep]]:
+def conflicts_in_trace(
+    sweeps: Sequence[Sweep], trace: Trace, orders: Sequence[SequenceOrder], *, as_tiles: bool = True
+) -> Iterator[tuple[Accesses, Accesses]]:
+    """The earlier and the later access of each, as the traced run had them. Raises TooLargeError."""
+    channels = trace.channels
+
+    def cuts(column: int) -> Integers:
+        return np.concatenate([channels[column].ends_bytes, *(order.cuts_bytes[column] for order in orders)])
+
+    accesses = accesses_of(sweeps, cuts, as_tiles=as_tiles)
+    return conflicts(accesses, times_of(accesses, trace))
+
+
+def times_of(accesses: Accesses, trace: Trace) -> Integers:
+    channels = trace.channels
+    return accesses.by_channel(lambda column, own: channels[column].times[channels[column].rows(accesses.ends[own])])
+
+
+def sweeps_by_argument(order: SequenceOrder) -> dict[int, list[Sweep]]:
+    """In the order of their pushes. It has the key `_UNKNOWN` if some bytes may be anywhere."""
     sweeps: dict[int, list[Sweep]] = defaultdict(list)
     for at, step in enumerate(order.steps):
         if isinstance(step, Task) and isinstance(step.channel, Channel) and not step.channel.row:
@@ -163,7 +178,8 @@ def _sweeps_by_argument(order: SequenceOrder) -> dict[int, list[Sweep]]:
             position = int(order.pushed[at, column])
             for source, offset_bits, pattern, _ in step.pieces:
                 if not isinstance(source, Memory) or not isinstance(source.which, int):
-                    raise TooLargeError
+                    sweeps[_UNKNOWN] = []
+                    break
                 sweeps[source.which].append(
                     Sweep.of(column, step.channel.direction == S2MM, position, offset_bits, pattern)
                 )

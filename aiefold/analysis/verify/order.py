@@ -8,7 +8,7 @@ import numpy as np
 
 from aiefold.access.registers import CONTROLLER_SHIFT, WORD_MASK, split_address
 from aiefold.model.bd import Origin
-from aiefold.model.queues import match_tokens, polled_for_room
+from aiefold.model.queues import match_tokens, polled_for_room, queue_depth
 from aiefold.model.replay import Step, is_effect, names_controller
 from aiefold.model.sequence import AnyChannel, BlockWrite, Opaque, Poll, RuntimeSequence, Task, Wait, Write, words_of
 from aiefold.sim.trace import Integers, Trace
@@ -126,7 +126,7 @@ class SequenceOrder:
         channel = polled_for_room(poll, device)
         if channel is None or (column := self.columns.get(channel)) is None:
             return False
-        if len(ends := self._ends[column]) > (depth := device.dmas[device.kind_of_row(channel.row)].queue_depth):
+        if len(ends := self._ends[column]) > (depth := queue_depth(device, channel)):
             self.awaits.append(Await(at, column, ends[-depth]))
         return True
 

@@ -7,6 +7,7 @@ from aiefold.model.bd import Bd
 from aiefold.model.bd_ids import TRACE_ID, usable_ids
 from aiefold.model.placement import Placement
 from aiefold.model.program import Program
+from aiefold.model.queues import queue_depth
 from aiefold.model.sequence import MM2S, AnyChannel, Channel, Push, Task
 
 
@@ -43,7 +44,7 @@ def queues_of(program: Program) -> tuple[dict[AnyChannel, ChannelQueue], bool]:
         # aiecc's options can move logical tiles. It refuses too many BDs, but stated ids would clash unseen.
         table = table_of(home.tile, is_placed=placement.is_known and not has_ids)
         queues[channel] = ChannelQueue(
-            channel, home.direction == MM2S, kind, table, ids, device.target.dmas[kind].queue_depth
+            channel, home.direction == MM2S, kind, table, ids, queue_depth(device.target, home)
         )
     # No more channels than a shim has can meet on one, so each of many is sure of that share of the ids.
     most = 2 * device.target.dmas[TileKind.SHIM].channels_per_direction

@@ -7,15 +7,11 @@ from itertools import groupby
 from typing import NamedTuple
 
 from aiefold.access import Pattern
+from aiefold.access.coverage import overlap
 from aiefold.access.listing import TooLargeError
 from aiefold.access.nesting import nested
 from aiefold.lower.schedule.items import AwaitItem, ChannelQueue, Item, KeptOp, PushItem
 from aiefold.lower.schedule.split_transfers import Budget, PlanError, planned
-from aiefold.model.bd import Memory
-from aiefold.model.footprints import Footprint, shared_byte
-
-#: Beyond this many tests for each nest, the nests of a stretch are taken to overlap.
-_OVERLAP_TESTS_EACH = 64
 
 
 class _Nest(NamedTuple):
@@ -110,28 +106,15 @@ def _cheaper(nest: _Nest, budget: Budget) -> list[PushItem] | None:
 
 def _may_overlap(nests: list[_Nest], caution: Caution) -> bool:
     """Whether one channel may write what another reads or writes."""
-    by_buffer: dict[object, list[tuple[Footprint, ChannelQueue]]] = {}
+    by_buffer: dict[object, dict[ChannelQueue | None, list[Pattern]]] = defaultdict(lambda: defaultdict(list))
     for pattern, (push, *_), _ in nests:
         assert push.data is not None
-        bits = pattern.subdivided(push.data.fields.element_bits).normalized()
-        start = push.data.base_bits + bits.offset
-        memory = push.data.memory if caution is Caution.BUFFERS else Memory("argument", push.data.fields.element_bits)
-        footprint = Footprint(memory, start, push.data.base_bits + bits.extent, Pattern(bits.dims))
-        by_buffer.setdefault(memory, []).append((footprint, push.queue))
-    tests = _OVERLAP_TESTS_EACH * len(nests)
-    for uses in by_buffer.values():
-        queues = {queue for _, queue in uses}
-        if len(queues) == 1 or all(queue.sends for queue in queues):
-            continue
-        near: list[tuple[Footprint, ChannelQueue]] = []
-        for footprint, queue in sorted(uses, key=lambda use: use[0].start_bits):
-            near = [use for use in near if use[0].end_bits > footprint.start_bits]
-            others = [other for other, its in near if its is not queue and not (its.sends and queue.sends)]
-            tests -= len(near)
-            try:
-                if tests < 0 or shared_byte([footprint], others):
-                    return True
-            except TooLargeError:
-                return True
-            near.append((footprint, queue))
-    return False
+        bits = pattern.subdivided(push.data.fields.element_bits)
+        buffer = push.data.memory if caution is Caution.BUFFERS else push.data.fields.element_bits
+        # Those that only read count as one.
+        user = None if push.queue.sends else push.queue
+        by_buffer[buffer][user].append(Pattern(bits.dims, push.data.base_bits + bits.offset))
+    try:
+        return any(overlap(*uses.values()) for uses in by_buffer.values())
+    except TooLargeError:
+        return True

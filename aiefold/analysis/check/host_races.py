@@ -1,0 +1,100 @@
+"""Races between two channels on the same host bytes: a write and another access that nothing puts in order."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import cache
+
+import numpy as np
+
+from aiefold.access import Pattern
+from aiefold.access.coverage import overlap
+from aiefold.access.listing import TooLargeError
+from aiefold.analysis.verify.host_accesses import Accesses, Sweep
+from aiefold.analysis.verify.host_memory import Precedence, conflicts_in_trace, sweeps_by_argument, times_of
+from aiefold.analysis.verify.order import SequenceOrder
+from aiefold.errors import Diagnostic, Position
+from aiefold.model.findings import Fault, Finding, undecided
+from aiefold.model.machine import Machine, Port
+from aiefold.model.queues import match_tokens
+from aiefold.model.sequence import Channel, RuntimeSequence
+from aiefold.sim.trace import NEVER, Trace
+from aiefold.sim.vector_clocks import traced
+
+
+def host_races(sequence: RuntimeSequence, machine: Machine) -> list[Finding]:
+    """One for each pair of channels. Only where the waits leave it open does it trace the flow of data."""
+    order = SequenceOrder(sequence, machine.steps, {each: each for each in match_tokens(machine.steps).pushes})
+    ports = [Port.of(each) for each in order.columns if isinstance(each, Channel)]
+    labels = [machine.names.get(port) or str(port) for port in ports]
+    buffers = {each.number: each.label for each in machine.arguments}
+    trace_once = cache(lambda: traced(machine, list(order.columns), for_all_schedules=False))
+    findings: dict[object, Finding] = {}
+
+    def push_of(column: int, position_bytes: int) -> tuple[int, int, Position]:
+        step = int(order.step_of(column, np.array(position_bytes)))
+        return step, column, machine.locate(order.origin(step))
+
+    for number, sweeps in sweeps_by_argument(order).items():
+        buffer = buffers.get(number, f"argument {number}")
+        if not (shared := [each for group in _concurrent(order, sweeps) if _is_shared(group) for each in group]):
+            continue
+        opening, where = (
+            f"channels may touch the same bytes of {buffer}",
+            push_of(shared[-1].column, shared[-1].position_bytes)[2],
+        )
+        if isinstance(trace := trace_once(), Finding):
+            findings[number] = undecided(f"{opening}, and their order is not known: {trace.message}", where)
+            continue
+        try:
+            for pair in _races(shared, order, trace):
+                columns = np.stack([each.columns for each in pair], axis=1)
+                for at in np.unique(columns, axis=0, return_index=True)[1]:
+                    pushes = sorted(push_of(int(each.columns[at]), int(each.starts[at])) for each in pair)
+                    (_, first, earlier), (_, second, later) = pushes
+                    what = f"byte {max(each.addresses[at] for each in pair)} of {buffer}"
+                    message = f"{labels[second]} and {labels[first]} both touch {what}, and nothing orders them"
+                    note = Diagnostic(f"this {'reads' if ports[first].sends else 'writes'} there", earlier, "note")
+                    finding = Finding(Fault.HOST_RACE, message, later, "warning", (note,))
+                    findings.setdefault(frozenset((first, second)), finding)
+        except TooLargeError:
+            findings[number] = undecided(f"{opening}, in too many scattered runs to check their order", where)
+    return list(findings.values())
+
+
+def _concurrent(order: SequenceOrder, sweeps: Sequence[Sweep]) -> list[list[Sweep]]:
+    """In groups, each of which the waits show to be done before the next is pushed."""
+    if len({each.column for each in sweeps}) < 2 or not any(each.writes for each in sweeps):
+        return []
+    groups: list[list[Sweep]] = []
+    open_until = np.zeros(len(order.columns), np.int64)
+    for sweep in sweeps:
+        if (order.awaited[order.step_of(sweep.column, np.array(sweep.position_bytes))] >= open_until).all():
+            groups.append([])
+        groups[-1].append(sweep)
+        open_until[sweep.column] = sweep.position_bytes + sweep.starts.length * sweep.run_bytes
+    return groups
+
+
+def _is_shared(sweeps: Sequence[Sweep]) -> bool:
+    # Those that only read count as one.
+    by_user: dict[int | None, list[Pattern]] = defaultdict(list)
+    for sweep in sweeps:
+        by_user[sweep.column if sweep.writes else None].append(sweep.pattern)
+    with suppress(TooLargeError):
+        return overlap(*by_user.values())
+    return True
+
+
+def _races(sweeps: Sequence[Sweep], order: SequenceOrder, trace: Trace) -> list[tuple[Accesses, Accesses]]:
+    precedence = Precedence(order, trace)
+
+    def unordered(*, as_tiles: bool) -> Iterator[tuple[Accesses, Accesses]]:
+        for earlier, later in conflicts_in_trace(sweeps, trace, [order], as_tiles=as_tiles):
+            # A read that a shim makes ahead of its stream comes sooner than the trace has it.
+            is_ordered = precedence.orders(earlier, later) | precedence.orders(later, earlier)
+            if len(found := np.flatnonzero(~is_ordered & (times_of(later, trace) < NEVER))):
+                yield earlier.at(found), later.at(found)
+
+    # Whole tiles are quicker to compare, but an object may be smaller than a tile.
+    return list(unordered(as_tiles=False)) if any(unordered(as_tiles=True)) else []
