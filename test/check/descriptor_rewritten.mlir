@@ -4,24 +4,24 @@
 aie.device(npu2) {
   %shim = aie.tile(0, 0)
   %mem = aie.tile(0, 1)
-  aie.objectfifo @in(%shim, {%mem}, 2 : i32) : !aie.objectfifo<memref<16xi32>>
-  aie.objectfifo @out(%mem, {%shim}, 2 : i32) : !aie.objectfifo<memref<16xi32>>
+  aie.objectfifo @in(%shim, {%mem}, 2 : i32) : !aie.objectfifo<memref<2048xi32>>
+  aie.objectfifo @out(%mem, {%shim}, 2 : i32) : !aie.objectfifo<memref<2048xi32>>
   aie.objectfifo.link [@in] -> [@out]([] [])
 
-  aie.runtime_sequence @id_used_twice(%a: memref<256xi32>, %b: memref<256xi32>) {
-    aiex.npu.dma_memcpy_nd(%a[0, 0, 0, 0][1, 1, 1, 64][0, 0, 0, 1]) {id = 1 : i64, metadata = @in} : memref<256xi32>
-    aiex.npu.dma_memcpy_nd(%a[0, 0, 0, 64][1, 1, 1, 16][0, 0, 0, 1]) {id = 2 : i64, metadata = @in} : memref<256xi32>
+  aie.runtime_sequence @id_used_twice(%a: memref<32768xi32>, %b: memref<32768xi32>) {
+    aiex.npu.dma_memcpy_nd(%a[0, 0, 0, 0][1, 1, 1, 8192][0, 0, 0, 1]) {id = 1 : i64, metadata = @in} : memref<32768xi32>
+    aiex.npu.dma_memcpy_nd(%a[0, 0, 0, 8192][1, 1, 1, 2048][0, 0, 0, 1]) {id = 2 : i64, metadata = @in} : memref<32768xi32>
     // CHECK: :[[# @LINE + 1]]:{{.*}} error: {{.*}}BD 2{{.*}}[descriptor-rewritten]
-    aiex.npu.dma_memcpy_nd(%a[0, 0, 0, 128][1, 1, 1, 16][0, 0, 0, 1]) {id = 2 : i64, metadata = @in} : memref<256xi32>
-    aiex.npu.dma_memcpy_nd(%b[0, 0, 0, 0][1, 1, 1, 96][0, 0, 0, 1]) {id = 0 : i64, metadata = @out} : memref<256xi32>
+    aiex.npu.dma_memcpy_nd(%a[0, 0, 0, 16384][1, 1, 1, 2048][0, 0, 0, 1]) {id = 2 : i64, metadata = @in} : memref<32768xi32>
+    aiex.npu.dma_memcpy_nd(%b[0, 0, 0, 0][1, 1, 1, 12288][0, 0, 0, 1]) {id = 0 : i64, metadata = @out} : memref<32768xi32>
     aiex.npu.dma_wait {symbol = @out}
   }
 
-  aie.runtime_sequence @twin(%a: memref<256xi32>, %b: memref<256xi32>) {
-    aiex.npu.dma_memcpy_nd(%a[0, 0, 0, 0][1, 1, 1, 64][0, 0, 0, 1]) {id = 1 : i64, metadata = @in} : memref<256xi32>
-    aiex.npu.dma_memcpy_nd(%a[0, 0, 0, 64][1, 1, 1, 16][0, 0, 0, 1]) {id = 2 : i64, metadata = @in} : memref<256xi32>
-    aiex.npu.dma_memcpy_nd(%a[0, 0, 0, 128][1, 1, 1, 16][0, 0, 0, 1]) {id = 3 : i64, metadata = @in} : memref<256xi32>
-    aiex.npu.dma_memcpy_nd(%b[0, 0, 0, 0][1, 1, 1, 96][0, 0, 0, 1]) {id = 0 : i64, metadata = @out} : memref<256xi32>
+  aie.runtime_sequence @twin(%a: memref<32768xi32>, %b: memref<32768xi32>) {
+    aiex.npu.dma_memcpy_nd(%a[0, 0, 0, 0][1, 1, 1, 8192][0, 0, 0, 1]) {id = 1 : i64, metadata = @in} : memref<32768xi32>
+    aiex.npu.dma_memcpy_nd(%a[0, 0, 0, 8192][1, 1, 1, 2048][0, 0, 0, 1]) {id = 2 : i64, metadata = @in} : memref<32768xi32>
+    aiex.npu.dma_memcpy_nd(%a[0, 0, 0, 16384][1, 1, 1, 2048][0, 0, 0, 1]) {id = 3 : i64, metadata = @in} : memref<32768xi32>
+    aiex.npu.dma_memcpy_nd(%b[0, 0, 0, 0][1, 1, 1, 12288][0, 0, 0, 1]) {id = 0 : i64, metadata = @out} : memref<32768xi32>
     aiex.npu.dma_wait {symbol = @out}
   }
 }

@@ -9,7 +9,7 @@ import pytest
 import aiefold
 
 HERE = " // here"
-HOST = "memref<4096xi32>"
+HOST = "memref<16384xi32>"
 
 
 def fifo(name, producer, consumers, shape="16xi32", depth="2 : i32", attributes=""):
@@ -77,8 +77,11 @@ def pipe(shape="16xi32", turns=2**32 - 1):
 def test_a_push_onto_a_full_queue_vanishes():
     drain, fills = copy("out", 15, 14 * 16), [copy("in", n, 16, 16 * n) for n in range(14)]
     assert_finds("queue-overflow", "warning", pipe(), [drain, *marked(fills, 4), wait()])
-    # With nothing to drain them, the two objects of each fifo and the queue take eight.
-    text = design(pipe(), [*fills, drain, wait()])
+    # With nothing to drain them, tasks this small are still read ahead.
+    assert_finds("queue-overflow", "warning", pipe(), [*marked(fills, 4), drain, wait()])
+    # Of the report's size, the two objects of each fifo and the queue take eight.
+    fills = [copy("in", n, 256, 256 * n) for n in range(14)]
+    text = design(pipe("256xi32"), [*fills, copy("out", 15, 14 * 256), wait()])
     [error] = [each for each in aiefold.check(text).findings if each.severity == "error"]
     assert (error.code, text.splitlines()[error.position.line - 1]) == ("queue-overflow", fills[8])
     guarded = [step for n in range(14) for step in [wait("in")] * (n >= 4) + [copy("in", n, 16, 16 * n, token=True)]]
@@ -86,12 +89,14 @@ def test_a_push_onto_a_full_queue_vanishes():
 
 
 def test_all_tasks_of_one_input_come_before_those_of_the_other():
-    array = [fifo("x", "shim", "%p"), fifo("y", "shim", "%p"), fifo("out", "p", "%shim")]
-    array.append(core("p", stage(["x", "y"], "out")))
+    shape, words = "2048xi32", 2048
+    array = [fifo("x", "shim", "%p", shape), fifo("y", "shim", "%p", shape), fifo("out", "p", "%shim", shape)]
+    array.append(core("p", stage(["x", "y"], "out", shape)))
     xs, ys = (
-        [copy(name, first + n % 7, 16, 16 * n, token=True) for n in range(8)] for name, first in [("x", 0), ("y", 7)]
+        [copy(name, first + n % 7, words, words * n, token=True) for n in range(8)]
+        for name, first in [("x", 0), ("y", 7)]
     )
-    drain = copy("out", 15, 8 * 16)
+    drain = copy("out", 15, 8 * words)
     # The two waits are all that can end before @y starts.
     steps = [drain, *xs[:4], wait("x"), wait("x"), *marked(xs[4:], 2), *ys, wait()]
     assert_finds("queue-overflow", "error", array, steps)
