@@ -128,7 +128,7 @@ def test_a_task_that_is_used_where_nothing_runs_is_left_with_a_warning():
 
 
 def test_a_field_that_no_schedule_mends_is_not_blamed_on_a_wait():
-    source = design("memcpy", "i32", 0, [1, 1, 1, 8], [0, 0, 0, 1]).replace(
+    source = design("memcpy", "i32", 0, [1, 1, 1, 2048], [0, 0, 0, 1]).replace(
         "id = 0", "burst_length = 510 : i64, id = 0"
     )
     with pytest.raises(AiefoldError, match="error: this transfer does not fit a descriptor: the burst length is 510"):
