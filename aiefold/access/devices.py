@@ -46,21 +46,32 @@ class TileResources(NamedTuple):
     channels: tuple[int, int]
     descriptors: int
     locks: int
+    #: Of a buffer's address.
+    alignment_bytes: int
 
 
 _AIE2_DMAS = {kind: _limits(registers) for kind, registers in REGISTERS.items()}
+DEFAULT_STACK_BYTES = 1024
+#: The streams between two switches, by the way that they go. A mem tile's switch has none to the east or west.
+STREAMS_NORTH, STREAMS_SOUTH, STREAMS_EAST_OR_WEST = 6, 4, 4
+_ALIGNMENT_BYTES = {TileKind.SHIM: 4, TileKind.MEM: 4, TileKind.CORE: 32}
 _BANKS = {TileKind.SHIM: 0, TileKind.MEM: 8, TileKind.CORE: 4}
 _AIE2_RESOURCES = {
     kind: TileResources(
-        each.memory_bytes, _BANKS[kind], (each.channels_per_direction,) * 2, each.descriptors, each.locks
+        each.memory_bytes,
+        _BANKS[kind],
+        (each.channels_per_direction,) * 2,
+        each.descriptors,
+        each.locks,
+        _ALIGNMENT_BYTES[kind],
     )
     for kind, each in REGISTERS.items()
 }
 # Its banks are not published. Each channel of a mem tile has 16 BDs of its own.
 _AIE4_RESOURCES = {
-    TileKind.SHIM: TileResources(0, 0, (2, 4), 32, 32),
-    TileKind.MEM: TileResources(0x300000, 1, (8, 10), 16 * 18, 64),
-    TileKind.CORE: TileResources(0x20000, 1, (2, 1), 16, 16),
+    TileKind.SHIM: TileResources(0, 0, (2, 4), 32, 32, 4),
+    TileKind.MEM: TileResources(0x300000, 1, (8, 10), 16 * 18, 64, 4),
+    TileKind.CORE: TileResources(0x20000, 1, (2, 1), 16, 16, 32),
 }
 # Nor are the widths of its fields, for which AIE2's stand in.
 _AIE4_DMAS = {

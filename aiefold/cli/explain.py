@@ -11,7 +11,7 @@ from aiefold import explain, explanation_as_html, files
 from aiefold.cli import options
 from aiefold.errors import Diagnostic
 from aiefold.report.explanation import Explanation
-from aiefold.report.tables import Table, channel_table, connection_table, grouped_advice
+from aiefold.report.tables import Table, budget_table, channel_table, connection_table, grouped_advice
 from aiefold.wording import aligned
 
 #: One long list of consumers must not push every row's later columns off the screen.
@@ -43,6 +43,8 @@ def _paragraphs(explanation: Explanation) -> list[str]:
     paragraphs = [_aligned(channel_table(explanation)) if explanation.sequence else "There is no runtime sequence."]
     if explanation.connections:
         paragraphs.append(_aligned(connection_table(explanation)))
+    if explanation.budgets:
+        paragraphs.append(_aligned(budget_table(explanation)))
     for evidence, by_remedy in grouped_advice(explanation.advice).items():
         lines = []
         for remedy, found in by_remedy.items():

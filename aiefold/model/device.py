@@ -62,6 +62,7 @@ class LastTile(NamedTuple):
     tile: int
     cores: frozenset[int]
     dmas: frozenset[int]
+    is_used: bool = False
 
 
 class Lock(NamedTuple):

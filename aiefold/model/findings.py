@@ -31,6 +31,17 @@ class Fault(StrEnum):
     ARRIVAL_ORDER = "arrival-order"
     NEWER_FORM = "newer-form"
     STREAM_MISMATCH = "stream-mismatch"
+    OUT_OF_MEMORY = "out-of-memory"
+    OUT_OF_CHANNELS = "out-of-channels"
+    OUT_OF_BDS = "out-of-bds"
+    OUT_OF_LOCKS = "out-of-locks"
+    OUT_OF_REACH = "out-of-reach"
+    NO_SUCH_TILE = "no-such-tile"
+    STACK_OVERFLOW = "stack-overflow"
+    TILE_ORDER = "tile-order"
+    UNPLACEABLE = "unplaceable"
+    UNROUTABLE = "unroutable"
+    PLACEMENT = "placement"
     UNDECIDED = "undecided"
 
 

@@ -11,7 +11,7 @@ from aiefold.model.bd import Bd, Memory, Origin
 from aiefold.model.core_code import Code, Signature, ValueType
 from aiefold.model.findings import Finding
 from aiefold.model.packing import Packing
-from aiefold.model.replay import Step
+from aiefold.model.replay import Slot, Step
 from aiefold.model.sequence import Channel
 
 Place = tuple[int, int]
@@ -37,9 +37,12 @@ class Port(NamedTuple):
     def of(cls, channel: Channel) -> "Port":
         return cls(channel.tile, "DMA", channel.number, bool(channel.direction))
 
+    @property
+    def name_in_tile(self) -> str:
+        return f"{('S2MM', 'MM2S')[self.sends] if self.bundle == 'DMA' else self.bundle} {self.number}"
+
     def __str__(self) -> str:
-        kind = ("S2MM", "MM2S")[self.sends] if self.bundle == "DMA" else self.bundle
-        return f"{self.tile} {kind} {self.number}"
+        return f"{self.tile} {self.name_in_tile}"
 
 
 class Route(NamedTuple):
@@ -84,6 +87,17 @@ class PoolUse(NamedTuple):
     locks: int
     #: Whether two cores share them.
     is_shared: bool
+
+
+class StaticBd(NamedTuple):
+    """A BD id that the configuration uses."""
+
+    origin: Origin
+    #: Such as "@in" or "a static DMA".
+    user: str
+    is_stated: bool
+    #: False where aiecc only may give out this id.
+    is_certain: bool
 
 
 class FifoPort(NamedTuple):
@@ -154,6 +168,9 @@ class Machine:
     routes: list[Route] = field(default_factory=list)
     #: The name of each port that has one, such as "@in".
     names: dict[Port, str] = field(default_factory=dict)
+    #: What the design calls each tile that it leaves the placer to choose.
+    tile_names: dict[Place, str] = field(default_factory=dict)
+    static_bds: dict[Slot, StaticBd] = field(default_factory=dict)
     fifo_ports: dict[Hashable, FifoPort] = field(default_factory=dict)
     cores: list[Core] = field(default_factory=list)
     #: The tile that each tile's cascade output goes to.
@@ -168,3 +185,17 @@ class Machine:
     remarks: list[Finding] = field(default_factory=list)
     #: What leaves its data in doubt, though not its hangs.
     data_doubts: list[Finding] = field(default_factory=list)
+    #: What keeps aiecc from building it, if that was asked. It can be run all the same.
+    build_findings: list[Finding] = field(default_factory=list)
+
+    def tile_name(self, tile: Place) -> str:
+        return self.tile_names.get(tile) or f"tile {tile}"
+
+    def port_name(self, port: Port, *, by_place: bool = False) -> str:
+        if port in self.names and not by_place:
+            return self.names[port]
+        return f"{port.name_in_tile} of {self.tile_names[port.tile]}" if port.tile in self.tile_names else str(port)
+
+    def memory_name(self, memory: Memory) -> str:
+        is_tile = memory.kind == "tile" and isinstance(memory.which, tuple)
+        return self.tile_name(memory.which) if is_tile else str(memory)  # type: ignore[arg-type]

@@ -1,14 +1,15 @@
 """Gives tiles, buffers, locks and shim channels the places, addresses and numbers that aiecc has yet to give them."""
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
+from functools import cached_property
 from itertools import count
 
 from aiefold.access import TileKind
 from aiefold.model.bd import Memory
 from aiefold.model.device import Buffer, DeviceModel, TilePort
 from aiefold.model.machine import Place, Port
-from aiefold.model.placer import UnplaceableError, place_tiles
+from aiefold.model.placer import KNOWN_PLACERS, NEWEST_PLACER, UnplaceableError, place_tiles
 from aiefold.model.sequence import AnyChannel, Channel, Unallocated
 
 #: Where their placement is not known, logical tiles go east of every device.
@@ -19,29 +20,52 @@ _ALIGNMENT_BYTES = 64
 _NUMBERS_APART = 16
 
 
-class SpareCoordinate(int):
-    """A column or row that only stands in for one that is not known."""
+class ChosenCoordinate(int):
+    """A column or row that the design leaves open. It prints as the design has it."""
 
     def __repr__(self) -> str:
         return "?"
 
 
+def give_channels(device: DeviceModel, ports: Iterable[Port], taken: Iterable[Port]) -> dict[tuple[str, int], Port]:
+    """Numbers the ports of ObjectFifo ends: as they are pinned, or else in turn with the lowest that is free."""
+    ends = {port.number: port for port in ports if isinstance(port.number, tuple)}
+    given = {end: port._replace(number=_pin(device, *end)) for end, port in ends.items()}
+    used = {*taken, *given.values()}
+    for end, port in given.items():
+        if port.number is None:
+            given[end] = next(each for n in count() if (each := port._replace(number=n)) not in used)
+            used.add(given[end])
+    return given
+
+
+def _pin(device: DeviceModel, name: str, at: int) -> int | None:
+    return (device.fifos[name].ends[at] if name in device.fifos else device.pools.endpoints[name]).channel
+
+
 class Placement:
-    def __init__(self, device: DeviceModel, *, crowded: bool = False) -> None:
+    def __init__(self, device: DeviceModel, *, crowded: bool = False, may_assume: bool = False) -> None:
         """Where the placer's result is not known, no tile is beside another, or if `crowded` all of a kind are one.
 
         Apart, no ObjectFifo shares memory, which would leave it fewer objects: what hangs then hangs anywhere.
         Crowded, all share their BDs: ids that do not clash then clash nowhere.
+        With `may_assume`, the newest placer that is known stands in for a later one.
         """
         self._device = device
-        self.is_known = True
+        #: The logical tiles that lack a coordinate.
+        self.loose = [at for at, tile in enumerate(device.tiles) if tile.is_logical and None in tile[2:4]]
+        self.is_assumed = bool(may_assume and self.loose) and device.placer_release not in KNOWN_PLACERS
+        self.failure: UnplaceableError | None = None
         try:
-            places = place_tiles(device)
-        except UnplaceableError:
-            self.is_known = False
-            places = self._spare_places(crowded)
-        self._is_crowded = crowded
+            places = place_tiles(device._replace(placer_release=NEWEST_PLACER) if self.is_assumed else device)
+        except UnplaceableError as error:
+            self.failure, places = error, self._spare_places(crowded)
+        self.is_known = self.failure is None
+        self._is_crowded = crowded and not self.is_known
         self.tiles = [places.get(index, (-1, -1)) for index in range(len(device.tiles))]
+        for at in self.loose:
+            self.tiles[at] = ChosenCoordinate(self.tiles[at][0]), ChosenCoordinate(self.tiles[at][1])
+        self.flow_ports = {self.port(port) for flow in device.flows for port in (*flow.sources, *flow.targets)}
         #: By name: the memory of each buffer and its first bit there, and the key of each lock.
         self.buffers = self._buffers()
         self.locks = self._locks()
@@ -51,7 +75,7 @@ class Placement:
 
     def port(self, port: TilePort) -> Port:
         tile, number = self.tiles[port.tile], port.number
-        if self._is_crowded and isinstance(tile[0], SpareCoordinate):
+        if self._is_crowded and isinstance(tile[0], ChosenCoordinate):
             number = (number or 0) + _NUMBERS_APART * (port.tile + 1)
         return Port(tile, port.bundle, number, port.sends)
 
@@ -73,7 +97,25 @@ class Placement:
 
     def name(self, tile: int) -> str:
         declared = self._device.tiles[tile]
-        return declared.label if declared.is_logical and declared.label else f"tile {self.tiles[tile]}"
+        if declared.is_logical and declared.label:
+            return declared.label
+        return f"logical tile number {self.loose.index(tile) + 1}" if tile in self.loose else f"tile {self.tiles[tile]}"
+
+    @cached_property
+    def occupants(self) -> dict[Place, list[int]]:
+        """The tiles of the design at each place, those that state it first."""
+        found, loose = defaultdict(list), set(self.loose)
+        for at in sorted(range(len(self.tiles)), key=loose.__contains__):
+            found[self.tiles[at]].append(at)
+        return dict(found)
+
+    def names(self) -> dict[Place, str]:
+        """For the places of logical tiles."""
+        names = {}
+        for place in {self.tiles[at] for at in self.loose}:
+            first, *others = dict.fromkeys(map(self.name, self.occupants[place]))
+            names[place] = f"{first} (one tile with {', '.join(others)})" if others else first
+        return names
 
     def _spare_places(self, crowded: bool) -> dict[int, Place]:
         places: dict[int, Place] = {}
@@ -86,7 +128,7 @@ class Placement:
                 across, up = divmod(placed[kind], _CORES_PER_COLUMN) if kind is TileKind.CORE else (placed[kind], 0)
                 placed[kind] += not crowded
                 row = {TileKind.SHIM: 0, TileKind.MEM: 1}.get(kind, first_core_row + 2 * up)
-                places[index] = SpareCoordinate(FIRST_SPARE_COLUMN + 2 * across), SpareCoordinate(row)
+                places[index] = FIRST_SPARE_COLUMN + 2 * across, row
         return places
 
     def _buffers(self) -> dict[Hashable, tuple[Memory, int]]:
@@ -126,12 +168,10 @@ class Placement:
         return ports
 
     def _shim_ends(self) -> dict[tuple[str, int], Port]:
-        used = {self.port(port) for flow in self._device.flows for port in (*flow.sources, *flow.targets)}
-        used.update(self.allocations.values())
-        ports: dict[tuple[str, int], Port] = {}
-        for fifo in self._device.fifos.values():
-            for at, end in enumerate(fifo.ends):
-                if not (tile := self.tiles[end.tile])[1]:
-                    port = next(each for n in count() if (each := Port(tile, "DMA", n, not at)) not in used)
-                    used.add(ports.setdefault((fifo.name, at), port))
-        return ports
+        fifos, stated = self._device.fifos.values(), self._device.pools.endpoints.values()
+        every = [
+            *((end.tile, (fifo.name, at), not at) for fifo in fifos for at, end in enumerate(fifo.ends)),
+            *((end.tile, end.key, end.drains) for end in stated if end.bundle == "DMA"),
+        ]
+        ends = (Port(self.tiles[tile], "DMA", key, sends) for tile, key, sends in every if not self.tiles[tile][1])
+        return give_channels(self._device, ends, {*self.flow_ports, *self.allocations.values()})

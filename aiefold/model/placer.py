@@ -6,19 +6,27 @@ nothing else, so several logical shim or mem tiles may become one tile, and shar
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from statistics import fmean
 
 from aiefold.access import TileKind
 from aiefold.model.device import DeviceModel, Fifo
 from aiefold.model.machine import Place
+from aiefold.model.reach import cascades_to, neighbours, reaches
 
 _S2MM, _MM2S = _DIRECTIONS = (0, 1)
 #: The releases whose placer is known. Up to 1.4 only cores draw a shim or mem tile to their column; later, any does.
 KNOWN_PLACERS = {"1.3": True, "1.4": True, "1.4.3": False}
+NEWEST_PLACER = "1.4.3"
 
 
 class UnplaceableError(Exception):
     """The placer gives up, or aiefold cannot tell what it does."""
+
+    def __init__(self, why: str, tile: int | None = None) -> None:
+        super().__init__(why)
+        #: The one at which it gives up.
+        self.tile = tile
 
 
 def place_tiles(device: DeviceModel) -> dict[int, Place]:
@@ -49,6 +57,8 @@ def _obstacles(device: DeviceModel) -> Iterator[str]:
         yield f"aiefold does not know which shims of {target.name} have a DMA"
     yield from (f"{each.name} hides connections" for each in device.unread if each.connects_tiles and each.obstacle)
     yield from (f"the attribute '{min(fifo.unknown)}' may bear on it" for fifo in device.fifos.values() if fifo.unknown)
+    if device.pools.endpoints:
+        yield "its pools hide connections"
     for link in device.links:
         if not (link.inputs and link.outputs and device.fifos.keys() >= {*link.inputs, *link.outputs}):
             yield "this link does not name its ObjectFifos"
@@ -63,6 +73,7 @@ class _Placer:
     def __init__(self, device: DeviceModel, stated: dict[int, Place]) -> None:
         self._model, self._device, self._tiles = device, device.target, device.tiles
         self._follows_cores_only = KNOWN_PLACERS[device.placer_release]
+        self._reaches = partial(reaches, device.target)
         # It keeps no account of an `aie.tile`, and may put a logical tile on one.
         self._logical = [index for index, tile in enumerate(self._tiles) if tile.is_logical]
         self.places = stated
@@ -73,20 +84,20 @@ class _Placer:
         self._free_cores = dict.fromkeys(self._sites[TileKind.CORE])
         #: The cores that would rather keep a place for their peers.
         self._claims: dict[Place, set[int]] = defaultdict(set)
-        self._channels = _channels_needed(device)
+        self._channels = channels_needed(device)
         self._taken: Counter[tuple[Place, int]] = Counter()
         #: By core and direction, the logical core at the other end of each of its ObjectFifos.
         self._peers: dict[tuple[int, int], list[int]] = defaultdict(list)
         for producer, *consumers in map(_tiles_of, device.fifos.values()):
             for consumer in consumers:
-                if producer != consumer and _are_logical_cores(device, producer, consumer):
+                if producer != consumer and _may_be_neighbours(device, producer, consumer):
                     self._peers[producer, _MM2S].append(consumer)
                     self._peers[consumer, _S2MM].append(producer)
         self._ties = defaultdict(list)
         buffers = (each for each in device.buffers if each.tile is not None)
         uses = {(core, each.tile or 0) for each in buffers for core in each.users if _are_logical_cores(device, core)}
         cascades = {(source, target) for _, source, target in device.cascades if isinstance(target, int)}
-        for holds, pairs in ((self._reaches, uses), (_cascades_to, cascades)):
+        for holds, pairs in ((self._reaches, uses), (cascades_to, cascades)):
             for pair in pairs:
                 for tile in pair:
                     self._ties[tile].append((holds, pair))
@@ -99,7 +110,7 @@ class _Placer:
         for tile in sorted(self._logical, key=urgency):
             is_core = self._tiles[tile].kind is TileKind.CORE
             if tile in self.places and not self._keeps_ties(tile, self.places[tile]):
-                raise UnplaceableError("it is out of reach of a buffer or a cascade")
+                raise UnplaceableError("it is out of reach of a buffer or a cascade", tile)
             if tile in self.places or is_core:
                 self._take(tile, self.places.get(tile) or self._site_for_core(tile))
             if is_core:
@@ -120,18 +131,18 @@ class _Placer:
                 if self._has_channels(tile, site)
             ]
             if not choices:
-                raise UnplaceableError(f"no {kind and kind.value} tile has enough DMA channels left")
+                raise UnplaceableError(f"no {kind and kind.value} tile has enough DMA channels left", tile)
             self._take(tile, min(choices)[2])
 
     def _take(self, tile: int, site: Place) -> None:
         if not self._has_channels(tile, site):
-            raise UnplaceableError("it needs more DMA channels than its tile has left")
+            raise UnplaceableError("it needs more DMA channels than its tile has left", tile)
         self.places[tile] = site
         self._taken.update({(site, direction): self._channels[tile, direction] for direction in _DIRECTIONS})
 
     def _has_channels(self, tile: int, site: Place) -> bool:
-        most = self._device.dmas[self._device.kind_of_row(site[1])].channels_per_direction
-        return all(self._taken[site, direction] + self._channels[tile, direction] <= most for direction in _DIRECTIONS)
+        most = self._device.resources[self._device.kind_of_row(site[1])].channels
+        return all(self._taken[site, way] + self._channels[tile, way] <= most[way] for way in _DIRECTIONS)
 
     def _site_for_core(self, tile: int) -> Place:
         column, row = self._tiles[tile].column, self._tiles[tile].row
@@ -143,7 +154,8 @@ class _Placer:
         for site in sorted(sites, key=lambda site: not self._claims[site] <= peers):
             if self._keeps_ties(tile, site) and (not peers or self._suits_peers(tile, site)):
                 return site
-        raise UnplaceableError("no core is left that suits it")
+        wanted = " within reach of its buffers, cascades and ObjectFifos" if sites else ""
+        raise UnplaceableError(f"no core is left{wanted}", tile)
 
     def _keeps_ties(self, tile: int, site: Place) -> bool:
         places = self.places | {tile: site} if self._ties[tile] else {}
@@ -172,18 +184,14 @@ class _Placer:
 
     def _excess(self, tile: int, direction: int) -> int:
         """How many of a core's ObjectFifos find no channel, and so must share memory."""
-        most = self._device.dmas[TileKind.CORE].channels_per_direction
+        most = self._device.resources[TileKind.CORE].channels[direction]
         return max(0, len(self._peers[tile, direction]) + self._channels[tile, direction] - most)
 
     def _neighbours_needed(self, tile: int) -> int:
         return self._excess(tile, _S2MM) + self._excess(tile, _MM2S) if self._tiles[tile].kind is TileKind.CORE else 0
 
     def _free_neighbours(self, site: Place) -> list[Place]:
-        return [each for each in _neighbours(site) if each in self._free_cores]
-
-    def _reaches(self, core: Place, memory: Place) -> bool:
-        is_mem_tile_below = memory[1] < core[1] and self._device.kind_of_row(memory[1]) is TileKind.MEM
-        return memory == core or (memory in _neighbours(core) and not is_mem_tile_below)
+        return [each for each in neighbours(self._device, site) if each in self._free_cores]
 
     def _central_column(self, tile: int, far_ends: Mapping[int, list[Sequence[int]]]) -> int:
         """The column with the shortest routes. A broadcast costs nothing from within its span."""
@@ -211,31 +219,26 @@ class _Placer:
         return self.places[tile][0] if stated is None and tile in self.places else stated
 
 
-def _neighbours(core: Place) -> list[Place]:
-    """Those whose memory a core reaches: not the eastern one."""
-    column, row = core
-    return [(column, row - 1), (column, row + 1), (column - 1, row)]
-
-
-def _cascades_to(source: Place, target: Place) -> bool:
-    return target in ((source[0], source[1] - 1), (source[0] + 1, source[1]))
-
-
 def _are_logical_cores(device: DeviceModel, *tiles: int) -> bool:
     return all(device.tiles[each].is_logical and device.tiles[each].kind is TileKind.CORE for each in tiles)
 
 
-def _channels_needed(device: DeviceModel) -> Counter[tuple[int, int]]:
+def _may_be_neighbours(device: DeviceModel, *tiles: int) -> bool:
+    return device.target.shares_memory and _are_logical_cores(device, *tiles)
+
+
+def channels_needed(device: DeviceModel) -> Counter[tuple[int, int]]:
     """By tile and direction. An ObjectFifo between logical cores counts for none, since they may become neighbours."""
     needed: Counter[tuple[int, int]] = Counter()
     link_inputs = {name for link in device.links for name in link.inputs}
     link_outputs = {name for link in device.links for name in link.outputs}
     for name, fifo in device.fifos.items():
         producer, *consumers = _tiles_of(fifo)
-        by_dma = [consumer for consumer in consumers if not _are_logical_cores(device, producer, consumer)]
+        by_dma = [consumer for consumer in consumers if not _may_be_neighbours(device, producer, consumer)]
         needed.update((consumer, _S2MM) for consumer in by_dma if name not in link_inputs)
         needed[producer, _MM2S] += bool(by_dma) and name not in link_outputs
-    for _, inputs, outputs, *_ in device.links:
+    for link in device.links:
+        inputs, outputs = (side[:1] if link.takes_turns else side for side in (link.inputs, link.outputs))
         # The first consumer of the first input pays for the link, even where another one holds it.
         for tile in _tiles_of(device.fifos[inputs[0]])[1:2]:
             needed.update({(tile, _S2MM): len(inputs), (tile, _MM2S): len(outputs)})

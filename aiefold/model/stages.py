@@ -17,10 +17,10 @@ class Stage(NamedTuple):
     #: Why the program has no sequence.
     unread: Finding | None = None
 
-    def lowered(self) -> Machine:
+    def lowered(self, *, counted: bool = False) -> Machine:
         from aiefold.model.lowering.program import lower  # Only a run needs it.
 
-        machine = lower(self.program, unread=self.unread)
+        machine = lower(self.program, unread=self.unread, counted=counted)
         machine.configuration, machine.load = self.device, self.load
         if self.program.surroundings:
             machine.arguments = list(self.program.surroundings.arguments)

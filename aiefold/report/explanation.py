@@ -76,6 +76,37 @@ class TileUse:
 
 
 @dataclass(frozen=True)
+class Taker:
+    name: str
+    amount: int
+
+
+@dataclass(frozen=True)
+class Usage:
+    used: int
+    available: int
+    takers: tuple[Taker, ...]
+
+
+@dataclass(frozen=True)
+class TileBudget:
+    """Of a tile of the array, which several logical tiles may share."""
+
+    name: str
+    kind: str
+    memory_bytes: Usage
+    s2mm_channels: Usage
+    mm2s_channels: Usage
+    #: Those of ObjectFifos and static DMAs. The sequence has the rest.
+    bds: Usage
+    locks: Usage
+
+    @property
+    def usages(self) -> tuple[Usage, ...]:
+        return self.memory_bytes, self.s2mm_channels, self.mm2s_channels, self.bds, self.locks
+
+
+@dataclass(frozen=True)
 class ConnectionEnd:
     #: An index into `Explanation.tiles`.
     tile: int
@@ -106,6 +137,7 @@ class Explanation:
     total: Figures
     advice: tuple[Advice, ...]
     tiles: tuple[TileUse, ...]
+    budgets: tuple[TileBudget, ...]
     connections: tuple[Connection, ...]
     #: The runtime sequence's, the most bytes first, and then those of the dimension lists.
     orders: tuple[AccessOrder, ...]

@@ -1,10 +1,10 @@
 """The tables of an explanation as text, for the terminal and for the page."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from aiefold.access import Dims
-from aiefold.report.explanation import Advice, Connection, ConnectionEnd, Explanation, Figures
+from aiefold.report.explanation import Advice, Connection, ConnectionEnd, Explanation, Figures, Taker, Usage
 
 
 class Table(NamedTuple):
@@ -40,6 +40,21 @@ def connection_table(explanation: Explanation) -> Table:
         for each in explanation.connections
     ]
     return Table(("connection", "from", "to", "object", "dimensions (size:stride)"), rows, range(3, 4))
+
+
+def budget_table(explanation: Explanation) -> Table:
+    def cell(usage: Usage) -> str:
+        return f"{'!' * (usage.used > usage.available)}{usage.used:,}/{usage.available:,}" if usage.available else "-"
+
+    rows: list[tuple[str, ...]] = [
+        (f"{each.kind} {each.name}", *map(cell, each.usages), _largest(each.memory_bytes.takers))
+        for each in explanation.budgets
+    ]
+    return Table(("tile", "bytes", "S2MM", "MM2S", "BDs", "locks", "most bytes"), rows, range(1, 6))
+
+
+def _largest(takers: Sequence[Taker]) -> str:
+    return ", ".join(f"{each.name} {each.amount:,}" for each in takers[:2])
 
 
 def ends_text(explanation: Explanation, ends: Iterable[ConnectionEnd]) -> str:

@@ -113,7 +113,7 @@ class TileArray:
             self.attach(control.port, control)
 
     def label(self, port: Port) -> str:
-        return self.machine.names.get(port) or str(port)
+        return self.machine.port_name(port)
 
     def semaphore(self, counts: Counts, what: str, level: int = 0, most: int | None = None) -> Semaphore:
         return Semaphore(what, level, most)

@@ -1,18 +1,13 @@
 """BDs that a sequence does not have to itself: those that aiecc has yet to give out, and those of other sequences."""
 
-from collections import Counter
 from collections.abc import Callable, Iterator
 
 from aiefold.access import TileKind
 from aiefold.analysis.verify.order import SequenceOrder
 from aiefold.analysis.verify.placed_run import PlacedRun
 from aiefold.errors import Diagnostic
-from aiefold.model.bd import Bd
-from aiefold.model.bd_ids import TRACE_ID, usable_ids
-from aiefold.model.device import DeviceModel
+from aiefold.model.bd_ids import TRACE_ID
 from aiefold.model.findings import Finding
-from aiefold.model.machine import Place
-from aiefold.model.placement import Placement
 from aiefold.model.program import Program
 from aiefold.model.replay import BdWrite, Slot
 from aiefold.model.sequence import Channel, Task
@@ -34,7 +29,7 @@ def clashes(
         return Diagnostic(message, new.sequence.locate(new.origin(at)))
 
     if first.device and sooner:
-        for slot in sorted(_yet_to_be_given(first.device) & sooner.keys() - writes[0].keys()):
+        for slot in sorted(_given_by_aiecc(first, sooner.keys() - writes[0].keys())):
             yield doubt(sooner[slot], f"aiecc may give BD {slot[2]} to an ObjectFifo, a static DMA or a trace")
     left = _left_running(new, None).keys() - _left_running(old, None).keys()
     if not (sooner or left):
@@ -76,21 +71,15 @@ def _left_running(order: SequenceOrder, trace: Trace | None) -> dict[Slot, int]:
     }
 
 
-def _yet_to_be_given(device: DeviceModel) -> set[Slot]:
-    """No fewer than aiecc will take. It counts up from the first id that a channel can use."""
-    placement, counts = Placement(device, crowded=True), Counter[Place]()
-    for fifo in device.fifos.values():
-        linked = (name for link in device.links_of(fifo) for name in (*link.inputs, *link.outputs))
-        ends = [end for name in {fifo.name, *linked} & device.fifos.keys() for end in device.fifos[name].ends]
-        for end in (each for each in fifo.ends if placement.kind(each.tile) is not TileKind.SHIM):
-            objects = max(each.depth for each in ends) + 1
-            counts[placement.tiles[end.tile]] += objects * max(1, len(end.lengths)) * fifo.repeat
-    for task, port, _, _ in device.dmas:
-        counts[placement.tiles[port.tile]] += sum(isinstance(bd, Bd) and bd.bd_id is None for bd in task.chain)
-    slots = {
-        (*tile, bd_id)
-        for tile, count in counts.items()
-        for channel in (0, 1)
-        for bd_id in usable_ids(device.target.kind_of_row(tile[1]), channel)[:count]
-    }
-    return slots | {(*tile, TRACE_ID) for tile in placement.tiles if device.trace and not tile[1]}
+def _given_by_aiecc(program: Program, slots: set[Slot]) -> set[Slot]:
+    """Those of the slots that the configuration or a trace may get."""
+    device = program.device
+    assert device is not None
+    found = {slot for slot in slots if device.trace and slot[1:] == (0, TRACE_ID)}
+    # ObjectFifos have no BDs on a shim, so most sequences need no lowering.
+    if any(row for _, row, _ in slots) or any(device.tiles[dma.port.tile].kind is TileKind.SHIM for dma in device.dmas):
+        from aiefold.model.lowering.program import lower_array
+
+        static = lower_array(program.locate, device, program.read_cores(), may_assume=False).static_bds()
+        found |= {slot for slot in slots if slot in static and not static[slot].is_stated}
+    return found

@@ -5,10 +5,13 @@ from aiefold.dialect_ext.to_model.arguments import check_all_bind
 from aiefold.dialect_ext.to_model.entry_points import only_sequence
 from aiefold.dialect_ext.to_model.program import read_program
 from aiefold.model.bd import Memory
+from aiefold.model.lowering.program import lower_array
 from aiefold.model.replay import replay
+from aiefold.model.resources.build_findings import budgets_of
 from aiefold.model.sequence import Task
 from aiefold.report.connections import Overview
 from aiefold.report.explanation import Explanation, NamedBuffer
+from aiefold.report.tile_budgets import left_uncounted, tile_budgets
 from aiefold.report.traffic import Traffic
 
 
@@ -29,6 +32,7 @@ def read(data: bytes, name: str, bindings: dict[str, int], wanted: str | None) -
         if isinstance(step, Task):
             traffic.add(step)
     channels = traffic.channels()
+    budgets = budgets_of(lower_array(design.locate, program.device, program.read_cores(), may_assume=True))
     return Explanation(
         file=name,
         device=device.model.name,
@@ -37,7 +41,8 @@ def read(data: bytes, name: str, bindings: dict[str, int], wanted: str | None) -
         total=traffic.total(),
         advice=tuple(traffic.advice()),
         tiles=tuple(overview.tiles),
+        budgets=tuple(tile_budgets(budgets)),
         connections=tuple(overview.connections(channels)),
         orders=(*traffic.orders(), *overview.orders),
-        warnings=(*traffic.warnings(), *overview.warnings),
+        warnings=(*traffic.warnings(), *overview.warnings, *left_uncounted(budgets)),
     )

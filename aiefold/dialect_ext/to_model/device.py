@@ -159,13 +159,15 @@ class DeviceReader:
             yield CoreMemory(op.location, tile, size, address, bank, None if tile in with_data else data)
 
     def _last_tile(self) -> LastTile:
-        before = list(self.view.children)
-        while before and before[-1].name != "aie.tile":
-            before.pop()
-        cores, dmas = (
-            frozenset(self.tile_of(op) for op in before if op.name in names) for names in (["aie.core"], STATIC_KINDS)
-        )
-        return LastTile(self.tile(before[-1].result) if before else self._nowhere, cores, dmas)
+        """One that is used, if such a one comes after a core or a DMA."""
+        last, cores, dmas = LastTile(self._nowhere, frozenset(), frozenset()), set[int](), set[int]()
+        for op in self.view.children:
+            if op.name == "aie.core" or op.name in STATIC_KINDS:
+                (cores if op.name == "aie.core" else dmas).add(self.tile_of(op))
+            elif op.name == "aie.tile" and (cores or dmas):
+                tile = LastTile(self.tile(op.result), frozenset(cores), frozenset(dmas), bool(list(op.result.uses)))
+                last = tile if tile.is_used >= last.is_used else last
+        return last
 
     @cached_property
     def _gotten(self) -> dict[ir.Operation | None, list[ir.Value]]:

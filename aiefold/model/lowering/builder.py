@@ -13,16 +13,14 @@ from aiefold.model.device import DeviceModel
 from aiefold.model.findings import Fault, Finding, undecided
 from aiefold.model.machine import Extent, Machine, Place, Port
 from aiefold.model.placement import Placement
-
-#: Of a mem tile's channels, only the first four reach its neighbours.
-_CHANNELS_WITH_NEIGHBOURS = 4
+from aiefold.model.reach import CHANNELS_WITH_NEIGHBOURS, neighbours
 
 
 class MachineBuilder:
-    def __init__(self, device: DeviceModel, locate: Callable[[Origin], Position]) -> None:
+    def __init__(self, device: DeviceModel, locate: Callable[[Origin], Position], *, may_assume: bool = False) -> None:
         self.device = device
-        self.placement = Placement(device)
-        self.machine = Machine(device.target, locate)
+        self.placement = Placement(device, may_assume=may_assume)
+        self.machine = Machine(device.target, locate, tile_names=self.placement.names())
         self._reported: set[tuple[str, Fault]] = set()
 
     def kind_of(self, tile: Place) -> TileKind:
@@ -60,11 +58,20 @@ class MachineBuilder:
         self.check_bounds(
             bd, None, next((each for each in buffers if 0 <= bd.base_bits - each.start_bits < each.size_bits), None)
         )
-        home = bd.memory.which
-        if bd.memory.kind == "tile" and isinstance(home, tuple) and home != port.tile:
-            is_beside = self.kind_of(home) is TileKind.MEM and home[1] == port.tile[1]
-            if not is_beside or port.number not in range(_CHANNELS_WITH_NEIGHBOURS):
-                self.fault(Fault.OUT_OF_BOUNDS, bd.origin, f"{port} cannot reach the memory of tile {home}")
+        locks = (use.lock for use in (bd.locks_and_packet.acquire, bd.locks_and_packet.release) if use)
+        for what, home in (
+            *([("the memory", bd.memory.which)] if bd.memory.kind == "tile" else []),
+            *(("the locks", lock[0]) for lock in locks if isinstance(lock, tuple)),
+        ):
+            if isinstance(home, tuple) and not self._dma_reaches(port, home):
+                user, name = self.machine.port_name(port, by_place=True), self.machine.tile_name(home)
+                self.fault(Fault.OUT_OF_BOUNDS, bd.origin, f"{user} cannot reach {what} of {name}")
+
+    def _dma_reaches(self, port: Port, home: Place) -> bool:
+        if home == port.tile or {self.kind_of(home), self.kind_of(port.tile)} != {TileKind.MEM}:
+            return home == port.tile
+        may_be_near = not self.placement.is_known or home in neighbours(self.device.target, port.tile)
+        return may_be_near and port.number in range(CHANNELS_WITH_NEIGHBOURS)
 
     def resolved(self, link: Bd | Unreadable, tile: Place) -> Bd | None:
         """With the address of its buffer and the keys of its locks. None, and a finding, for one that cannot be run."""

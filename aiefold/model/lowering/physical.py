@@ -51,7 +51,7 @@ def add_dma(builder: MachineBuilder, dma: StaticDma) -> None:
     for bd in chain:
         builder.check_in_tile(bd, port)
     sizes = {each.length_bits // 8 * bool(each.locks_and_packet.release) for each in chain}
-    name = f"{str(port).partition(') ')[2]} of {builder.placement.name(dma.port.tile)}"
+    name = f"{port.name_in_tile} of {builder.placement.name(dma.port.tile)}"
     object_bytes = (sizes.pop() or None) if len(sizes) == 1 else None
     builder.machine.dmas.append(
         Dma(dma.task.origin, port, chain, dma.task.loops_to, dma.task.runs, dma.pad_value, name, object_bytes)

@@ -8,7 +8,7 @@ from aiefold.report.page.array import draw_array
 from aiefold.report.page.markup import Markup, clipped, tag
 from aiefold.report.page.orders import draw_order
 from aiefold.report.page.style import COLOURS, STYLE
-from aiefold.report.tables import Table, channel_table, connection_table, grouped_advice
+from aiefold.report.tables import Table, budget_table, channel_table, connection_table, grouped_advice
 from aiefold.wording import counted
 
 MOST_ROWS, MOST_ORDERS, MOST_ADVICE = 300, 36, 40
@@ -46,6 +46,9 @@ def explanation_as_html(explanation: Explanation) -> str:
     if explanation.connections:
         dots = [colour(each.buffers) for each in explanation.connections]
         sections.append(tag("section", tag("h2", "Connections"), *_table(connection_table(explanation), dots)))
+    if explanation.budgets:
+        dots = ["over" if any(u.used > u.available for u in each.usages) else "other" for each in explanation.budgets]
+        sections.append(tag("section", tag("h2", "Tiles"), *_table(budget_table(explanation), dots)))
     title = PurePath(explanation.file).name
     subtitle = f"{explanation.device}, {explanation.sequence or 'no runtime sequence'}. Written by aiefold explain."
     head = tag("head", Markup(_HEAD), tag("title", title), tag("style", Markup(STYLE)))

@@ -22,7 +22,7 @@ table { border-collapse: collapse; width: 100%; font-variant-numeric: tabular-nu
 th { font-size: 12px; font-weight: 500; white-space: nowrap }
 th, td { text-align: left; padding: 4px 8px; border-bottom: 1px solid #edf0f3; overflow-wrap: normal }
 .n { padding-right: 14px; text-align: right; white-space: nowrap } .total td { font-weight: 600; border: 0 }
-.slow { color: #a14a00; font-weight: 600 }
+.over { color: #c62828 } .slow { color: #a14a00; font-weight: 600 }
 .dot { display: inline-block; width: 9px; height: 9px; border-radius: 50%; background: currentColor; margin-right: 6px }
 .key { margin-right: 14px; white-space: nowrap }
 .advice { border-left: 3px solid #e8a13a; padding: 0 12px; margin: 8px 0 } .advice code { color: #a14a00 }

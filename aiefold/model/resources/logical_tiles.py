@@ -1,0 +1,96 @@
+"""What is wrong with a placement, or what a verdict depends on where that is not known."""
+
+from collections.abc import Iterator
+
+from aiefold.access import TileKind
+from aiefold.errors import Diagnostic
+from aiefold.model.device import DeviceModel
+from aiefold.model.findings import Fault, Finding
+from aiefold.model.lowering.builder import MachineBuilder
+from aiefold.model.placement import Placement
+from aiefold.model.placer import NEWEST_PLACER, channels_needed
+from aiefold.model.resources.remedies import wider_devices
+from aiefold.model.sequence import DIRECTIONS
+from aiefold.wording import aligned
+
+_MOST_LISTED = 6
+_ADVICE = "state the tiles' coordinates, or check aiecc's placed design"
+
+
+def may_share_memory(device: DeviceModel, placement: Placement) -> list[str]:
+    """The ObjectFifos that need no DMA if the placer makes their cores neighbours."""
+    loose = set(placement.loose)
+    return [
+        name
+        for name, fifo in device.fifos.items()
+        if len(fifo.ends) == 2 and not fifo.needs_dma and not any(end.dims for end in fifo.ends)
+        if all(placement.kind(end.tile) is TileKind.CORE for end in fifo.ends)
+        if device.target.shares_memory and any(end.tile in loose for end in fifo.ends)
+    ]
+
+
+def refusal(builder: MachineBuilder) -> Iterator[Finding]:
+    device, placement = builder.device, builder.placement
+    if placement.failure is None or (at := placement.failure.tile) is None:
+        return
+    target, kind, position = device.target, placement.kind(at), builder.machine.locate(device.tiles[at].origin)
+    alike = [index for index, tile in enumerate(device.tiles) if tile.is_logical and tile.kind is kind]
+    sites = target.columns * sum(target.kind_of_row(row) is kind for row in range(target.rows))
+    if kind is TileKind.CORE:
+        is_too_much, budget = (
+            len(alike) > sites,
+            f"the design has {len(alike)} logical cores, and {target.name} has {sites}",
+        )
+    else:
+        needed, most = channels_needed(device), [sites * each for each in target.resources[kind].channels]
+        totals = [sum(needed[each, way] for each in alike) for way in (0, 1)]
+        rows: list[tuple[object, ...]] = [(placement.name(each), needed[each, 0], needed[each, 1]) for each in alike]
+        rows += [("total", *totals), (target.name, *most)]
+        table = aligned([("", "", *DIRECTIONS), *(("", *map(str, row)) for row in rows)], right={2, 3})
+        is_too_much = any(total > each for total, each in zip(totals, most, strict=True))
+        budget = f"the channels of the logical {kind.value} tiles:\n{table}"
+    notes = [budget]
+    for wider in wider_devices(target):
+        if Placement(device._replace(target=wider), may_assume=True).is_known:
+            notes.append(f"it can be placed on {wider.name}")
+            break
+    is_certain = is_too_much or not placement.is_assumed
+    placer = "aiecc" if is_certain else f"the placer of mlir-aie {NEWEST_PLACER}, and perhaps a later one,"
+    message = f"{placer} finds no place for {placement.name(at)}: {placement.failure}"
+    diagnostics = tuple(Diagnostic(each, position, "note") for each in notes)
+    yield Finding(Fault.UNPLACEABLE, message, position, "error" if is_certain else "warning", diagnostics)
+
+
+def dependence(builder: MachineBuilder) -> Iterator[Finding]:
+    """Nothing where every placement that aiecc may make behaves alike."""
+    device, placement = builder.device, builder.placement
+    if placement.failure.tile is not None if placement.failure else not placement.is_assumed:
+        return
+    shared = {pool.name for pool in builder.machine.pools if pool.is_shared}
+    fifos, groups = may_share_memory(device, placement), []
+    for kind in (TileKind.SHIM, TileKind.MEM):
+        tiles = [at for at, tile in enumerate(device.tiles) if tile.kind is kind]
+        if len(tiles) > 1 and not set(tiles).isdisjoint(placement.loose):
+            merged = {
+                placement.tiles[at]: each for at in tiles if len(each := placement.occupants[placement.tiles[at]]) > 1
+            }
+            groups += [f"{_listed(list(map(placement.name, each)))} are one tile" for each in merged.values()]
+            groups += [] if merged else [f"no two {kind.value} tiles are one, which would share its BDs"]
+    for how, names in (
+        ("shared memory", [n for n in fifos if n in shared]),
+        ("DMA", [n for n in fifos if n not in shared]),
+    ):
+        groups += [f"{_listed(names)} go{'es' * (len(names) == 1)} by {how}"] if names else []
+    if groups:
+        why = placement.failure or f"aiefold places as mlir-aie {NEWEST_PLACER} does, and this design needs a later one"
+        position = builder.machine.locate(device.tiles[placement.loose[0]].origin)
+        notes = (Diagnostic(f"{why}; to be sure, {_ADVICE}", position, "note"),)
+        message = f"the verdict is for a placement in which {_listed(groups, '; ')}"
+        yield Finding(Fault.PLACEMENT, message, position, "remark", notes)
+
+
+def _listed(items: list[str], comma: str = ", ") -> str:
+    shown = (
+        items if len(items) <= _MOST_LISTED else [*items[: _MOST_LISTED - 1], f"{len(items) - _MOST_LISTED + 1} more"]
+    )
+    return f"{comma.join(shown[:-1])}{comma * (comma != ', ') or ' '}and {shown[-1]}" if len(shown) > 1 else shown[0]

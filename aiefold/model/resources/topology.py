@@ -1,0 +1,121 @@
+"""Faults of where things are: tiles that do not exist, cascades, the order of declarations, and routes."""
+
+from collections import Counter, defaultdict
+from collections.abc import Container, Iterator
+
+from aiefold.access import TileKind
+from aiefold.access.devices import STREAMS_EAST_OR_WEST, STREAMS_NORTH, STREAMS_SOUTH
+from aiefold.errors import Diagnostic
+from aiefold.model.bd import Origin
+from aiefold.model.findings import Fault, Finding
+from aiefold.model.lowering.builder import MachineBuilder
+from aiefold.model.machine import Place, Port
+from aiefold.model.reach import cascades_to, has_tile, reaches
+from aiefold.model.resources.allocation import TileAllocation
+from aiefold.model.resources.remedies import wider_devices
+from aiefold.wording import counted
+
+
+def _error(builder: MachineBuilder, code: Fault, origin: Origin, message: str, note: str = "") -> Finding:
+    position = builder.machine.locate(origin)
+    return Finding(code, message, position, notes=(Diagnostic(note, position, "note"),) if note else ())
+
+
+def missing_tiles(builder: MachineBuilder) -> Iterator[Finding]:
+    target, tiles = builder.device.target, builder.device.tiles
+    most = max((each.column or 0 for each in tiles), default=0)
+    for origin, kind, column, row, is_logical, *_ in tiles:
+        place = ", ".join("?" if each is None else str(each) for each in (column, row))
+        if not has_tile(target, (column or 0, row or 0)):
+            size = f"{counted(target.columns, 'column')} and {target.rows} rows"
+            wider = [each for each in wider_devices(target) if has_tile(each, (most, row or 0))]
+            note = f"{wider[0].name} has it" if wider else ""
+            yield _error(builder, Fault.NO_SUCH_TILE, origin, f"{target.name} has no tile ({place}), but {size}", note)
+        elif is_logical and kind and row is not None and target.kind_of_row(row) is not kind:
+            message = f"row {row} of {target.name} has {target.kind_of_row(row).value} tiles, and no {kind.value} tile"
+            yield _error(builder, Fault.NO_SUCH_TILE, origin, message)
+
+
+def misplaced(builder: MachineBuilder) -> Iterator[Finding]:
+    device, placement = builder.device, builder.placement
+    tiles, name = placement.tiles, builder.machine.tile_name
+    unknown = () if placement.is_known else set(placement.loose)
+    with_core: set[Place] = set()
+    for core in device.cores:
+        if tiles[core.tile] in with_core:
+            yield _error(builder, Fault.UNPLACEABLE, core.origin, f"{name(tiles[core.tile])} already has a core")
+        with_core.add(tiles[core.tile])
+    for origin, source, target in device.cascades:
+        ends = [source, target] if isinstance(target, int) else [source]
+        if any(placement.kind(each) is not TileKind.CORE for each in ends):
+            yield _error(builder, Fault.OUT_OF_REACH, origin, "only cores have a cascade")
+        elif not isinstance(target, int):
+            if not cascades_to((0, 0), target):
+                yield _error(
+                    builder, Fault.OUT_OF_REACH, origin, "a cascade leaves a core only to the south or the east"
+                )
+        elif not (source in unknown or target in unknown or cascades_to(tiles[source], tiles[target])):
+            message = (
+                f"a cascade runs only to the next core to the south or the east, and {name(tiles[target])} is neither "
+                f"for {name(tiles[source])}"
+            )
+            note = "it fits with the two tiles swapped" * cascades_to(tiles[target], tiles[source])
+            yield _error(builder, Fault.OUT_OF_REACH, origin, message, note)
+    for fifo in (device.fifos[each] for each in device.delegates if each in device.fifos):
+        home = device.delegates[fifo.name]
+        for end in (each.tile for each in fifo.ends if each.tile not in unknown and home not in unknown):
+            if not reaches(device.target, tiles[end], tiles[home]):
+                message = f"{name(tiles[end])} cannot reach {name(tiles[home])}, on which {fifo.name} is allocated"
+                yield _error(builder, Fault.OUT_OF_REACH, fifo.origin, message)
+
+
+def late_tile(allocation: TileAllocation, fifo_users: Container[int]) -> Iterator[Finding]:
+    """Up to 1.4, mlir-aie puts the objects and locks of ObjectFifos behind the last tile."""
+    builder = allocation.builder
+    device, tiles, last = builder.device, builder.placement.tiles, builder.device.last_tile
+    rings = {port.tile for port in allocation.ports.values() if port.tile[1]}
+    users = [f"the core of {builder.placement.name(each)}" for each in sorted(last.cores) if each in fifo_users]
+    users += [f"the DMA of {builder.placement.name(each)}" for each in sorted(last.dmas) if tiles[each] in rings]
+    if users and not device.has_pools_lowering:
+        message = (
+            f"this tile is declared after {users[0]}, which uses an ObjectFifo. mlir-aie 1.4 and earlier put its "
+            'objects after the last tile, and then fail with "operand does not dominate this use"'
+        )
+        is_kept = last.is_used and builder.placement.occupants[tiles[last.tile]][0] == last.tile
+        if not is_kept:
+            message += "; aiecc gets past that only because it first removes tiles that are unused or declared twice"
+        finding = _error(builder, Fault.TILE_ORDER, device.tiles[last.tile].origin, message, "declare every tile first")
+        yield finding if is_kept and device.has_pools_lowering is False else finding._replace(severity="warning")
+
+
+def unroutable(builder: MachineBuilder) -> Iterator[Finding]:
+    """Only what no router could mend: two streams into one port, or more across a line than the switches carry."""
+    device, placement, machine = builder.device, builder.placement, builder.machine
+    sources: dict[Port, Port] = {}
+    for flow in (each for each in device.flows if each.packet is None):
+        source, target = placement.port(flow.sources[0]), placement.port(flow.targets[0])
+        if sources.setdefault(target, source) != source:
+            message = f"another flow ends on {machine.port_name(target, by_place=True)}; only packet flows can merge"
+            yield _error(builder, Fault.UNROUTABLE, flow.origin, message)
+    if not placement.is_known or not device.target.has_registers:
+        return
+    nets: dict[Port, set[Place]] = defaultdict(set)
+    packed = {name for name, fifo in device.fifos.items() if fifo.is_packet}
+    for route in (
+        each for each in machine.routes if each.packet is None and machine.names.get(each.source) not in packed
+    ):
+        nets[route.source].add(route.target.tile)
+    crossings = Counter[tuple[str, int]]()
+    for source, targets in nets.items():
+        for axis, (back, forth) in enumerate((("west", "east"), ("south", "north"))):
+            start, ends = source.tile[axis], [each[axis] for each in targets]
+            crossings.update((back, each) for each in range(min(ends), start))
+            crossings.update((forth, each) for each in range(start, max(ends)))
+    columns, rows = device.target.columns, device.target.rows - device.target.mem_tile_rows
+    room = {"north": STREAMS_NORTH * columns, "south": STREAMS_SOUTH * columns}
+    for (way, line), count in sorted(crossings.items()):
+        if count > (most := room.get(way, STREAMS_EAST_OR_WEST * rows)):
+            between = f"{'rows' if way in room else 'columns'} {line} and {line + 1}"
+            message = f"{count} streams must go {way} between {between}, and the switches carry {most}"
+            yield _error(builder, Fault.UNROUTABLE, device.tiles[0].origin, message)
+            return
