@@ -6,14 +6,12 @@ complete while the sequence stands still, the fault depends on timing, and is a 
 
 from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
-from functools import cache, partial
 
 from aiefold.errors import Diagnostic
 from aiefold.model.bd import Bd, Memory, Origin
-from aiefold.model.bd_ids import usable_ids
 from aiefold.model.core_code import ValueType
 from aiefold.model.findings import Fault, Finding, StopError, undecided
-from aiefold.model.machine import Machine, Place, Port
+from aiefold.model.machine import Port
 from aiefold.model.queues import queue_depth
 from aiefold.model.replay import BdWrite, Step
 from aiefold.model.task_holds import Reuse, Taken, reuses
@@ -31,9 +29,7 @@ class Hazards:
         self._steps = steps
         self._pull = pull
         self.warnings: dict[Hashable, Finding] = {}
-        static = ((dma.port.tile, bd) for dma in array.machine.dmas for bd in dma.chain)
-        self._static = {(tile, bd.bd_id): bd.origin for tile, bd in static if bd.bd_id is not None}
-        self._unnumbered = cache(partial(_ids_of_unnumbered, array.machine))
+        self._static = {(slot[:2], slot[2]): bd for slot, bd in array.machine.static_bds.items()}
         #: By their steps.
         self.reuses: dict[int, list[Reuse]] = defaultdict(list)
         for reuse in reuses(steps, array.machine.device, self._static):
@@ -54,13 +50,10 @@ class Hazards:
     def before(self, at: int, earlier: Mapping[DmaChannel, int]) -> None:
         """`earlier` has the number of each channel's tasks from before this launch."""
         step, code = self._steps[at], Fault.DESCRIPTOR_REWRITTEN
-        if isinstance(step, BdWrite) and step.bd and step.bd_id in self._unnumbered(step.tile):
-            message = f"aiecc may give {self._name(step)} to an ObjectFifo or a static DMA too; use a higher id"
-            self.warnings.setdefault(step.tile, undecided(message, self._array.locate(step.origin)))
         for _, what, name, task, write, holder, _ in self.reuses.get(at, ()):
             if write and what is Taken.STATIC_BD:
-                message, owner = f"this overwrites {self._name(write)}", self._static[write.tile, write.bd_id]
-                raise StopError(self._finding(code, message, step.origin, "a static DMA has that id", owner))
+                self._clash(write)
+                continue
             if write and what is Taken.STALE_BD:
                 message = f"this starts BD {write.bd_id}, which has since been rewritten for another transfer"
                 raise StopError(self._finding(code, message, step.origin, "here", write.origin))
@@ -74,7 +67,19 @@ class Hazards:
                 self._queue_is_full(channel, queue_depth(self._array.machine.device, name), step.origin)
 
     def _name(self, write: BdWrite) -> str:
-        return f"BD {write.bd_id} of tile {write.tile}"
+        return f"BD {write.bd_id} of {self._array.machine.tile_name(write.tile)}"
+
+    def _clash(self, write: BdWrite) -> None:
+        static, what = self._static[write.tile, write.bd_id], self._name(write)
+        if not static.is_certain:
+            message = f"aiecc may give {what} to {static.user} too; use a higher id"
+            self.warnings.setdefault(write.tile, undecided(message, self._array.locate(write.origin)))
+            return
+        message = f"this overwrites {what}"
+        if isinstance(write.bd, Bd) and write.bd.bd_id is None:
+            message += ": up to mlir-aie 1.4.3, a task gets the lowest id that no other task has. State a bd_id"
+        note = f"{static.user} has that id" if static.is_stated else f"aiecc gives that id to {static.user}"
+        raise StopError(self._finding(Fault.DESCRIPTOR_REWRITTEN, message, write.origin, note, static.origin))
 
     def _queue_is_full(self, channel: DmaChannel, depth: int, origin: Origin) -> None:
         code, tasks = Fault.QUEUE_OVERFLOW, channel.open_tasks
@@ -127,14 +132,3 @@ class Hazards:
             message = "this may come too late: the core starts before the sequence, and can read the old value"
             note = "the core has waited for nothing when it reads it; acquire a lock or an input first"
             self.warn(load, Fault.HOST_RACE, message, origin, note, load)
-
-
-def _ids_of_unnumbered(machine: Machine, tile: Place) -> set[int]:
-    """aiecc counts up from the first id that a channel can use. An ObjectFifo may get any channel."""
-    kind, dmas = machine.device.kind_of_row(tile[1]), [dma for dma in machine.dmas if dma.port.tile == tile]
-    stated, given = {bd.bd_id for dma in dmas for bd in dma.chain}, set[int]()
-    for ids in (usable_ids(kind, 0), usable_ids(kind, 1)):
-        rings = [dma for dma in dmas if not isinstance(at := dma.port.number, int) or usable_ids(kind, at) == ids]
-        count = sum(bd.bd_id is None for dma in rings for bd in dma.chain)
-        given.update([each for each in ids if each not in stated][:count])
-    return given

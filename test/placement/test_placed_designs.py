@@ -99,7 +99,7 @@ def test_mlir_aie_builds_the_legalized_design(text):
 @pytest.mark.parametrize(
     ("name", "code", "words"),
     [
-        ("ids_clash_once_placed", "descriptor-rewritten", "BD 0 of tile (0, 0)"),
+        ("ids_clash_once_placed", "descriptor-rewritten", "BD 0 of %in (one tile with %out)"),
         ("deadlock_once_placed", "deadlock", "the core of %t02 waits for room in @mid"),
     ],
 )
@@ -139,5 +139,6 @@ def test_ids_of_a_static_dma_on_the_same_tile_are_kept_free():
 
 def test_no_message_has_a_place_that_is_not_known():
     text = (CASES / "ids_clash_once_placed.mlir").read_text().replace("npu2", "xcve2802").replace("{%out}", "{%in}")
-    [finding] = check(text).findings
-    assert "BD 0 of tile (?, ?)" in finding.message
+    remark, error = check(text).findings
+    assert "BD 0 of %in " in error.message
+    assert (remark.code, remark.severity) == ("placement", "remark")

@@ -16,7 +16,7 @@ def check_design(sequences: Sequence[HostSequence], watcher: Watcher | None) -> 
 
 
 def _check_sequence(sequence: HostSequence, watcher: Watcher | None) -> list[Finding]:
-    stages = [(stage, stage.lowered()) for stage in sequence.stages]
+    stages = [(stage, stage.lowered(counted=True)) for stage in sequence.stages]
     machines = [machine for _, machine in stages]
     findings = [finding for stage, machine in stages for finding in _without_a_run(stage, machine)]
     if any(machine.findings for machine in machines):
@@ -30,4 +30,4 @@ def _check_sequence(sequence: HostSequence, watcher: Watcher | None) -> list[Fin
 
 
 def _without_a_run(stage: Stage, machine: Machine) -> list[Finding]:
-    return [*machine.findings, *machine.remarks]
+    return [*machine.build_findings, *machine.findings, *machine.remarks]
