@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from math import prod
 
 from aiefold.access import WORD_BITS, Device, TileKind
-from aiefold.access.registers import REGISTERS, FieldError
+from aiefold.access.registers import FieldError
 from aiefold.model import bd_registers
 from aiefold.model.bd import ONCE, Bd, LocksAndPacket, Shape, extent_bits
 from aiefold.model.bd_attributes import to_fields
@@ -25,15 +25,18 @@ def bounds_fault(bd: Bd, runs: int | None, name: str, start_bits: int, size_bits
 
 
 def field_faults(bd: Bd, device: Device, kind: TileKind) -> Iterator[tuple[Fault, str]]:
-    shape, locks_and_packet, registers = bd.shape, bd.locks_and_packet, REGISTERS[kind]
+    shape, locks_and_packet = bd.shape, bd.locks_and_packet
     limits = device.dmas[kind]
+    if not device.has_registers and shape.dims and shape.dims[-1].size > 1 and shape.dims[-1].stride != 1:
+        yield Fault.MALFORMED, f"its innermost stride is {shape.dims[-1].stride}, and {device.name} has none"
+        return
     try:
         bd_registers.in_words(bd.offset_bits, 1, "the offset")
         for use in (locks_and_packet.acquire, locks_and_packet.release):
             bd_registers.lock_field(use.value if use else 0)
         for what, bd_id in (("bd_id", bd.bd_id), ("next_bd_id", bd.next_bd_id)):
-            if bd_id is not None and not 0 <= bd_id < registers.descriptors:
-                raise FieldError(f"{what} is {bd_id}, but a {kind.value} tile has {registers.descriptors} descriptors")
+            if bd_id is not None and not 0 <= bd_id < limits.descriptors:
+                raise FieldError(f"{what} is {bd_id}, but a {kind.value} tile has {limits.descriptors} descriptors")
         if len(shape.dims) > limits.dimensions:
             raise FieldError(f"it has {len(shape.dims)} dimensions, and a {kind.value} tile has {limits.dimensions}")
         if not 0 <= bd.first_iteration < shape.iteration.size:

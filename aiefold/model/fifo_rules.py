@@ -28,11 +28,17 @@ class FifoRules(NamedTuple):
             return stated
         return widest + 1
 
+    def flaws(self) -> Reasons:
+        """What has no meaning in any release."""
+        return ((fifo.origin, f"{fifo.name} {why}") for fifo in self._fifos() if (why := self._flaw(fifo)))
+
     def refused_by_all(self) -> Reasons:
-        for fifo in self._fifos():
-            if why := self._flaw(fifo):
-                yield fifo.origin, f"{fifo.name} {why}"
+        linked: set[str] = set()
         for link in self.links:
+            names = {name for name, _ in link.ends}
+            for name in sorted(names & linked)[:1]:
+                yield link.origin, f"{name} is in another link too, and an ObjectFifo may be in only one"
+            linked |= names
             if len({fifo.repeat_count for fifo, _ in link.outputs}) > 1:
                 yield link.origin, "the outputs of a link must have the same repeat_count"
 
@@ -43,6 +49,8 @@ class FifoRules(NamedTuple):
         for link in self.links:
             if len(link.segments) > 1 and self._kinds(link.owner[0])[link.owner[1]] is TileKind.CORE:
                 yield link.origin, "a join or a distribute must be on a mem tile"
+            elif _repeats_a_join(link):
+                yield link.origin, "a join's output cannot repeat: the lowering reads past the link's offsets"
 
     def refused_with_pools(self) -> Reasons:
         for (name, at), (widest, origin) in self.uses.items():
@@ -57,6 +65,8 @@ class FifoRules(NamedTuple):
 
     def unserved(self) -> Reasons:
         """Ends whose objects nothing fills or drains, which aiecc refuses from 1.4.3 on."""
+        if len(self.links) < len(self.device.links):
+            return
         served = {*self.uses, *(end for link in self.links for end in link.ends)}
         for fifo in self._fifos():
             for at, kind in enumerate(self._kinds(fifo)):
@@ -78,11 +88,16 @@ class FifoRules(NamedTuple):
                     fifo.origin,
                     f"from 1.4.3 on the iter_count of {fifo.name} bounds a core's end too, to fewer objects",
                 )
+            elif fifo.iter_count and fifo.repeat > 1 and TileKind.MEM in kinds[1:]:
+                yield (
+                    fifo.origin,
+                    f"only from 1.4.3 on does a mem tile's iter_count allow for the repeats of {fifo.name}",
+                )
         for link in self.links:
-            if len(link.inputs) > 1 and link.outputs[0][0].repeat > 1 and not link.takes_turns:
+            if _repeats_a_join(link):
                 yield (
                     link.origin,
-                    "1.4 repeats a join's whole objects (a b a b), and later releases each part (a a b b)",
+                    "from 1.4.3 on a join repeats each of its parts, and not its whole objects",
                 )
 
     def resized_by_pools(self) -> Reasons:
@@ -105,6 +120,10 @@ class FifoRules(NamedTuple):
         kinds, producer = self._kinds(fifo), fifo.ends[0]
         if fifo.iter_count is not None and not 1 <= fifo.iter_count <= _MOST_ITERATIONS:
             return f"has an iter_count of {fifo.iter_count}, which must be 1 to {_MOST_ITERATIONS}"
+        if fifo.pad_value and not fifo.padding:
+            return "has a padValue, and no padDimensions"
+        if fifo.iter_count and fifo.stream_ports[0] is not None:
+            return "is sent from a stream port, which has no iter_count"
         if fifo.initial and len(fifo.initial) != producer.depth:
             return f"has {len(fifo.initial)} initial values for {producer.depth} objects"
         if any(producer.elements % end.elements for end in fifo.ends):
@@ -117,6 +136,10 @@ class FifoRules(NamedTuple):
                 where = "a stream port" if is_stream else "a shim"
                 return f"has no objects at {where}, so it cannot have dimensions, repeats or initial values there"
         return None
+
+
+def _repeats_a_join(link: LinkBuffers) -> bool:
+    return len(link.inputs) > 1 and link.outputs[0][0].repeat > 1 and not link.takes_turns
 
 
 def _are_neighbours(one: Tile, other: Tile) -> bool:

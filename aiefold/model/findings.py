@@ -28,6 +28,7 @@ class Fault(StrEnum):
     STREAM_BUFFERING = "stream-buffering"
     NEXT_LAUNCH = "next-launch"
     LAUNCH_ORDER = "launch-order"
+    LINK_OFFSETS = "link-offsets"
     ARRIVAL_ORDER = "arrival-order"
     NEWER_FORM = "newer-form"
     STREAM_MISMATCH = "stream-mismatch"

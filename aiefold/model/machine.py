@@ -181,8 +181,6 @@ class Machine:
     steps: list[Step] = field(default_factory=list)
     #: What reading it has shown. With any of these it is not run.
     findings: list[Finding] = field(default_factory=list)
-    #: What is worth knowing about its ObjectFifos, and no fault.
-    remarks: list[Finding] = field(default_factory=list)
     #: What leaves its data in doubt, though not its hangs.
     data_doubts: list[Finding] = field(default_factory=list)
     #: What keeps aiecc from building it, if that was asked. It can be run all the same.

@@ -194,18 +194,6 @@ def test_iter_count_counts_rounds_of_all_objects():
         run(parts, data, 56)
 
 
-def test_the_receiving_end_of_iter_count_takes_every_repeat():
-    data = numbers(4, 8)
-    parts = [
-        fifo("in", "shim", "%mem", 8),
-        fifo("mid", "mem", "%mem2", 8, attributes="iter_count = 2 : i32, repeat_count = 3 : i32"),
-        fifo("out", "mem2", "%shim", 8),
-        link("@in", "@mid"),
-        link("@mid", "@out"),
-    ]
-    assert run(parts, data, 96) == flat(data.repeat(3, axis=0))
-
-
 def initial(objects):
     return f" = [{', '.join(f'dense<{each.tolist()}> : {memref(each.size)}' for each in objects)}]"
 

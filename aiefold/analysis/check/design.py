@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 
 from aiefold.analysis.check.host_races import host_races
+from aiefold.analysis.check.link_offsets import blame_offsets
+from aiefold.analysis.check.stand_in_limits import within_known_limits
 from aiefold.model.findings import Finding, is_fatal
 from aiefold.model.machine import Machine
 from aiefold.model.stages import HostSequence, Stage
@@ -12,7 +14,8 @@ from aiefold.sim.host import Watcher
 
 def check_design(sequences: Sequence[HostSequence], watcher: Watcher | None) -> list[Finding]:
     wanted = (each for each in sequences if each.is_wanted)
-    return list(dict.fromkeys(finding for each in wanted for finding in _check_sequence(each, watcher)))
+    checked = (within_known_limits(each.stages[0].program, _check_sequence(each, watcher)) for each in wanted)
+    return list(dict.fromkeys(finding for findings in checked for finding in findings))
 
 
 def _check_sequence(sequence: HostSequence, watcher: Watcher | None) -> list[Finding]:
@@ -21,7 +24,7 @@ def _check_sequence(sequence: HostSequence, watcher: Watcher | None) -> list[Fin
     findings = [finding for stage, machine in stages for finding in _without_a_run(stage, machine)]
     if any(machine.findings for machine in machines):
         return findings
-    played = ConfiguredArray([machines]).launch(machines, watcher)
+    played = blame_offsets(sequence.stages, ConfiguredArray([machines]).launch(machines, watcher))
     if any(map(is_fatal, played)):
         return findings + played
     for stage, machine in stages:
@@ -30,4 +33,4 @@ def _check_sequence(sequence: HostSequence, watcher: Watcher | None) -> list[Fin
 
 
 def _without_a_run(stage: Stage, machine: Machine) -> list[Finding]:
-    return [*machine.build_findings, *machine.findings, *machine.remarks]
+    return [*machine.build_findings, *machine.findings]

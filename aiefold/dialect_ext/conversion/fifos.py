@@ -82,7 +82,7 @@ def check_fifos(design: Design, target: str) -> None:
         if device.has_pools_lowering is not with_pools:
             reasons += rules.refused_with_pools() if with_pools else rules.refused_before_pools()
             # A design without a sequence may be a fragment.
-            reasons += rules.unserved() if with_pools and view.sequences and len(links) == len(device.links) else ()
+            reasons += rules.unserved() if with_pools and view.sequences else ()
         if device.has_pools_lowering is (not with_pools):
             reasons += rules.changed_by_pools()
             design.remarks += (

@@ -26,6 +26,8 @@ _WITHOUT_EFFECT = ("aie.event", "aie.debug", "cf.assert")
 #: An op of another dialect, such as a call or an intrinsic of LLVM's, may use a cascade, a stream or a lock.
 _ONLY_COMPUTE = ("arith.", "math.", "vector.", "index.", "complex.", "ub.", "aievec.", "builtin.")
 _LOWERED_BY = {"linalg.": "convert-linalg-to-loops", "affine.": "lower-affine"}
+_QUEUE_OPS = ("aie.dma_push_queue", "aie.dma_poll_for_queue_space")
+_QUEUE_FIELDS = ("channel_dir", "channel_index", "bd_id", "repeat_count")
 _VIEWS = (MemoryOp.CAST, MemoryOp.RESHAPE, MemoryOp.SUBVIEW, MemoryOp.REINTERPRET)
 _LISTS = ("static_offsets", "static_sizes", "static_strides", "static_position")
 
@@ -212,6 +214,9 @@ class _CoreReader:
                 return {
                     "is_plain": is_minor and not attributes[SEGMENTS][3] and "false" not in str(attributes["in_bounds"])
                 }
+        if op.name in _QUEUE_OPS:
+            sends, channel, bd_id, repeats = (integer(attributes.get(key)) or 0 for key in _QUEUE_FIELDS)
+            return {"queue": (bool(sends), channel, bd_id, repeats + 1)}
         is_opaque = kind not in STRUCTURED and len(op.regions)
         if kind is Kind.UNKNOWN_EFFECT or (is_opaque and _has_effects(op)):
             return f"aiefold does not know what {op.name} does in a core"

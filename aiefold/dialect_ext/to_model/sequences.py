@@ -51,6 +51,7 @@ _REPEATS = "repeat_parameter"
 _LEFTOVERS = {"cf.assert": ["msg"], "aiex.npu.writebd": ["ddr_id"], "aiex.npu.blockwrite": ["value"]}
 #: Other stages of aiecc turn these into something; its lowering to a stream passes over them.
 _IN_NO_STREAM = ("aie.trace.", "aiex.control_packet")
+_WITHOUT_ADDRESSES = ("aiex.npu.sync", "aiex.npu.assert_", *ASSERTIONS)
 _NOT_EMITTED = {
     "aiex.configure": "aiecc must first put the other device's sequence in its place",
     "aiex.dma_bd_pool": "ids from a run-time pool are for mlir-aie's C++ target",
@@ -199,6 +200,8 @@ class SequenceReader:
                 reason = next((why for start, why in _NOT_EMITTED.items() if name.startswith(start)), None)
                 raise self.evaluator.undecided(op, reason or "aiefold does not know what this does in a sequence")
             self._require_known(op, name)
+            if not self._device.model.has_registers and not name.startswith(_WITHOUT_ADDRESSES):
+                raise self.evaluator.undecided(op, f"aiefold does not know the registers of {self._device.model.name}")
             if WORDS in op.attributes:
                 self._exact_words[len(self.events)] = words_in(op.attributes[WORDS])
             return list(self._instructions.by_op[name](op))

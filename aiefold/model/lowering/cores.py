@@ -37,6 +37,16 @@ def lower_core(builder: MachineBuilder, fifos: FifoLowering, core: CoreProgram) 
                     builder.add_contents(op.origin, initial, type_, memory, 0)
                 machine.memories.setdefault(memory, type_.size_bytes)
                 return {"memory": memory, "offset": 0}
+            case {"queue": (sends, channel, bd_id, runs)}:
+                has, most_runs = machine.device.resources[kind], machine.device.dmas[kind].runs_per_push
+                if (
+                    channel not in range(has.channels[sends])
+                    or bd_id not in range(has.descriptors)
+                    or not 0 < runs <= most_runs
+                ):
+                    limits = f"{has.channels[sends]} such channels, {has.descriptors} BDs and {most_runs} runs a push"
+                    builder.fault(Fault.FIELD_RANGE, op.origin, f"this does not fit a core's DMA, which has {limits}")
+                return "aiefold does not follow a core that works its tile's DMA queues itself"
             case {"fifo": name, "port": port, "size": size}:
                 end = fifos.core_end(op.origin, name, port, tile, size * (op.kind is Kind.FIFO_ACQUIRE))
                 return end if isinstance(end, str) else {"key": end, "size": size, "type": fifos.object_type(end)}
@@ -46,8 +56,7 @@ def lower_core(builder: MachineBuilder, fifos: FifoLowering, core: CoreProgram) 
         if op.regions:
             return op._replace(
                 regions=tuple(
-                    tuple(Block(each.arguments, tuple(map(lowered, each.ops))) for each in region)
-                    for region in op.regions
+                    tuple(Block(each.arguments, all_lowered(each.ops)) for each in region) for region in op.regions
                 )
             )
         if not op.facts or (facts := looked_up(op)) is op.facts:
@@ -58,5 +67,14 @@ def lower_core(builder: MachineBuilder, fifos: FifoLowering, core: CoreProgram) 
             else op._replace(facts=facts)
         )
 
-    code = core.code._replace(ops=tuple(map(lowered, core.code.ops)))
+    def all_lowered(ops: tuple[Op, ...]) -> tuple[Op, ...]:
+        found: list[Op] = []
+        for op in map(lowered, ops):
+            if op.kind in (Kind.FIFO_ACQUIRE, Kind.FIFO_RELEASE):
+                further = fifos.further_segments(op.facts["key"])
+                found += (op._replace(results=(), facts=op.facts | {"key": key}) for key in further)
+            found.append(op)
+        return tuple(found)
+
+    code = core.code._replace(ops=all_lowered(core.code.ops))
     return Core(core.origin, f"the core of {placement.name(core.tile)}", tile, code)

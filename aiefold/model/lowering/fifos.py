@@ -1,17 +1,17 @@
 """Splits ObjectFifos and links into pools and endpoints as mlir-aie does, and lowers those."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 
 from aiefold.access import TileKind
 from aiefold.model.bd import Origin
 from aiefold.model.core_code import ValueType
 from aiefold.model.device import Fifo
-from aiefold.model.fifo_rules import FifoRules, Reasons
-from aiefold.model.findings import Fault, Finding
+from aiefold.model.fifo_rules import FifoRules
+from aiefold.model.findings import Fault
 from aiefold.model.links import LinkBuffers, build_links
 from aiefold.model.lowering.builder import MachineBuilder
-from aiefold.model.lowering.pools import add_pool, add_ring, core_port, port_of
+from aiefold.model.lowering.fifo_findings import check_pins, note, refuse_shared_memory, settle_release
+from aiefold.model.lowering.pools import BuiltPool, add_pool, add_ring, core_port, port_of
 from aiefold.model.lowering.stated_pools import add_stated_pools
 from aiefold.model.lowering.window_links import add_window_link
 from aiefold.model.machine import Place, Port, Route
@@ -42,6 +42,10 @@ class FifoLowering:
         #: For an end of a time link, the end whose channel it shares; and for an output of one, its turn.
         self._shared_ends: dict[EndKey, EndKey] = {}
         self._turns: dict[str, int] = {}
+        #: The fifos whose two ends share their objects, and the pool of each fifo's link.
+        self._shared: set[str] = set()
+        self._link_pools: dict[str, BuiltPool] = {}
+        self._with_pools = False
 
     def _is_runnable(self, fifo: Fifo) -> bool:
         if fifo.unknown:
@@ -74,73 +78,41 @@ class FifoLowering:
         self._builder.fault(Fault.UNDECIDED if is_unread else Fault.MALFORMED, origin, why)
         return why
 
+    def further_segments(self, key: EndKey) -> list[EndKey]:
+        """A core that takes several segments of a pool takes the locks of each, as if each were an end."""
+        stated = self._device.pools.endpoints.get(key[0])
+        return [(key[0], -index) for index in stated.segments[1:]] if stated else []
+
     def object_type(self, key: EndKey) -> ValueType:
         """Of what a core acquires at this end."""
         return self.fifos[key[0]].ends[key[1]].type if key[0] in self.fifos else self._device.pools.object_type(key[0])
 
     def lower(self) -> None:
         """Comes after every core's ends are looked up, since their acquires settle the depths."""
-        self._check_rules()
-        self._check_pins()
+        self._with_pools = settle_release(self._builder, self._rules)
+        self._shared = {name for name, fifo in self.fifos.items() if self._shares_memory(fifo)}
         add_stated_pools(self._builder)
         for link in self._links:
             self._lower_link(link)
         for fifo in self.fifos.values():
-            if self._shares_memory(fifo):
-                built = add_pool(self._builder, self._pool(fifo, 0, fifo.ends[0].depth, 1), is_shared=True)
+            if fifo.name in self._shared:
+                built = self._link_pools.get(fifo.name) or add_pool(
+                    self._builder, self._pool(fifo, 0, fifo.ends[0].depth, 1), is_shared=True
+                )
                 self._machine.fifo_ports |= {(fifo.name, at): core_port(built, drains=bool(at)) for at in (0, 1)}
                 continue
+            if fifo.needs_shared_memory:
+                refuse_shared_memory(self._builder, fifo, self._obstacle_to_sharing(fifo))
             ports = [self._port(fifo, at) for at in range(len(fifo.ends))]
             packet = (self._turns[fifo.name], PACKET_ID_MASK) if fifo.name in self._turns else None
             self._machine.routes += [Route(ports[0], target, packet) for target in ports[1:]]
             for at, port in enumerate(ports):
                 if port.bundle == "DMA" and port.tile[1] and (fifo.name, at) not in self._linked:
                     self._lower_end(fifo, at)
-
-    def _check_rules(self) -> None:
-        def refuse(reasons: Reasons, when: str = "") -> None:
-            for origin, message in reasons:
-                self._builder.fault(Fault.MALFORMED, origin, when + message)
-
-        rules, with_pools = self._rules, self._device.has_pools_lowering
-        refuse(rules.refused_by_all())
-        if with_pools:
-            refuse(rules.refused_with_pools(), "from mlir-aie 1.4.3 on, ")
-            if len(self._links) == len(self._device.links):
-                refuse(rules.unserved(), "from mlir-aie 1.4.3 on, ")
-        elif with_pools is not None:
-            refuse(rules.refused_before_pools(), "up to mlir-aie 1.4, ")
-        elif any(rules.refused_before_pools()):
-            self._device = self._builder.device = self._device._replace(has_pools_lowering=True)
-            self._rules = rules._replace(device=self._device)
-            self._check_rules()
-        else:
-            for origin, change in rules.changed_by_pools():
-                self._builder.fault(Fault.UNDECIDED, origin, f"this text suits releases that differ: {change}")
-
-    def _check_pins(self) -> None:
-        users: dict[Port, list[Fifo]] = defaultdict(list)
-        for fifo in (each for each in self.fifos.values() if not self._can_share(each)):
-            for at, end in enumerate(fifo.ends):
-                if end.channel is not None and (fifo.name, at) not in self._turn_takers:
-                    users[Port(self._tiles[end.tile], "DMA", end.channel, not at)].append(fifo)
-        flows = (port for flow in self._device.flows if not flow.packet for port in (*flow.sources, *flow.targets))
-        taken = set(map(self._builder.placement.port, flows))
-        for port, (*others, fifo) in users.items():
-            most = self._device.target.resources[self._builder.kind_of(port.tile)].channels[port.sends]
-            pin = f"{fifo.name} is pinned to {('S2MM', 'MM2S')[port.sends]} channel {port.number}"
-            if port.number not in range(most):
-                self._builder.fault(Fault.FIELD_RANGE, fifo.origin, f"{pin}, and its tile has {most}")
-            elif others and self._device.may_be_newest and all(each.is_packet for each in (*others, fifo)):
-                message = f"{pin} with {others[0].name}, and aiefold does not follow ObjectFifos that share a channel"
-                self._builder.fault(Fault.UNDECIDED, fifo.origin, message)
-            elif others or port in taken:
-                message = f"{pin}, which {others[0].name if others else 'a flow'} has already"
-                self._builder.fault(Fault.MALFORMED, fifo.origin, message)
-
-    @property
-    def _turn_takers(self) -> set[EndKey]:
-        return {end for link in self._links if link.takes_turns for end in link.ends}
+        ends = (
+            (fifo, at) for name, fifo in self.fifos.items() if name not in self._shared for at in range(len(fifo.ends))
+        )
+        check_pins(self._builder, (end for end in ends if (end[0].name, end[1]) not in self._shared_ends))
 
     def _obstacle_to_sharing(self, fifo: Fifo) -> str | None:
         """Whatever the places of its cores."""
@@ -148,26 +120,14 @@ class FifoLowering:
             return "it does not go from one core to one other"
         if fifo.needs_dma or any(end.dims for end in fifo.ends):
             return "its dimensions, repeats, consumer type or stream port need a DMA"
-        return None if self._linked.isdisjoint({(fifo.name, 0), (fifo.name, 1)}) else "it is in a link"
+        is_linked = not self._linked.isdisjoint({(fifo.name, 0), (fifo.name, 1)})
+        return "it is in a link" if is_linked and fifo.name not in self._device.delegates else None
 
-    def _can_share(self, fifo: Fifo) -> bool:
+    def _shares_memory(self, fifo: Fifo) -> bool:
         if self._obstacle_to_sharing(fifo):
             return False
         first, second = (self._tiles[end.tile] for end in fifo.ends)
         return abs(first[0] - second[0]) + abs(first[1] - second[1]) <= self._device.target.shares_memory
-
-    def _shares_memory(self, fifo: Fifo) -> bool:
-        if not (can_share := self._can_share(fifo)) and fifo.needs_shared_memory:
-            why = self._obstacle_to_sharing(fifo)
-            if why or not any(None in self._device.tiles[end.tile][2:4] for end in fifo.ends):
-                message = f"{fifo.name} asks for shared memory, but {why or 'its cores reach no memory in common'}"
-                self._builder.fault(Fault.MALFORMED, fifo.origin, message)
-            else:
-                message = (
-                    f"{fifo.name} asks for shared memory, and aiefold does not know whether its cores become neighbours"
-                )
-                self._builder.fault(Fault.UNDECIDED, fifo.origin, message)
-        return can_share
 
     def _port(self, fifo: Fifo, at: int) -> Port:
         end = self._endpoint(fifo, at)
@@ -193,7 +153,7 @@ class FifoLowering:
         )
 
     def _endpoint(self, fifo: Fifo, at: int, segments: Sequence[int] = (0,)) -> Endpoint:
-        end, with_pools = fifo.ends[at], self._device.has_pools_lowering
+        end, with_pools = fifo.ends[at], self._with_pools
         if (stream_port := fifo.stream_ports[min(at, 1)]) is not None:
             return Endpoint(fifo.origin, (fifo.name, at), end.tile, "Core", not at, channel=stream_port)
         rounds = fifo.iter_count if with_pools or self._builder.placement.kind(end.tile) is TileKind.MEM else None
@@ -208,12 +168,12 @@ class FifoLowering:
             padding=() if at else (fifo.padding,) * len(segments),
             pad_value=fifo.pad_value,
             padded_elements=None if with_pools else end.elements,
-            # The sender makes its repeats within a round, and the receiver needs a round for each.
-            rounds=rounds and rounds * (fifo.repeat if at else 1),
+            # The sender makes its repeats within a round, and from 1.4.3 on the receiver has a round for each.
+            rounds=rounds and rounds * (fifo.repeat if at and with_pools else 1),
         )
 
     def _lower_end(self, fifo: Fifo, at: int) -> None:
-        with_pools = bool(self._device.has_pools_lowering)
+        with_pools = self._with_pools
         pool = self._pool(fifo, at, self._rules.depth(fifo, at, with_pools=with_pools), 1 if at else fifo.repeat)
         is_refilled = with_pools and pool.key in self._uses
         built = add_pool(
@@ -243,12 +203,16 @@ class FifoLowering:
                 add_ring(self._builder, built, self._shared_endpoint(link, side), name)
                 continue
             for index, (fifo, at) in enumerate(side):
-                add_ring(
-                    self._builder, built, self._endpoint(fifo, at, range(parts) if len(side) == 1 else [index]), name
-                )
+                self._link_pools[fifo.name] = built
+                if fifo.name not in self._shared:
+                    end = self._endpoint(fifo, at, range(parts) if len(side) == 1 else [index])
+                    add_ring(self._builder, built, end, name)
         sizes = {fifo.ends[at].elements for fifo, at in (*link.inputs, *link.outputs)}
         is_on_core = self._builder.placement.kind(pool.tile) is TileKind.CORE
-        if parts == 1 and len(sizes) > 1 and is_on_core and not self._device.has_pools_lowering:
+        if self._shared.intersection(fillers + drainers) and (len(sizes) > 1 or len(fillers + drainers) > 2):
+            message = "aiefold follows a link through shared memory only between two fifos of one size"
+            self._builder.fault(Fault.UNDECIDED, link.origin, message)
+        elif parts == 1 and len(sizes) > 1 and is_on_core and not self._with_pools:
             message = "what a link of two sizes moves on a core tile has changed between releases"
             self._builder.fault(Fault.UNDECIDED, link.origin, message)
 
@@ -266,9 +230,7 @@ class FifoLowering:
             self._builder.fault(Fault.UNDECIDED, link.origin, message)
         if not first.drains:
             message = "this link merges its inputs as they arrive, so the order of its output depends on timing"
-            self._machine.remarks.append(
-                Finding(Fault.ARRIVAL_ORDER, message, self._machine.locate(link.origin), "remark")
-            )
+            note(self._builder, Fault.ARRIVAL_ORDER, link.origin, message)
             return first._replace(origin=link.origin)
         self._turns |= {name: turn for turn, (name, _) in enumerate(end.key for end in ends)}
         return first._replace(origin=link.origin, turns=tuple(end.key for end in ends))

@@ -58,9 +58,9 @@ def add_pool(builder: MachineBuilder, pool: Pool, *, is_shared: bool = False, is
     return BuiltPool(pool, tuple(objects), tuple(locks))
 
 
-def core_port(built: BuiltPool, segments: tuple[int, ...] = (0,), *, drains: bool) -> FifoPort:
-    pool, (free, full) = built.pool, built.locks[segments[0]]
-    start_bits = pool.segments[segments[0]].elements.start * pool.type.element_bits
+def core_port(built: BuiltPool, segment: int = 0, *, drains: bool) -> FifoPort:
+    pool, (free, full) = built.pool, built.locks[segment]
+    start_bits = pool.segments[segment].elements.start * pool.type.element_bits
     return FifoPort(
         tuple(memory for memory, _ in built.objects),
         *((full, free) if drains else (free, full)),
@@ -86,11 +86,9 @@ def add_ring(builder: MachineBuilder, built: BuiltPool, end: Endpoint, name: str
         locks = LocksAndPacket(None, LockUse(takes, -count), LockUse(gives, count))
         one_object.append(bd._replace(locks_and_packet=locks) if free else bd)
     copies = pool.repeat if end.drains else 1
-    # From 1.4.3 on each segment is repeated by itself.
-    in_order = (
-        [bd for bd in one_object for _ in range(copies)] if builder.device.has_pools_lowering else one_object * copies
-    )
-    ring = []
+    # From 1.4.3 on each segment is repeated by itself. Before, whole objects were meant to be.
+    by_segment = builder.device.has_pools_lowering is not False
+    in_order, ring = [bd for bd in one_object for _ in range(copies)] if by_segment else one_object * copies, []
     for turn in range(lcm(pool.depth, len(end.turns) or 1)):
         memory, first_bit = built.objects[turn % pool.depth]
         packet = (0, end.turns.index(end.turns[turn % len(end.turns)])) if end.turns else None

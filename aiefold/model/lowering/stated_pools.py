@@ -34,9 +34,10 @@ def add_stated_pools(builder: MachineBuilder) -> None:
             if end.bundle:
                 add_ring(builder, built, end, f"the endpoint {end.key[0]}" if is_link else None)
                 continue
-            machine.fifo_ports[end.key] = core_port(built, end.segments, drains=end.drains)
-            if len(end.segments) > 1 and any(built.locks[end.segments[0]]):
-                builder.fault(Fault.UNDECIDED, end.origin, "aiefold follows a core on only one segment of a pool")
+            machine.fifo_ports[end.key] = core_port(built, end.segments[0], drains=end.drains)
+            for index in end.segments[1:]:
+                port = core_port(built, index, drains=end.drains)
+                machine.fifo_ports[end.key[0], -index] = port._replace(objects=(), offsets_bytes=())
     for route in stated.routes:
         for source in (stated.endpoints[name] for name in route.sources):
             for target in (stated.endpoints[name] for name in route.targets):

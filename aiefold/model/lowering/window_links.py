@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 from aiefold.access import Dim
 from aiefold.model.bd import Bd, LocksAndPacket, LockUse, Shape
-from aiefold.model.findings import Fault, Finding
+from aiefold.model.findings import Fault
 from aiefold.model.links import LinkBuffers
 from aiefold.model.lowering.builder import MachineBuilder
+from aiefold.model.lowering.fifo_findings import note
 from aiefold.model.lowering.pools import add_pool, check_bd, port_of
 from aiefold.model.machine import Dma, Extent
 from aiefold.model.pools import Endpoint, Pool
@@ -45,4 +46,4 @@ def add_window_link(
         f"these dimensions leave the link's input object, so they cut {windows.outputs} windows out of each "
         f"{windows.received} objects; mlir-aie 1.4.3 refuses that, and no release is confirmed to have it"
     )
-    machine.remarks.append(Finding(Fault.NEWER_FORM, message, machine.locate(drainer.origin), "remark"))
+    note(builder, Fault.NEWER_FORM, drainer.origin, message)
