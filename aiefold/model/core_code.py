@@ -1,5 +1,6 @@
 """The program of a core, as plain data."""
 
+from collections.abc import Iterable, Iterator
 from functools import cache
 from importlib import import_module
 from math import prod
@@ -76,6 +77,22 @@ class Op(NamedTuple):
     #: What the op's attributes and symbols come to, such as a constant's value or a lock's key.
     facts: dict[str, Any]
     regions: tuple[tuple[Block, ...], ...] = ()
+
+
+def every_op(ops: Iterable[Op]) -> Iterator[Op]:
+    pending = [iter(ops)]
+    while pending:
+        for op in pending[-1]:
+            yield op
+            if op.regions:
+                pending.append(iter(inner_ops(op)))
+                break
+        else:
+            pending.pop()
+
+
+def inner_ops(op: Op) -> list[Op]:
+    return [each for region in op.regions for block in region for each in block.ops]
 
 
 class Code(NamedTuple):

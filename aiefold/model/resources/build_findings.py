@@ -4,14 +4,14 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 
 from aiefold.errors import Diagnostic
-from aiefold.model.core_code import CoreProgram
+from aiefold.model.core_code import CoreProgram, every_op
 from aiefold.model.device import DeviceModel
 from aiefold.model.findings import Fault, Finding, undecided
 from aiefold.model.placer import NEWEST_PLACER
 from aiefold.model.resources import logical_tiles, topology
 from aiefold.model.resources.allocation import TileAllocation
 from aiefold.model.resources.budgets import Account, Budgets, Resource
-from aiefold.model.resources.cores import CoreNeeds, every_op
+from aiefold.model.resources.cores import CoreNeeds
 from aiefold.model.resources.remedies import Remedies
 from aiefold.wording import aligned, counted
 

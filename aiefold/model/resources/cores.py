@@ -1,10 +1,10 @@
 """What a core's program asks of its tile: buffers and locks within reach, and room for its frame and its globals."""
 
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterator
 
 from aiefold.access.devices import DEFAULT_STACK_BYTES
 from aiefold.errors import Diagnostic
-from aiefold.model.core_code import CoreProgram, Op
+from aiefold.model.core_code import CoreProgram, Op, inner_ops
 from aiefold.model.device import Buffer, Lock
 from aiefold.model.findings import Fault, Finding
 from aiefold.model.op_kinds import Kind
@@ -14,22 +14,6 @@ from aiefold.model.resources.memory_layout import misfit
 
 #: Stands for return addresses and spilled registers, which only the compiler knows.
 _FRAME_MARGIN_BYTES = 512
-
-
-def every_op(ops: Iterable[Op]) -> Iterator[Op]:
-    pending = [iter(ops)]
-    while pending:
-        for op in pending[-1]:
-            yield op
-            if op.regions:
-                pending.append(iter(_inner(op)))
-                break
-        else:
-            pending.pop()
-
-
-def _inner(op: Op) -> list[Op]:
-    return [each for region in op.regions for block in region for each in block.ops]
 
 
 class CoreNeeds:
@@ -81,9 +65,9 @@ class CoreNeeds:
                 if (op := ops.pop()).kind is Kind.ALLOC:
                     own.append(op)
                 elif op.kind is Kind.REGION:
-                    calls.append(live(_inner(op)))
+                    calls.append(live(inner_ops(op)))
                 else:
-                    ops += _inner(op)
+                    ops += inner_ops(op)
             return own + max(calls, key=lambda each: sum(map(size, each)))
 
         ops, stack = live(list(core.code.ops)), self._stacks.get(core.tile) or DEFAULT_STACK_BYTES

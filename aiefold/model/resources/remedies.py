@@ -8,6 +8,7 @@ from aiefold.model.device import DeviceModel, Fifo, Tile
 from aiefold.model.machine import Place, PoolUse
 from aiefold.model.reach import reaches
 from aiefold.model.resources.budgets import STACK, Account, Budgets, Resource
+from aiefold.model.resources.depths import depth_text, with_depth
 from aiefold.model.resources.memory_layout import END_TO_END, MemoryBlock, misfit
 
 #: How many of the largest takers, and of the nearest tiles, are tried. Each try lowers all ObjectFifos.
@@ -110,26 +111,12 @@ class Remedies:
     def _depths(self, pool: PoolUse) -> list[Fifo]:
         """Its ObjectFifo with one object fewer at that end, then two fewer, and so on. The other ends keep theirs."""
         fifo = self._device.fifos[pool.name]
-        built = {each.at: len(each.objects) for each in self._builder.machine.pools if each.name == pool.name}
         held = self._held.get(pool.name, 1) if self._builder.kind_of(pool.tile) is TileKind.CORE else 1
-        by_acquires = not pool.is_shared and self._builder.kind_of(pool.tile) is TileKind.CORE
-
-        def changed(depth: int) -> Fifo:
-            if not fifo.has_own_depths and len(built) == 1 and (depth == 1 or not by_acquires):
-                return fifo._replace(ends=tuple(end._replace(depth=depth) for end in fifo.ends))
-            depths = built | {pool.at: depth}
-            ends = (end._replace(depth=depths.get(at, end.depth)) for at, end in enumerate(fifo.ends))
-            return fifo._replace(ends=tuple(ends), has_own_depths=True)
-
         most = min(len(pool.objects) - 1, self._budgets.limits(pool.tile).descriptors if not pool.is_shared else 63)
-        return [changed(depth) for depth in range(most, max(held, 1) - 1, -1)]
+        return [with_depth(fifo, pool, self._builder.machine, depth) for depth in range(most, max(held, 1) - 1, -1)]
 
     def _with(self, fifos: list[Fifo]) -> _Change:
-        texts = (
-            f"{f'depths {[end.depth for end in each.ends]}' if each.has_own_depths else f'depth {each.ends[0].depth}'}"
-            f" for {each.name}"
-            for each in fifos
-        )
+        texts = (f"{depth_text(each)} for {each.name}" for each in fifos)
         changed = {**self._device.fifos, **{each.name: each for each in fifos}}
         return f"with {' and '.join(texts)}", self._device._replace(fifos=changed)
 
