@@ -84,3 +84,32 @@ def test_the_command():
     report = json.loads(result.stdout)
     assert result.returncode == (not report["ready"]) == any(each["status"] == "failed" for each in report["checks"])
     assert all(each["remedy"] for each in report["checks"] if each["status"] != "ok")
+
+
+@pytest.mark.parametrize(
+    ("version", "status", "lacks"),
+    [
+        ("2.14.354", "failed", "an xclbin"),
+        ("2.19.0", "warning", "an instruction ELF"),
+        ("2.21.70", "warning", "a full ELF"),
+        ("2.21.75", "ok", ""),
+    ],
+)
+def test_the_version_of_xrt(add, version, status, lacks):
+    add("opt/xilinx/xrt/version.json").write_text(json.dumps({"BUILD_VERSION": version}))
+    add(f"usr/lib/x86_64-linux-gnu/libxrt_coreutil.so.{version}")
+    for folder in ("opt/xilinx/xrt/python", "usr/lib/python3/dist-packages"):
+        found = readiness.loaded_pyxrt(add(f"{folder}/pyxrt.so"))
+        assert found.status == status
+        assert found.found.partition(f"XRT {version}")[2].removeprefix(", which cannot run ").split(" or ")[0] == lacks
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "limit"),
+    [("tdr_timeout_ms", 2000, "2000 ms"), ("timeout_in_sec", 2, "2 s"), ("timeout_in_sec", 0, "off")],
+)
+def test_the_watchdog_has_two_names(add, name, value, limit):
+    add("dev/accel/accel0")
+    add(f"sys/module/amdxdna/parameters/{name}").write_text(f"{value}\n")
+    assert f"{limit}; " in check("watchdog").found
+    assert name in check("watchdog").found

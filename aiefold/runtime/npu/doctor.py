@@ -1,9 +1,10 @@
 """Whether this machine is ready to run designs on its NPU."""
 
 from importlib import import_module
+from pathlib import Path
 
 from aiefold.errors import AiefoldError
-from aiefold.runtime.npu.readiness import Check, check_system, missing_pyxrt
+from aiefold.runtime.npu.readiness import Check, check_system, loaded_pyxrt, missing_pyxrt
 from aiefold.runtime.npu.xrt import XrtDevice
 
 
@@ -11,7 +12,7 @@ def doctor() -> list[Check]:
     """Each check has a `name`, a `status` of "ok", "warning" or "failed", what it `found`, and a `remedy`."""
     checks = check_system()
     try:
-        checks.append(Check("pyxrt", "ok", str(import_module("pyxrt").__file__)))
+        checks.append(loaded_pyxrt(Path(str(import_module("pyxrt").__file__))))
     except ImportError as error:
         return [*checks, missing_pyxrt(error)]
     try:

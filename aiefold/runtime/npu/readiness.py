@@ -7,6 +7,7 @@ import resource
 import shlex
 import sys
 import sysconfig
+from collections.abc import Iterator
 from contextlib import suppress
 from importlib.machinery import EXTENSION_SUFFIXES
 from pathlib import Path
@@ -18,7 +19,18 @@ ROOT = Path("/")
 #: XRT locks this much for instructions as soon as it opens the device.
 _HEAP_BYTES = 64 * 2**20
 _PYXRT_FOLDERS = ("opt/xilinx/xrt/python", "usr/lib/python3/dist-packages", "usr/lib*/python3*/site-packages")
-INSTALL = "install XRT with its NPU plug-in and its Python module, as mlir-aie's README says; it is not on PyPI"
+_LIBRARIES = ("lib*/libxrt_coreutil.so.*", "lib/*-linux-gnu/libxrt_coreutil.so.*")
+_VERSION = re.compile(r'(?:"BUILD_VERSION"\s*:\s*"|\.so\.)(\d{1,9}\.\d{1,9}\.\d{1,9})')
+#: The first XRT whose pyxrt runs each kind of file.
+_FIRST_XRT = {"an xclbin": (2, 16), "an instruction ELF": (2, 20), "a full ELF": (2, 21, 75)}
+XRT_VERSIONS = "an xclbin needs XRT 2.16, an instruction ELF 2.20, and a full ELF 2.21.75 or 2.23"
+INSTALL = (
+    "install XRT with its NPU plug-in and its Python module, as mlir-aie's README says; it is not on PyPI; "
+    + XRT_VERSIONS
+)
+#: The driver's parameter for its watchdog, and that of older builds, each with its unit.
+_WATCHDOGS = {"tdr_timeout_ms": "ms", "timeout_in_sec": "s"}
+WATCHDOG = "amdxdna's {}, or in older builds {},".format(*_WATCHDOGS)
 _RAISE_MEMLOCK = (
     "put `* soft memlock unlimited` and `* hard memlock unlimited` in /etc/security/limits.d/99-amdxdna.conf, and log "
     "in again; under systemd also set LimitMEMLOCK=infinity, and in Docker --ulimit memlock=-1"
@@ -41,7 +53,7 @@ def check_system() -> list[Check]:
             "in Docker add --device /dev/accel/accel0"
         )
         return [Check("device node", "failed", "/dev/accel has no NPU", remedy), _memlock()]
-    return [Check("device node", "ok", str(nodes[0])), _access(nodes[0]), _memlock()]
+    return [Check("device node", "ok", str(nodes[0])), _access(nodes[0]), _memlock(), *_watchdog()]
 
 
 def _driver_of(node: Path) -> str | None:
@@ -71,6 +83,37 @@ def _memlock() -> Check:
     status = "failed" if limit <= _HEAP_BYTES and os.geteuid() else "warning"
     found = f"the limit is {limit / 2**20:,.4g} MiB, and XRT locks {_HEAP_BYTES >> 20} MiB and every buffer"
     return Check("memlock", status, found, _RAISE_MEMLOCK)
+
+
+def _watchdog() -> Iterator[Check]:
+    for name, unit in _WATCHDOGS.items():
+        if (path := ROOT / "sys/module/amdxdna/parameters" / name).exists():
+            value = _text_of(path).strip()
+            limit = {"": "only root may read its limit", "0": "it is off"}.get(
+                value, f"it ends a run after {value} {unit}"
+            )
+            yield Check("watchdog", "ok", f"{limit}; {path} sets that")
+
+
+def _text_of(path: Path) -> str:
+    try:
+        return path.read_text(errors="replace")
+    except OSError:
+        return ""
+
+
+def loaded_pyxrt(file: Path) -> Check:
+    """Which files this XRT runs. pyxrt has no version of its own, so that is read from the installation around it."""
+    prefixes = file.resolve().parents[1:4]
+    libraries = (each.name for prefix in prefixes for folder in _LIBRARIES for each in prefix.glob(folder))
+    stated = _VERSION.search(" ".join([*(_text_of(prefix / "version.json") for prefix in prefixes[:1]), *libraries]))
+    if stated is None:
+        return Check("pyxrt", "ok", f"{file}; {XRT_VERSIONS}")
+    found, version = f"{file}, of XRT {stated[1]}", tuple(map(int, stated[1].split(".")))
+    if not (lacking := [kind for kind, first in _FIRST_XRT.items() if version < first]):
+        return Check("pyxrt", "ok", found)
+    status = "failed" if len(lacking) == len(_FIRST_XRT) else "warning"
+    return Check("pyxrt", status, f"{found}, which cannot run {' or '.join(lacking)}", f"update XRT: {XRT_VERSIONS}")
 
 
 def missing_pyxrt(error: ImportError) -> Check:
