@@ -36,8 +36,8 @@ def _split(task: Task, sequence: RuntimeSequence) -> tuple[Task, int] | None:
     if len(task.chain) != 1 or not isinstance(task.channel, Channel) or not isinstance(whole := task.chain[0], Bd):
         return None
     limits = sequence.device.dmas[sequence.device.kind_of_row(task.channel.row)]
-    pieces = _pieces_of(whole.shape, BdLimits(limits, whole.shape.element_bits, 3, open_ended=True))
-    if not pieces or task.loops_to is not None or whole.next_bd_id is not None:
+    pieces = decomposed(whole.shape, BdLimits(limits, whole.shape.element_bits, 3, open_ended=True))
+    if not pieces or whole.shape.iteration.size > 1 or task.loops_to is not None or whole.next_bd_id is not None:
         return None
     runs = pieces[0].dims[0].size
     # Each run and each BD would take a lock or start a packet, and a memcpy has one id.
@@ -45,31 +45,29 @@ def _split(task: Task, sequence: RuntimeSequence) -> tuple[Task, int] | None:
         return None
     if len(pieces) > 1 if task.is_memcpy else any(piece.dims[0].size > 1 for piece in pieces):
         return None
-    bits = whole.shape.element_bits
-    chain = tuple(
-        whole._replace(
-            offset_bits=whole.offset_bits + piece.offset * bits,
-            shape=Shape(bits, Pattern(piece.dims[1:]).length, piece.dims[1:], piece.dims[0]),
-            bd_id=None if index else whole.bd_id,
-        )
-        for index, piece in enumerate(pieces)
-    )
+    chain = tuple(as_bd(whole, piece)._replace(bd_id=None if at else whole.bd_id) for at, piece in enumerate(pieces))
     return replace(task, chain=chain, runs=task.runs * runs), runs
 
 
+def as_bd(whole: Bd, piece: Pattern) -> Bd:
+    bits, (iteration, *dims) = whole.shape.element_bits, piece.dims
+    shape = Shape(bits, Pattern(tuple(dims)).length, tuple(dims), iteration)
+    return whole._replace(offset_bits=whole.offset_bits + piece.offset * bits, shape=shape)
+
+
 @lru_cache(maxsize=4096)
-def _pieces_of(shape: Shape, fields: BdLimits) -> list[Pattern] | None:
+def decomposed(shape: Shape, fields: BdLimits) -> list[Pattern] | None:
     """Patterns of four entries each; None where there is no need, or no way."""
-    if len(shape.dims) > 3:
+    if len(shape.dims) > 3 or shape.padding or Pattern(shape.dims).is_contiguous:
         return None
-    if shape.padding or shape.iteration.size > 1 or fields.fit(shape.dims) or Pattern(shape.dims).is_contiguous:
+    if fields.fit(shape.dims) and shape.iteration.size <= fields.limits.iterations:
         return None
     # No split fixes a stride or a part of a word.
     if not fields._replace(limits=fields.limits._replace(wrap=fields.limits.length_words)).fit(shape.dims):
         return None
     if shape.length * shape.element_bits > fields.limits.length_words * WORD_BITS * fields.limits.iterations:
         return None
-    return _decompose(Pattern((*(ONCE,) * (4 - len(shape.dims)), *shape.dims)), fields, count())
+    return _decompose(Pattern((shape.iteration, *(ONCE,) * (3 - len(shape.dims)), *shape.dims)), fields, count())
 
 
 def _decompose(pattern: Pattern, fields: BdLimits, tries: Iterator[int]) -> list[Pattern] | None:

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from aiefold.model.bd import Bd, extent_bits
+from aiefold.model.machine import Machine, Port
 from aiefold.model.replay import Step
 from aiefold.model.sequence import MM2S, Channel, Patch, RuntimeSequence, Task
 
@@ -34,6 +35,13 @@ def uses_of(steps: Iterable[Step]) -> dict[int, Use]:
                     end_bits = each.offset_bits + extent_bits(each.shape, each.first_iteration, runs)
                     uses[number] = uses.get(number, UNUSED).also(step.channel.direction, end_bits // 8)
     return uses
+
+
+def data_tasks(machine: Machine) -> list[Task]:
+    """All but those that take a trace."""
+    traces = {route.target for route in machine.routes if route.source.bundle == "Trace"}
+    tasks = (each for each in machine.steps if isinstance(each, Task))
+    return [each for each in tasks if isinstance(each.channel, Channel) and Port.of(each.channel) not in traces]
 
 
 def patched_uses(sequence: RuntimeSequence, steps: Iterable[Step]) -> dict[int, Use]:

@@ -199,6 +199,16 @@ class Unplaced(NamedTuple):
     offset_bytes: int | None
 
 
+class TraceBuffer(NamedTuple):
+    """Where a trace is to go. It is the value of an `Opaque`."""
+
+    size_bytes: int
+    #: None for behind the end of the last.
+    argument: int | None
+    #: Of the shim that writes it.
+    column: int
+
+
 class Opaque(NamedTuple):
     """An op that has no words yet, such as a write to a buffer without an address. Equal ones do the same."""
 

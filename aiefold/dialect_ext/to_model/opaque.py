@@ -7,9 +7,9 @@ from mlir import ir
 from aiefold.access.registers import WORD_BYTES
 from aiefold.dialect_ext.to_model.evaluator import PURE, Evaluator, View
 from aiefold.dialect_ext.to_model.instructions import InstructionReader
-from aiefold.dialect_ext.views.values import defining_op, symbol_name
+from aiefold.dialect_ext.views.values import defining_op, integer, symbol_name
 from aiefold.errors import UndecidedError
-from aiefold.model.sequence import BlockWrite, Opaque, Unplaced, Write, words_of
+from aiefold.model.sequence import BlockWrite, Opaque, TraceBuffer, Unplaced, Write, words_of
 
 #: These write a buffer, a lock or a parameter, or test a scalar on the host.
 _UNDERSTOOD = (
@@ -17,6 +17,7 @@ _UNDERSTOOD = (
     *("aiex.npu.require", "cf.assert", "aiex.npu.assert_bd_"),
 )
 _WRITES = ("aiex.npu.rtp_write", "aiex.npu.write32", "aiex.npu.maskwrite32", "aiex.npu.blockwrite")
+_TRACE_KEYS = ("buffer_size", "arg_idx", "egress_shim_col")
 _MOST_OPS_IN_A_TERM = 256
 
 
@@ -61,12 +62,22 @@ def read_opaque(evaluator: Evaluator, op: ir.Operation, why_unread: str | None) 
     """With no reason, the op is one that no stream holds."""
     name, attributes = op.name, dict(op.attributes.items())
     inner = op.get_asm(print_generic_op_form=True, use_local_scope=True) if len(op.regions) else None
-    value = (_texts(attributes), *(_Terms(evaluator).of(each) for each in op.operands), inner)
+    value: Hashable = (_texts(attributes), *(_Terms(evaluator).of(each) for each in op.operands), inner)
+    if name == "aie.trace.host_config":
+        value = _trace_buffer(op)
     is_understood = (
         not why_unread or name.startswith(_UNDERSTOOD) or (name.startswith(_WRITES) and "buffer" in attributes)
     )
     target = name, symbol_name(attributes.get("buffer"))
     return Opaque(op.location, target, value, name if is_understood else why_unread or name, is_understood, why_unread)
+
+
+def _trace_buffer(op: ir.Operation) -> TraceBuffer:
+    """1.3 says which argument takes it, -1 for the end of the last. Later it is that, or a new last one."""
+    size_bytes, argument, column = (integer(op.attributes.get(key)) for key in _TRACE_KEYS)
+    if argument is None:
+        argument = -1 if str(op.attributes.get("reuse_output_buffer")) == "true" else len(op.block.arguments)
+    return TraceBuffer(size_bytes or 0, None if argument < 0 else argument, column or 0)
 
 
 def _texts(attributes: dict[str, ir.Attribute]) -> Hashable:

@@ -1,13 +1,14 @@
 """Lowers the runtime sequence to the steps that the simulator plays, and finds what is wrong with each alone."""
 
+from collections.abc import Container
 from dataclasses import replace
 
 from aiefold.access.registers import REGISTERS, FieldError, address_of, lock_address
 from aiefold.errors import AiefoldError
-from aiefold.model.bd import Bd, Memory, Origin
+from aiefold.model.bd import Bd, Origin
 from aiefold.model.bd_ids import assign_ids
-from aiefold.model.bd_splitting import split_oversized
 from aiefold.model.findings import Fault, Finding
+from aiefold.model.lowering.aiecc_splits import AieccSplits
 from aiefold.model.lowering.builder import MachineBuilder
 from aiefold.model.machine import Extent, Port
 from aiefold.model.placement import FIRST_SPARE_COLUMN
@@ -34,10 +35,6 @@ def add_sequence(
 ) -> None:
     machine, before = builder.machine, len(builder.machine.findings)
     machine.arguments = list(surroundings.arguments)
-    for argument in (each for each in machine.arguments if -1 not in each.type.shape):
-        machine.buffers[Memory("argument", argument.number)].append(
-            Extent(argument.label, 0, 8 * argument.type.size_bytes)
-        )
     events, channels = list[Event](), dict[AnyChannel, Origin]()
     homes = builder.placement.homes(surroundings.ports)
     for event in on_channels(sequence.events, lambda channel, _: homes.get(channel, channel)):
@@ -54,9 +51,10 @@ def add_sequence(
         _check_channel(builder, channel, origin)
     sequence = sequence._replace(events=events)
     if not unlimited and len(machine.findings) == before:
-        sequence = split_oversized(sequence)
+        splits = AieccSplits(builder, sequence)
+        sequence = splits.sequence
         for event in sequence.events:
-            _check(builder, event)
+            _check(builder, event, splits.played_whole)
     # A channel stays unknown, with no finding of its own, where its ObjectFifo has one.
     if len(machine.findings) > before or not all(isinstance(each, Channel) for each in channels):
         return
@@ -112,8 +110,8 @@ def _check_channel(builder: MachineBuilder, channel: AnyChannel, origin: Origin)
         )
 
 
-def _check(builder: MachineBuilder, event: Event) -> None:
-    if isinstance(event, Configure) and isinstance(channel := event.task.channel, Channel):
+def _check(builder: MachineBuilder, event: Event, exempt: Container[object]) -> None:
+    if isinstance(event, Configure) and event.task not in exempt and isinstance(channel := event.task.channel, Channel):
         for descriptor in filter(None, (builder.resolved(link, channel.tile) for link in event.task.chain)):
             if descriptor.memory.kind == "argument":
                 builder.check_fields(descriptor, channel.tile, "this transfer")
@@ -121,9 +119,7 @@ def _check(builder: MachineBuilder, event: Event) -> None:
                 builder.check_in_tile(descriptor, Port.of(channel))
     elif isinstance(event, Push) and isinstance(event.channel, Channel):
         limits = builder.device.target.dmas[builder.kind_of(event.channel.tile)]
-        # From 1.4.4 on, aiecc makes several pushes of a task that runs longer.
-        is_split = not isinstance(event.first, int) and builder.device.splits_long_repeats
-        if event.runs > limits.runs_per_push and not is_split:
+        if event.runs > limits.runs_per_push and event.first not in exempt:
             message = f"this runs {event.runs} times, and one push can run {limits.runs_per_push}"
             builder.fault(Fault.FIELD_RANGE, event.origin, message)
         if isinstance(event.first, int) and event.first >= limits.descriptors:
@@ -137,20 +133,20 @@ def _resolved(builder: MachineBuilder, transfer: Task) -> Task:
     chain = [found for link in transfer.chain if (found := builder.resolved(link, port.tile))]
     if not transfer.chain:
         builder.fault(Fault.MALFORMED, transfer.origin, "this starts a task that has no valid descriptor")
-    # By custom, a trace goes behind the end of an output or into a buffer that the sequence does not declare.
     is_trace = not port.sends and any(each.target == port and each.source.bundle == "Trace" for each in machine.routes)
-    for descriptor in () if is_trace else chain:
+    for descriptor in chain:
         runs = None if transfer.loops_to is not None else transfer.runs
-        builder.check_bounds(descriptor, runs, _whole_memory(builder, descriptor))
+        builder.check_bounds(descriptor, runs, _whole_memory(builder, descriptor, is_trace=is_trace))
     return replace(transfer, chain=chain)
 
 
-def _whole_memory(builder: MachineBuilder, descriptor: Bd) -> Extent | None:
+def _whole_memory(builder: MachineBuilder, descriptor: Bd, *, is_trace: bool) -> Extent | None:
+    """None for a host's buffer, which may be larger than its type."""
     machine, memory = builder.machine, descriptor.memory
     if memory.kind == "tile" and isinstance(memory.which, tuple):
         size = machine.memories.setdefault(memory, REGISTERS[builder.kind_of(memory.which)].memory_bytes)
         return Extent(f"the memory of {memory}", 0, 8 * size)
-    if memory.kind != "argument" or all(each.number != memory.which for each in machine.arguments):
+    # By custom, a trace goes into a buffer that the sequence does not declare.
+    if not is_trace and (memory.kind != "argument" or all(each.number != memory.which for each in machine.arguments)):
         builder.doubt_data(descriptor.origin, f"{memory} is no argument of the sequence")
-        return None
-    return next(iter(builder.machine.buffers[memory]), None)
+    return None

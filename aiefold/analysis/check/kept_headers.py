@@ -1,0 +1,50 @@
+"""A packet's header that reaches a receiver whose BDs have room only for the data."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from aiefold.access.registers import WORD_BYTES
+from aiefold.errors import Diagnostic
+from aiefold.model.bd import Bd
+from aiefold.model.findings import Fault, Finding
+from aiefold.model.machine import Machine, Port, Route
+from aiefold.model.sequence import Channel, Task
+
+
+def kept_headers(machine: Machine) -> Iterator[Finding]:
+    """A circuit flow keeps every header. Lengths that go evenly with the data alone show what its author expects."""
+    if not (routes := [each for each in machine.routes if each.keeps_header or not each.packet]):
+        return
+    chains: dict[Port, list[Sequence[Bd]]] = defaultdict(list)
+    for dma in machine.dmas:
+        chains[dma.port].append(dma.chain)
+    for task in machine.steps:
+        if isinstance(task, Task) and isinstance(task.channel, Channel):
+            chains[Port.of(task.channel)].append([bd for bd in task.chain if isinstance(bd, Bd)])
+    for route in routes:
+        senders = {bd.length_bits // 8: bd for chain in chains[route.source] for bd in chain if _takes(route, bd)}
+        if not senders:
+            continue
+        receivers = {bd.length_bits // 8: bd for chain in reversed(chains[route.target]) for bd in reversed(chain)}
+        # One BD may take the header, and the next the data.
+        lengths = {*receivers, *(sum(bd.length_bits // 8 for bd in chain) for chain in chains[route.target])}
+        if any(_go_evenly(sent + WORD_BYTES, length) for sent in senders for length in lengths):
+            continue
+        pairs = ((sent, length) for sent in senders for length in receivers if _go_evenly(sent, length))
+        if pair := next(pairs, None):
+            message = (
+                f"this takes {pair[1]:,} bytes, and has no room for the packet header that its flow keeps, "
+                "so the data shifts by a word with each packet"
+            )
+            why = f"this sends {pair[0]:,} bytes, and a header of {WORD_BYTES} before them"
+            note = Diagnostic(why, machine.locate(senders[pair[0]].origin), "note")
+            yield Finding(Fault.KEPT_HEADER, message, machine.locate(receivers[pair[1]].origin), "warning", (note,))
+
+
+def _takes(route: Route, bd: Bd) -> bool:
+    packet = bd.locks_and_packet.packet
+    return packet is not None and not (route.packet and (route.packet[0] ^ packet[1]) & route.packet[1])
+
+
+def _go_evenly(one: int, other: int) -> bool:
+    return min(one, other) > 0 and max(one, other) % min(one, other) == 0
