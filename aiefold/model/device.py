@@ -238,6 +238,8 @@ class DeviceModel(NamedTuple):
     unread: tuple[Unread, ...]
     #: Its first trace op. aiecc lowers those to a flow and a task.
     trace: Origin
+    #: The newest release that reads it, such as (1, 4, 3).
+    newest_release: tuple[int, ...] = ()
 
     def links_of(self, fifo: Fifo) -> list[Link]:
         return [link for link in self.links if fifo.name in link.inputs or fifo.name in link.outputs]

@@ -145,6 +145,10 @@ class Argument(NamedTuple):
     def label(self) -> str:
         return f"%{self.name}" if self.name else f"argument {self.place}"
 
+    def is_passed_by(self, end_bytes: int) -> bool:
+        """Whether its type ends before that."""
+        return -1 not in self.type.shape and end_bytes > self.type.size_bytes
+
 
 def as_position(file: str, origin: Origin) -> Position:
     """The `locate` of a machine that has left MLIR's process, and whose origins are positions."""

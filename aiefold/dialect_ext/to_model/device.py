@@ -111,6 +111,7 @@ class DeviceReader:
             if view.releases & until("1.4")
             else True,
             may_be_newest=TARGETS[-1] in view.releases,
+            newest_release=max((tuple(map(int, each.split("."))) for each in view.releases & set(TARGETS)), default=()),
             splits_long_repeats=not view.releases & until("1.4.3"),
             tiles=tuple(self._tiles),
             buffers=tuple(map(self._buffer, (*ops["aie.buffer"], *ops["aie.external_buffer"]))),
