@@ -1,5 +1,7 @@
 """Gives a sequence a schedule that the hardware can run, or says why there is none."""
 
+from itertools import product
+
 from mlir import ir
 
 from aiefold.analysis.verify.ordering import Misfit, Objection
@@ -9,6 +11,7 @@ from aiefold.dialect_ext.to_model.program import read_program
 from aiefold.dialect_ext.views.device import DeviceView
 from aiefold.errors import Diagnostic, Position, UndecidedError
 from aiefold.lower.schedule.items import PushItem
+from aiefold.lower.schedule.mend_waits import with_safe_waits
 from aiefold.lower.schedule.scheduler import schedule
 from aiefold.lower.schedule.split_transfers import PlanError, legalized
 from aiefold.model.findings import Fault
@@ -21,7 +24,8 @@ from aiefold.passes.rescheduling.write_sequence import write_sequence
 from aiefold.sim.host import simulate
 
 #: What a new schedule does away with.
-_LEGALIZABLE = (Fault.QUEUE_OVERFLOW, Fault.DESCRIPTOR_REWRITTEN, Fault.FIELD_RANGE)
+_OF_WAITS = (Fault.UNAWAITED, Fault.STREAM_BUFFERING)
+_LEGALIZABLE = (Fault.QUEUE_OVERFLOW, Fault.DESCRIPTOR_REWRITTEN, Fault.FIELD_RANGE, *_OF_WAITS)
 _SPELLED_FOR_1_4 = (
     "this needs DMA tasks, and the design does not show its release; "
     "they are spelled for 1.4 and later, unless --syntax says otherwise"
@@ -56,9 +60,12 @@ def legalize_sequence(
             warn(f"this is left as it is: {each.message}", each.position)
         return None
     is_faulty, refusals = culprit or any(each.severity == "error" for each in faults), []
-    for budget in budgets(design, pushes):
+    of_waits = [each for each in faults if each.code in _OF_WAITS]
+    proposals = [with_safe_waits(items, proof.trace)] if proof.trace and (of_waits or culprit) else []
+    proposals += [items] if (culprit or faults != of_waits) and items not in proposals else []
+    for proposal, budget in product(proposals, budgets(design, pushes)):
         try:
-            found = schedule(legalized(items, budget), budget, proof.trace)
+            found = schedule(legalized(proposal, budget), budget, proof.trace)
             new = write_sequence(sequence, found.actions, spelling)
         except PlanError as error:
             refusals.append(error)
@@ -80,6 +87,9 @@ def legalize_sequence(
         return new
     if is_faulty:
         raise design.error(refusals[0].origin, refusals[0].message)
+    if faults == of_waits:
+        warn(f"{faults[0].message}. This is left as it is, since no other wait is shown to be safe", faults[0].position)
+        return None
     warn(refusals[0].message, design.locate(refusals[0].origin))
     return None
 
