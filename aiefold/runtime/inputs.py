@@ -12,9 +12,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from aiefold.errors import AiefoldError, Diagnostic, warn
-from aiefold.model.buffer_uses import UNUSED, Use
+from aiefold.model.buffer_uses import UNUSED, Use, data_tasks, uses_of
 from aiefold.model.core_code import ValueType
-from aiefold.model.machine import Argument
+from aiefold.model.machine import Argument, Machine
 from aiefold.model.packing import Packing
 from aiefold.runtime.memref_arrays import UNTYPED, MismatchError, conform
 from aiefold.weights.elements import Array, can_hold_codes, is_ml_dtype
@@ -56,6 +56,17 @@ def host_buffers(arguments: Sequence[Argument], uses: Mapping[int, Use]) -> list
         HostBuffer(index, each.name, each.type, *uses.get(each.number, UNUSED), each.number, each.packing)
         for index, each in enumerate(arguments)
     ]
+
+
+def as_passed(machines: Sequence[Machine]) -> list[Argument]:
+    """The arguments of a sequence's stages. One that its transfers reach past is flat, and as long as they need."""
+    uses, arguments = uses_of(task for each in machines for task in data_tasks(each)), []
+    for each in machines[0].arguments:
+        if each.is_passed_by(least := uses.get(each.number, UNUSED).least_bytes) and not each.packing:
+            warn(f"{each.label} is typed as {each.type}, but the design reaches {least:,} bytes, so it must be that large")
+            each = each._replace(type=each.type._replace(shape=(-1,)))
+        arguments.append(each)
+    return arguments
 
 
 class _Offer(NamedTuple):

@@ -24,6 +24,7 @@ from ordering.reading import (
 QUEUE_DEPTH = 4
 CASCADE_ENTRIES = 4
 STREAM_WORDS = 8
+READ_AHEAD_WORDS = 1580
 MOST_RUNS = 256
 
 
@@ -60,6 +61,7 @@ class Design:
             return self.fault
         rng = random.Random(timing)
         state = _Run(self, one_buffer, stream_words=rng.choice([1, STREAM_WORDS]))
+        state.read_ahead_words = rng.choice([0, READ_AHEAD_WORDS])
         try:
             return state.play(rng, timing)
         except FaultError as error:
@@ -211,7 +213,7 @@ class _Run:
             yield from ((self.host[bd.argument], address + shift) for address in bd.addresses)
 
     def shim_dma(self, fifo, stream, sends):
-        """A task that sends is done once its last word is in the stream, whether or not anything has taken it."""
+        """A task that sends is done once its last word is read, whether or not anything has taken it."""
         queue = self.queues[fifo]
         while True:
             while not queue:
@@ -219,7 +221,7 @@ class _Run:
             for buffer, address in self.places(queue[0]):
                 yield True
                 if sends:
-                    yield from _room(stream, self.stream_words)
+                    yield from _room(stream, self.stream_words + self.read_ahead_words)
                     stream.append(buffer[address])
                 else:
                     buffer[address] = yield from _take(stream)

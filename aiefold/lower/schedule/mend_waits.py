@@ -30,10 +30,15 @@ def with_safe_waits(items: Sequence[Item], trace: Trace) -> list[Item]:
         if isinstance(item, PushItem):
             pushed[item.queue.channel] += item.length_bytes
             last_pushes[item.queue] = item
-        result += filter(can_end, held)
+        result += [wait for wait in held if can_end(wait)]
         held = [wait for wait in held if not can_end(wait)]
     for queue, push in last_pushes.items():
         end = pushed[queue.channel]
-        if not queue.sends and queue.kind is TileKind.SHIM and awaited[queue] < end and trace.time(queue.channel, end) < NEVER:
+        if (
+            not queue.sends
+            and queue.kind is TileKind.SHIM
+            and awaited[queue] < end
+            and trace.time(queue.channel, end) < NEVER
+        ):
             held.append(AwaitItem(push.origin, queue, end))
     return result + held

@@ -10,7 +10,7 @@ from aiefold.model.core_code import DTYPES, ValueType
 from aiefold.model.machine import Argument, Machine
 from aiefold.model.sequence import Channel, Task
 from aiefold.runtime.compiled.elf import XRT_BUFFER
-from aiefold.runtime.inputs import HostBuffer, host_buffers
+from aiefold.runtime.inputs import HostBuffer, as_passed, host_buffers
 from aiefold.runtime.memref_arrays import UNTYPED
 from aiefold.runtime.npu.launch import Launch
 from aiefold.runtime.npu.preflight import refuse
@@ -26,7 +26,7 @@ def buffers_of(launch: Launch, machine: Machine | None, types: Mapping[str | int
     doubts = _doubts(launch)
     for direction in doubts:
         uses = {number: use.also(direction) for number, use in uses.items()}
-    declared = machine.arguments if machine else []
+    declared = as_passed([machine]) if machine else []
     others = sorted(uses.keys() - {each.number for each in declared}) if machine else range(max(uses, default=-1) + 1)
     typed = _parsed(types, range(len(declared), len(declared) + len(others)))
     undeclared = [Argument(None, typed.get(at, UNTYPED), number) for at, number in enumerate(others, len(declared))]
