@@ -62,8 +62,11 @@ def as_passed(machines: Sequence[Machine]) -> list[Argument]:
     """The arguments of a sequence's stages. One that its transfers reach past is flat, and as long as they need."""
     uses, arguments = uses_of(task for each in machines for task in data_tasks(each)), []
     for each in machines[0].arguments:
-        if each.is_passed_by(least := uses.get(each.number, UNUSED).least_bytes) and not each.packing:
-            warn(f"{each.label} is typed as {each.type}, but the design reaches {least:,} bytes, so it must be that large")
+        if each.is_passed_by(least := uses.get(each.number, UNUSED).least_bytes):
+            what = f"the design reaches {least:,} bytes of {each.label}, which is typed as {each.type}"
+            if each.packing:
+                raise AiefoldError(f"{what} and holds packed weights")
+            warn(f"{what}; it is taken to be flat, and that large")
             each = each._replace(type=each.type._replace(shape=(-1,)))
         arguments.append(each)
     return arguments
