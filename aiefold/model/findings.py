@@ -26,6 +26,8 @@ class Fault(StrEnum):
     LOCK_RANGE = "lock-range"
     UNAWAITED = "unawaited"
     STREAM_BUFFERING = "stream-buffering"
+    OUTPUT_COVERAGE = "output-coverage"
+    KEPT_HEADER = "kept-header"
     NEXT_LAUNCH = "next-launch"
     LAUNCH_ORDER = "launch-order"
     LINK_OFFSETS = "link-offsets"

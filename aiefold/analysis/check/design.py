@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from aiefold.analysis.check.host_buffers import host_buffer_findings
 from aiefold.analysis.check.host_races import host_races
+from aiefold.analysis.check.kept_headers import kept_headers
 from aiefold.analysis.check.link_offsets import blame_offsets
 from aiefold.analysis.check.stand_in_limits import within_known_limits
-from aiefold.analysis.check.kept_headers import kept_headers
 from aiefold.analysis.check.trace_buffers import trace_findings
 from aiefold.model.findings import Finding, is_fatal
 from aiefold.model.machine import Machine

@@ -98,4 +98,4 @@ class AieccSplits:
         if (key := f"{origin} {name}") not in self._warned:
             self._warned.add(key)
             message = f"{what}. aiecc splits it from {name} on; --aiefold-legalize does so for any release"
-            machine.remarks.append(Finding(Fault.FIELD_RANGE, message, machine.locate(origin), "warning"))
+            machine.build_findings.append(Finding(Fault.FIELD_RANGE, message, machine.locate(origin), "warning"))
