@@ -8,15 +8,15 @@ aie.device(npu2) {
   aie.objectfifo @out(%mem, {%shim}, 2 : i32) : !aie.objectfifo<memref<16xi32>>
   aie.objectfifo.link [@in] -> [@out]([] [])
 
-  aie.runtime_sequence @one_too_far(%a: memref<256xi32>, %b: memref<256xi32>) {
-    aiex.npu.dma_memcpy_nd(%b[0, 0, 0, 0][1, 1, 1, 64][0, 0, 0, 1]) {id = 0 : i64, metadata = @out} : memref<256xi32>
-    // CHECK: :[[# @LINE + 1]]:{{.*}} error: {{.*}}256{{.*}}[out-of-bounds]
+  aie.runtime_sequence @one_too_far(%a: memref<256xi32>, %b: memref<64xi32>) {
+    aiex.npu.dma_memcpy_nd(%b[0, 0, 0, 0][1, 1, 1, 64][0, 0, 0, 1]) {id = 0 : i64, metadata = @out} : memref<64xi32>
+    // CHECK: :[[# @LINE + 1]]:{{.*}} error: {{.*}}256{{.*}}larger than its type, of 1,028 bytes [out-of-bounds]
     aiex.npu.dma_memcpy_nd(%a[0, 0, 0, 193][1, 1, 1, 64][0, 0, 0, 1]) {id = 1 : i64, metadata = @in} : memref<256xi32>
     aiex.npu.dma_wait {symbol = @out}
   }
 
-  aie.runtime_sequence @twin(%a: memref<256xi32>, %b: memref<256xi32>) {
-    aiex.npu.dma_memcpy_nd(%b[0, 0, 0, 0][1, 1, 1, 64][0, 0, 0, 1]) {id = 0 : i64, metadata = @out} : memref<256xi32>
+  aie.runtime_sequence @twin(%a: memref<256xi32>, %b: memref<64xi32>) {
+    aiex.npu.dma_memcpy_nd(%b[0, 0, 0, 0][1, 1, 1, 64][0, 0, 0, 1]) {id = 0 : i64, metadata = @out} : memref<64xi32>
     aiex.npu.dma_memcpy_nd(%a[0, 0, 0, 192][1, 1, 1, 64][0, 0, 0, 1]) {id = 1 : i64, metadata = @in} : memref<256xi32>
     aiex.npu.dma_wait {symbol = @out}
   }

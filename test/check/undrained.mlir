@@ -8,8 +8,8 @@ aie.device(npu2) {
   aie.objectfifo @out(%mem, {%shim}, 2 : i32) : !aie.objectfifo<memref<16xi32>>
   aie.objectfifo.link [@in] -> [@out]([] [])
 
-  aie.runtime_sequence @sends_too_much(%a: memref<256xi32>, %b: memref<256xi32>) {
-    aiex.npu.dma_memcpy_nd(%b[0, 0, 0, 0][1, 1, 1, 64][0, 0, 0, 1]) {id = 0 : i64, metadata = @out} : memref<256xi32>
+  aie.runtime_sequence @sends_too_much(%a: memref<256xi32>, %b: memref<64xi32>) {
+    aiex.npu.dma_memcpy_nd(%b[0, 0, 0, 0][1, 1, 1, 64][0, 0, 0, 1]) {id = 0 : i64, metadata = @out} : memref<64xi32>
     // CHECK: :[[# @LINE + 1]]:{{.*}} warning: {{.*}}[undrained]
     aiex.npu.dma_memcpy_nd(%a[0, 0, 0, 0][1, 1, 1, 256][0, 0, 0, 1]) {id = 1 : i64, metadata = @in} : memref<256xi32>
     aiex.npu.dma_wait {symbol = @out}

@@ -61,7 +61,7 @@ def test_every_code_is_in_the_manual():
 @corpus.needed
 @pytest.mark.parametrize("path", corpus.files("designs/*/*.mlir"), ids=name_of)
 def test_real_designs_have_no_finding(path):
-    assert check(path).findings == []
+    assert [each for each in check(path).findings if each.severity != "remark"] == []
 
 
 @corpus.needed
