@@ -8,7 +8,7 @@ from typing import Self, TypeVar
 from aiefold.access.registers import split_address
 from aiefold.errors import AiefoldError, Diagnostic, Position, warn
 from aiefold.lower.stream.container import ELF, XCLBIN, added_to_patch
-from aiefold.model.bd import Bd
+from aiefold.model.bd import Bd, Origin
 from aiefold.model.findings import Fault, Finding, undecided
 from aiefold.model.machine import Port
 from aiefold.model.queues import match_tokens
@@ -146,7 +146,21 @@ def _in_channels(launch: Launch) -> Iterator[Finding]:
     #: A channel's first fault is enough.
     faulty: set[AnyChannel] = set()
 
+    def unrouted(array: _Array, pushed: dict[Channel, Origin]) -> Iterator[Finding]:
+        """A stream that does the work of a PDI starts the DMAs first, so a route is due only by the next wait."""
+        for channel, origin in pushed.items():
+            if channel in faulty or array.switches.connects(channel):
+                continue
+            if array.is_in_doubt():
+                doubts.add(array.doubt)
+            else:
+                faulty.add(channel)
+                message = f"this pushes onto {channel}, which has no route in {container.file}"
+                yield _mismatch(f"{message}; build both from one design", locate(origin))
+        pushed.clear()
+
     def in_steps(array: _Array, steps: Sequence[Step]) -> Iterator[Finding]:
+        pushed: dict[Channel, Origin] = {}
         tokens = match_tokens([*array.tasks, *steps])
         for at, step in enumerate(steps, len(array.tasks)):
             match step:
@@ -157,15 +171,10 @@ def _in_channels(launch: Launch) -> Iterator[Finding]:
                     yield from (
                         Finding(Fault.MALFORMED, fault, locate(origin)) for fault in _in_transfer(step, channel)
                     )
-                    if channel in faulty or array.switches.connects(channel):
-                        continue
-                    if array.is_in_doubt():
-                        doubts.add(array.doubt)
-                    else:
-                        faulty.add(channel)
-                        message = f"this pushes onto {channel}, which has no route in {container.file}"
-                        yield _mismatch(f"{message}; build both from one design", locate(origin))
+                    if not array.switches.connects(channel):
+                        pushed.setdefault(channel, origin)
                 case Wait(origin):
+                    yield from unrouted(array, pushed)
                     for starved in (each.channel for each in tokens.taken[at] if each.task is None):
                         if starved in faulty:
                             break
@@ -174,6 +183,7 @@ def _in_channels(launch: Launch) -> Iterator[Finding]:
                             message = f"this wait never ends: no push onto {starved} has a token left for it"
                             yield Finding(Fault.WAIT_WITHOUT_TOKEN, message, locate(origin))
                             break
+        yield from unrouted(array, pushed)
 
     start, pdi_id = 0, None
     for at, load in enumerate(launch.steps):
