@@ -207,6 +207,8 @@ class Unread(NamedTuple):
     #: Why the design cannot be run with it, if so.
     obstacle: str | None
     connects_tiles: bool
+    #: Whether it is a setting that no switch can make, and not merely beyond us.
+    is_fault: bool = False
 
 
 class DeviceModel(NamedTuple):

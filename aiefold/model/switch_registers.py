@@ -8,25 +8,10 @@ from aiefold.access import TileKind
 from aiefold.access.registers import REGISTERS, WORD_BYTES, split_address
 from aiefold.model.machine import Place, Port
 from aiefold.model.sequence import BlockWrite, Channel, RuntimeSequence, Write
+from aiefold.model.switch_ports import MASTERS, RULES_PER_SLAVE, SLAVES
 from aiefold.model.switches import ALL_IDS, PacketRule, Switch, SwitchPort, SwitchRoute, trace_routes
 
-
-def _ports(**counts: int) -> list[SwitchPort]:
-    return [(bundle, number) for bundle, count in counts.items() for number in range(count)]
-
-
-# In the order of their registers.
-_MASTERS = {
-    TileKind.SHIM: _ports(TileControl=1, FIFO=1, South=6, West=4, North=6, East=4),
-    TileKind.MEM: _ports(DMA=6, TileControl=1, South=4, North=6),
-    TileKind.CORE: _ports(Core=1, DMA=2, TileControl=1, FIFO=1, South=4, West=4, North=6, East=4),
-}
-_SLAVES = {
-    TileKind.SHIM: _ports(TileControl=1, FIFO=1, South=8, West=4, North=4, East=4, Trace=1),
-    TileKind.MEM: _ports(DMA=6, TileControl=1, South=6, North=4, Trace=1),
-    TileKind.CORE: _ports(Core=1, DMA=2, TileControl=1, FIFO=1, South=6, West=4, North=4, East=4, Trace=2),
-}
-_FIRST_SLAVE, _FIRST_SLOT, _SLOTS = 0x100, 0x200, 4
+_FIRST_SLAVE, _FIRST_SLOT = 0x100, 0x200
 _ENABLED, _PACKET_MODE, _SLOT_ENABLED, _DROPS_HEADER = 1 << 31, 1 << 30, 1 << 8, 1 << 7
 _MUX, _DEMUX = 0x1F000, 0x1F004
 #: The register and the bit of the field that selects each of `SHIM_DMAS`.
@@ -81,7 +66,7 @@ class SwitchRegisters:
         return self._registers[tile].get(start + first + index * WORD_BYTES, 0)
 
     def _masters(self, tile: Place) -> dict[SwitchPort, int]:
-        ports = enumerate(_MASTERS[self._device.kind_of_row(tile[1])])
+        ports = enumerate(MASTERS[self._device.kind_of_row(tile[1])])
         return {port: word for index, port in ports if (word := self._read(tile, 0, index)) & _ENABLED}
 
     def _switch(self, tile: Place) -> Switch:
@@ -91,14 +76,16 @@ class SwitchRegisters:
             dropping_header={port for port, word in in_packets if word & _DROPS_HEADER},
             muxed={key for key, (offset, shift) in _MUX_FIELDS.items() if own.get(offset, 0) >> shift & 3 == 1},
         )
-        for index, slave in enumerate(_SLAVES[kind]):
+        for index, slave in enumerate(SLAVES[kind]):
             if not (setting := self._read(tile, _FIRST_SLAVE, index)) & _ENABLED:
                 continue
             if not setting & _PACKET_MODE:
                 switch.circuits[slave] = [port for port, word in masters if word & (_PACKET_MODE | 31) == index]
                 continue
             rules = switch.rules[slave] = []
-            for rule in (self._read(tile, _FIRST_SLOT, index * _SLOTS + slot) for slot in range(_SLOTS)):
+            for rule in (
+                self._read(tile, _FIRST_SLOT, index * RULES_PER_SLAVE + slot) for slot in range(RULES_PER_SLAVE)
+            ):
                 if rule & _SLOT_ENABLED:
                     select, arbiter = rule >> 4 & 3, rule & 7
                     exits = [port for port, word in in_packets if word & 7 == arbiter and word >> 3 + select & 1]

@@ -13,7 +13,7 @@ from aiefold.dialect_ext.to_model.chains import channels_of
 from aiefold.dialect_ext.to_model.evaluator import Evaluator
 from aiefold.dialect_ext.to_model.fifos import read_fifo, read_link
 from aiefold.dialect_ext.to_model.pools import read_pools, unread_in_pools
-from aiefold.dialect_ext.to_model.switches import SWITCH_HOLDERS, add_settings, keeps_header
+from aiefold.dialect_ext.to_model.switches import SWITCH_HOLDERS, add_settings, faults_of, keeps_header
 from aiefold.dialect_ext.to_model.value_types import type_of
 from aiefold.dialect_ext.views import fifo as fifo_view
 from aiefold.dialect_ext.views.device import DeviceView, TileView, children, enum_case
@@ -229,6 +229,7 @@ class DeviceReader:
     def _connections(self) -> tuple[list[Flow], list[Unread]]:
         """The routes that the switches make, and the flows that are yet to be routed."""
         switches: dict[Place, Switch] = defaultdict(Switch)
+        faults: list[Unread] = []
         homes: dict[Place, tuple[int, Origin]] = {}
         for op in (op for name in SWITCH_HOLDERS for op in self.ops[name]):
             _, _, column, row, *_ = self._tiles[tile := self.tile_of(op)]
@@ -237,7 +238,11 @@ class DeviceReader:
                 return list(self._flows()), [Unread(op.location, op.name, why, connects_tiles=True)]
             homes.setdefault((column, row), (tile, op.location))
             add_settings(switches[column, row], op, row)
-        return with_routes(list(self._flows()), self._tiles, switches, homes)
+            if self.view.model.has_registers:
+                found = faults_of(switches[column, row], op, self.view.model, (column, row))
+                faults += [Unread(each.location, each.name, why, False, is_fault=True) for each, why in found]
+        flows, doubts = with_routes(list(self._flows()), self._tiles, switches, homes)
+        return flows, faults + doubts
 
     def _cascades(self) -> Iterator[Cascade]:
         for op in self.ops["aie.configure_cascade"]:

@@ -62,5 +62,5 @@ def lower_array(
     fifos.lower()
     for each in device.unread:
         if each.obstacle:
-            builder.fault(Fault.UNDECIDED, each.origin, each.obstacle)
+            builder.fault(Fault.UNROUTABLE if each.is_fault else Fault.UNDECIDED, each.origin, each.obstacle)
     return TileAllocation(builder)
