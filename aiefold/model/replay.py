@@ -1,6 +1,6 @@
 """Replays a sequence's events to find the task that each push starts: its BDs as they are at that moment."""
 
-from collections.abc import Container, Hashable, Iterator, Sequence
+from collections.abc import Container, Hashable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -101,18 +101,26 @@ def replay(sequence: RuntimeSequence) -> list[Step]:
     return list(_Replay(sequence, None).run())
 
 
-def replay_with_ids(sequence: RuntimeSequence, ids: dict[Task, list[int]], watched: Container[Slot] = ()) -> list[Step]:
+def replay_with_ids(
+    sequence: RuntimeSequence, ids: dict[Task, list[int]], watched: Container[Slot] = (), static: Mapping[Slot, Bd] = {}
+) -> list[Step]:
     """The same, with the ids that each transfer uses and each write to a BD.
 
     Writes to a watched one, which something else may start, are followed by an `Opaque` with what it then holds.
+    `static` has the BDs that the configuration has set, which a push may start too.
     """
-    return list(_Replay(sequence, ids, watched).run())
+    return list(_Replay(sequence, ids, watched, static).run())
 
 
 class _Replay:
     def __init__(
-        self, sequence: RuntimeSequence, ids: dict[Task, list[int]] | None, watched: Container[Slot] = ()
+        self,
+        sequence: RuntimeSequence,
+        ids: dict[Task, list[int]] | None,
+        watched: Container[Slot] = (),
+        static: Mapping[Slot, Bd] = {},
     ) -> None:
+        self._static = static
         self._watched = watched
         self._sequence = sequence
         self._given_ids = ids
@@ -230,6 +238,8 @@ class _Replay:
 
     def _contents(self, slot: Slot, origin: Origin) -> AnyBd | None:
         state, bd_id = self._state(*slot), slot[2]
+        if slot in self._static and not any(state.known):
+            return self._static[slot]
         if min(state.known) != WORD_MASK:
             facts = (bd_id, *state.words, *state.known, state.memory, state.offset_bytes)
             return Unreadable(origin, f"the sequence does not set all of BD {bd_id}", facts)

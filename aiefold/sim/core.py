@@ -39,6 +39,8 @@ class CoreProcess(Sender):
         self.slicer = Slicer(core.code)
         self.notes: dict[int, Note] = {}
         self.tile = core.tile
+        #: Its control register, and whether it has yet to run since a reset.
+        self.control, self.is_reset = 1, False
         self._core = core
         self._array = array
         self._ends: dict[Hashable, CoreFifoWindow] = {}
@@ -48,9 +50,13 @@ class CoreProcess(Sender):
             if op.kind is Kind.USE_LOCK:
                 for lock in (self.value(each) for each in self.slicer.sources(op.operands[0]) if "key" in each.facts):
                     lock.add_producer(self) if op.facts["action"] == "Release" else lock.consumers.add(self)
-        selection = None if self._array.has_data else self._selection(holds_data)
+        self._selected = None if self._array.has_data else self._selection(holds_data)
+        self.steps = self.from_the_start()
+
+    def from_the_start(self) -> Steps:
+        self._ends.clear()
         try:
-            self.steps = compile_core(self._core.code, self, selection)()
+            return compile_core(self._core.code, self, self._selected)()
         except (SyntaxError, RecursionError):
             raise StopError(undecided("its loops nest over 18 deep", self._array.locate(self.origin))) from None
 

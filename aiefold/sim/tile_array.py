@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import chain
-from math import prod
+from math import inf, prod
 from typing import Any
 
 from aiefold.access.registers import LOCK_MOST
@@ -18,7 +18,7 @@ from aiefold.sim.dma_channel import DmaChannel, LoadedBd, QueuedTask
 from aiefold.sim.known_headers import KnownHeaders
 from aiefold.sim.memory import Array, Storage
 from aiefold.sim.packets import ControlPort, Targets, send_packet
-from aiefold.sim.semaphores import Counts, Process, Semaphore
+from aiefold.sim.semaphores import Counts, Process, Semaphore, Steps
 from aiefold.sim.streams import StreamSink
 from aiefold.sim.unguarded_loads import unguarded_loads
 
@@ -61,6 +61,8 @@ class TileArray:
         self._sent: dict[Memory, list[range]] = defaultdict(list)
         self._written: dict[Memory, list[range]] = defaultdict(list)
         self._idle = (0, 0)
+        #: Set while no wait bounds what the array does.
+        self.iterations_left = inf
         self._connect_routes()
         for port in machine.names:
             if not port.tile[1]:
@@ -232,6 +234,12 @@ class TileArray:
         length = shape.length * shape.element_bits // 8
         return LoadedBd(bd, length, *acquire, *release, sinks, header_sinks, arbiters)
 
+    def restart(self, process: Process, steps: Steps) -> None:
+        process.steps, process.waiting = steps, None
+
+    def is_on_a_stream(self, semaphore: Semaphore) -> bool:
+        return any(semaphore in (sink.room, sink.data, sink.arbiter) for sink in self._sinks.values())
+
     def add_slack(self) -> None:
         if not self.has_slack:
             self.has_slack = True
@@ -272,7 +280,8 @@ class TileArray:
             yield range(first, min(end, first + step * _ITERATIONS_PER_CHECK), step)
             moved, idle = self._idle
             self._idle = (moved, idle + _ITERATIONS_PER_CHECK) if moved == self.host_bytes else (self.host_bytes, 0)
-            if idle > MAX_IDLE_ITERATIONS:
+            self.iterations_left -= _ITERATIONS_PER_CHECK
+            if idle > MAX_IDLE_ITERATIONS or self.iterations_left < 0:
                 raise IdleError
 
 

@@ -179,6 +179,9 @@ class _Tracer(TileArray):
     def refuse(self, message: str, origin: Origin) -> None:
         raise StopError(undecided(message, self.locate(origin)))
 
+    def restart(self, process: Process, steps: Steps) -> None:
+        self.refuse("the sequence resets this, which only its waits order", process.origin)
+
     def semaphore(self, counts: Counts, what: str, level: int = 0, most: int | None = None) -> Semaphore:
         return _ClockedSemaphore(self, counts, what, level, most)
 

@@ -1,6 +1,6 @@
 """Lowers the runtime sequence to the steps that the simulator plays, and finds what is wrong with each alone."""
 
-from collections.abc import Container
+from collections.abc import Container, Iterator
 from dataclasses import replace
 
 from aiefold.access.registers import REGISTERS, FieldError, address_of, lock_address
@@ -13,7 +13,7 @@ from aiefold.model.lowering.builder import MachineBuilder
 from aiefold.model.machine import Extent, Port
 from aiefold.model.placement import FIRST_SPARE_COLUMN
 from aiefold.model.program import Surroundings
-from aiefold.model.replay import replay_with_ids
+from aiefold.model.replay import Slot, next_id, replay_with_ids
 from aiefold.model.sequence import (
     AnyChannel,
     Channel,
@@ -64,8 +64,17 @@ def add_sequence(
     except AiefoldError as error:
         machine.findings.append(Finding(Fault.FIELD_RANGE, error.message, error.position or machine.locate(None)))
         return
-    steps = replay_with_ids(sequence, ids)
+    steps = replay_with_ids(sequence, ids, static=dict(_static_bds(builder)))
     machine.steps = [_resolved(builder, step) if isinstance(step, Task) else step for step in steps]
+
+
+def _static_bds(builder: MachineBuilder) -> Iterator[tuple[Slot, Bd]]:
+    """Those with ids. One that iterates is left out, since it goes on from where its channel has left it."""
+    for task, port, *_ in builder.device.dmas:
+        bds = [bd for bd in task.chain if isinstance(bd, Bd) and bd.shape.iteration.size == 1]
+        if len(ids := [bd.bd_id for bd in bds if bd.bd_id is not None]) == len(task.chain):
+            for at, bd in enumerate(bds):
+                yield (*builder.placement.tiles[port.tile], ids[at]), bd._replace(next_bd_id=next_id(task, ids, at))
 
 
 def _as_write(builder: MachineBuilder, event: Opaque) -> Write | None:
