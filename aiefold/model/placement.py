@@ -27,10 +27,12 @@ class ChosenCoordinate(int):
         return "?"
 
 
-def give_channels(device: DeviceModel, ports: Iterable[Port], taken: Iterable[Port]) -> dict[tuple[str, int], Port]:
+def give_channels(
+    device: DeviceModel | None, ports: Iterable[Port], taken: Iterable[Port]
+) -> dict[tuple[str, int], Port]:
     """Numbers the ports of ObjectFifo ends: as they are pinned, or else in turn with the lowest that is free."""
     ends = {port.number: port for port in ports if isinstance(port.number, tuple)}
-    given = {end: port._replace(number=_pin(device, *end)) for end, port in ends.items()}
+    given = {end: port._replace(number=device and _pin(device, *end)) for end, port in ends.items()}
     used = {*taken, *given.values()}
     for end, port in given.items():
         if port.number is None:
@@ -174,4 +176,6 @@ class Placement:
             *((end.tile, end.key, end.drains) for end in stated if end.bundle == "DMA"),
         ]
         ends = (Port(self.tiles[tile], "DMA", key, sends) for tile, key, sends in every if not self.tiles[tile][1])
-        return give_channels(self._device, ends, {*self.flow_ports, *self.allocations.values()})
+        # Crowded, the pins of different tiles would clash.
+        taken = {*self.flow_ports, *self.allocations.values()}
+        return give_channels(None if self._is_crowded and self.loose else self._device, ends, taken)

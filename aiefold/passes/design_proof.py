@@ -77,6 +77,9 @@ def _compare(
         programs = _programs(pair, bindings)
         if not configured and all(each.device for each in programs):
             programs[1] = programs[1]._replace(device=programs[0].device)
+        elif (first := programs[0].device) and (second := programs[1].device):
+            # Both meet the release that the second is written for, and so its placer.
+            programs[0] = programs[0]._replace(device=first._replace(placer_release=second.placer_release))
         for program in programs:
             program.require_understood()
         found = move_the_same(*programs) if transfers_only else can_replace(*programs)

@@ -54,7 +54,8 @@ def _outline(design: Design, compared: Sequence[EntryPoint], literal: bool) -> l
 
 def _canonical(design: Design, compared: Sequence[EntryPoint], target: str | None, folds: Sequence[Pass]) -> Design:
     """A copy, as MLIR's canonicalizer and these passes of ours leave it. A plugin's patterns take no part."""
-    from aiefold.dialect_ext.conversion.convert import convert  # Equal designs do not need it.
+    from aiefold.dialect_ext.conversion.convert import convert  # Equal designs need neither.
+    from aiefold.dialect_ext.conversion.symbols import as_values
 
     copy = replace(design, module=design.module.clone(ip=False).operation, remarks=[])
     left_out = {entry.op for entry in compared}
@@ -63,6 +64,8 @@ def _canonical(design: Design, compared: Sequence[EntryPoint], target: str | Non
         for op, its_copy in zip(original.sequences, device.sequences, strict=True):
             if op in left_out:
                 its_copy.erase()
+    with design.context:
+        as_values(copy)
     if target:
         convert(copy, target)
     schedule = Schedule(copy, copy.module.name)

@@ -1,13 +1,14 @@
 """A device's tiles and what connects them, as the design states it and however faulty it is."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import replace
 
 from aiefold.access import Dims, Pattern, TileKind
 from aiefold.errors import Diagnostic, Position
 from aiefold.model.bd import Bd, Origin
 from aiefold.model.device import DeviceModel, Fifo, Flow, TilePort
+from aiefold.model.pools import PoolRoute
 from aiefold.model.sequence import AnyChannel, Channel, Unallocated
 from aiefold.report.explanation import AccessOrder, ChannelUse, Connection, ConnectionEnd, NamedBuffer, TileUse
 from aiefold.report.traffic import Named
@@ -31,6 +32,8 @@ class Overview:
         self._dmas = {(self._tile(port.tile), port.sends, port.number): task.chain for task, port, _, _ in device.dmas}
         for fifo in device.fifos.values():
             self._add_fifo(fifo)
+        for route in device.pools.routes:
+            self._add_route(route)
         self._add_flows([flow for flow in device.flows if flow.packet is None])
         for flow in device.flows:
             # The route that aiecc adds for each shim's tokens carries no data.
@@ -113,6 +116,19 @@ class Overview:
                     self.names.setdefault(Unallocated(alias), Named(name, "write" if at else "read"))
         links = ((link.inputs, link.outputs) for link in self._device.links_of(fifo))
         self._add(fifo.origin, name, "objectfifo", ends[:1], ends[1:], {name, *links})
+
+    def _add_route(self, route: PoolRoute) -> None:
+        stated, keys = self._device.pools, set[Hashable]()
+
+        def ends(names: Iterable[str]) -> Iterator[ConnectionEnd]:
+            for end in filter(None, map(stated.endpoints.get, names)):
+                keys.add(end.pool or end.key[0])
+                if not end.pool:
+                    self.names[Unallocated(end.key[0])] = Named(end.key[0], "read" if end.drains else "write")
+                size = stated.object_type(end.key[0]).size_bytes if end.pool else None
+                yield ConnectionEnd(self._tile(end.tile), None, size, end.dims[0] if len({*end.dims}) == 1 else ())
+
+        self._add(route.origin, ", ".join(route.sources), "flow", [*ends(route.sources)], [*ends(route.targets)], keys)
 
     def _add_flows(self, flows: list[Flow]) -> None:
         """Flows from one port are one broadcast."""

@@ -16,7 +16,7 @@ from aiefold.report.traffic import Traffic
 
 
 def read(data: bytes, name: str, bindings: dict[str, int], wanted: str | None) -> Explanation:
-    entry = only_sequence(design_in(data, name), wanted)
+    entry = only_sequence(design_in(data, name), wanted, to_run=True)
     design, device, op = entry
     check_all_bind([op] if op else [], bindings)
     program = read_program(entry, bindings)

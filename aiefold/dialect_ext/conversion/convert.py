@@ -13,6 +13,7 @@ from aiefold.dialect_ext.syntax.releases import since
 from aiefold.dialect_ext.syntax.spelling import Spelling
 from aiefold.dialect_ext.syntax.stand_ins import DEVICE
 from aiefold.dialect_ext.syntax.table import BY_HELD_NAME
+from aiefold.dialect_ext.to_model.evaluator import AIR_TASK_ID
 from aiefold.dialect_ext.views import fifo
 from aiefold.dialect_ext.views.device import is_device
 
@@ -35,11 +36,12 @@ def convert(design: Design, target: str) -> None:
             ops.append(op)
         return ir.WalkResult.ADVANCE
 
+    if target not in since("1.4.5"):
+        with design.context:
+            symbols.as_values(design)
     design.module.walk(collect)
     changes_release = target not in design.spelling.releases
     with design.context:
-        if target not in since("1.4.5"):
-            ops = symbols.as_values(design, ops, target)
         _ = design.context.dialects["arith"]  # Loads it, for the constants that take the place of attributes.
         # An acquire's accesses go away with it.
         for op in [op for op in ops if op.name != migrations.ACCESS]:
@@ -97,7 +99,7 @@ def _check_parts(
             if value != old.attributes[name].default:
                 raise CannotSayError(f"it has no attribute '{name}'")
             del op.attributes[name]
-        elif changes_release and "." not in name and op.name.startswith(_MOVES_DATA):
+        elif changes_release and "." not in name and name != AIR_TASK_ID and op.name.startswith(_MOVES_DATA):
             raise CannotSayError(f"aiefold does not know whether the attribute '{name}' means the same there")
 
 

@@ -45,7 +45,6 @@ _CORE_MEMORY = ("stack_size", "stack_address", "stack_bank", "data_size")
 _STEPS = {"East": (1, 0), "South": (0, -1), "West": (-1, 0), "North": (0, 1)}
 #: Why a design cannot be run with each, and whether it stands for connections between tiles.
 _UNREAD = {
-    "aie.objectfifo.pool": (None, True),
     "aie.objectfifo.register_external_buffers": (
         "external buffers are driven by a host program that aiefold cannot see",
         False,

@@ -44,8 +44,8 @@ def entries_of(design: Design, wanted: str | None = None, *, to_run: bool = Fals
     return chosen
 
 
-def only_sequence(design: Design, wanted: str | None) -> EntryPoint:
-    entries = entries_of(design, wanted)
+def only_sequence(design: Design, wanted: str | None, *, to_run: bool = False) -> EntryPoint:
+    entries = entries_of(design, wanted, to_run=to_run)
     return only_one(design, [entry for entry in entries if entry.op is not None] or entries[:1])
 
 

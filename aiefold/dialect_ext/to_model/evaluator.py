@@ -18,6 +18,7 @@ from aiefold.model.bd import Memory
 
 _SAME_START = ("memref.cast", "memref.collapse_shape", "memref.expand_shape", "memref.assume_alignment")
 _VIEWS = (*_SAME_START, "memref.subview", "memref.reinterpret_cast", "memref.view")
+AIR_TASK_ID = "task_id"
 GETTERS = ("aie.get_buffer", "aie.get_lock")
 #: The ops that only compute a value, and which are evaluated when that is asked for.
 PURE = frozenset({*INTEGER_OPS, *_VIEWS, "arith.constant", "arith.select", "memref.get_global", *GETTERS})
@@ -53,7 +54,7 @@ class Evaluator:
         """MLIR-AIR leaves attributes that mlir-aie never reads. A launch passes over them, and a pass keeps off."""
         if self.launch is None:
             return set(attributes)
-        return {name for name in attributes if name != "task_id" and not name.startswith("air.")}
+        return {name for name in attributes if name != AIR_TASK_ID and not name.startswith("air.")}
 
     def get(self, value: ir.Value) -> object:
         known = self.values.get(value)

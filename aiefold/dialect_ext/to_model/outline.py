@@ -82,14 +82,14 @@ class _OutlineReader:
             parts |= own | {DEVICE: None, "sym_name": own.get("sym_name", '"main"') if len(self._devices) > 1 else None}
         elif name == "memref.get_global":
             parts["global"] = _global_of(op)
-        elif device is None or self._literal:
-            pass
-        elif name == fifo.NAME:
-            parts = _without(parts, _FIFO_DIMENSIONS)
+        elif device is not None and name == fifo.NAME:
+            parts = parts if self._literal else _without(parts, _FIFO_DIMENSIONS)
             if isinstance(transport := Transport.of(op), Transport):
                 parts = _without(parts, ("transport", *OLD_PATH, *OLD_PINS, *PORTS))
                 parts["via_DMA"] = _is_kept_from_sharing(op, transport, device)
                 parts["transport"] = transport.mode == "shared_mem", *transport[1:]
+        elif device is None or self._literal:
+            pass
         elif name == dma_bd.NAME and not device.has_raw_descriptors and op.parent.name not in dma_bd.TASKS:
             parts, operands = _without(parts, _BD_ADDRESSES), operands[:1]
         parts |= {f"operand {at}": self._names.get(value) for at, value in enumerate(operands)}

@@ -10,6 +10,7 @@ from mlir import ir
 
 from aiefold.access import WORD_BITS, BdLimits, TileKind
 from aiefold.dialect_ext.design import Design
+from aiefold.dialect_ext.syntax.op_syntax import ONLY_SYMBOL
 from aiefold.dialect_ext.to_model.entry_points import EntryPoint
 from aiefold.dialect_ext.to_model.program import read_program
 from aiefold.dialect_ext.to_model.sequences import OpEvents
@@ -183,6 +184,8 @@ class _ItemReader:
         found = set()
         for each, op in zip(chain, holders, strict=False):
             buffer, shape = op.operands[0], each.shape
+            if (declared := self._device.declaration(defining_op(buffer))) and ONLY_SYMBOL in declared.attributes:
+                buffer = declared.result
             owner = defining_op(buffer)
             holder = buffer.owner.owner.operation if owner is None else owner.parent
             is_plain = each.locks_and_packet == PLAIN and not (

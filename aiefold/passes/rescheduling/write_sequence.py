@@ -6,10 +6,12 @@ from mlir import ir
 
 from aiefold.access import Dim, Pattern
 from aiefold.access.planning import PlannedTask
+from aiefold.dialect_ext.syntax.op_syntax import ONLY_SYMBOL
 from aiefold.dialect_ext.to_model.arguments import arguments_of
 from aiefold.dialect_ext.views import dma_bd, memcpy
 from aiefold.dialect_ext.views.device import children
 from aiefold.dialect_ext.views.dma_bd import MAX_LENGTH_ELEMENTS, i32
+from aiefold.dialect_ext.views.values import defining_op
 from aiefold.lower.schedule.items import Action, Free, KeptOp, MergeKey, ScheduledPush, WaitFor
 from aiefold.lower.schedule.split_transfers import PlanError, memcpy_offsets
 from aiefold.model.bd_attributes import BD_ATTRIBUTES
@@ -112,6 +114,7 @@ class _SequenceWriter:
         attributes |= {name: _integer(value, BD_ATTRIBUTES[name].memcpy_bits) for name, value in data.hints}
         attributes |= {"metadata": naming.symbol} | dict.fromkeys("xy" * naming.has_coordinates, _integer(0, 64))
         buffer = self._buffers[data.buffer]
+        buffer = _in_reach(buffer, push.item.origin, self._end)
         return self._create(memcpy.NAME, push.item.origin, operands=[buffer], attributes=attributes)
 
     def _task(self, push: ScheduledPush, task: PlannedTask, data: MergeKey) -> ir.Operation:
@@ -137,6 +140,16 @@ class _SequenceWriter:
                 lists = map(ir.DenseI64ArrayAttr.get, map(list, zip(*_entries(task.iteration, pattern), strict=True)))
                 own |= zip(("static_sizes", "static_strides"), lists, strict=True)
             where, following = ir.InsertionPoint(block), blocks[index + 1 : index + 2]
-            ir.Operation.create(dma_bd.NAME, operands=[buffer], attributes=own, loc=origin, ip=where)
+            ir.Operation.create(
+                dma_bd.NAME, operands=[_in_reach(buffer, origin, where)], attributes=own, loc=origin, ip=where
+            )
             ir.Operation.create("aie.next_bd" if following else "aie.end", successors=following, loc=origin, ip=where)
         return op
+
+
+def _in_reach(buffer: ir.Value, origin: ir.Location, where: ir.InsertionPoint) -> ir.Value:
+    """A buffer that is only a symbol has no value that a BD may use."""
+    if (owner := defining_op(buffer)) is None or ONLY_SYMBOL not in owner.attributes:
+        return buffer
+    name = {"buffer": ir.FlatSymbolRefAttr.get(owner.attributes["sym_name"].value)}
+    return ir.Operation.create("aie.get_buffer", [buffer.type], [], name, loc=origin, ip=where).result
