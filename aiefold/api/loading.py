@@ -13,7 +13,7 @@ from aiefold.runtime.compiled.opening import bytes_and_name
 from aiefold.runtime.npu.launch import read_launch
 from aiefold.runtime.npu.running import Npu
 from aiefold.runtime.runner import Runner
-from aiefold.runtime.simulator import Simulator
+from aiefold.runtime.simulator import SimulatedDevice, Simulator
 
 _Path = str | os.PathLike[str]
 
@@ -46,9 +46,12 @@ def load(
     """
     file = contents(source)
     if not wants_device(file, insts=insts, design=design, type=types, entry=entry, timeout=timeout):
-        [wanted] = (each for each in sequences_of(file, bind, sequence, just_one=True) if each.is_wanted)
+        sequences = sequences_of(file, bind, sequence, just_one=True)
+        wanted = next(each.name for each in sequences if each.is_wanted)
         packed = _weights_of(source, weights)
-        return Simulator(wanted, kernels or {}, matmul=matmul, cast=cast, weights=packed, layer=layer)
+        return Simulator(
+            SimulatedDevice(sequences, kernels or {}, matmul), wanted, cast=cast, weights=packed, layer=layer
+        )
     refuse_options("is for the simulator, which runs designs and no compiled files", kernels=kernels, matmul=matmul)
     launch = read_launch(file, None if insts is None else bytes_and_name(insts, "<insts>"), entry)
     if isinstance(source, bytes) or (isinstance(insts, bytes) and isinstance(launch.instructions, str)):

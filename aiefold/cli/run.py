@@ -30,6 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--weights", metavar="FILE", help="packed weights, if they are not in the design's folder")
     parser.add_argument("--layer", metavar="N", type=int, help="which layer of the packed weights")
     parser.add_argument("--repeat", metavar="N", type=int, help="run it N times, and report the latency")
+    parser.add_argument("--reset", action="store_true", help="with --repeat, configure the array anew for each run")
     options.add_common(parser)
     simulator = parser.add_argument_group("on the simulator")
     simulator.add_argument("--kernels", metavar="FILE.py", type=Path, help="numpy functions for the external kernels")
@@ -96,7 +97,9 @@ def _run(runner: Runner, arguments: argparse.Namespace) -> None:
         print(f"kernel {name}: {model.description}")
     latencies_ms = []
     with progress.shown() as watcher:
-        for _ in range(arguments.repeat or 1):
+        for earlier in range(arguments.repeat or 1):
+            if earlier and arguments.reset:
+                runner.reset()
             outputs = runner.run(inputs, watcher)
             latencies_ms.append(1000 * runner.seconds)
     for index, array in outputs.items():

@@ -48,6 +48,10 @@ class Fault(StrEnum):
     UNDECIDED = "undecided"
 
 
+#: A wait or a transfer never ends.
+HANGS = (Fault.STARVED, Fault.UNDRAINED, Fault.PARTIAL_OBJECT, Fault.DEADLOCK)
+
+
 class Finding(NamedTuple):
     code: Fault
     message: str

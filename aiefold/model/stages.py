@@ -33,3 +33,5 @@ class HostSequence(NamedTuple):
     stages: tuple[Stage, ...]
     #: False for one that is read only because a wanted one may need it to run first.
     is_wanted: bool = True
+    #: Equal for the sequences of one device.
+    home: int = 0

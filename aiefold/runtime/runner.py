@@ -51,6 +51,9 @@ class Runner(ABC):
     def _execute(self, memories: Mapping[int, Bytes], changed: Collection[int], watcher: Watcher | None) -> float:
         """Runs the design once on the buffers' memory, and gives the seconds that it took."""
 
+    @abstractmethod
+    def _reset(self) -> None: ...
+
     def __call__(self, /, *inputs: ArrayLike, **named: ArrayLike) -> Array | tuple[Array, ...]:
         outputs = tuple(self.run(bind_arrays(self.buffers, inputs, dict(named.items()), cast=self._cast)).values())
         return outputs[0] if len(outputs) == 1 else outputs
@@ -99,6 +102,18 @@ class Runner(ABC):
             memories = {each.index: self._memory(each.index) for each in self.buffers}
             self.seconds = self._execute(memories, memories.keys() - self._settled, watcher)
             self._settled = self._resident.keys() - self._exposed
+
+    def reset(self) -> None:
+        """Puts the cores, locks and tile memory back as the design configures them. The buffers stay as they are."""
+        with self._lock:
+            Runner._check_usable(self)
+            self._reset()
+
+    def sequence(self, name: str) -> "Runner":
+        """A runner for another sequence of the device, on the same array and with buffers of its own."""
+        raise UsageError(
+            "load the file again with that `entry` or `insts`: on the NPU, loads of a file share the array"
+        )
 
     def close(self) -> None:
         """Gives back what it holds. Arrays that it has handed out stay valid."""

@@ -1,62 +1,99 @@
 """The back end that runs a design on the dataflow engine."""
 
+import threading
 import time
 import warnings
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 
-from aiefold.errors import AiefoldWarning
+from aiefold.errors import AiefoldWarning, Diagnostic, UsageError
 from aiefold.model.buffer_uses import uses_of
 from aiefold.model.findings import is_fatal
+from aiefold.model.machine import Machine
 from aiefold.model.stages import HostSequence
 from aiefold.runtime.inputs import HostBuffer, host_buffers
-from aiefold.runtime.kernels import choose_models
+from aiefold.runtime.kernels import Model, choose_models
 from aiefold.runtime.kernels.matmul_builds import MatmulBuild
 from aiefold.runtime.packed_weights import packed_weights
 from aiefold.runtime.refusing import refuse
 from aiefold.runtime.runner import Runner
 from aiefold.sim.configurations import ConfiguredArray
 from aiefold.sim.host import Watcher
+from aiefold.sim.tile_array import Kernels
 from aiefold.weights.elements import Bytes
+
+_KEPT_STATE = "the array is as the launch before has left it; to start afresh, call reset() or give --reset"
+
+
+class SimulatedDevice:
+    """The array that the runners of one device's sequences share, with its kernels' models."""
+
+    def __init__(
+        self, sequences: Sequence[HostSequence], kernels: Mapping[str, Callable[..., object]], matmul: str | None
+    ) -> None:
+        self.machines = {each.name: [stage.lowered() for stage in each.stages] for each in sequences}
+        self.lock = threading.RLock()
+        self._own_kernels, self._build = kernels, None if matmul is None else MatmulBuild.parse(matmul)
+        self._models: dict[str, dict[str, Model]] = {}
+        self._functions: dict[str, Kernels] = {}
+        runnable = [stages for stages in self.machines.values() if not any(each.findings for each in stages)]
+        self.array = ConfiguredArray(runnable, self._functions)
+
+    def models_for(self, machine: Machine) -> dict[str, Model]:
+        if (name := machine.configuration) not in self._models:
+            self._models[name] = choose_models(machine, self._own_kernels, self._build)
+            self._functions[name] = {kernel: model.function for kernel, model in self._models[name].items()}
+        return self._models[name]
 
 
 class Simulator(Runner):
-    """A `Runner` without an NPU. Each call starts from the array as it is configured."""
+    """A `Runner` without an NPU. Its array keeps its state from call to call, and starts afresh after one fails."""
 
     device = "the simulator"
 
     def __init__(
         self,
-        sequence: HostSequence,
-        kernels: Mapping[str, Callable[..., object]],
+        shared: SimulatedDevice,
+        sequence: str,
         *,
-        matmul: str | None = None,
         cast: bool = False,
         weights: Path | None = None,
         layer: int | None = None,
     ) -> None:
-        machines = self._machines = [stage.lowered() for stage in sequence.stages]
+        self._shared = shared
+        machines = self._machines = shared.machines[sequence]
         for machine in machines:
             refuse(machine.findings or machine.data_doubts)
-        build = None if matmul is None else MatmulBuild.parse(matmul)
-        firsts = {machine.configuration: machine for machine in reversed(machines)}
-        models = {name: choose_models(machine, kernels, build) for name, machine in firsts.items()}
-        self.models = {name: model for own in models.values() for name, model in own.items()}
-        self._kernels = {key: {name: model.function for name, model in own.items()} for key, own in models.items()}
+        self.models = {name: model for machine in machines for name, model in shared.models_for(machine).items()}
         buffers = host_buffers(machines[0].arguments, uses_of(step for each in machines for step in each.steps))
         super().__init__(buffers, packed_weights(machines[0], weights, layer), cast=cast)
+        self._lock = shared.lock
+
+    def sequence(self, name: str) -> Runner:
+        if (name := name.removeprefix("@")) not in self._shared.machines:
+            raise UsageError(f"the device has no sequence '{name}' (it has: {', '.join(self._shared.machines)})")
+        return Simulator(self._shared, name, cast=self._cast)
+
+    def _reset(self) -> None:
+        self._shared.array.reset()
 
     def _allocate(self, buffer: HostBuffer) -> Bytes:
         return np.zeros(buffer.size_bytes, np.uint8)
 
     def _execute(self, memories: Mapping[int, Bytes], changed: Collection[int], watcher: Watcher | None) -> float:
         by_number = {self.buffers[index].number: memory for index, memory in memories.items()}
-        start = time.perf_counter()
-        findings = ConfiguredArray([self._machines], by_number, self._kernels).launch(self._machines, watcher)
+        array, start = self._shared.array, time.perf_counter()
+        notes = () if array.is_fresh else (Diagnostic(_KEPT_STATE, None, "note"),)
+        try:
+            findings = array.launch(self._machines, watcher, by_number)
+            refuse([each._replace(notes=each.notes + notes) for each in findings if is_fatal(each)])
+        except BaseException:
+            array.reset()
+            raise
+        seconds = time.perf_counter() - start
         for finding in findings:
             if finding.severity == "warning":
                 warnings.warn(str(finding), AiefoldWarning, stacklevel=5)
-        refuse(list(filter(is_fatal, findings)))
-        return time.perf_counter() - start
+        return seconds

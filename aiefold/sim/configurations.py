@@ -1,11 +1,11 @@
 """The array from launch to launch: it keeps its state until a sequence loads the PDI of another device."""
 
 from collections.abc import Mapping, Sequence
-from types import MappingProxyType
 
 from aiefold.access import TileKind
 from aiefold.model.findings import Finding, StopError, is_fatal, undecided
 from aiefold.model.machine import Machine
+from aiefold.sim.array_state import ArrayState, state_of
 from aiefold.sim.host import Host, Watcher
 from aiefold.sim.memory import Array
 from aiefold.sim.tile_array import Kernels, TileArray
@@ -15,41 +15,67 @@ Machines = Sequence[Machine]
 
 
 class ConfiguredArray:
-    def __init__(
-        self,
-        sequences: Sequence[Machines],
-        arguments: dict[int, Array] | None = None,
-        kernels: Mapping[str, Kernels] = MappingProxyType({}),
-    ) -> None:
-        """`sequences` are all that may be launched. `kernels` has the models for each configuration."""
+    array: TileArray
+
+    def __init__(self, sequences: Sequence[Machines], kernels: Mapping[str, Kernels] | None = None) -> None:
+        """`sequences` are all that may be launched. With `kernels` for each configuration, it moves data too."""
         self._openings = [stages[0] for stages in sequences]
-        self._arguments, self._kernels = arguments, kernels
-        self.array: TileArray | None = None
+        self._kernels = kernels
+        #: For the configuration that is loaded, by the `id` of each sequence's machine.
         self._hosts: dict[int, Host] = {}
 
-    def launch(self, stages: Machines, watcher: Watcher | None = None) -> list[Finding]:
+    def reset(self) -> None:
+        self._hosts = {}
+
+    @property
+    def is_fresh(self) -> bool:
+        return not self._hosts
+
+    def launch(
+        self, stages: Machines, watcher: Watcher | None = None, arguments: dict[int, Array] | None = None
+    ) -> list[Finding]:
         """After an error or a doubt, the state means nothing."""
         findings: list[Finding] = []
         for machine in stages:
             try:
-                findings += self.host_of(machine).launch(watcher)
+                host = self._host_of(machine)
+                self.array.storage.bind(arguments or {})
+                findings += host.launch(watcher)
             except StopError as stop:
                 findings.append(stop.finding)
             if any(map(is_fatal, findings)):
                 break
         return list(dict.fromkeys(findings))
 
-    def host_of(self, machine: Machine) -> Host:
+    def settled_state(self) -> ArrayState:
+        """After a launch without data. Raises StopError if a core or a DMA could not be followed until it blocks."""
+        for host in self._hosts.values():
+            if host.cut_short:
+                raise StopError(host.cut_short)
+        return state_of(self.array)
+
+    def initial_state(self) -> ArrayState:
+        """That in which the configuration which is loaded waits for its first launch."""
+        fresh = ConfiguredArray([[host.machine] for host in self._hosts.values()])
+        host = fresh._host_of(self.array.machine)
+        fresh.array.start_cores()
+        host.run_ahead()
+        return fresh.settled_state()
+
+    def _host_of(self, machine: Machine) -> Host:
         """Configures the array for it, if that is not done."""
-        before = self.array
+        before = None if self.is_fresh else self.array
         if before is not None and before.machine.configuration == machine.configuration:
             return self._hosts[id(machine)]
         if before is not None and machine.load is None:
             message = f"this is for @{machine.configuration}, and finds the array as @{before.machine.configuration}"
             raise StopError(undecided(message, machine.locate(machine.steps[0].origin if machine.steps else None)))
-        self.array = array = TileArray(machine, self._arguments, self._kernels.get(machine.configuration, {}))
+        sharing = {id(each): each for each in (machine, *self._openings) if each.configuration == machine.configuration}
+        for other in sharing.values():
+            machine.memories = other.memories | machine.memories
+        kernels = None if self._kernels is None else self._kernels[machine.configuration]
+        self.array = array = TileArray(machine, None if kernels is None else {}, kernels or {})
         if before is not None and array.has_data:
             array.storage.inherit(before.storage, lambda tile: machine.device.kind_of_row(tile[1]) is TileKind.MEM)
-        sharing = (each for each in self._openings if each.configuration == machine.configuration)
-        self._hosts = {key: Host(array, each) for key, each in {id(m): m for m in (machine, *sharing)}.items()}
+        self._hosts = {key: Host(array, each) for key, each in sharing.items()}
         return self._hosts[id(machine)]

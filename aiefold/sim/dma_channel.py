@@ -87,6 +87,16 @@ class DmaChannel(Sender):
         self.tasks.append(task)
         self.ends.append((self.ends[-1] if self.ends else 0) + task.length_bytes)
 
+    def forget_tasks(self, *, is_stuck: bool) -> int:
+        """Between launches, once all have ended. Gives the bytes that they moved. Nothing runs behind a stuck one."""
+        if is_stuck:
+            del self.tasks[self.finished.level + 1 :], self.ends[self.finished.level + 1 :]
+        if self.finished.level < len(self.tasks):
+            return 0
+        moved, self.tasks, self.ends = self.moved, [], []
+        self.moved = self._first_open = self.finished.level = self.tokens.level = 0
+        return moved
+
     @property
     def open_tasks(self) -> range:
         """Those that may be incomplete. MM2S is done once its data is taken; S2MM may still be writing to memory."""

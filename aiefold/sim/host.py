@@ -23,6 +23,7 @@ from aiefold.model.queues import Token, match_tokens, polled_for_room, queue_dep
 from aiefold.model.replay import Step
 from aiefold.model.sequence import BlockWrite, Channel, LoadPdi, Poll, Task, Wait, Write, words_of
 from aiefold.sim import hang_causes
+from aiefold.sim.array_state import settle
 from aiefold.sim.core_compiler import CannotRunError
 from aiefold.sim.core_faults import finding_of
 from aiefold.sim.dma_channel import READ_AHEAD_BYTES, DmaChannel, QueuedTask
@@ -65,6 +66,8 @@ class Host:
         #: The channels that it pushes to.
         self.channels = [self._channel(name) for name in self._tokens.pushes]
         self._hazards = Hazards(array, self._steps, self._pull_with_slack)
+        #: Why the array could not be followed, after the last launch, until all of it is blocked.
+        self.cut_short: Finding | None = None
         self._begin()
 
     def _begin(self) -> None:
@@ -128,17 +131,19 @@ class Host:
 
     def run(self) -> None:
         origin = None
-        self._begin()
         try:
             if not self._array.cores:
                 self._array.start_cores()
+            if self._array.activity:
+                self._end_earlier_tasks()
+            self._begin()
             for self._at, step in enumerate(self._steps):  # noqa: B020
                 origin = step.origin
                 self._do(step)
             self._at = len(self._steps)
             self._finish()
             if not self._array.has_data:
-                self._run_ahead()
+                self.run_ahead()
         except IdleError:
             message = f"the array has run {MAX_IDLE_ITERATIONS:,} loop iterations without moving any host data"
             raise StopError(undecided(message, self._array.locate(origin))) from None
@@ -148,6 +153,14 @@ class Host:
             if (finding := finding_of(error, self._array)) is None:
                 raise
             raise StopError(finding) from error
+
+    def _end_earlier_tasks(self) -> None:
+        for channel in self.channels:
+            sink = self._array.sink(channel.port)
+            is_stuck = inf in channel.ends or sink.data.is_external
+            if not is_stuck:
+                self._pull(channel.finished, len(channel.tasks))
+            sink.arrived -= channel.forget_tasks(is_stuck=is_stuck) * (not channel.port.sends)
 
     def _do(self, step: Step) -> None:
         self._hazards.before(self._at, self._earlier)
@@ -282,15 +295,14 @@ class Host:
                 message = f"the sequence may end before this has written its data; wait for {channel.label}"
                 self._findings.append(Finding(Fault.UNAWAITED, message, position, "warning"))
 
-    def _run_ahead(self) -> None:
+    def run_ahead(self) -> None:
         """So far each part has run only as needed. One that no acquire limits overflows the lock it releases."""
-        for lock in self._array.physical_locks:
-            try:
-                with suppress(CannotRunError, IdleError):
-                    lock.pull(LOCK_MOST + 1)
-            except LockRangeError as error:
-                finding = finding_of(error, self._array)
-                assert finding is not None
+        try:
+            settle(self._array)
+        except IdleError:
+            self.cut_short = undecided("the array goes on by itself after the sequence", self._array.locate(None))
+        except (CannotRunError, LockRangeError) as error:
+            self.cut_short = finding_of(error, self._array)
+            if self.cut_short and isinstance(error, LockRangeError):
                 message = f"no acquire limits this lock's releases: {error}"
-                self._findings.append(finding._replace(message=message, severity="warning"))
-                return
+                self._findings.append(self.cut_short._replace(message=message, severity="warning"))

@@ -11,6 +11,7 @@ from aiefold.model.machine import Machine
 from aiefold.model.program import Program
 from aiefold.model.replay import Step
 from aiefold.model.sequence import Task
+from aiefold.sim.array_state import settle
 from aiefold.sim.host import Host
 from aiefold.sim.tile_array import TileArray
 
@@ -30,12 +31,8 @@ class UnboundedHost(Host):
         self.has_open_tasks = any(self._channel(name).open_tasks for name in self._tokens.pushes)
         super()._finish()
 
-    def _run_ahead(self) -> None:
-        """What no wait needed may still happen."""
-        activity = None
-        while activity != (activity := self._array.activity):
-            for process in (*self._array.channels.values(), *self._array.cores):
-                next(process.steps, False)
+    def run_ahead(self) -> None:
+        settle(self._array)
 
 
 def ends_idle(program: Program) -> bool:

@@ -21,11 +21,19 @@ Array = NDArray[Any]
 class Storage:
     def __init__(self, machine: Machine, arguments: dict[int, Array]) -> None:
         self._bytes = {memory: np.zeros(size, np.uint8) for memory, size in machine.memories.items()}
-        self._bytes |= {Memory("argument", key): array.reshape(-1).view(np.uint8) for key, array in arguments.items()}
+        self._arguments: dict[int, Array] = {}
         #: By a BD's identity, which is quicker to look up than its value, and by its iteration.
         self._views: dict[tuple[int, int], list[tuple[Array, bool]]] = {}
         self._contents = machine.contents
         self._load_contents()
+        self.bind(arguments)
+
+    def bind(self, arguments: dict[int, Array]) -> None:
+        """The host's buffers for the next launch, by their numbers."""
+        for key, array in arguments.items():
+            if self._arguments.get(key) is not array:
+                self._arguments[key], self._bytes[Memory("argument", key)] = array, array.reshape(-1).view(np.uint8)
+                self._views.clear()
 
     def inherit(self, earlier: "Storage", survives: Callable[[Any], bool]) -> None:
         """The bytes of the tiles whose memory outlasts the load of a PDI."""

@@ -1,39 +1,44 @@
 """All that `check` finds in a design."""
 
 from collections.abc import Sequence
+from itertools import groupby
 
 from aiefold.analysis.check.host_races import host_races
 from aiefold.analysis.check.host_reach import host_reach
 from aiefold.analysis.check.kept_headers import kept_headers
+from aiefold.analysis.check.launch_order import LaunchOrder, Played
 from aiefold.analysis.check.link_offsets import blame_offsets
 from aiefold.analysis.check.output_coverage import output_coverage
 from aiefold.analysis.check.stand_in_limits import within_known_limits
-from aiefold.model.findings import Finding, is_fatal
+from aiefold.model.findings import Finding
 from aiefold.model.machine import Machine
 from aiefold.model.stages import HostSequence, Stage
-from aiefold.sim.configurations import ConfiguredArray
+from aiefold.sim.configurations import Machines
 from aiefold.sim.host import Watcher
 
 
 def check_design(sequences: Sequence[HostSequence], watcher: Watcher | None) -> list[Finding]:
-    wanted = (each for each in sequences if each.is_wanted)
-    checked = (within_known_limits(each.stages[0].program, _check_sequence(each, watcher)) for each in wanted)
-    return list(dict.fromkeys(finding for findings in checked for finding in findings))
+    findings: list[Finding] = []
+    for _, together in groupby(sequences, lambda each: each.home):
+        own = list(together)
+        machines = [[stage.lowered(counted=each.is_wanted) for stage in each.stages] for each in own]
+        order = LaunchOrder(own, machines, watcher)
+        for at, sequence in enumerate(own):
+            if sequence.is_wanted:
+                found = _check_sequence(sequence, machines[at], order.played(at))
+                findings += within_known_limits(sequence.stages[0].program, found)
+    return list(dict.fromkeys(findings))
 
 
-def _check_sequence(sequence: HostSequence, watcher: Watcher | None) -> list[Finding]:
-    stages = [(stage, stage.lowered(counted=True)) for stage in sequence.stages]
-    machines = [machine for _, machine in stages]
+def _check_sequence(sequence: HostSequence, machines: Machines, played: Played) -> list[Finding]:
+    stages = list(zip(sequence.stages, machines, strict=True))
     findings = [finding for stage, machine in stages for finding in _without_a_run(stage, machine)]
-    if any(machine.findings for machine in machines):
-        return findings
-    played = blame_offsets(sequence.stages, ConfiguredArray([machines]).launch(machines, watcher))
-    if any(map(is_fatal, played)):
-        return findings + played
-    played += output_coverage(machines)
-    for stage, machine in stages:
-        played += host_races(stage.program.sequence, machine) if stage.program.sequence else []
-    return findings + played
+    findings += blame_offsets(sequence.stages, played.findings)
+    if played.launches:
+        findings += output_coverage(machines)
+        for stage, machine in stages:
+            findings += host_races(stage.program.sequence, machine) if stage.program.sequence else []
+    return findings
 
 
 def _without_a_run(stage: Stage, machine: Machine) -> list[Finding]:

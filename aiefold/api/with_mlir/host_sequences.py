@@ -43,6 +43,7 @@ def read(
             entry.op and entry.op.location,
             reader.read(entry, follows_loads=follows_loads),
             entry.name in names,
+            id(entry.device),
         )
         for entry in filter(is_read, everything)
     ]

@@ -69,7 +69,12 @@ class Npu(Runner):
     def _check_usable(self) -> None:
         super()._check_usable()
         if self._kernel.is_lost:
-            raise AiefoldError("an earlier run failed, and left the array in an unknown state; load the design again")
+            raise AiefoldError(
+                "an earlier run failed, and left the array in an unknown state; call reset(), or load the design again"
+            )
+
+    def _reset(self) -> None:
+        self._kernel.reset()
 
     def _allocate(self, buffer: HostBuffer) -> Bytes:
         size_bytes = max(buffer.size_bytes, buffer.least_bytes, WORD_BYTES)

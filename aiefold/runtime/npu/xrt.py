@@ -125,19 +125,28 @@ class LoadedKernel:
         self._device, self._pyxrt, self._launch = device, device.pyxrt, launch
         self._buffers: dict[int, Any] = {}
         self._stream = self._kernel = None
-        _release_ended()
-        with _newer_xrt_for(launch):
-            context = _contexts.get(launch.digest)
-            if context is None or context.is_lost:
-                context = _contexts[launch.digest] = _Context(device, launch)
-            self._context: _Context | None = context
-            with _translated(f"open the kernel {launch.kernel.name}", "build the design again, or update XRT"):
-                self._kernel = self._open_kernel(context.handle)
+        self._context: _Context | None = None
+        self._open(_contexts.get(launch.digest))
         if isinstance(launch.instructions, bytes):
             self._stream = self._new(len(launch.instructions), self._pyxrt.bo.cacheable, _STREAM_ARGUMENT)
             with _translated("hand over the instructions"):
                 self._stream.write(launch.instructions, 0)
             self._sync(self._stream, "TO")
+
+    def reset(self) -> None:
+        """A new context loads the PDI anew. The old one goes first, as the NPU has few."""
+        self._kernel = self._context = None
+        self._open(None)
+
+    def _open(self, context: _Context | None) -> None:
+        launch = self._launch
+        _release_ended()
+        with _newer_xrt_for(launch):
+            if context is None or context.is_lost:
+                context = _contexts[launch.digest] = _Context(self._device, launch)
+            with _translated(f"open the kernel {launch.kernel.name}", "build the design again, or update XRT"):
+                self._kernel = self._open_kernel(context.handle)
+            self._context = context
 
     def _open_kernel(self, context: Any) -> Any:
         pyxrt, name, instructions = self._pyxrt, self._launch.kernel.name, self._launch.instructions
@@ -150,7 +159,7 @@ class LoadedKernel:
     @property
     def is_lost(self) -> bool:
         """After a run that failed, nobody knows what state the array is in."""
-        return self._context is not None and self._context.is_lost
+        return self._context is None or self._context.is_lost
 
     @property
     def has_run_before(self) -> bool:

@@ -1,0 +1,107 @@
+"""Plays launch after launch until the array's state repeats, and finds one that fails or returns stale data."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from aiefold.errors import Diagnostic
+from aiefold.model.findings import HANGS, Fault, Finding, StopError, is_fatal, undecided
+from aiefold.model.machine import Machine, Port
+from aiefold.model.sequence import Channel, Task
+from aiefold.sim.array_state import ArrayState, causes_of_stall
+from aiefold.sim.configurations import ConfiguredArray, Machines
+from aiefold.sim.core import CoreProcess
+from aiefold.sim.core_state import Countdown
+from aiefold.wording import counted
+
+#: A loop that lasts for more launches counts as endless.
+ENDLESS_LAUNCHES = 1_000_000
+#: So many launches are played at any size, and more while they come to few releases in all.
+_LEAST_LAUNCHES, MOST_LAUNCHES, _MOST_RELEASES = 24, 256, 500_000
+
+
+class Relaunches(NamedTuple):
+    findings: list[Finding]
+    #: How many went well, the first included.
+    launches: int
+
+
+def relaunch(device: ConfiguredArray, turn: Sequence[Machines], *, is_fresh: bool) -> Relaunches:
+    """`turn` has just been launched, on the array as it is configured if `is_fresh`. It is launched again and again."""
+    first, last = turn[0][0], turn[-1][-1]
+    if first.load is not None and first.configuration != last.configuration:
+        return Relaunches([], 1)
+    launches = 1
+    try:
+        before = device.initial_state()
+        states = [before] if is_fresh and all(len(stages) == 1 for stages in turn) else []
+        while True:
+            state = device.settled_state()
+            if stale := _stale_output(first, before, state, launches):
+                return Relaunches([stale], launches)
+            for period, earlier in enumerate(reversed(states), 1):
+                if state.repeats(earlier) and (ending := _ending(last, state, earlier, launches, period)) is not None:
+                    return Relaunches(ending, launches)
+            if launches >= MOST_LAUNCHES or (launches >= _LEAST_LAUNCHES and device.array.activity > _MOST_RELEASES):
+                message = f"{launches} launches end well, but the array's state has not repeated, so a later may not"
+                return Relaunches([undecided(message, last.locate(None))], launches)
+            states.append(state)
+            for stages in turn:
+                if failure := _failure(device, device.launch(stages), launches):
+                    return Relaunches([failure], launches)
+            launches += 1
+    except StopError as stop:
+        return Relaunches([_after(stop.finding, launches)], launches)
+
+
+def _stale_output(machine: Machine, before: ArrayState, state: ArrayState, launches: int) -> Finding | None:
+    """What waits at a shim was computed without the next launch's input. A design may also start out that way."""
+    new = state.backed_up - before.backed_up
+    for step in machine.steps if new else ():
+        if isinstance(step, Task) and isinstance(step.channel, Channel) and (port := Port.of(step.channel)) in new:
+            message = (
+                f"launch {launches + 1} gets stale data here: {machine.names.get(port) or machine.port_name(port)} "
+                f"still holds results after launch {launches}, as the sequence fetches less than the design makes"
+            )
+            return Finding(Fault.NEXT_LAUNCH, message, machine.locate(step.origin), "warning")
+    return None
+
+
+def _ending(
+    machine: Machine, state: ArrayState, earlier: ArrayState, launches: int, period: int
+) -> list[Finding] | None:
+    """The launches repeat until a countdown ends. None if more may follow that, which only playing on can tell."""
+    lasting: list[tuple[int, Countdown]] = [
+        (launches + now.left * period // (then.left - now.left), now)
+        for now, then in zip(state.countdowns, earlier.countdowns, strict=True)
+        if now.left < then.left
+    ]
+    count, soonest = min(lasting, key=lambda each: (each[0], not each[1].is_core), default=(ENDLESS_LAUNCHES, None))
+    if soonest is None or count >= ENDLESS_LAUNCHES:
+        return []
+    # An end that is near may still lie behind what the buffers hold, so it is played.
+    if not soonest.is_last or count < _LEAST_LAUNCHES:
+        return None
+    message = f"{soonest.name} ends after about {counted(count, 'launch', 'launches')}, and the next then hangs"
+    severity = "remark" if soonest.is_core else "warning"
+    return [Finding(Fault.NEXT_LAUNCH, message, machine.locate(soonest.origin), severity)]
+
+
+def _failure(device: ConfiguredArray, findings: list[Finding], launches: int) -> Finding | None:
+    """Warnings of timing are the first launch's too."""
+    failure = next((each for each in findings if is_fatal(each) or each.code in HANGS), None)
+    if failure is None:
+        return None
+    stalled = causes_of_stall(device.array)
+    core = next((each for each in stalled if isinstance(each, CoreProcess) and each.waiting is None), None)
+    if core is None or failure.severity == "undecided":
+        return _after(failure, launches)
+    message = f"{core.name} ends, and does not start again: launch {launches + 1} fails unless the array is reset"
+    return Finding(Fault.NEXT_LAUNCH, message, device.array.locate(core.origin), "remark")
+
+
+def _after(finding: Finding, launches: int) -> Finding:
+    if finding.severity == "undecided":
+        return finding._replace(message=f"launch {launches + 1} cannot be followed: {finding.message}")
+    why = Diagnostic("cores, locks and DMAs stay as the launch before has left them", finding.position, "note")
+    message = f"launch {launches + 1} fails: {finding.message}"
+    return Finding(Fault.NEXT_LAUNCH, message, finding.position, "warning", (*finding.notes, why))

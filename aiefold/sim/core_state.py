@@ -1,0 +1,121 @@
+"""Where a blocked core stands, with the loop counters apart that only count towards their loop's end."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from itertools import groupby
+from math import lcm
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from aiefold.model.bd import Origin
+from aiefold.model.core_code import Op
+from aiefold.model.op_kinds import IntegerOp, Kind, MemoryOp
+from aiefold.sim.core import CoreProcess
+from aiefold.sim.core_compiler import op_at
+from aiefold.sim.core_slice import EFFECTS
+from aiefold.sim.semaphores import Semaphore
+
+_CASTS = (IntegerOp.INDEX_CAST, IntegerOp.INDEX_CASTUI, IntegerOp.EXTSI, IntegerOp.EXTUI, IntegerOp.TRUNCI)
+_KEEP_A_PERIOD = (IntegerOp.ADDI, IntegerOp.SUBI, IntegerOp.MULI)
+
+
+class Countdown(NamedTuple):
+    """The turns that a loop, or a DMA's task, has left."""
+
+    left: int
+    name: str | None
+    origin: Origin
+    #: Whether its core or DMA does no more after them.
+    is_last: bool
+    is_core: bool
+
+
+class CoreState(NamedTuple):
+    #: None once it has ended.
+    line: int | None
+    #: A value that one state lacks is dead in any other at that line.
+    values: Mapping[str, Hashable]
+    countdowns: Sequence[Countdown]
+
+
+class CoreInspector:
+    """For a run without data, in which a core computes only what decides its acquires and releases."""
+
+    def __init__(self, core: CoreProcess) -> None:
+        self._core = core
+        frame = core.steps.gi_frame
+        lines = {line for _, _, line in frame.f_code.co_lines() if line} if frame else ()
+        running = {id(op_at(frame, line)) for line in lines}
+        self._ops = [op for op in core.slicer.ops if id(op) in running]
+        self._constants = {op.results[0]: op.facts["value"] for op in self._ops if op.kind is Kind.CONSTANT}
+        self._parents = {id(inner): op for op in core.slicer.ops for inner in _children(op)}
+        self._users: dict[int, list[Op]] = defaultdict(list)
+        #: For each op with regions, the effects and memory accesses in them.
+        self._inside: dict[int, int] = defaultdict(int)
+        for op in self._ops:
+            for operand in op.operands:
+                self._users[operand].append(op)
+            for outer in self._around(op) if op.kind in EFFECTS or isinstance(op.kind, MemoryOp) else ():
+                self._inside[id(outer)] += 1
+        self._last_effect = next((op for op in reversed(self._ops) if op.kind in EFFECTS), None)
+
+    def state(self) -> CoreState:
+        frame = self._core.steps.gi_frame
+        if frame is None or self._core.waiting is None:
+            return CoreState(None, {}, ())
+        values = {name: _comparable(value) for name, value in frame.f_locals.items() if name != "_"}
+        here, countdowns = op_at(frame, frame.f_lineno), []
+        assert here is not None
+        loops = [op for op in reversed(list(self._around(here))) if op.kind is Kind.FOR]
+        # Loops with nothing between them count as one.
+        for _, together in groupby(loops, lambda loop: self._inside[id(loop)]):
+            nest, left = list(together), 0
+            for loop in nest:
+                start, end, step, turn = (frame.f_locals[f"v{each}"] for each in (*loop.operands[:3], _induction(loop)))
+                end = end % 2**64 if loop.facts.get("unsigned") else end
+                left = left * -((start - end) // step) + (end - 1 - turn) // step
+                self._reduce(values, _induction(loop), turn)
+            countdowns.append(Countdown(left + 1, self._core.name, nest[-1].origin, self._is_last(nest[0]), True))
+        return CoreState(frame.f_lineno, values, countdowns)
+
+    def _around(self, op: Op) -> Iterator[Op]:
+        while id(op) in self._parents:
+            yield (op := self._parents[id(op)])
+
+    def _is_last(self, loop: Op) -> bool:
+        is_once = all(op.kind in (Kind.REGION, Kind.IF) and len(op.regions[0]) == 1 for op in self._around(loop))
+        return is_once and self._last_effect is not None and any(op is loop for op in self._around(self._last_effect))
+
+    def _reduce(self, values: dict[str, Hashable], induction: int, turn: int) -> None:
+        """Keeps of a counter what its uses can tell: its remainder, and whether it has passed what it is held to."""
+        period, highest, derived = 1, -1, [(induction, True)]
+        for value, is_plain in derived:
+            for op in self._users[value]:
+                other = self._constants.get(op.operands[-1]) if op.operands[0] == value else None
+                if op.kind in _CASTS or (op.kind in _KEEP_A_PERIOD and isinstance(other, int)):
+                    derived.append((op.results[0], is_plain and op.kind in _CASTS))
+                elif not isinstance(other, int) or other < 0:
+                    return
+                elif op.kind in (IntegerOp.REMSI, IntegerOp.REMUI, IntegerOp.ANDI):
+                    period = lcm(period, 1 << other.bit_length() if op.kind is IntegerOp.ANDI else other or 1)
+                elif op.kind is IntegerOp.CMPI and is_plain:
+                    highest = max(highest, other)
+                else:
+                    return
+        for value, _ in derived:
+            values[f"v{value}"] = turn % period, min(turn, highest + 1)
+
+
+def _children(op: Op) -> Iterator[Op]:
+    return (inner for region in op.regions for block in region for inner in block.ops)
+
+
+def _induction(loop: Op) -> int:
+    return loop.regions[0][0].arguments[0]
+
+
+def _comparable(value: Any) -> Any:
+    if isinstance(value, tuple):
+        return tuple(map(_comparable, value))
+    return value.tobytes() if isinstance(value, np.ndarray) else value.what if isinstance(value, Semaphore) else value
