@@ -39,6 +39,9 @@ def _split(task: Task, sequence: RuntimeSequence) -> tuple[Task, int] | None:
     pieces = decomposed(whole.shape, BdLimits(limits, whole.shape.element_bits, 3, open_ended=True))
     if not pieces or whole.shape.iteration.size > 1 or task.loops_to is not None or whole.next_bd_id is not None:
         return None
+    # A memcpy's repeats take the outermost dimension, which factoring needs.
+    if task.is_memcpy and task.runs > 1:
+        return None
     runs = pieces[0].dims[0].size
     # Each run and each BD would take a lock or start a packet, and a memcpy has one id.
     if (runs > 1 or len(pieces) > 1) and whole.locks_and_packet != PLAIN:
