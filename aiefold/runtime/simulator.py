@@ -4,16 +4,18 @@ import threading
 import time
 import warnings
 from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
+from aiefold.analysis.check.host_races import host_races
 from aiefold.errors import AiefoldWarning, Diagnostic, UsageError
 from aiefold.model.buffer_uses import uses_of
-from aiefold.model.findings import is_fatal
+from aiefold.model.findings import Finding, is_fatal
 from aiefold.model.machine import Machine
 from aiefold.model.stages import HostSequence
-from aiefold.runtime.inputs import HostBuffer, host_buffers
+from aiefold.runtime.inputs import HostBuffer, as_passed, host_buffers
 from aiefold.runtime.kernels import Model, choose_models
 from aiefold.runtime.kernels.matmul_builds import MatmulBuild
 from aiefold.runtime.packed_weights import packed_weights
@@ -33,7 +35,8 @@ class SimulatedDevice:
     def __init__(
         self, sequences: Sequence[HostSequence], kernels: Mapping[str, Callable[..., object]], matmul: str | None
     ) -> None:
-        self.machines = {each.name: [stage.lowered() for stage in each.stages] for each in sequences}
+        self.stages = {each.name: each.stages for each in sequences}
+        self.machines = {name: [stage.lowered() for stage in stages] for name, stages in self.stages.items()}
         self.lock = threading.RLock()
         self._own_kernels, self._build = kernels, None if matmul is None else MatmulBuild.parse(matmul)
         self._models: dict[str, dict[str, Model]] = {}
@@ -62,10 +65,13 @@ class Simulator(Runner):
         weights: Path | None = None,
         layer: int | None = None,
     ) -> None:
-        self._shared = shared
+        self._shared, self._stages = shared, shared.stages[sequence]
         machines = self._machines = shared.machines[sequence]
         for machine in machines:
             refuse(machine.findings or machine.data_doubts)
+        arguments = as_passed(machines)
+        for machine in machines:
+            machine.arguments = arguments
         self.models = {name: model for machine in machines for name, model in shared.models_for(machine).items()}
         buffers = host_buffers(machines[0].arguments, uses_of(step for each in machines for step in each.steps))
         super().__init__(buffers, packed_weights(machines[0], weights, layer), cast=cast)
@@ -75,6 +81,14 @@ class Simulator(Runner):
         if (name := name.removeprefix("@")) not in self._shared.machines:
             raise UsageError(f"the device has no sequence '{name}' (it has: {', '.join(self._shared.machines)})")
         return Simulator(self._shared, name, cast=self._cast)
+
+    @cached_property
+    def _host_races(self) -> list[Finding]:
+        """The data of a run is that of one timing, and these make it differ in another."""
+        pairs = zip(self._stages, self._machines, strict=True)
+        return [
+            race for stage, each in pairs if stage.program.sequence for race in host_races(stage.program.sequence, each)
+        ]
 
     def _reset(self) -> None:
         self._shared.array.reset()
@@ -93,7 +107,7 @@ class Simulator(Runner):
             array.reset()
             raise
         seconds = time.perf_counter() - start
-        for finding in findings:
+        for finding in (*findings, *self._host_races):
             if finding.severity == "warning":
                 warnings.warn(str(finding), AiefoldWarning, stacklevel=5)
         return seconds

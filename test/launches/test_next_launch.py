@@ -87,7 +87,7 @@ def outputs(program, most):
     return found
 
 
-def first_trouble(program, sent, fetched, launches=200):
+def first_trouble(program, sent, fetched, launches=260):
     """The first launch that lacks an output, or that gets one which was ready before it and is no first output."""
     needs = np.array(outputs(program, 4 * launches * (sent + fetched) + 200))
     for launch in range(1, launches):
@@ -118,13 +118,14 @@ def test_check_names_the_launch_that_fails(seed):
         return
     # Surplus inputs pile up, and then a launch fails that still gets its outputs.
     has_surplus = sent > outputs(program, 400)[fetched - 1] or "@in to take" in messages
+    taken = list(islice(actions(program), 10_000)).count("in")
     if trouble is None:
         assert not re.search(r"stale|never ends: it needs \d+ objects? from", messages)
     elif about := re.search(r"ends after about (\d+)", messages):
         assert trouble[0] == "hang" and abs(int(about[1]) + 1 - trouble[1]) <= max(2, trouble[1] // 8)
     else:
         [launch] = map(int, re.findall(r"launch (\d+) (?:fails|gets stale)", messages))
-        assert launch == trouble[1] or (launch < trouble[1] and has_surplus)
+        assert launch == trouble[1] or (launch < trouble[1] and (has_surplus or launch * sent > taken))
         assert ("stale" in messages) == ((trouble[0], launch) == ("stale", trouble[1]))
 
 

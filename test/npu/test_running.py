@@ -4,6 +4,7 @@ import gc
 import os
 import subprocess
 import sys
+import weakref
 from types import ModuleType
 
 import corpus
@@ -358,3 +359,17 @@ def test_an_xclbin_never_runs_on_the_simulator(tmp_path, monkeypatch):
     ):
         with pytest.raises(UsageError, match=message):
             load(**wrong)
+
+
+def test_reset_takes_a_new_context_and_keeps_the_buffers(npu, tmp_path):
+    npu.context_limit = 1
+    gemm = loaded(GEMM, tmp_path)
+    gemm.keep("b", B)
+    [first] = map(weakref.ref, npu.contexts)
+    npu.next_state = "ERROR"
+    with pytest.raises(AiefoldError, match="ERROR"):
+        gemm(A)
+    gc.collect()
+    gemm.reset()
+    assert first() is None
+    np.testing.assert_array_equal(gemm(A), product(A, B))

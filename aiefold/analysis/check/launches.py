@@ -75,11 +75,11 @@ def _ending(
         for now, then in zip(state.countdowns, earlier.countdowns, strict=True)
         if now.left < then.left
     ]
-    count, soonest = min(lasting, key=lambda each: (each[0], not each[1].is_core), default=(ENDLESS_LAUNCHES, None))
-    if soonest is None or count >= ENDLESS_LAUNCHES:
+    if not (lasting := [each for each in lasting if each[0] < ENDLESS_LAUNCHES]):
         return []
+    count, soonest = min(lasting, key=lambda each: (each[0], not each[1].is_core))
     # An end that is near may still lie behind what the buffers hold, so it is played.
-    if not soonest.is_last or count < _LEAST_LAUNCHES:
+    if count < _LEAST_LAUNCHES or not all(each.is_last for _, each in lasting):
         return None
     message = f"{soonest.name} ends after about {counted(count, 'launch', 'launches')}, and the next then hangs"
     severity = "remark" if soonest.is_core else "warning"

@@ -9,7 +9,7 @@ from aiefold.access.registers import WORD_BYTES
 from aiefold.errors import AiefoldError, Diagnostic, Position, UsageError
 from aiefold.model.machine import Machine
 from aiefold.runtime.inputs import HostBuffer
-from aiefold.runtime.npu import matching, preflight, xrt
+from aiefold.runtime.npu import matching, preflight, readiness, xrt
 from aiefold.runtime.npu.buffers import buffers_of
 from aiefold.runtime.npu.launch import Launch
 from aiefold.runtime.packed_weights import packed_weights
@@ -102,11 +102,11 @@ class Npu(Runner):
 
     def _causes_of_hang(self, seconds: float, watcher: Watcher | None) -> Iterator[Diagnostic]:
         if seconds < self._timeout_seconds:
-            message = "the driver's watchdog ended it, so --timeout does not help; amdxdna's tdr_timeout_ms sets that"
+            message = f"the driver's watchdog ended it, so --timeout does not help; {readiness.WATCHDOG} sets that"
             yield Diagnostic(message, None, "note")
         if self._kernel.has_run_before:
             message = (
-                "an earlier run finished, and the array keeps its state: a core that has ended does not start again"
+                "an earlier run has left its state in the array: a core that has ended starts again only after reset()"
             )
             yield Diagnostic(message, None, "note")
         if self._machine is None:

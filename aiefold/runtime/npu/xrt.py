@@ -264,4 +264,6 @@ def _newer_xrt_for(launch: Launch) -> Iterator[None]:
     except (AttributeError, TypeError):
         if isinstance(launch.instructions, bytes):
             raise
-        raise _refusal("this XRT is too old to run ELFs", "update it, or run an xclbin with insts.bin") from None
+        raise _refusal(
+            "this XRT is too old to run ELFs", f"update it ({readiness.XRT_VERSIONS}), or run an xclbin with insts.bin"
+        ) from None
