@@ -5,6 +5,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from aiefold.errors import Diagnostic, Position
+from aiefold.model.stall import Stall
 
 _OUTCOMES = {"error": "faulty", "undecided": "undecided", "warning": "risky"}
 
@@ -62,6 +63,8 @@ class Finding(NamedTuple):
     notes: tuple[Diagnostic, ...] = ()
     #: For a warning: it happens under every timing, but sources differ on whether the hardware minds.
     is_disputed: bool = False
+    #: For a hang, until the search for a fix has used it.
+    stall: Stall | None = None
 
     @property
     def diagnostics(self) -> tuple[Diagnostic, ...]:

@@ -6,6 +6,7 @@ from aiefold.errors import AiefoldError
 from aiefold.model.bd import Origin
 from aiefold.model.findings import Fault, Finding, undecided
 from aiefold.model.op_kinds import FloatOp, IntegerOp, Kind, MemoryOp, VectorOp
+from aiefold.model.stall import NOWHERE, Stall
 from aiefold.sim.core import KernelError
 from aiefold.sim.core_compiler import CannotRunError, op_at
 from aiefold.sim.dma_channel import DmaChannel
@@ -16,15 +17,17 @@ from aiefold.sim.tile_array import TileArray
 def finding_of(error: Exception, array: TileArray) -> Finding | None:
     """None if the exception is not the design's fault."""
     origin: Origin = None
-    op = None
+    op, core = None, NOWHERE
     for frame, line in traceback.walk_tb(error.__traceback__):
         if found := op_at(frame, line):
             op, origin = found, found.origin
+            core = frame.f_globals["process"].origin
         elif isinstance(channel := frame.f_locals.get("self"), DmaChannel):
             op, origin = None, channel.origin
     position = array.locate(origin)
     if isinstance(error, LockRangeError):
-        return Finding(Fault.LOCK_RANGE, str(error), position)
+        stall = Stall(array.machine.configuration, parts=(core,))
+        return Finding(Fault.LOCK_RANGE, str(error), position, stall=stall)
     if op is None:
         return None
     if isinstance(error, KernelError):

@@ -16,6 +16,7 @@ from aiefold.model.queues import queue_depth
 from aiefold.model.replay import BdWrite, Step
 from aiefold.model.task_holds import Reuse, Taken, reuses
 from aiefold.sim.dma_channel import DmaChannel, Pull
+from aiefold.sim.hang_causes import Hang
 from aiefold.sim.tile_array import TileArray
 
 _BLOCKED = "the oldest of them cannot end until the sequence continues"
@@ -61,10 +62,13 @@ class Hazards:
             channel = self._array.channel(Port.of(name))
             if (index := earlier[channel] + task) < channel.open_tasks.start:
                 continue
-            if write and holder:
-                self._rewritten(write, channel, index, is_first=holder.ids[0] == write.bd_id)
-            else:
-                self._queue_is_full(channel, queue_depth(self._array.machine.device, name), step.origin)
+            try:
+                if write and holder:
+                    self._rewritten(write, channel, index, is_first=holder.ids[0] == write.bd_id)
+                else:
+                    self._queue_is_full(channel, queue_depth(self._array.machine.device, name), step.origin)
+            except StopError as stop:
+                raise StopError(Hang(self._array, self._steps[at:]).behind(stop.finding, channel)) from None
 
     def _name(self, write: BdWrite) -> str:
         return f"BD {write.bd_id} of {self._array.machine.tile_name(write.tile)}"

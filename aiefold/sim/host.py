@@ -191,16 +191,13 @@ class Host:
             self._array.add_slack()
         return self._pull(semaphore, level)
 
-    def _hang(self, opening: str, origin: Origin, channel: DmaChannel, task: int) -> Finding:
-        later: dict[Port, Origin] = {}
-        for at in (at for at in self._tasks if at > self._at):
-            later.setdefault(self._channel(cast(Task, self._steps[at]).channel).port, self._tasks[at].origin)
-        return hang_causes.Hang(self._array, later).finding(opening, origin, channel, task)
+    def _hang(self) -> hang_causes.Hang:
+        return hang_causes.Hang(self._array, self._steps[self._at + 1 :])
 
     def _await(self, semaphore: Semaphore, level: int, origin: Origin, channel: DmaChannel, task: int) -> None:
         if (self._early_tokens and channel.end_early(task, self._pull)) or self._pull(semaphore, level):
             return
-        finding = self._hang("this wait never ends", origin, channel, task)
+        finding = self._hang().finding("this wait never ends", origin, channel, task)
         if finding.code is Fault.UNDECIDED:
             raise StopError(finding)
         if channel.end_early(task, self._pull):
@@ -213,18 +210,12 @@ class Host:
             message = f"this wait ends only because a stream buffers a few bytes; aiefold assumes {STREAM_SLACK_BYTES}"
         else:
             raise StopError(finding)
-        self._findings.append(Finding(Fault.STREAM_BUFFERING, message, finding.position, "warning", finding.notes))
+        self._findings.append(hang_causes.narrowly_ending(finding, message, self._array.locate(origin)))
 
     def _wait(self, token: Token, origin: Origin) -> None:
-        channel, locate = self._channel(token.channel), self._array.locate
+        channel = self._channel(token.channel)
         if token.task is None:
-            message = (
-                f"this wait never ends: it is wait number {token.wait_number} on {channel.label}, and "
-                f"{token.wait_number - 1} of the {len(channel.tasks)} transfers before it send a token"
-            )
-            silent = [task for task in channel.tasks if not task.token][-1:]
-            notes = tuple(Diagnostic("this has no issue_token = true", locate(task.origin), "note") for task in silent)
-            raise StopError(Finding(Fault.WAIT_WITHOUT_TOKEN, message, locate(origin), notes=notes))
+            raise StopError(self._hang().without_token(origin, channel, token.wait_number, self._earlier[channel]))
         task = self._earlier[channel] + token.task
         self._await(channel.tokens, self._tokens_before[channel] + token.wait_number, origin, channel, task)
 
@@ -277,23 +268,17 @@ class Host:
             sends, last = channel.port.sends, channel.tasks[-1]
             if channel.ends[-1] == inf or channel.port.tile[1] or self._array.sink(channel.port).data.is_external:
                 continue
-            size, total = (
-                hang_causes.object_bytes(self._array, channel),
-                hang_causes.amount(self._array, channel, channel.ends[-1]),
-            )
-            position = self._array.locate(last.origin)
-            if size and channel.ends[-1] % size:
-                message = f"the transfers on {channel.label} end inside an object: they move {total} of {size} bytes"
-                self._findings.append(Finding(Fault.PARTIAL_OBJECT, message, position))
+            if partial := hang_causes.partial_object(self._array, channel):
+                self._findings.append(partial)
             elif not self._pull(channel.finished, len(channel.tasks)):
-                finding = self._hang("this transfer never ends", last.origin, channel, len(channel.tasks) - 1)
+                finding = self._hang().finding("this transfer never ends", last.origin, channel, len(channel.tasks) - 1)
                 if finding.code is not Fault.UNDECIDED:
                     # Nothing waits for it, so this launch ends, but it is in the way of the next.
                     finding = finding._replace(code=Fault.UNDRAINED if sends else finding.code, severity="warning")
                 self._findings.append(finding)
             elif not sends and pushes[-1] not in awaited:
                 message = f"the sequence may end before this has written its data; wait for {channel.label}"
-                self._findings.append(Finding(Fault.UNAWAITED, message, position, "warning"))
+                self._findings.append(Finding(Fault.UNAWAITED, message, self._array.locate(last.origin), "warning"))
 
     def run_ahead(self) -> None:
         """So far each part has run only as needed. One that no acquire limits overflows the lock it releases."""

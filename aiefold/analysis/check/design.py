@@ -1,8 +1,10 @@
 """All that `check` finds in a design."""
 
 from collections.abc import Sequence
+from functools import partial
 from itertools import groupby
 
+from aiefold.analysis.check.fixes.search import with_fixes
 from aiefold.analysis.check.host_races import host_races
 from aiefold.analysis.check.host_reach import host_reach
 from aiefold.analysis.check.kept_headers import kept_headers
@@ -18,6 +20,10 @@ from aiefold.sim.host import Watcher
 
 
 def check_design(sequences: Sequence[HostSequence], watcher: Watcher | None) -> list[Finding]:
+    return with_fixes(sequences, _findings(sequences, watcher), partial(_findings, watcher=None))
+
+
+def _findings(sequences: Sequence[HostSequence], watcher: Watcher | None) -> list[Finding]:
     findings: list[Finding] = []
     for _, together in groupby(sequences, lambda each: each.home):
         own = list(together)

@@ -1,0 +1,206 @@
+"""The counts in the programs of the cores that a hang holds up: trip counts, releases, and run-time parameters."""
+
+from collections import Counter, deque
+from collections.abc import Callable, Container, Iterator, Sequence
+from functools import partial
+
+from aiefold.analysis.check.fixes.setting import Setting, dividing_values, other_values, rate_guesses, usual_values
+from aiefold.model.bd import Origin
+from aiefold.model.core_code import CoreProgram, Op, ValueType, every_op
+from aiefold.model.op_kinds import Kind
+from aiefold.model.program import Program
+from aiefold.model.sequence import Opaque, Unplaced
+from aiefold.model.stall import Stall
+from aiefold.sim.core_slice import EFFECTS
+from aiefold.wording import counted
+
+#: Generators write an endless loop with a bound like this, or a larger one.
+_ENDLESS = 2**24 - 1
+#: Gives what replaces an op and those that follow it in its block. It may add the types of new values.
+_Edit = Callable[[Op, Sequence[Op], list[ValueType]], list[Op]]
+
+
+class CoreSettings:
+    def __init__(self, program: Program, stall: Stall) -> None:
+        self._program, self._stall = program, stall
+        self._cores = program.read_cores()
+        self._ops = [list(every_op(core.code.ops)) for core in self._cores]
+        self._constants = [
+            {op.results[0]: op.facts["value"] for op in ops if op.kind is Kind.CONSTANT} for ops in self._ops
+        ]
+
+    def __iter__(self) -> Iterator[Setting]:
+        numbers = {core.origin: number for number, core in enumerate(self._cores)}
+        for core in (numbers[each] for each in self._stall.parts if each in numbers):
+            for at in range(len(self._ops[core])):
+                if (count := self._count(core, at)) is not None:
+                    yield (setting := self._setting(core, at, count))
+                    if self._ops[core][at].kind is Kind.FOR and setting.origin == self._stall.cause:
+                        yield setting._replace(likely=(), possible=[count + 1], needed=setting.origin, most=_ENDLESS)
+            yield from self._parameters(core)
+
+    def _count(self, core: int, at: int) -> int | None:
+        """For an acquire that no release follows, 0."""
+        op, constants = self._ops[core][at], self._constants[core]
+        if op.kind is Kind.FOR and all(each in constants for each in op.operands[:3]):
+            start, end, step = (constants[each] for each in op.operands[:3])
+            is_seen = step > 0 and any(each.kind in EFFECTS for each in every_op([op]))
+            return max(0, -((start - end) // step)) if is_seen and end - start < _ENDLESS else None
+        if op.kind is Kind.USE_LOCK and op.facts["action"] == "Release":
+            return constants.get(op.operands[1]) if len(op.operands) > 1 else int(op.facts["value"])
+        if op.kind is Kind.FIFO_ACQUIRE:
+            # A larger acquire only widens the window.
+            following = next(self._on_end(core, op, at + 1), None)
+            is_same = following and following.kind is op.kind and following.facts["size"] <= op.facts["size"]
+            return 0 if following is None or is_same else None
+        return int(op.facts["size"]) if op.kind is Kind.FIFO_RELEASE else None
+
+    def _on_end(self, core: int, op: Op, start: int = 0) -> Iterator[Op]:
+        """The acquires and releases of the same end of an ObjectFifo."""
+        end, ops = (op.facts["fifo"], op.facts["port"]), self._ops[core]
+        return (
+            ops[at] for at in range(start, len(ops)) if (ops[at].facts.get("fifo"), ops[at].facts.get("port")) == end
+        )
+
+    def _setting(self, core: int, at: int, count: int) -> Setting:
+        op, demand = self._ops[core][at], self._stall.demand
+        twins = (n for n, ops in enumerate(self._ops) if len(ops) == len(self._ops[core]) and ops[at].kind is op.kind)
+        counts = {twin: each for twin in twins if (each := self._count(twin, at)) is not None}
+        alike = {self._ops[twin][at].origin for twin, each in counts.items() if each == count}
+        likely, possible = usual_values(count, Counter(counts.values())), rate_guesses(count, demand)
+        if op.kind is Kind.FOR:
+            start, end, step = (self._constants[core][each] for each in op.operands[:3])
+            likely += dividing_values(count, self._stall)
+
+            def edit(value: int) -> _Edit:
+                return partial(_with_operand, start + value * step)
+
+            def cause(value: int) -> str:
+                return f"this loop runs {counted(count, 'time')}, and must run {counted(value, 'time')}"
+
+            def fix(value: int) -> str:
+                return f"give this loop the upper bound {start + value * step}, not {end}"
+
+        elif op.kind is Kind.FIFO_ACQUIRE:
+            likely, possible = list(dict.fromkeys([op.facts["size"], 1])), []
+
+            def edit(value: int) -> _Edit:
+                return partial(_with_release, value)
+
+            def cause(value: int) -> str:
+                return f"this acquires from {op.facts['fifo']}, and no release follows"
+
+            def fix(value: int) -> str:
+                return (
+                    f"release {counted(value, 'object')} of {op.facts['fifo']} after the last use of what this acquires"
+                )
+
+        else:
+            what = f" of {op.facts['fifo']}" if op.kind is Kind.FIFO_RELEASE else ""
+            if what:
+                held = max(
+                    (each.facts["size"] for each in self._on_end(core, op) if each.kind is not op.kind), default=count
+                )
+                # A consumer may keep objects for its next turn.
+                (likely if held < count or not op.facts["port"] else possible).insert(0, held)
+
+            def edit(value: int) -> _Edit:
+                return partial(_with_operand if op.operands[1:] else _with_count, value)
+
+            def cause(value: int) -> str:
+                return f"this releases {count}{what}, and must release {value}"
+
+            def fix(value: int) -> str:
+                return f"release {value}{what} here, not {count}"
+
+        return Setting(
+            op.kind.name,
+            op.origin,
+            lambda value, everywhere: self._edited(op.kind, alike if everywhere else {op.origin}, edit(value)),
+            cause,
+            fix,
+            other_values(count, likely),
+            other_values(count, possible),
+            alike=f"in {counted(len(alike) - 1, 'other core')} with this program" * (len(alike) > 1),
+        )
+
+    def _edited(self, kind: object, origins: Container[Origin], edit: _Edit) -> Program:
+        def block(ops: Sequence[Op], types: list[ValueType]) -> tuple[Op, ...]:
+            done = deque[Op]()
+            for op in reversed(ops):
+                if op.regions:
+                    regions = (tuple(b._replace(ops=block(b.ops, types)) for b in region) for region in op.regions)
+                    op = op._replace(regions=tuple(regions))
+                if op.kind is kind and op.origin in origins:
+                    done = deque(edit(op, list(done), types))
+                else:
+                    done.appendleft(op)
+            return tuple(done)
+
+        def changed(core: CoreProgram) -> CoreProgram:
+            ops = block(core.code.ops, types := list(core.code.types))
+            return core._replace(code=core.code._replace(ops=ops, types=tuple(types)))
+
+        return self._program._replace(read_cores=partial(list, list(map(changed, self._cores))))
+
+    def _parameters(self, core: int) -> Iterator[Setting]:
+        """The words that the sequence writes to the core's buffers, if a loop of the core has no constant bound."""
+        sequence, ops = self._program.sequence, self._ops[core]
+        if not sequence or all(op.operands[1] in self._constants[core] for op in ops if op.kind is Kind.FOR):
+            return
+        buffers = {op.facts.get("buffer") for op in ops}
+        writes = {
+            event.origin: (event.target, event.value[0])
+            for event in sequence.events
+            if isinstance(event, Opaque) and isinstance(event.target, Unplaced) and isinstance(event.value, tuple)
+            if event.target.offset_bytes is not None
+        }
+
+        def setting(origin: Origin, target: Unplaced, old: int) -> Setting:
+            peers = {at: value for at, (other, value) in writes.items() if other.offset_bytes == target.offset_bytes}
+            alike = {at for at, value in peers.items() if value == old}
+
+            def changed(value: int, everywhere: bool) -> Program:
+                events = [
+                    each._replace(value=(value, each.value[1]))
+                    if isinstance(each, Opaque)
+                    and isinstance(each.value, tuple)
+                    and each.origin in (alike if everywhere else {origin})
+                    else each
+                    for each in sequence.events
+                ]
+                return self._program._replace(sequence=sequence._replace(events=events))
+
+            return Setting(
+                "parameter",
+                origin,
+                changed,
+                lambda value: f"this parameter is {old}, and must be {value}",
+                lambda value: f"write {value} here, not {old}",
+                usual_values(old, Counter(peers.values())),
+                rate_guesses(old, self._stall.demand),
+                f"in {counted(len(alike) - 1, 'other write')} of it" * (len(alike) > 1),
+            )
+
+        yield from (setting(origin, *write) for origin, write in writes.items() if write[0].name in buffers)
+
+
+def _with_operand(value: int, op: Op, following: Sequence[Op], types: list[ValueType]) -> list[Op]:
+    """The second, which is a loop's upper bound and a lock's value. Others may use the old constant."""
+    types.append(types[op.operands[1]])
+    constant = Op(Kind.CONSTANT, op.name, op.origin, (), (len(types) - 1,), {"value": value})
+    return [constant, op._replace(operands=(op.operands[0], len(types) - 1, *op.operands[2:])), *following]
+
+
+def _with_count(value: int, op: Op, following: Sequence[Op], _: list[ValueType]) -> list[Op]:
+    return [op._replace(facts=op.facts | {"size" if op.kind is Kind.FIFO_RELEASE else "value": value}), *following]
+
+
+def _with_release(value: int, acquire: Op, following: Sequence[Op], types: list[ValueType]) -> list[Op]:
+    objects, end = set(acquire.results), 0
+    for count, op in enumerate(following[:-1], 1):
+        if any(not objects.isdisjoint(each.operands) for each in every_op([op])):
+            objects.update(each for each in op.results if types[each].kind == "memref")
+            end = count
+    release = acquire._replace(kind=Kind.FIFO_RELEASE, results=(), facts=acquire.facts | {"size": value})
+    return [acquire, *following[:end], release, *following[end:]]

@@ -1,0 +1,57 @@
+"""A number in a design that may be the cause of a hang."""
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from fractions import Fraction
+from math import ceil
+from typing import NamedTuple
+
+from aiefold.access.registers import LOCK_MOST
+from aiefold.model.bd import Origin
+from aiefold.model.program import Program
+from aiefold.model.stall import Stall
+
+
+class Setting(NamedTuple):
+    #: At most one fix of each kind is offered.
+    kind: str
+    origin: Origin
+    #: The program with another value here, and if asked in the places that are `alike` too.
+    changed: Callable[[int, bool], Program]
+    #: Given the value that mends it: what is wrong here, and what to write.
+    cause: Callable[[int], str]
+    fix: Callable[[int], str]
+    #: The values that the design itself suggests, and others that are worth a try.
+    likely: Sequence[int] = ()
+    possible: Sequence[int] = ()
+    #: Completes "do the same ...". One line of a generator's often makes all of them.
+    alike: str = ""
+    #: For one that can only be too small: a lock, or its own op. It is so while a hang waits for that or stands there.
+    needed: Hashable = None
+    most: int = LOCK_MOST
+    #: Whether a value that is merely possible shows that the fault is here. Asking for less mends any shortage.
+    is_telling: bool = True
+
+
+def other_values(value: int, guesses: Iterable[float | Fraction]) -> list[int]:
+    return [each for each in dict.fromkeys(map(ceil, guesses)) if each > 0 and each != value]
+
+
+def rate_guesses(value: int, demand: Fraction | None) -> list[int]:
+    """For a count that sets how much goes in or comes out."""
+    scaled = [value * demand, value / demand] if demand else []
+    exact = (each for each in scaled if each.denominator == 1)
+    return other_values(value, [*exact, value + 1, value - 1, *scaled, 2 * value, value // 2])
+
+
+def dividing_values(value: int, stall: Stall) -> list[int]:
+    """For a trip count that divides the objects of neither stalled channel, those beside it that do."""
+    totals = [each.objects for each in (stall.last, stall.awaited) if each.objects]
+    near = [each for each in (value, value - 1, value + 1) if each > 0 and any(total % each == 0 for total in totals)]
+    return [] if value in near else near
+
+
+def usual_values(value: int, peers: Counter[int]) -> list[int]:
+    """If it stands alone among its peers, the nearest two values that several of them have."""
+    usual = (each for each, count in peers.items() if count > 1 and peers[value] == 1)
+    return sorted(usual, key=lambda each: abs(each - value))[:2]
