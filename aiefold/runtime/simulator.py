@@ -85,10 +85,8 @@ class Simulator(Runner):
     @cached_property
     def _host_races(self) -> list[Finding]:
         """The data of a run is that of one timing, and these make it differ in another."""
-        pairs = zip(self._stages, self._machines, strict=True)
-        return [
-            race for stage, each in pairs if stage.program.sequence for race in host_races(stage.program.sequence, each)
-        ]
+        stages = zip(self._stages, self._machines, strict=True)
+        return [race for stage, machine in stages for race in host_races(stage, machine)]
 
     def _reset(self) -> None:
         self._shared.array.reset()

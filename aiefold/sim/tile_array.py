@@ -25,6 +25,8 @@ from aiefold.sim.unguarded_loads import unguarded_loads
 #: A run gives up when its loops have run this many iterations without a byte to or from the host.
 MAX_IDLE_ITERATIONS = 4_000_000
 _ITERATIONS_PER_CHECK = 1024
+#: Designs spell "for ever" as 0xFFFFFF turns, or more.
+_MOST_FINITE_TURNS = 2**24 - 2
 #: What a route was measured to buffer ahead of its receiver.
 STREAM_SLACK_BYTES = 32
 _MODELLED = ("DMA", "Core")
@@ -271,7 +273,8 @@ class TileArray:
         """A `range` that raises IdleError if it runs long without moving host data."""
         if step < 1:
             raise ValueError(f"its step is {step}")
-        if end - start <= step * _ITERATIONS_PER_CHECK:
+        # With data, a long loop may be doing sums. Without, only its waits are left.
+        if end - start <= step * (_MOST_FINITE_TURNS if self.has_data else _ITERATIONS_PER_CHECK):
             return range(start, end, step)
         return chain.from_iterable(self._checked_ranges(start, end, step))
 

@@ -43,7 +43,7 @@ def _check_sequence(sequence: HostSequence, machines: Machines, played: Played) 
     if played.launches:
         findings += output_coverage(machines)
         for stage, machine in stages:
-            findings += host_races(stage.program.sequence, machine) if stage.program.sequence else []
+            findings += host_races(stage, machine)
     return findings
 
 

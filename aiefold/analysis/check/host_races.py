@@ -17,13 +17,16 @@ from aiefold.errors import Diagnostic, Position
 from aiefold.model.findings import Fault, Finding, undecided
 from aiefold.model.machine import Machine, Port
 from aiefold.model.queues import match_tokens
-from aiefold.model.sequence import Channel, RuntimeSequence
+from aiefold.model.sequence import Channel
+from aiefold.model.stages import Stage
 from aiefold.sim.trace import NEVER, Trace
 from aiefold.sim.vector_clocks import traced
 
 
-def host_races(sequence: RuntimeSequence, machine: Machine) -> list[Finding]:
+def host_races(stage: Stage, machine: Machine) -> list[Finding]:
     """One for each pair of channels. Only where the waits leave it open does it trace the flow of data."""
+    if (sequence := stage.program.sequence) is None:
+        return []
     order = SequenceOrder(sequence, machine.steps, {each: each for each in match_tokens(machine.steps).pushes})
     ports = [Port.of(each) for each in order.columns if isinstance(each, Channel)]
     labels = [machine.names.get(port) or str(port) for port in ports]

@@ -60,9 +60,10 @@ class AieccSplits:
             return
         newest, target = self._builder.device.newest_release, self._builder.device.target
         kind, fields = self._builder.kind_of(task.channel.tile), self._limits(task.channel, bd.shape.element_bits)
-        if not (fault := next(field_faults(bd, target, kind), None)) or bd.shape.padding:
+        repeats = task.is_memcpy and task.runs > fields.limits.iterations and f"it runs {task.runs} times"
+        if not (fault := next((why for _, why in field_faults(bd, target, kind)), repeats)) or bd.shape.padding:
             return
-        what, shape = f"this transfer does not fit a descriptor: {fault[1]}", bd.shape
+        what, shape = f"this transfer does not fit a descriptor: {fault}", bd.shape
         if is_split:
             self._warn(bd.origin, what, _PATTERNS)
         elif task.is_memcpy:
