@@ -12,7 +12,7 @@ from aiefold.model.core_code import Code, Signature, ValueType
 from aiefold.model.findings import Finding
 from aiefold.model.packing import Packing
 from aiefold.model.replay import Slot, Step
-from aiefold.model.sequence import Channel
+from aiefold.model.sequence import Channel, Event
 
 Place = tuple[int, int]
 
@@ -181,7 +181,8 @@ class Machine:
     cascades: dict[Place, Place] = field(default_factory=dict)
     kernels: dict[str, Signature] = field(default_factory=dict)
     arguments: list[Argument] = field(default_factory=list)
-    #: The runtime sequence.
+    #: The runtime sequence on its placed channels, and that replayed.
+    events: list[Event] = field(default_factory=list)
     steps: list[Step] = field(default_factory=list)
     #: What reading it has shown. With any of these it is not run.
     findings: list[Finding] = field(default_factory=list)

@@ -103,3 +103,22 @@ def test_a_call_of_what_is_not_there_is_a_fault_and_a_cycle_is_not_followed():
     assert check(text.replace("@sequence", "@other"), sequence="main").outcome == "faulty"
     again = "aiex.configure @main {{ aiex.run @sequence(%o) : (memref<3xi32>) }}"
     assert "calls itself" in check(calling(again), sequence="main").findings[0].message
+
+
+def calls_that_free_nothing(count):
+    memcpy = COUNTER[COUNTER.index("aiex.npu.dma_memcpy_nd") : COUNTER.index("aiex.npu.dma_wait")]
+    task = """%task = aiex.dma_configure_task_for @out {
+        aie.dma_bd(%c : memref<1xi32> offset = 0 len = 1)
+        aie.end
+      } {issue_token = true}
+      aiex.dma_start_task(%task)
+    """
+    body = "".join(f"aiex.configure @{'ab'[turn % 2]} {{{{ {{0}} }}}}\n" for turn in range(count))
+    return calling(body).replace(memcpy, task)
+
+
+@pytest.mark.parametrize("count", [16, 17])
+def test_a_task_keeps_its_id_across_the_load_of_a_pdi(count):
+    """mlir-aie 1.4 says "Too many simultaneously active buffer descriptors" of the seventeenth."""
+    findings = check(calls_that_free_nothing(count)).findings
+    assert [each.code for each in findings if each.severity == "error"] == ["field-range"] * (count > 16)

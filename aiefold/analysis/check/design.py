@@ -7,6 +7,7 @@ from itertools import groupby
 from aiefold.analysis.check.fixes.search import with_fixes
 from aiefold.analysis.check.host_races import host_races
 from aiefold.analysis.check.host_reach import host_reach
+from aiefold.analysis.check.inlined_ids import ids_across_stages
 from aiefold.analysis.check.kept_headers import kept_headers
 from aiefold.analysis.check.launch_order import LaunchOrder, Played
 from aiefold.analysis.check.link_offsets import blame_offsets
@@ -39,6 +40,7 @@ def _findings(sequences: Sequence[HostSequence], watcher: Watcher | None) -> lis
 def _check_sequence(sequence: HostSequence, machines: Machines, played: Played) -> list[Finding]:
     stages = list(zip(sequence.stages, machines, strict=True))
     findings = [finding for stage, machine in stages for finding in _without_a_run(stage, machine)]
+    findings += ids_across_stages(machines)
     findings += blame_offsets(sequence.stages, played.findings)
     if played.launches:
         findings += output_coverage(machines)

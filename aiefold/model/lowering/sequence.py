@@ -64,6 +64,7 @@ def add_sequence(
     except AiefoldError as error:
         machine.findings.append(Finding(Fault.FIELD_RANGE, error.message, error.position or machine.locate(None)))
         return
+    machine.events = sequence.events
     steps = replay_with_ids(sequence, ids, static=dict(_static_bds(builder)))
     machine.steps = [_resolved(builder, step) if isinstance(step, Task) else step for step in steps]
 
@@ -80,7 +81,9 @@ def _static_bds(builder: MachineBuilder) -> Iterator[tuple[Slot, Bd]]:
 def _as_write(builder: MachineBuilder, event: Opaque) -> Write | None:
     """None, and a finding, for an op that cannot be run."""
     target, placement = event.target, builder.placement
-    if not isinstance(target, Unplaced) or not isinstance(event.value, tuple):
+    # After the load of a PDI, an op may name a buffer of a device that is no longer there.
+    is_here = isinstance(target, Unplaced) and (target.name in placement.buffers or target.name in placement.locks)
+    if not isinstance(target, Unplaced) or not is_here or not isinstance(event.value, tuple):
         builder.fault(Fault.UNDECIDED, event.origin, event.why_unread or event.text)
         return None
     value, mask = event.value
