@@ -220,6 +220,26 @@ class InitialValue(Element):
         return scanned[0]
 
 
+class ImpliedTypes(Types):
+    """Nothing is written for an operand's type, since it is that of another."""
+
+    def __init__(self, model: str, name: str) -> None:
+        super().__init__(name)
+        self._model = model
+
+    def _implied(self, op: OpText) -> list[str]:
+        return op.types[self._model][:1] * len(op.values.get(self.name, ()))
+
+    def read(self, text: str, at: int, op: OpText) -> int:
+        op.types[self.name] = self._implied(op)
+        return at
+
+    def write(self, op: OpText) -> str:
+        if list(op.types.get(self.name, ())) != self._implied(op):
+            raise MisfitError
+        return ""
+
+
 class AcquiredSubview(Types):
     description = "!aie.objectfifosubview<memref<...>>"
 

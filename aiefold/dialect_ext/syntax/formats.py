@@ -15,9 +15,11 @@ A format is the op's printed form after its name, with these stand-ins:
 
 import re
 from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 
 from aiefold.dialect_ext.syntax import directives
 from aiefold.dialect_ext.syntax.elements import (
+    RESULTS,
     Attribute,
     Dictionary,
     Element,
@@ -33,6 +35,8 @@ from aiefold.dialect_ext.syntax.kinds import KINDS
 
 _DIRECTIVES: dict[str, Callable[..., Element]] = {
     "type": Types,
+    "as_result": partial(directives.ImpliedTypes, RESULTS),
+    "as_first": partial(directives.ImpliedTypes, "first"),
     "scalar": directives.MixedScalar,
     "list": directives.MixedList,
     "pairs": directives.SizeStridePairs,

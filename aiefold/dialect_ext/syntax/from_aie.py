@@ -17,7 +17,7 @@ from aiefold.dialect_ext.syntax.spelling import Spelling
 from aiefold.dialect_ext.syntax.stand_ins import DEVICE
 from aiefold.dialect_ext.syntax.table import BY_SPELLING
 
-_OP_NAME = r"aiex?\.[\w.$]++|memref\.alloca\b"
+_OP_NAME = r"aie(?:x|vec)?\.[\w.$]++|memref\.alloca\b"
 # A name before `=` or `,` is an attribute's, and one before `("` is a location's.
 _LANDMARK = re.compile(
     rf'(?<![\w$.%@#!^-])(?P<custom>{_OP_NAME})(?!\s*+[=,])|"(?P<generic>{_OP_NAME})"(?=\s*+\(\s*+[%)])|[{{}}]|{STRING}'

@@ -114,6 +114,7 @@ _QUOTED = _scanner(_SYMBOL, lambda short: short[1:] if short[1] == '"' else f'"{
 _BUNDLES = "Core DMA FIFO South West North East PLIO NOC Trace"
 
 KINDS = {
+    "shuffle": _wrapped("a mode such as t32_8x4", r"\w++", "#aievec<mode[", "]>"),
     **{type_: _integer(type_) for type_ in ("i8", "i16", "i32", "i64", "ui32")},
     "bool": _wrapped("true or false", r"true\b|false\b"),
     "string": _wrapped("a string", STRING),

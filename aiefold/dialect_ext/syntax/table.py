@@ -1,6 +1,7 @@
 """Every aie and aiex op, in each spelling that it has had. `op_syntax` and `formats` explain a row."""
 
 from aiefold.dialect_ext.syntax import renamings
+from aiefold.dialect_ext.syntax.aievec import VECTOR_OPS
 from aiefold.dialect_ext.syntax.op_syntax import OpSyntax as Op
 from aiefold.dialect_ext.syntax.releases import ALL, Releases, between, since, until
 
@@ -369,6 +370,7 @@ for _row in (
     *_TRACE,
     *_MICROCONTROLLER,
     *_EXPERIMENTAL,
+    *VECTOR_OPS,
 ):
     BY_SPELLING.setdefault(_row.name, []).append(_row)
     BY_HELD_NAME.setdefault(_row.held_as, []).append(_row)

@@ -14,7 +14,7 @@ from aiefold.dialect_ext.syntax.stand_ins import DEVICE, restore_types
 from aiefold.errors import AiefoldError
 
 _OP = re.compile(
-    r'( *+)((?:%[^=]++= )?)(?:"(aiex?\.[\w.$]++|builtin\.module)"|module attributes \{aie\.device = (?=\{))'
+    r'( *+)((?:%[^=]++= )?)(?:"(aie(?:x|vec)?\.[\w.$]++|builtin\.module)"|module attributes \{aie\.device = (?=\{))'
 )
 _ENTRY_LABEL = re.compile(r" *\^bb0(?:\((.*)\))?:")
 _BARE_END = re.compile(r' *(?:aie\.end|"aie\.end"\(\) : \(\) -> \(\))(?: loc\(.*\))?')
