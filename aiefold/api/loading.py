@@ -7,7 +7,7 @@ from pathlib import Path
 from aiefold.api.checking import machine_of, refuse_options, sequences_of, wants_device
 from aiefold.api.sources import Bindings, Source, contents
 from aiefold.errors import UsageError
-from aiefold.files import WEIGHTS_FILE
+from aiefold.files import DESIGN_FILE, WEIGHTS_FILE
 from aiefold.model.machine import Machine
 from aiefold.runtime.compiled.opening import bytes_and_name
 from aiefold.runtime.npu.launch import read_launch
@@ -78,6 +78,6 @@ def load(
 
 
 def _weights_of(design: Source | None, given: _Path | None) -> Path | None:
-    if given is None and isinstance(design, str | os.PathLike) and os.path.isdir(design):
+    if given is None and isinstance(design, str | os.PathLike) and os.path.lexists(Path(design, DESIGN_FILE)):
         return Path(design, WEIGHTS_FILE)
     return None if given is None else Path(given)

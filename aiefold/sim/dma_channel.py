@@ -81,7 +81,7 @@ class DmaChannel(Sender):
         self._first_open = 0
         #: What tasks that have ended early have read, by their index, their run and the `id` of the BD.
         self._read: dict[tuple[int, int, int], Bytes | None] = {}
-        self.steps = self._run_queue()
+        self.steps = self.run_queue()
 
     def push(self, task: QueuedTask) -> None:
         self.tasks.append(task)
@@ -137,7 +137,7 @@ class DmaChannel(Sender):
     def _is_running(self, index: int) -> bool:
         return self.finished.level == index and self.moved > self.ends[index] - self.tasks[index].length_bytes
 
-    def _run_queue(self) -> Steps:
+    def run_queue(self) -> Steps:
         while True:
             while self.finished.level == len(self.tasks):
                 self.waiting = None

@@ -22,7 +22,8 @@ from aiefold.model.machine import Machine, Port
 from aiefold.model.queues import Token, match_tokens, polled_for_room, queue_depth
 from aiefold.model.replay import Step
 from aiefold.model.sequence import BlockWrite, Channel, LoadPdi, Poll, Task, Wait, Write, words_of
-from aiefold.sim import hang_causes
+from aiefold.model.switch_registers import sets_routes
+from aiefold.sim import hang_causes, resets
 from aiefold.sim.array_state import settle
 from aiefold.sim.core_compiler import CannotRunError
 from aiefold.sim.core_faults import finding_of
@@ -233,7 +234,6 @@ class Host:
         column, row, offset = split_address(address)
         kind = self._array.machine.device.kind_of_row(row)
         registers = REGISTERS[kind]
-        resets = registers.channel_register(offset) or (kind is TileKind.CORE and offset == CORE_CONTROL)
         if offset < registers.memory_bytes:
             memory = Memory("tile", (column, row))
             if (memory, offset) in self._parameters:
@@ -246,8 +246,12 @@ class Host:
         elif (number := registers.lock_register(offset)) is not None:
             self._set_lock(lock := self._array.lock(((column, row), number)), value & LOCK_MOST)
             self._unblocked[Memory("tile", (column, row))] = lock.consumers
-        elif offset in registers.switch or (resets and value & mask & RESET_BIT):
-            message = "this resets a core or a channel, or changes a route, which aiefold does not follow"
+        elif kind is TileKind.CORE and offset == CORE_CONTROL:
+            resets.write_core_control(self._array, (column, row), value, mask, origin)
+        elif (channel := registers.channel_register(offset)) and value & mask & RESET_BIT:
+            resets.reset_channel(self._array, Port.of(Channel(column, row, *channel[:2])), origin)
+        elif sets_routes(kind, offset):
+            message = "this changes a route, which aiefold does not follow"
             raise StopError(undecided(message, self._array.locate(origin)))
 
     def _set_lock(self, lock: Semaphore, value: int) -> None:
