@@ -100,12 +100,12 @@ def test_mlir_aie_builds_the_legalized_design(text):
     ("name", "code", "words"),
     [
         ("ids_clash_once_placed", "descriptor-rewritten", "BD 0 of %in (one tile with %out)"),
-        ("deadlock_once_placed", "deadlock", "the core of %t02 waits for room in @mid"),
+        ("deadlock_once_placed", "stream-buffering", "the core of %t02 waits for room in @mid"),
     ],
 )
 def test_check_finds_what_the_placement_causes(name, code, words):
     [finding] = check(CASES / f"{name}.mlir").findings
-    assert (finding.code, finding.severity) == (code, "error")
+    assert (finding.code, finding.severity) == (code, "warning")
     assert any(words in each.message for each in (finding, *finding.notes))
 
 

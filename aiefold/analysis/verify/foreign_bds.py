@@ -80,6 +80,6 @@ def _given_by_aiecc(program: Program, slots: set[Slot]) -> set[Slot]:
     if any(row for _, row, _ in slots) or any(device.tiles[dma.port.tile].kind is TileKind.SHIM for dma in device.dmas):
         from aiefold.model.lowering.program import lower_array
 
-        static = lower_array(program.locate, device, program.read_cores(), may_assume=False).static_bds()
+        static = lower_array(program, device, program.read_cores(), may_assume=False).static_bds()
         found |= {slot for slot in slots if slot in static and not static[slot].is_stated}
     return found

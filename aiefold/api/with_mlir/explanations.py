@@ -32,7 +32,7 @@ def read(data: bytes, name: str, bindings: dict[str, int], wanted: str | None) -
         if isinstance(step, Task):
             traffic.add(step)
     channels = traffic.channels()
-    budgets = budgets_of(lower_array(design.locate, program.device, program.read_cores(), may_assume=True))
+    budgets = budgets_of(lower_array(program, program.device, program.read_cores(), may_assume=True))
     return Explanation(
         file=name,
         device=device.model.name,

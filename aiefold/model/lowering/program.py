@@ -1,10 +1,8 @@
 """From a program to its machine."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 
-from aiefold.errors import Position
-from aiefold.model.bd import Origin
 from aiefold.model.core_code import CoreProgram
 from aiefold.model.device import DeviceModel
 from aiefold.model.findings import Fault, Finding
@@ -14,45 +12,47 @@ from aiefold.model.lowering.cores import lower_core
 from aiefold.model.lowering.fifos import FifoLowering
 from aiefold.model.lowering.sequence import add_sequence
 from aiefold.model.machine import Machine
-from aiefold.model.placer import KNOWN_PLACERS
 from aiefold.model.program import Program
 from aiefold.model.resources.allocation import TileAllocation
 from aiefold.model.resources.build_findings import build_findings
+from aiefold.model.sequence import Opaque, TraceBuffer
 
 
 def lower(
-    program: Program, *, unlimited: bool = False, unread: Finding | None = None, counted: bool = False
+    program: Program,
+    *,
+    unlimited: bool = False,
+    unread: Finding | None = None,
+    counted: bool = False,
+    may_assume: bool = False,
 ) -> Machine:
     """With `unlimited`, transfers need no BD ids and fit whatever they are. `unread` says why there is no sequence.
 
-    With `counted`, the machine also says whether it builds, and what that assumes of the placement.
+    With `counted`, the machine also says whether it builds. With `may_assume`, a placer that is not known is taken to
+    be the newest that is.
     """
     assert program.device is not None
     cores, sequence = program.read_cores(), program.sequence
-    allocation = lower_array(program.locate, program.device, cores, counted)
+    allocation = lower_array(program, program.device, cores, may_assume or counted)
     builder, machine = allocation.builder, allocation.builder.machine
     machine.static_bds = allocation.static_bds()
-    if counted:
-        machine.build_findings += build_findings(allocation, cores, partial(lower_array, program.locate))
     if sequence and program.surroundings:
-        # Up to 1.4.3, a task may be given the id of a static BD.
-        spared: dict[tuple[int, int], set[int]] = {}
-        for column, row, bd_id in () if program.device.placer_release in KNOWN_PLACERS else machine.static_bds:
-            if machine.static_bds[column, row, bd_id].is_certain:
-                spared.setdefault((column, row), set()).add(bd_id)
-        add_sequence(builder, sequence._replace(static_ids=spared), program.surroundings, unlimited=unlimited)
+        sequence = sequence._replace(static_ids=allocation.spared_ids())
+        add_sequence(builder, sequence, program.surroundings, unlimited=unlimited)
     elif unread:
         machine.findings.append(unread)
     else:
         builder.fault(Fault.UNDECIDED, None, "the design has no runtime sequence, so nothing shows what it must do")
+    if counted:
+        machine.build_findings += build_findings(allocation, cores, partial(lower_array, program))
     return machine
 
 
 def lower_array(
-    locate: Callable[[Origin], Position], device: DeviceModel, cores: Sequence[CoreProgram], may_assume: bool
+    program: Program, device: DeviceModel, cores: Sequence[CoreProgram], may_assume: bool
 ) -> TileAllocation:
-    """All but the sequence. With `may_assume`, a placer that is not known is taken to be the newest that is."""
-    builder = MachineBuilder(device, locate, may_assume=may_assume)
+    """All but the sequence. `device` and `cores` stand in for the program's own."""
+    builder = MachineBuilder(device, program.locate, may_assume=may_assume)
     physical.add_buffers_and_locks(builder)
     physical.add_routes(builder)
     for dma in device.dmas:
@@ -63,4 +63,6 @@ def lower_array(
     for each in device.unread:
         if each.obstacle:
             builder.fault(Fault.UNROUTABLE if each.is_fault else Fault.UNDECIDED, each.origin, each.obstacle)
-    return TileAllocation(builder)
+    events = program.sequence.events if program.sequence and device.trace else ()
+    traces = (each.value for each in events if isinstance(each, Opaque) and isinstance(each.value, TraceBuffer))
+    return TileAllocation(builder, next((each.column for each in traces), None))

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
+from itertools import chain, count
 from typing import NamedTuple
 
 from aiefold.access import TileKind
@@ -44,7 +45,8 @@ def _without_repeats(task: Task) -> Sequence[AnyBd]:
 class TileAllocation:
     """As mlir-aie does it, except that it goes on past a limit, so that the whole need shows."""
 
-    def __init__(self, builder: MachineBuilder) -> None:
+    def __init__(self, builder: MachineBuilder, trace_column: int | None) -> None:
+        """`trace_column` is that of the shim which writes a trace that aiecc has yet to lower."""
         self.builder, self._device, self._machine = builder, builder.device, builder.machine
         self._target, self._tiles = builder.device.target, builder.placement.tiles
         names = (*self._device.fifos, *self._device.pools.pools, *self._device.pools.endpoints)
@@ -58,6 +60,7 @@ class TileAllocation:
             for port, dma in self._rings.items()
             if any(self.homes.get(bd.memory, port.tile) != port.tile for bd in dma.chain)
         }
+        self.trace_port = None if trace_column is None else self._trace_port(trace_column)
         #: For each end of an ObjectFifo that has a DMA, by its name and index.
         self.ports = self._ports()
         self.channels = list(self._channels())
@@ -101,11 +104,17 @@ class TileAllocation:
         taken = {*placement.allocations.values(), *(placement.port(dma.port) for dma in device.dmas)}
         # Up to 1.4.3, a flow reserves no channel.
         if device.placer_release not in KNOWN_PLACERS:
-            taken |= placement.flow_ports
+            taken |= {*placement.flow_ports, *filter(None, [self.trace_port])}
         ends = {port.number: port for port in self._rings if isinstance(port.number, tuple)}
         ends |= {end: port._replace(number=end) for end, port in placement.shim_ends.items()}
         in_turn = sorted(ends, key=lambda end: (ends[end] not in self.spilled, self._order[end[0]], end[1]))
         return give_channels(device, map(ends.__getitem__, in_turn), taken)
+
+    def _trace_port(self, column: int) -> Port:
+        """It is chosen before ObjectFifos have channels."""
+        placement = self.builder.placement
+        taken = {*placement.flow_ports, *placement.allocations.values()}
+        return next(port for n in chain((1, 0), count(2)) if (port := Port((column, 0), "DMA", n, False)) not in taken)
 
     def _channels(self) -> Iterator[ChannelBds]:
         """Each DMA op counts up by itself from the first id that a channel can use, and ObjectFifos join the first."""
@@ -120,19 +129,19 @@ class TileAllocation:
 
         holders: dict[Place, int] = {}
         for task, declared, _, _ in self._device.dmas:
-            port, chain = placement.port(declared), _without_repeats(task)
+            port, ring = placement.port(declared), _without_repeats(task)
             holders.setdefault(port.tile, declared.tile)
-            stated = [bd.bd_id if isinstance(bd, Bd) else None for bd in chain]
+            stated = [bd.bd_id if isinstance(bd, Bd) else None for bd in ring]
             bds = [
                 (bd.origin, give(declared.tile, port) if bd_id is None else bd_id)
-                for bd, bd_id in zip(chain, stated, strict=True)
+                for bd, bd_id in zip(ring, stated, strict=True)
             ]
-            contents = {bd_id: bd.contents for bd, bd_id in zip(chain, stated, strict=True) if bd_id is not None}
+            contents = {bd_id: bd.contents for bd, bd_id in zip(ring, stated, strict=True) if bd_id is not None}
             yield ChannelBds("a static DMA", port, bds, contents)
         for end, port in self.ports.items():
-            if ring := self._rings.get(port._replace(number=end)):
+            if dma := self._rings.get(port._replace(number=end)):
                 holder = holders.get(port.tile, port.tile)
-                yield ChannelBds(end[0], port, [(ring.origin, give(holder, port)) for _ in range(ring.descriptors)], {})
+                yield ChannelBds(end[0], port, [(dma.origin, give(holder, port)) for _ in range(dma.descriptors)], {})
 
     def usable_ids(self, port: Port) -> range:
         kind = self.builder.kind_of(port.tile)
@@ -150,6 +159,13 @@ class TileAllocation:
         }
         return {(*tile, bd_id): bd for tile, ids, bd in self._possible_bds() for bd_id in ids} | found
 
+    def spared_ids(self) -> dict[Place, set[int]]:
+        """Those that aiecc gives to no task. Up to 1.4.3 it does not look at static BDs."""
+        spared: dict[Place, set[int]] = defaultdict(set)
+        for each in () if self._device.placer_release in KNOWN_PLACERS else self.channels:
+            spared[each.port.tile].update(bd_id for _, bd_id in each.bds if bd_id is not None)
+        return dict(spared)
+
     def _possible_bds(self) -> Iterator[tuple[Place, range, StaticBd]]:
         """Where an ObjectFifo could not be lowered, or tiles may come to be one."""
         for fifo in self.unlowered:
@@ -158,8 +174,8 @@ class TileAllocation:
                 yield tile, every, StaticBd(fifo.origin, fifo.name, is_stated=False, is_certain=False)
         if self.builder.placement.failure:
             mems = [each for each in self.channels if self.builder.kind_of(each.port.tile) is TileKind.MEM]
-            count = sum(len(each.bds) - len(each.stated) for each in mems)
-            for tile in (each for each in set(self._tiles) if self.builder.kind_of(each) is TileKind.MEM and count):
+            total = sum(len(each.bds) - len(each.stated) for each in mems)
+            for tile in (each for each in set(self._tiles) if self.builder.kind_of(each) is TileKind.MEM and total):
                 for parity in (0, 1):
-                    ids = self.usable_ids(Port(tile, "DMA", parity, False))[:count]
+                    ids = self.usable_ids(Port(tile, "DMA", parity, False))[:total]
                     yield tile, ids, StaticBd(None, "an ObjectFifo or a static DMA", is_stated=False, is_certain=False)

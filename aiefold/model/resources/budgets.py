@@ -45,6 +45,8 @@ class Shortage(NamedTuple):
     message: str
     #: False where only the allocator of a later release can tell.
     is_certain: bool = True
+    #: Whether it is of one number, which the tile lacks or which has two users, and not of the amount.
+    is_of_a_number: bool = False
 
 
 Account = tuple[Place, Resource]
@@ -78,8 +80,14 @@ class Budgets:
     def _name(self, tile: Place) -> str:
         return self._builder.machine.tile_name(tile)
 
+    def _unnamed(self, origin: Origin) -> str:
+        return f"the buffer on line {self._builder.machine.locate(origin).line}"
+
     def _short(self, account: Account, origin: Origin, message: str, *, is_certain: bool = True) -> None:
         self.shortages.setdefault(account, Shortage(origin, message, is_certain))
+
+    def _bad_number(self, account: Account, origin: Origin, message: str) -> None:
+        self.shortages.setdefault(account, Shortage(origin, message, is_of_a_number=True))
 
     def _check_totals(self, resource: Resource) -> None:
         """The one to blame is the largest, and the last of those."""
@@ -89,7 +97,13 @@ class Budgets:
                 message = f"{self._name(tile)} needs {counted(self.used(account), resource)}, and has {limit:,}"
                 if resource is Resource.MEMORY and self._could_spill(tile):
                     message += "; its neighbours have no room for another of its objects"
-                self._short(account, max(reversed(claims), key=lambda each: each.amount).origin, message)
+                blamed = max(reversed(claims), key=lambda each: (each.origin is not None, each.amount))
+                self._short(account, blamed.origin, message, is_certain=not self._may_share_a_channel(resource, claims))
+
+    def _may_share_a_channel(self, resource: Resource, claims: list[Claim]) -> bool:
+        """The newest mlir-aie may give packet-switched ObjectFifos one."""
+        packed = sum(fifo.is_packet for each in claims if (fifo := self._device.fifos.get(each.name)))
+        return resource in (Resource.S2MM, Resource.MM2S) and self._device.may_be_newest and packed > 1
 
     def _could_spill(self, tile: Place) -> bool:
         if self._builder.kind_of(tile) is not TileKind.MEM or not neighbours(self._device.target, tile):
@@ -122,7 +136,9 @@ class Budgets:
         for each in self._device.buffers:
             if each.tile is not None and -1 not in each.type.shape:
                 facts = (allocated_bytes(each.type), each.address, each.bank, each.is_aligned)
-                self._add_blocks(self._tiles[each.tile], MemoryBlock(each.origin, each.label or "a buffer", *facts))
+                self._add_blocks(
+                    self._tiles[each.tile], MemoryBlock(each.origin, each.label or self._unnamed(each.origin), *facts)
+                )
         for pool in self._pools:
             own = self.allocation.tile_of(pool)
             for tile, count in Counter(self.allocation.homes[each] for each in pool.objects).items():
@@ -156,6 +172,8 @@ class Budgets:
             users[port] = Claim(dma.task.origin, "a static DMA", 1)
         for name, port in placement.allocations.items():
             users.setdefault(port, Claim(None, name, 1))
+        if trace := self.allocation.trace_port:
+            users[trace] = Claim(self._device.trace, "the trace", 1)
         ends = {end: port for end, port in self.allocation.ports.items() if end[0] not in self._left_out}
         for (name, _), port in ends.items():
             origin = (self._device.fifos.get(name) or self._device.pools.endpoints[name]).origin
@@ -169,12 +187,11 @@ class Budgets:
         self._check_totals(Resource.MM2S)
         for port in numbered:
             if port.number not in range(most := self.limits(port.tile).channels[port.sends]):
-                message = f"this uses {machine.port_name(port, by_place=True)}, which has {most} such channels"
-                self._short(_account(port), users[port].origin, message)
+                message = f"this uses {port.name_in_tile}, and {self._name(port.tile)} has {most} such channels"
+                self._bad_number(_account(port), users[port].origin, message)
         for end, port in ends.items():
-            if port._replace(number=end) in self.allocation.spilled and port.number not in range(
-                CHANNELS_WITH_NEIGHBOURS
-            ):
+            is_spilled = port._replace(number=end) in self.allocation.spilled
+            if is_spilled and port.number not in range(CHANNELS_WITH_NEIGHBOURS):
                 message = (
                     f"{end[0]} has objects that spill from {self._name(port.tile)} and gets {DIRECTIONS[port.sends]} "
                     f"{port.number}, but only the first {CHANNELS_WITH_NEIGHBOURS} channels reach a neighbour"
@@ -183,7 +200,7 @@ class Budgets:
 
     def _clash(self, port: Port, origin: Origin, name: str, other: str) -> None:
         where = self._builder.machine.port_name(port, by_place=True)
-        self._short(_account(port), origin, f"aiecc puts {name} on {where}, which {other} uses too")
+        self._bad_number(_account(port), origin, f"aiecc puts {name} on {where}, which {other} uses too")
 
     def _count_bds(self) -> None:
         channels = [each for each in self.allocation.channels if each.bds and each.name not in self._left_out]
@@ -210,10 +227,12 @@ class Budgets:
                         self._short(account, largest.bds[0][0], f"{half} need {need} BDs, and have {len(usable)}")
                     break
                 if bd_id not in usable and bd_id < self.limits(port.tile).descriptors:
-                    self._short(account, origin, f"this is BD {bd_id}, and {half} reach {usable[0]} to {usable[-1]}")
+                    self._bad_number(
+                        account, origin, f"this is BD {bd_id}, and {half} reach {usable[0]} to {usable[-1]}"
+                    )
                 does = stated.get(bd_id, index)
                 if holders.setdefault((port.tile, bd_id), does) != does:
-                    self._short(account, origin, f"this is BD {bd_id} of {name}, and so is another")
+                    self._bad_number(account, origin, f"this is BD {bd_id} of {name}, and so is another")
 
     def _count_locks(self) -> None:
         device, placement = self._device, self._builder.placement
@@ -224,9 +243,9 @@ class Budgets:
             stated[tile].append(lock.origin)
             what, most = f"this is lock {number} of {self._name(tile)}", self.limits(tile).locks
             if lock.number is not None and number not in range(most):
-                self._short((tile, Resource.LOCKS), lock.origin, f"{what}, which has {most}")
+                self._bad_number((tile, Resource.LOCKS), lock.origin, f"{what}, which has {most}")
             elif lock.number is not None and key in numbers:
-                self._short((tile, Resource.LOCKS), lock.origin, f"{what}, and so is another")
+                self._bad_number((tile, Resource.LOCKS), lock.origin, f"{what}, and so is another")
             numbers.add(key)
         for tile, origins in stated.items():
             self.claims[tile, Resource.LOCKS].append(Claim(origins[-1], "the design's own", len(origins)))

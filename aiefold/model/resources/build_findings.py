@@ -4,15 +4,18 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 
 from aiefold.errors import Diagnostic
+from aiefold.model.bd import Bd
 from aiefold.model.core_code import CoreProgram, every_op
 from aiefold.model.device import DeviceModel
 from aiefold.model.findings import Fault, Finding, undecided
-from aiefold.model.placer import NEWEST_PLACER
+from aiefold.model.machine import Port
+from aiefold.model.placer import KNOWN_PLACERS, NEWEST_PLACER
 from aiefold.model.resources import logical_tiles, topology
 from aiefold.model.resources.allocation import TileAllocation
 from aiefold.model.resources.budgets import Account, Budgets, Resource
 from aiefold.model.resources.cores import CoreNeeds
 from aiefold.model.resources.remedies import Remedies
+from aiefold.model.sequence import Channel, Task
 from aiefold.wording import aligned, counted
 
 _CODES = {Resource.MEMORY: Fault.OUT_OF_MEMORY, Resource.BDS: Fault.OUT_OF_BDS, Resource.LOCKS: Fault.OUT_OF_LOCKS}
@@ -54,7 +57,21 @@ def build_findings(allocation: TileAllocation, cores: Sequence[CoreProgram], low
     if all(each.code is not Fault.OUT_OF_CHANNELS for each in shortages):
         found += (*logical_tiles.refusal(builder), *topology.unroutable(builder))
     found += (*topology.misplaced(builder), *topology.late_tile(allocation, {core.tile for core in outlines}))
-    return [*shortages, *found, *logical_tiles.dependence(builder)]
+    return [*shortages, *found, *_tasks_out_of_reach(allocation), *logical_tiles.dependence(builder)]
+
+
+def _tasks_out_of_reach(allocation: TileAllocation) -> Iterator[Finding]:
+    """Up to 1.4.3, a task gets its ids as if it were on channel 0."""
+    machine = allocation.builder.machine
+    for task in machine.steps if allocation.builder.device.placer_release in KNOWN_PLACERS else ():
+        if isinstance(task, Task) and isinstance(task.channel, Channel) and task.channel.row:
+            usable = allocation.usable_ids(port := Port.of(task.channel))
+            for bd in (each for each in task.chain if usable.start and isinstance(each, Bd) and each.bd_id is None):
+                message = (
+                    f"mlir-aie 1.4.3 and earlier give this BD an id below {usable.start}, which "
+                    f"{machine.port_name(port, by_place=True)} does not reach; state a bd_id from {usable.start} up"
+                )
+                yield Finding(Fault.OUT_OF_BDS, message, machine.locate(bd.origin), "warning")
 
 
 def _code(resource: Resource) -> Fault:
@@ -74,12 +91,10 @@ def _shortages(budgets: Budgets, count: Callable[[DeviceModel], Budgets], held: 
         amounts = sorted(each.amount for each in budgets.claims[tile, resource])
         alike[shortage.message.replace(machine.tile_name(tile), ""), resource, *amounts].append((tile, resource))
     for index, (account, *others) in enumerate(alike.values()):
-        origin, message, is_certain = budgets.shortages[account]
-        notes = [_table(budgets, account)]
-        if remedies := Remedies(budgets, account, count, held).found() if index < _MOST_MENDED else None:
+        origin, message, is_certain, is_of_a_number = budgets.shortages[account]
+        notes = [] if is_of_a_number else [_table(budgets, account)]
+        if index < _MOST_MENDED and (remedies := Remedies(budgets, account, count, held).found()):
             notes.append(f"it fits {', or '.join(remedies)}")
-        elif index < _MOST_MENDED and account[1] is Resource.S2MM:
-            notes.append("inputs can share a channel if a mem tile joins them, or as packet flows")
         position = machine.locate(origin)
         diagnostics = [Diagnostic(each, position, "note") for each in notes]
         if others:

@@ -14,7 +14,6 @@ from aiefold.model.sequence import DIRECTIONS
 from aiefold.wording import aligned
 
 _MOST_LISTED = 6
-_ADVICE = "state the tiles' coordinates, or check aiecc's placed design"
 
 
 def may_share_memory(device: DeviceModel, placement: Placement) -> list[str]:
@@ -62,35 +61,35 @@ def refusal(builder: MachineBuilder) -> Iterator[Finding]:
 
 
 def dependence(builder: MachineBuilder) -> Iterator[Finding]:
-    """Nothing where every placement that aiecc may make behaves alike."""
+    """Nothing where the placement is known, or where no other can be worse."""
     device, placement = builder.device, builder.placement
-    if placement.failure.tile is not None if placement.failure else not placement.is_assumed:
-        return
-    shared = {pool.name for pool in builder.machine.pools if pool.is_shared}
-    fifos, groups = may_share_memory(device, placement), []
-    for kind in (TileKind.SHIM, TileKind.MEM):
-        tiles = [at for at, tile in enumerate(device.tiles) if tile.kind is kind]
-        if len(tiles) > 1 and not set(tiles).isdisjoint(placement.loose):
-            merged = {
-                placement.tiles[at]: each for at in tiles if len(each := placement.occupants[placement.tiles[at]]) > 1
-            }
-            groups += [f"{_listed(list(map(placement.name, each)))} are one tile" for each in merged.values()]
-            groups += [] if merged else [f"no two {kind.value} tiles are one, which would share its BDs"]
-    for how, names in (
-        ("shared memory", [n for n in fifos if n in shared]),
-        ("DMA", [n for n in fifos if n not in shared]),
-    ):
-        groups += [f"{_listed(names)} go{'es' * (len(names) == 1)} by {how}"] if names else []
-    if groups:
+    is_open = placement.failure.tile is None if placement.failure else placement.is_assumed
+    if is_open and (facts := [*_tiles_apart(builder), *_fifos_between_cores(builder)]):
         why = placement.failure or f"aiefold places as mlir-aie {NEWEST_PLACER} does, and this design needs a later one"
         position = builder.machine.locate(device.tiles[placement.loose[0]].origin)
-        notes = (Diagnostic(f"{why}; to be sure, {_ADVICE}", position, "note"),)
-        message = f"the verdict is for a placement in which {_listed(groups, '; ')}"
-        yield Finding(Fault.PLACEMENT, message, position, "remark", notes)
+        note = Diagnostic(f"{why}; to be sure, state the coordinates, or check aiecc's placed design", position, "note")
+        message = f"the verdict is for a placement in which {'; and '.join(facts)}"
+        yield Finding(Fault.PLACEMENT, message, position, "remark", (note,))
 
 
-def _listed(items: list[str], comma: str = ", ") -> str:
-    shown = (
-        items if len(items) <= _MOST_LISTED else [*items[: _MOST_LISTED - 1], f"{len(items) - _MOST_LISTED + 1} more"]
-    )
-    return f"{comma.join(shown[:-1])}{comma * (comma != ', ') or ' '}and {shown[-1]}" if len(shown) > 1 else shown[0]
+def _tiles_apart(builder: MachineBuilder) -> Iterator[str]:
+    placement, loose = builder.placement, set(builder.placement.loose)
+    for kind, shared in ((TileKind.SHIM, "BDs"), (TileKind.MEM, "memory, BDs and locks")):
+        tiles = [at for at, tile in enumerate(builder.device.tiles) if tile.kind is kind]
+        places = dict.fromkeys(placement.tiles[at] for at in tiles)
+        if len(places) > 1 and not loose.isdisjoint(tiles):
+            yield f"{_listed(list(map(builder.machine.tile_name, places)))} do not share one tile's {shared}"
+
+
+def _fifos_between_cores(builder: MachineBuilder) -> Iterator[str]:
+    shared = {pool.name for pool in builder.machine.pools if pool.is_shared}
+    fifos = may_share_memory(builder.device, builder.placement)
+    for is_shared, how in ((True, "shared memory"), (False, "DMA")):
+        if names := [name for name in fifos if (name in shared) == is_shared]:
+            yield f"{_listed(names)} {'goes' if len(names) == 1 else 'go'} by {how}"
+
+
+def _listed(names: list[str]) -> str:
+    if len(names) > _MOST_LISTED:
+        names = [*names[: _MOST_LISTED - 1], f"{len(names) - _MOST_LISTED + 1} more"]
+    return " and ".join(filter(None, (", ".join(names[:-1]), names[-1])))

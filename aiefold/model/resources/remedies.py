@@ -36,7 +36,7 @@ class Remedies:
         """Each completes "it fits ...". A change of the depths or of a place comes first, and a change of size next."""
         if self._resource is Resource.MEMORY and (layout := next(self._other_layouts(), None)):
             return [layout]
-        changes = (self._shallower, self._elsewhere, self._wider)
+        changes = (self._shallower, self._elsewhere, self._wider, self._without_a_channel)
         first = next((text for each in changes for text, device in each() if self._fits(device)), None)
         return list(filter(None, (first, self._smaller() if self._resource is Resource.MEMORY else None)))
 
@@ -87,7 +87,7 @@ class Remedies:
 
     def _shallower(self) -> Iterator[_Change]:
         """One ObjectFifo if that is enough, and otherwise as few as it takes."""
-        if self._resource is Resource.LOCKS:
+        if self._resource is Resource.LOCKS or self._budgets.shortages[self._account].is_of_a_number:
             return
         pools = [each for each in self._pools() if (fifo := self._device.fifos.get(each.name)) and not fifo.initial]
         choices = {pool: each for pool in pools if (each := self._depths(pool))}
@@ -156,6 +156,23 @@ class Remedies:
         added = Tile(None, self._builder.kind_of(tile), *tile, is_logical=False, label=None)
         changed = device._replace(tiles=(*device.tiles, added), fifos={**device.fifos, **fifos})
         return f"with {', '.join(fifos)} on tile {tile}", changed
+
+    def _without_a_channel(self) -> Iterator[_Change]:
+        """Which of these ways suits the design is for its author to say, so the count only leaves the ends out."""
+        device, limit = self._device, self._resource.limit(self._budgets.limits(self._tile))
+        if (
+            self._resource not in (Resource.S2MM, Resource.MM2S)
+            or self._builder.kind_of(self._tile) is not TileKind.CORE
+        ):
+            return
+        gone = [each for each in self._names if each in device.fifos][
+            : max(self._budgets.used(self._account) - limit, 0)
+        ]
+        sends = self._resource is Resource.MM2S
+        fifos = {name: device.fifos[name]._replace(stream_ports=(0, None) if sends else (None, 0)) for name in gone}
+        how = "distribute in a mem tile" if sends else "join in a mem tile"
+        text = f"if {', '.join(gone)} can do without a channel of this core: {how}, or share memory with a neighbour"
+        yield from [(text, device._replace(fifos={**device.fifos, **fifos}))] * bool(gone)
 
     def _wider(self) -> Iterator[_Change]:
         for target in wider_devices(self._device.target)[:1]:

@@ -1,12 +1,13 @@
 """Faults of where things are: tiles that do not exist, cascades, the order of declarations, and routes."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Container, Iterator
 
 from aiefold.access import TileKind
 from aiefold.access.devices import STREAMS_EAST_OR_WEST, STREAMS_NORTH, STREAMS_SOUTH
 from aiefold.errors import Diagnostic
 from aiefold.model.bd import Origin
+from aiefold.model.device import DeviceModel, TilePort
 from aiefold.model.findings import Fault, Finding
 from aiefold.model.lowering.builder import MachineBuilder
 from aiefold.model.machine import Place, Port
@@ -97,25 +98,47 @@ def unroutable(builder: MachineBuilder) -> Iterator[Finding]:
         if sources.setdefault(target, source) != source:
             message = f"another flow ends on {machine.port_name(target, by_place=True)}; only packet flows can merge"
             yield _error(builder, Fault.UNROUTABLE, flow.origin, message)
-    if not placement.is_known or not device.target.has_registers:
+    if not device.target.has_registers:
         return
+    for origin, port in _stream_ports(device):
+        if placement.kind(port.tile) is not TileKind.CORE or port.number != 0:
+            message = f"{placement.name(port.tile)} has no stream port {port.number}: a core has one each way, number 0"
+            yield _error(builder, Fault.UNROUTABLE, origin, message)
+    if placement.is_known:
+        yield from _crowded_line(builder)
+
+
+def _stream_ports(device: DeviceModel) -> Iterator[tuple[Origin, TilePort]]:
+    for flow in device.flows:
+        yield from ((flow.origin, port) for port in (*flow.sources, *flow.targets) if port.bundle == "Core")
+    for fifo in device.fifos.values():
+        for at, (end, number) in enumerate(zip(fifo.ends, fifo.stream_ports, strict=False)):
+            if number is not None:
+                yield fifo.origin, TilePort(end.tile, "Core", number, not at)
+
+
+def _crowded_line(builder: MachineBuilder) -> Iterator[Finding]:
+    device, machine = builder.device, builder.machine
     nets: dict[Port, set[Place]] = defaultdict(set)
     packed = {name for name, fifo in device.fifos.items() if fifo.is_packet}
     for route in (
         each for each in machine.routes if each.packet is None and machine.names.get(each.source) not in packed
     ):
         nets[route.source].add(route.target.tile)
-    crossings = Counter[tuple[str, int]]()
+    crossings: dict[tuple[str, int], list[Port]] = defaultdict(list)
     for source, targets in nets.items():
         for axis, (back, forth) in enumerate((("west", "east"), ("south", "north"))):
             start, ends = source.tile[axis], [each[axis] for each in targets]
-            crossings.update((back, each) for each in range(min(ends), start))
-            crossings.update((forth, each) for each in range(start, max(ends)))
+            for line in range(min(start, *ends), max(start, *ends)):
+                crossings[back if line < start else forth, line].append(source)
     columns, rows = device.target.columns, device.target.rows - device.target.mem_tile_rows
     room = {"north": STREAMS_NORTH * columns, "south": STREAMS_SOUTH * columns}
-    for (way, line), count in sorted(crossings.items()):
-        if count > (most := room.get(way, STREAMS_EAST_OR_WEST * rows)):
+    for (way, line), ports in sorted(crossings.items()):
+        if len(ports) > (most := room.get(way, STREAMS_EAST_OR_WEST * rows)):
             between = f"{'rows' if way in room else 'columns'} {line} and {line + 1}"
-            message = f"{count} streams must go {way} between {between}, and the switches carry {most}"
-            yield _error(builder, Fault.UNROUTABLE, device.tiles[0].origin, message)
+            message = f"{len(ports)} streams must go {way} between {between}, and the switches carry {most}"
+            fifo = device.fifos.get(machine.names.get(ports[-1], ""))
+            flows = (each for each in device.flows if ports[-1] in map(builder.placement.port, each.sources))
+            last = fifo or next(flows, None)
+            yield _error(builder, Fault.UNROUTABLE, last and last.origin, message)
             return
