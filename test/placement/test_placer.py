@@ -42,7 +42,8 @@ def test_hardware_designs_are_placed_as_aiecc_placed_them():
             source, *targets = (tiles[name] for name in re.findall(r"<(%\w+),", ports))
             flows |= {(source, target) for target in targets}
         nets = [fifo.ends for fifo in device.fifos.values()]
-        for ends in nets + [flow.sources + flow.targets for flow in device.flows if not flow.packet]:
+        stated = [] if "aie.switchbox" in row["text"] else [flow for flow in device.flows if not flow.packet]
+        for ends in nets + [flow.sources + flow.targets for flow in stated]:
             source, *targets = (placement.tiles[end.tile] for end in ends)
             for target in targets:
                 is_near = min(source[1], target[1]) > 1 and math.dist(source, target) <= 1

@@ -34,4 +34,6 @@ def test_in_the_findings_of_each_case(path):
 
 
 def test_in_the_findings_on_resources():
-    assert [found for seed in range(70) if (found := coordinates_in_messages(with_logical_tiles(near_a_limit(seed))))] == []
+    assert [
+        found for seed in range(70) if (found := coordinates_in_messages(with_logical_tiles(near_a_limit(seed))))
+    ] == []

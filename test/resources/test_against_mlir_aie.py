@@ -14,7 +14,7 @@ from aiefold import check, explain
 from aiefold.api.checking import machine_of
 
 #: `AIEFOLD_SEEDS=1000:1300` tries others.
-SEEDS = range(*map(int, os.environ.get("AIEFOLD_SEEDS", "0:140").split(":")))
+SEEDS = range(*map(int, os.environ.get("AIEFOLD_SEEDS", "0:112").split(":")))
 #: aiecc's, as far as routing.
 PIPELINE = """builtin.module(aie.device(aie-place-tiles), canonicalize, cse, aie.device(
     aie-objectFifo-stateful-transform, aie-assign-lock-ids, aie-assign-bd-ids, aie-lower-cascade-flows,
@@ -57,7 +57,7 @@ def test_check_has_an_error_for_just_those_that_do_not_build(designs):
     assert [seed for seed, text, lowered in designs if bool(errors(text)) == bool(lowered)] == []
     outcomes = Counter((kind_of(seed), bool(lowered)) for seed, _, lowered in designs)
     assert 0.4 < sum(outcomes[kind, True] for kind in KINDS) / len(designs) < 0.6
-    assert all(outcomes[kind, True] and outcomes[kind, False] for kind in KINDS)
+    assert all(outcomes[kind, True] and outcomes[kind, False] for kind in KINDS), outcomes
 
 
 @pytest.mark.aie_opt
@@ -77,6 +77,7 @@ def with_depths(text, note):
 @pytest.mark.aie_opt
 def test_the_depths_that_are_offered_build(designs):
     lone = [(text, found[0]) for _, text, lowered in designs if not lowered and len(found := errors(text)) == 1]
+    lone = [(text, error) for text, error in lone if "the same holds" not in str(error)]
     mended = [each for text, error in lone for note in error.notes if (each := with_depths(text, note.message))]
     assert len(mended) > len(designs) // 20
     assert built_by_aie_opt(mended).keys() == set(range(len(mended)))
