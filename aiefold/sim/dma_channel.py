@@ -93,7 +93,7 @@ class DmaChannel(Sender):
             del self.tasks[self.finished.level + 1 :], self.ends[self.finished.level + 1 :]
         if self.finished.level < len(self.tasks):
             return 0
-        moved, self.tasks, self.ends = self.moved, [], []
+        moved, self.tasks, self.ends, self._read = self.moved, [], [], {}
         self.moved = self._first_open = self.finished.level = self.tokens.level = 0
         return moved
 

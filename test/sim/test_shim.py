@@ -37,7 +37,9 @@ def test_what_is_read_ahead_is_not_changed_by_a_later_write():
     fills = [copy("in", 0, 128), copy("in", 2, 128, 128, token=True)]
     text = design(LINK, [*fills, wait("in"), drain, wait()])
     assert faults(text) == [("stream-buffering", "warning")]
-    np.testing.assert_array_equal(load(text)(WORDS)[:256], WORDS[:256].reshape(16, 16).T.ravel())
+    runner = load(text)
+    for words in (WORDS, WORDS + 1):
+        np.testing.assert_array_equal(runner(words)[:256], words[:256].reshape(16, 16).T.ravel())
     with pytest.warns(AiefoldWarning, match="left as it is"):
         assert faults(run_pipeline(text, "aiefold-legalize")) == faults(text)
     assert not verify(text, design(LINK, [*fills, drain, wait("in"), wait()]))
