@@ -61,8 +61,8 @@ def partial_object(array: TileArray, channel: DmaChannel) -> Finding | None:
 
 def narrowly_ending(hang: Finding, message: str, wait: Position) -> Finding:
     """For a wait that would be this hang, but for what a stream or a shim buffers."""
-    notes = (Diagnostic(hang.message, hang.position, "note"), *hang.notes[:-1])
-    return Finding(Fault.STREAM_BUFFERING, message, wait, "warning", notes, stall=hang.stall)
+    notes = (*hang.notes[:-1], Diagnostic(message, wait, "note"))
+    return hang._replace(code=Fault.STREAM_BUFFERING, severity="warning", notes=notes)
 
 
 def _stalled_push(array: TileArray, channel: DmaChannel, task: int, total_bytes: float) -> StalledPush:
@@ -106,6 +106,16 @@ class Hang:
         way = way or f"{needed} from {channel.label}, and gets"
         code, cause, place = self._follow(channel)
         effect, waits = f"{opening}: it needs {way} {moved}", self._waits()
+        end = self._chain[-1]
+        if (
+            code is Fault.UNDRAINED
+            and origin == channel.tasks[task].origin
+            and isinstance(end, DmaChannel)
+            and end.tasks
+        ):
+            # With no wait to say what is wanted, the input that is left over is the better suspect.
+            waits += (self._note(cause, place),)
+            cause, place = f"this sends more on {channel.label} than the design takes", origin
         if array.sends_to_unmodelled:
             code, cause = Fault.UNDECIDED, f"{cause}; but aiefold does not follow the control packets that it sends"
         elif code is Fault.DEADLOCK and any(len(each.consumers) > 1 for each in self._needed()):
@@ -120,8 +130,11 @@ class Hang:
         """For a lost push or BD on a channel that is stuck. If no later push would free that, the hang is the fault."""
         task = channel.open_tasks.start
         hang = self.finding("this transfer never ends", channel.tasks[task].origin, channel, task)
-        if hang.stall is None or hang.stall.next_push:
-            return hazard._replace(stall=hang.stall)
+        if hang.stall is None:
+            return hazard
+        if hang.stall.next_push:
+            late = self._note(f"{channel.label} is held up until this transfer starts", hang.stall.next_push)
+            return hazard._replace(notes=(*hazard.notes, late), stall=hang.stall)
         return hang._replace(notes=(*hang.notes, Diagnostic(f"and so {hazard.message}", hazard.position, "note")))
 
     def without_token(self, origin: Origin, channel: DmaChannel, wait_number: int, earlier: int) -> Finding:
@@ -266,7 +279,17 @@ class Hang:
                 )
                 return _Cause(code, f"{did}: {hint}", bd.origin)
         if size and channel.moved % size:
-            return _Cause(Fault.PARTIAL_OBJECT, f"{did}, and only a whole one of {size} bytes moves on", last)
+            message = f"{did}, and only a whole one of {size} bytes moves on"
+            bds = (
+                loaded.bd
+                for each in self._chain
+                if isinstance(each, DmaChannel)
+                for task in each.tasks
+                for loaded in task.bds
+            )
+            if sends and any(bd.shape.padding for bd in bds):
+                message += ". Padding is added as a link sends, so the objects that it receives need no room for it"
+            return _Cause(Fault.PARTIAL_OBJECT, message, last)
         return _Cause(code, f"{did}, which is too little, and this is its last transfer", last)
 
     def _stall(self, origin: Origin, awaited: DmaChannel, task: int) -> Stall:

@@ -10,9 +10,11 @@ aie.device(npu2) {
 
   aie.runtime_sequence @more_than_the_fifo_holds(%a: memref<32768xi32>, %b: memref<32768xi32>) {
     aiex.npu.dma_memcpy_nd(%a[0, 0, 0, 0][1, 1, 1, 8192][0, 0, 0, 1]) {id = 1 : i64, issue_token = true, metadata = @in} : memref<32768xi32>
-    // CHECK: :[[# @LINE + 1]]:{{.*}} error: {{.*}}[deadlock]
     aiex.npu.dma_wait {symbol = @in}
-    // CHECK: :[[# @LINE + 1]]:{{.*}} note: {{.*}}@out
+    // CHECK: :[[# @LINE + 4]]:{{.*}} error: {{.*}}@out{{.*}}[deadlock]
+    // CHECK: :[[# @LINE - 2]]:{{.*}} note: this wait never ends
+    // CHECK: :[[# @LINE + 2]]:{{.*}} note: fix: start this transfer before the wait on line [[# @LINE - 3]];
+    // CHECK: note: fix: give @in depth 4; the design is then sound
     aiex.npu.dma_memcpy_nd(%b[0, 0, 0, 0][1, 1, 1, 8192][0, 0, 0, 1]) {id = 0 : i64, metadata = @out} : memref<32768xi32>
     aiex.npu.dma_wait {symbol = @out}
   }

@@ -10,8 +10,8 @@ aie.device(npu2) {
 
   aie.runtime_sequence @ends_inside_an_object(%a: memref<256xi32>, %b: memref<256xi32>) {
     aiex.npu.dma_memcpy_nd(%b[0, 0, 0, 0][1, 1, 1, 64][0, 0, 0, 1]) {id = 0 : i64, metadata = @out} : memref<256xi32>
-    aiex.npu.dma_memcpy_nd(%a[0, 0, 0, 0][1, 1, 1, 56][0, 0, 0, 1]) {id = 1 : i64, metadata = @in} : memref<256xi32>
     // CHECK: :[[# @LINE + 1]]:{{.*}} error: {{.*}}3.5{{.*}}[partial-object]
+    aiex.npu.dma_memcpy_nd(%a[0, 0, 0, 0][1, 1, 1, 56][0, 0, 0, 1]) {id = 1 : i64, metadata = @in} : memref<256xi32>
     aiex.npu.dma_wait {symbol = @out}
   }
 

@@ -11,11 +11,11 @@ aie.device(npu2) {
   aie.runtime_sequence @runs_once(%a: memref<256xi32>, %b: memref<256xi32>) {
     aiex.npu.dma_memcpy_nd(%b[0, 0, 0, 0][1, 1, 1, 64][0, 0, 0, 1]) {id = 0 : i64, metadata = @out} : memref<256xi32>
     %task = aiex.dma_configure_task_for @in {
+      // CHECK: :[[# @LINE + 1]]:{{.*}} error: {{.*}}@in{{.*}}[starved]
       aie.dma_bd(%a : memref<256xi32> len = 16 sizes = [4, 1, 1, 16] strides = [32, 0, 0, 1])
       aie.end
     }
     aiex.dma_start_task(%task)
-    // CHECK: :[[# @LINE + 1]]:{{.*}} error: {{.*}}@in{{.*}}[starved]
     aiex.npu.dma_wait {symbol = @out}
   }
 

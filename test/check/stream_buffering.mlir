@@ -10,9 +10,9 @@ aie.device(npu2) {
 
   aie.runtime_sequence @four_words_more(%a: memref<256xi32>, %b: memref<256xi32>) {
     aiex.npu.dma_memcpy_nd(%a[0, 0, 0, 0][1, 1, 1, 36][0, 0, 0, 1]) {id = 1 : i64, issue_token = true, metadata = @in} : memref<256xi32>
-    // CHECK: :[[# @LINE + 1]]:{{.*}} warning: {{.*}}[stream-buffering]
     aiex.npu.dma_wait {symbol = @in}
     aiex.npu.dma_memcpy_nd(%a[0, 0, 0, 36][1, 1, 1, 12][0, 0, 0, 1]) {id = 2 : i64, metadata = @in} : memref<256xi32>
+    // CHECK: :[[# @LINE + 1]]:{{.*}} warning: {{.*}}[stream-buffering]
     aiex.npu.dma_memcpy_nd(%b[0, 0, 0, 0][1, 1, 1, 48][0, 0, 0, 1]) {id = 0 : i64, metadata = @out} : memref<256xi32>
     aiex.npu.dma_wait {symbol = @out}
   }

@@ -10,8 +10,8 @@ aie.device(npu2) {
 
   aie.runtime_sequence @no_token(%a: memref<256xi32>, %b: memref<256xi32>) {
     aiex.npu.dma_memcpy_nd(%b[0, 0, 0, 0][1, 1, 1, 64][0, 0, 0, 1]) {id = 0 : i64, metadata = @out} : memref<256xi32>
-    aiex.npu.dma_memcpy_nd(%a[0, 0, 0, 0][1, 1, 1, 64][0, 0, 0, 1]) {id = 1 : i64, metadata = @in} : memref<256xi32>
     // CHECK: :[[# @LINE + 1]]:{{.*}} error: {{.*}}@in{{.*}}[wait-without-token]
+    aiex.npu.dma_memcpy_nd(%a[0, 0, 0, 0][1, 1, 1, 64][0, 0, 0, 1]) {id = 1 : i64, metadata = @in} : memref<256xi32>
     aiex.npu.dma_wait {symbol = @in}
     aiex.npu.dma_wait {symbol = @out}
   }

@@ -27,8 +27,9 @@ def test_json():
     [finding] = report["findings"]
     lines = (EXAMPLES / "hang.mlir").read_text().splitlines()
     assert (report["outcome"], finding["code"]) == ("faulty", "partial-object")
-    assert "dma_wait" in lines[finding["line"] - 1]
-    assert "4000" in lines[finding["notes"][-1]["line"] - 1]
+    *_, wait, fix = finding["notes"]
+    assert "4000" in lines[finding["line"] - 1] and "dma_wait" in lines[wait["line"] - 1]
+    assert (fix["line"], "4096" in fix["message"]) == (finding["line"], True)
 
 
 def test_an_unbound_size_is_undecided_until_it_is_bound():

@@ -213,7 +213,7 @@ def test_only_completed_is_success(npu, tmp_path, state):
 
 def test_a_hang_is_explained_from_the_design(npu, tmp_path):
     files = compiled(HANG).files(tmp_path)
-    for options, expected in (({}, "give --design"), ({"design": HANG}, r"hang.mlir:26:7: .*\[partial-object\]")):
+    for options, expected in (({}, "give --design"), ({"design": HANG}, r"hang.mlir:24:7: .*\[partial-object\]")):
         runner = load(**files, **options)
         with pytest.raises(AiefoldError, match=expected):
             runner(np.zeros(runner.buffers[0].size_bytes // 4, np.int32))

@@ -13,15 +13,15 @@ from aiefold.model.findings import Fault
 CASES = Path(__file__).parent / "cases"
 #: The code, a part of the message, and a part of each line that the error and then its last note must point at.
 FAULTS = {
-    "fifo_never_filled": ("starved", "nothing fills @in", "dma_wait", "acquire @in"),
-    "fill_awaited_before_drain": ("deadlock", "takes 4 objects", "symbol = @in", "metadata = @out"),
+    "fifo_never_filled": ("starved", "nothing fills @in", "objectfifo @in", "dma_wait"),
+    "fill_awaited_before_drain": ("deadlock", "@out starts only after", "metadata = @out", "objectfifo @out"),
     "iteration_65": ("field-range", "iteration count is 65", "[65,"),
-    "iteration_without_repeat": ("starved", "@in was sent 1 object", "dma_wait", "sizes = [14"),
-    "last_object_half_filled": ("partial-object", "13.5 objects", "dma_wait", "metadata = @in"),
-    "queue_overflows": ("queue-overflow", "holds 4 tasks", "id = 9 ", "id = 5 "),
-    "queued_bd_rewritten": ("descriptor-rewritten", "BD 2", "3328]", "3072][1, 1, 1, 256]"),
+    "iteration_without_repeat": ("starved", "@in was sent 1 object", "sizes = [14", "task_for @in"),
+    "last_object_half_filled": ("partial-object", "13.5 objects", "metadata = @in", "metadata = @in"),
+    "queue_overflows": ("queue-overflow", "holds 4 tasks", "id = 9 ", "metadata = @out"),
+    "queued_bd_rewritten": ("descriptor-rewritten", "BD 2", "3328]", "metadata = @out"),
     "reads_past_host_buffer": ("out-of-bounds", "which has 3584", "metadata = @in"),
-    "wait_without_token": ("wait-without-token", "@in", "symbol = @in", "metadata = @in"),
+    "wait_without_token": ("wait-without-token", "@in", "metadata = @in", "metadata = @in"),
 }
 #: What mlir-aie refuses and `check` gives no error for. docs/check.md has the reasons.
 NOT_ERRORS = {

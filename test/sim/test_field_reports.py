@@ -115,14 +115,14 @@ def test_one_wait_for_two_transfers_takes_one_token():
 
 def test_the_outermost_dimension_is_also_given_as_the_repeat():
     def drain(repeats):
-        return f"""%t = aiex.dma_configure_task_for @out {{
+        return f"""%t = aiex.dma_configure_task_for @out {{{HERE * bool(repeats)}
           aie.dma_bd(%b : {HOST} offset = 0 len = 128 sizes = [4, 2, 16] strides = [16, 64, 1])
           aie.end
         }} {{issue_token = true, repeat_count = {repeats} : i32}}
         aiex.dma_start_task(%t)
         aiex.dma_await_task(%t)"""
 
-    assert_finds("starved", "error", pipe(), [copy("in", 8, 128), drain(3) + HERE], says="32 objects")
+    assert_finds("starved", "error", pipe(), [copy("in", 8, 128), drain(3)], says="repeat_count = 0, not 3")
     assert_sound(pipe(), [copy("in", 8, 128), drain(0)])
 
 
@@ -135,13 +135,13 @@ def test_a_padded_link_receives_the_length_without_padding():
         return [fifo("in", "shim", "%mem", received), padded, "aie.objectfifo.link [@in] -> [@out]([] [])"]
 
     steps = [copy("in", 0, 16), copy("out", 1, 32), wait()]
-    assert_finds("partial-object", "error", array("32xi32"), marked(steps, -1), says="0.5 objects")
+    assert_finds("partial-object", "error", array("32xi32"), marked(steps, 0), says="Padding is added")
     assert_sound(array("16xi32"), steps)
 
 
 def test_a_transfer_is_shorter_than_an_object_in_bytes():
     steps = [copy("in", 0, 64), copy("out", 1, 64), wait()]
-    assert_finds("partial-object", "error", pipe("512xi8"), marked(steps, -1), says="512 bytes")
+    assert_finds("partial-object", "error", pipe("512xi8"), marked(steps, 0), says="128 elements, not 64, and do")
     assert_sound(pipe("256xi8"), steps)
 
 
@@ -149,7 +149,7 @@ def test_a_fifo_is_never_filled():
     array = [fifo("x", "shim", "%p"), fifo("y", "shim", "%p"), fifo("out", "p", "%shim")]
     array.append(core("p", stage(["x", "y"], "out")))
     steps = [copy("x", 0, 32), copy("out", 2, 32), wait()]
-    assert_finds("starved", "error", array, marked(steps, -1), says="nothing fills @y")
+    assert_finds("starved", "error", marked(array, 1), steps, says="nothing fills @y")
     assert_sound(array, [copy("y", 1, 32), *steps])
 
 
@@ -159,7 +159,7 @@ def test_a_mem_tile_is_expected_to_send_an_object_again():
         return [*fifos, "aie.objectfifo.link [@in] -> [@mid]([] [])", core("p", stage(["mid"], "out"))]
 
     steps = [copy("in", 0, 16), copy("out", 1, 48), wait()]
-    assert_finds("starved", "error", array(""), marked(steps, -1), says="@in was sent 1 object")
+    assert_finds("starved", "error", array(""), marked(steps, 0), says="give @mid repeat_count = 3")
     assert_sound(array("repeat_count = 3 : i32"), steps)
 
 
@@ -184,12 +184,13 @@ def test_a_replayed_broadcast_runs_out_of_buffers(depth, works):
     if works:
         assert_sound(array, steps)
     else:
-        assert_finds("deadlock", "error", array, marked(steps, -1), says="waits for room at the end of @all")
+        assert_finds("deadlock", "error", marked(array, 1), steps, says="give @all depths [2, 2, 4]")
 
 
 def test_the_last_block_never_reaches_the_host():
     steps = [copy("in", 0, 32), copy("out", 1, 32), wait()]
-    assert_finds("starved", "error", pipe(turns=1), marked(steps, -1), says="2 objects from @out, and gets 1 object")
+    array = [each.replace("step %c1 {", "step %c1 {" + HERE) for each in pipe(turns=1)]
+    assert_finds("starved", "error", array, steps, says="2 objects from @out, and gets 1 object")
     assert_sound(pipe(turns=2), steps)
 
 
@@ -197,8 +198,9 @@ def test_a_missing_fifo_is_an_error():
     array = [each for each in pipe() if not each.startswith("aie.objectfifo @out")]
     report = aiefold.check(design(array, [copy("in", 0, 16), copy("out", 1, 16), wait()]))
     assert {(each.code, each.severity) for each in report.findings} == {("malformed", "error")}
+    assert "declares no ObjectFifo @out" in report.findings[0].message
 
 
 def test_a_part_of_an_object_is_told_exactly():
-    steps = [copy("in", 0, 16), copy("out", 1, 24), wait() + HERE]
+    steps = [copy("in", 0, 16) + HERE, copy("out", 1, 24), wait()]
     assert_finds("partial-object", "error", pipe("12xi32"), steps, says="@in was sent 1 and 1/3 objects")

@@ -67,8 +67,12 @@ class FifoLowering:
                 name,
                 next((at for at, end in ends if self._tiles[end.tile] == tile and port in (None, min(at, 1))), -1),
             )
-        if key[1] < 0 or key in self._linked:
-            why = f"this core has no such end of {name}, or that end is in a link"
+        if not stated and name not in self._device.fifos:
+            why = f"the design declares no ObjectFifo {name}"
+        elif key[1] < 0:
+            why = f"this core's tile is no {('producer', 'consumer', 'end')[2 if port is None else port]} of {name}"
+        elif key in self._linked:
+            why = f"this end of {name} is in a link, so a core cannot use it"
         elif not stated and self.fifos[name].stream_ports[min(key[1], 1)] is not None:
             why = f"this end of {name} is a stream port, and has no objects"
         else:

@@ -151,8 +151,14 @@ class SequenceSettings:
                 possible += [length + each / uses[task.origin] for each in others]
                 possible += [length * each**sign for each in (self._stall.demand, Fraction(2)) if each]
             wanted = [[each for each in some if sign * (each - length) > 0] for some in (likely, possible)]
-            for setting in self._counts(task, wanted, {each.origin for each in peers if _form(each) == _form(task)}):
-                yield setting._replace(kind=f"transfer {sign}", is_telling=grows and setting.is_telling)
+            # One wrong size in a generator may be in the transfers of one buffer, or in all.
+            groups = (
+                frozenset(each.origin for each in some if _form(each) == _form(task))
+                for some in (peers, self._transfers.values())
+            )
+            for alike in dict.fromkeys(groups):
+                for setting in self._counts(task, wanted, alike):
+                    yield setting._replace(kind=f"transfer {sign}", is_telling=grows and setting.is_telling)
 
     def _changes_of_total(
         self, stalled: StalledPush, total_bytes: int, memories: Container[object], sign: int
@@ -165,10 +171,13 @@ class SequenceSettings:
         others = [total_bytes * (demand**sign - 1)] if (demand := self._stall.demand) else []
         if size := stalled.object_bytes:
             evident.append(sign * (-sign * total_bytes % size))
+            # What has been taken is more than was used, by what the ObjectFifos on the way hold.
+            if demand and (made := self._stall.last.objects) and sign < 0:
+                others.append(Fraction(stalled.objects / demand // made * made * size - total_bytes))
             others += [Fraction(sign * size), Fraction(2 * sign * size)]
-        return evident, others
+        return sorted(evident, key=abs), others
 
-    def _counts(self, task: Task, wanted: list[list[Fraction]], alike: set[Origin]) -> Iterator[Setting]:
+    def _counts(self, task: Task, wanted: list[list[Fraction]], alike: frozenset[Origin]) -> Iterator[Setting]:
         """`wanted` are the likely and the possible lengths in bytes. Each count takes those that it can give."""
         shape, length = _bd(task).shape, task.length_bytes
         others = f"in {counted(len(alike) - 1, 'other transfer')} of these sizes" * (len(alike) > 1)
@@ -203,8 +212,11 @@ class SequenceSettings:
 
         repeats, steps = setting(task.origin, task.runs, length, _with_runs, runs), shape.iteration.size
         if not task.is_memcpy and task.runs != steps and (task.runs < steps or steps == 1 or task.runs % steps):
-            yield repeats._replace(likely=[steps, *repeats.likely])
-        elif task.runs > 1:
+            again = f"this task moves the same addresses {task.runs} times: repeat_count repeats all of a BD's sizes"
+            why = "" if task.runs < steps else again if steps == 1 else repeats.cause(steps)
+            yield repeats._replace(likely=[steps], possible=(), cause=lambda _: why)
+            wanted = [[], [*wanted[0], *wanted[1]]]
+        if task.runs > 1:
             yield repeats
         of_bd = task.runs * _bd(task).length_bits // 8
         for axis, dim in enumerate(shape.dims) if shape.dims else [(-1, Dim(shape.length, 1))]:
@@ -212,8 +224,8 @@ class SequenceSettings:
                 yield setting(_bd(task).origin, dim.size, of_bd, partial(_with_size, axis), partial(size, axis))
         if task.runs == steps == 1:
             # Without a stride it moves the same data again.
-            again = repeats._replace(likely=(), possible=repeats.possible[:1], is_telling=False)
-            yield repeats if shape.iteration.stride else again
+            twice = repeats._replace(likely=(), possible=repeats.possible[:1], is_telling=False)
+            yield repeats if shape.iteration.stride else twice
 
     def _changed(self, task: Task, alike: Container[Origin], change: _Change, value: int, everywhere: bool) -> Program:
         tasks: dict[Task | int, Task] = {}

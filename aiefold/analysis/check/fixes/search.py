@@ -80,13 +80,14 @@ class _Search:
         self._sequences, self._hang, self._stall, self._check = sequences, hang, hang.stall, check
         self._others = {(each.code, each.position) for each in findings if each.position != hang.position}
         stages = [stage for each in sequences for stage in each.stages]
-        on_device = [each for each in stages if each.device == hang.stall.configuration and _events(each)]
+        on_device = [each for each in stages if each.device == hang.stall.configuration and each.program.sequence]
         own = [each for each in on_device if any(event.origin == hang.stall.wait for event in _events(each))]
         self._stage = [*own, *on_device][0]
         #: Whether the ops of its sequence are in no other stage, so that a change there is that of the text.
         self._has_own_ops = len(own) == 1
         cores = (core for each in stages for core in each.program.read_cores())
         ops = sum(1 for core in cores for _ in every_op(core.code.ops)) + sum(len(_events(each)) for each in stages)
+        self._tried: dict[object, _Trial] = {}
         self._setup_work = _RELEASES_PER_OP * ops
         self._whole_work = self._setup_work + hang.stall.whole_activity
         self._work_left, self._trials_left = max(_LEAST_WORK, _MOST_RUNS * self._whole_work), _MOST_TRIALS
@@ -99,10 +100,10 @@ class _Search:
         found.sort(key=lambda each: not each.shows_cause)
         found = [each for each in found if not each.left][:_MOST_OFFERED] or found[:1]
         for best in (each for each in found[:1] if each.shows_cause):
-            position = locate(best.setting.origin)
-            if position != hang.position or best.setting.kind in ("depth", "DMA"):
-                notes = (Diagnostic(hang.message, hang.position, "note"), *hang.notes)
-                hang = hang._replace(message=best.setting.cause(best.value), position=position, notes=notes)
+            position, cause = locate(best.setting.origin), best.setting.cause(best.value)
+            if cause and (position != hang.position or best.setting.kind in ("depth", "DMA")):
+                symptom = [Diagnostic(hang.message, hang.position, "note")] * (cause != hang.message)
+                hang = hang._replace(message=cause, position=position, notes=(*symptom, *hang.notes))
         offers = (Diagnostic(each.offer, locate(each.setting.origin), "note") for each in found)
         return hang._replace(notes=(*hang.notes, *offers))
 
@@ -160,6 +161,9 @@ class _Search:
         return trial
 
     def _run(self, setting: Setting, value: int, *, everywhere: bool) -> _Trial:
+        key = setting.origin, setting.fix(value), everywhere and setting.alike
+        if key in self._tried:
+            return self._tried[key]._replace(setting=setting)
         if self._work_left <= 0 or not self._trials_left:
             raise _OutOfWorkError
         findings = self._check(self._with(setting.changed(value, everywhere)))
@@ -169,7 +173,7 @@ class _Search:
         mends = not any(is_fatal(each) or each.stall or each.code in _MOVED for each in new)
         self._trials_left -= 1
         self._work_left -= self._whole_work if mends else self._setup_work + (stall.activity if stall else 0)
-        return _Trial(setting, value, everywhere, left if mends else None, stall)
+        return self._tried.setdefault(key, _Trial(setting, value, everywhere, left if mends else None, stall))
 
     def _with(self, program: Program) -> list[HostSequence]:
         def changed(stage: Stage) -> Stage:

@@ -18,7 +18,7 @@ class Setting(NamedTuple):
     origin: Origin
     #: The program with another value here, and if asked in the places that are `alike` too.
     changed: Callable[[int, bool], Program]
-    #: Given the value that mends it: what is wrong here, and what to write.
+    #: Given the value that mends it: what is wrong here, unless the hang says it better, and what to write.
     cause: Callable[[int], str]
     fix: Callable[[int], str]
     #: The values that the design itself suggests, and others that are worth a try.
