@@ -62,6 +62,7 @@ class Host:
         self.machine = machine or array.machine
         self._steps = self.machine.steps
         self._early_tokens = early_tokens
+        array.expect_updates(self._steps)
         self._tokens = match_tokens(self._steps)
         self._tasks = {at: self._load_task(step) for at, step in enumerate(self._steps) if isinstance(step, Task)}
         #: The channels that it pushes to.

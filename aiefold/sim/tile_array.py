@@ -7,11 +7,13 @@ from itertools import chain
 from math import inf, prod
 from typing import Any
 
-from aiefold.access.registers import LOCK_MOST
+from aiefold.access.registers import LOCK_MOST, WORD_BYTES, split_address
 from aiefold.model.bd import Bd, LockUse, Memory, Origin, extent_bits
 from aiefold.model.core_code import Op, ValueType
 from aiefold.model.machine import LockState, Machine, Place, Port, Route
 from aiefold.model.op_kinds import Kind
+from aiefold.model.replay import Step
+from aiefold.model.sequence import UpdateRegister
 from aiefold.model.switches import is_wire
 from aiefold.sim.core import CASCADE_ENTRIES, CoreProcess
 from aiefold.sim.dma_channel import DmaChannel, LoadedBd, QueuedTask
@@ -76,6 +78,11 @@ class TileArray:
                 dma.object_bytes if not channel.tasks or channel.object_bytes == dma.object_bytes else None
             )
             channel.push(self.load_task(channel, dma.origin, dma.chain, dma.loops_to, dma.runs, token=False))
+
+    def expect_updates(self, steps: Iterable[Step]) -> None:
+        """What the sequence takes from the scratchpad is data too."""
+        for column, row, offset in (split_address(step.address) for step in steps if isinstance(step, UpdateRegister)):
+            self._written[Memory("tile", (column, row))].append(range(offset, offset + WORD_BYTES))
 
     def start_cores(self) -> None:
         """Call it once every task is loaded: a buffer that a DMA writes holds data, which a check does not know."""

@@ -1,4 +1,4 @@
-"""Sequences that reset a core or a channel, and push BDs that the configuration has set."""
+"""Sequences that reset a core or a channel, push BDs that the configuration has set, or use the scratchpad."""
 
 import pytest
 from sim.test_physical import (
@@ -15,6 +15,7 @@ from sim.test_physical import (
     flow,
     locked,
     slot,
+    steered,
     verdict,
 )
 
@@ -73,3 +74,16 @@ def test_it_needs_the_reset_the_locks_and_the_push(steps):
 
 def test_a_reset_within_a_transfer_is_undecided():
     assert verdict(rearmed(copy("in", "a", 2, 8), RESET, *FREE, PUSH)) == [("undecided", "undecided")]
+
+
+def test_a_count_from_the_scratchpad_is_undecided():
+    """Its twin, with a word that the core does not read, has no doubt but that of a run's data."""
+    parts, [_, opens] = steered(4)
+    parts = [part.replace('{sym_name = "rtp"}', '{address = 8192 : i32, sym_name = "rtp"}') for part in parts]
+    for address, outcome in ((8196, "undecided"), (60000, "sound")):
+        update = f"aiex.npu.update_from_scratchpad {{address = {3 << 20 | address} : ui32, state_table_idx = 0 : ui8}}"
+        steps = ["aiex.npu.rtp_write(@rtp, 1, %n4) : i32", update, opens, copy("in", "a", 0), copy("out", "b", 1), WAIT]
+        text = design(*parts, steps=steps)
+        assert aiefold.check(text).outcome == outcome
+        with pytest.raises(aiefold.UndecidedError, match="scratchpad"):
+            aiefold.load(text)(DATA.ravel())

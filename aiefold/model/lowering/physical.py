@@ -35,11 +35,22 @@ def add_routes(builder: MachineBuilder) -> None:
         for source in flow.sources
         for target in flow.targets
     ]
+    _doubt_control_packets(builder)
     for _, source, target in builder.device.cascades:
         column, row = placement.tiles[source]
         machine.cascades[column, row] = (
             placement.tiles[target] if isinstance(target, int) else (column + target[0], row + target[1])
         )
+
+
+def _doubt_control_packets(builder: MachineBuilder) -> None:
+    device = builder.device
+    unplaced = {each.tile for each in device.buffers if each.address is None}
+    unplaced |= {end.tile for fifo in device.fifos.values() for end in fifo.ends}
+    for flow in device.flows:
+        if any(port.bundle == "TileControl" and port.tile in unplaced for port in flow.targets):
+            message = "control packets name addresses that aiecc has yet to give out; run its lowered design"
+            builder.doubt_data(flow.origin, message)
 
 
 def add_dma(builder: MachineBuilder, dma: StaticDma) -> None:

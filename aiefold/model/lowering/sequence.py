@@ -3,7 +3,7 @@
 from collections.abc import Container, Iterator
 from dataclasses import replace
 
-from aiefold.access.registers import REGISTERS, FieldError, address_of, lock_address
+from aiefold.access.registers import REGISTERS, FieldError, address_of, lock_address, split_address
 from aiefold.errors import AiefoldError
 from aiefold.model.bd import Bd, Origin
 from aiefold.model.bd_ids import assign_ids
@@ -24,6 +24,7 @@ from aiefold.model.sequence import (
     RuntimeSequence,
     Task,
     Unplaced,
+    UpdateRegister,
     Wait,
     Write,
     on_channels,
@@ -66,6 +67,12 @@ def add_sequence(
         return
     machine.events = sequence.events
     steps = replay_with_ids(sequence, ids, static=dict(_static_bds(builder)))
+    for update in (step for step in steps if isinstance(step, UpdateRegister)):
+        _, row, offset = split_address(update.address)
+        if offset < REGISTERS[builder.device.target.kind_of_row(row)].memory_bytes:
+            builder.doubt_data(update.origin, "this adds a value that the host puts in the scratchpad")
+        else:
+            builder.fault(Fault.UNDECIDED, update.origin, "this sets a register from the host's scratchpad")
     machine.steps = [_resolved(builder, step) if isinstance(step, Task) else step for step in steps]
 
 
