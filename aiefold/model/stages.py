@@ -16,11 +16,13 @@ class Stage(NamedTuple):
     load: Origin = None
     #: Why the program has no sequence.
     unread: Finding | None = None
+    #: Whether the newest placer that is known stands in for a later one.
+    may_assume: bool = False
 
     def lowered(self, *, counted: bool = False) -> Machine:
         from aiefold.model.lowering.program import lower  # Only a run needs it.
 
-        machine = lower(self.program, unread=self.unread, counted=counted)
+        machine = lower(self.program, unread=self.unread, counted=counted, may_assume=self.may_assume)
         machine.configuration, machine.load = self.device, self.load
         if self.program.surroundings:
             machine.arguments = list(self.program.surroundings.arguments)

@@ -142,3 +142,26 @@ def test_no_message_has_a_place_that_is_not_known():
     remark, error = check(text).findings
     assert "BD 0 of %in " in error.message
     assert (remark.code, remark.severity) == ("placement", "remark")
+
+
+def merged_mem_tiles(words, attributes):
+    """Two logical mem tiles, which the placer makes one."""
+    fifo = f"1 : i32) {attributes} : !aie.objectfifo<memref<4xi32>>"
+    kinds = {"s": "ShimNOC", "a": "Mem", "b": "Mem"}
+    tiles = [f"%{name} = aie.logical_tile<{kind}Tile>(?, ?)" for name, kind in kinds.items()]
+    fifos = [f"aie.objectfifo @{name}(%s, {{%{name}}}, {fifo}" for name in "ab"]
+    buffers = [f"aie.buffer(%{name}) : memref<{words}xi32>" for name in "ab"]
+    return "\n".join(["aie.device(npu2) {", *tiles, *fifos, *buffers, "}"])
+
+
+@pytest.mark.parametrize(
+    ("words", "attributes", "severity"),
+    [
+        (70_000, "", "error"),
+        (70_000, "{transport = #aie.transport<dma>}", "warning"),
+        (140_000, "{transport = #aie.transport<dma>}", "error"),
+    ],
+)
+def test_a_fault_of_an_assumed_placement_is_a_warning_unless_any_has_it(words, attributes, severity):
+    findings = check(merged_mem_tiles(words, attributes)).findings
+    assert {each.severity for each in findings if each.code == "out-of-memory"} == {severity}

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 from itertools import groupby
 
+from aiefold.analysis.check.assumed_placement import assuming, in_any_placement
 from aiefold.analysis.check.fixes.search import with_fixes
 from aiefold.analysis.check.host_races import host_races
 from aiefold.analysis.check.host_reach import host_reach
@@ -21,7 +22,8 @@ from aiefold.sim.host import Watcher
 
 
 def check_design(sequences: Sequence[HostSequence], watcher: Watcher | None) -> list[Finding]:
-    return with_fixes(sequences, _findings(sequences, watcher), partial(_findings, watcher=None))
+    sequences, again = assuming(sequences), partial(_findings, watcher=None)
+    return in_any_placement(sequences, with_fixes(sequences, _findings(sequences, watcher), again), again)
 
 
 def _findings(sequences: Sequence[HostSequence], watcher: Watcher | None) -> list[Finding]:

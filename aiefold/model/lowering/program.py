@@ -33,7 +33,7 @@ def lower(
     """
     assert program.device is not None
     cores, sequence = program.read_cores(), program.sequence
-    allocation = lower_array(program, program.device, cores, may_assume or counted)
+    allocation = lower_array(program, program.device, cores, may_assume)
     builder, machine = allocation.builder, allocation.builder.machine
     machine.static_bds = allocation.static_bds()
     if sequence and program.surroundings:

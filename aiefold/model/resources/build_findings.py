@@ -9,7 +9,7 @@ from aiefold.model.core_code import CoreProgram, every_op
 from aiefold.model.device import DeviceModel
 from aiefold.model.findings import Fault, Finding, undecided
 from aiefold.model.machine import Port
-from aiefold.model.placer import KNOWN_PLACERS, NEWEST_PLACER
+from aiefold.model.placer import KNOWN_PLACERS
 from aiefold.model.resources import logical_tiles, topology
 from aiefold.model.resources.allocation import TileAllocation
 from aiefold.model.resources.budgets import Account, Budgets, Resource
@@ -46,13 +46,10 @@ def build_findings(allocation: TileAllocation, cores: Sequence[CoreProgram], low
         for op in on_fifos.values():
             held[op.facts["fifo"]] = max(held[op.facts["fifo"]], op.facts["size"])
 
-    def count(device: DeviceModel, may_assume: bool = True) -> Budgets:
-        return budgets_of(lower(device, outlines, may_assume))
+    def count(device: DeviceModel) -> Budgets:
+        return budgets_of(lower(device, outlines, builder.placement.is_assumed))
 
     shortages = list(_shortages(budgets, count, held))
-    if shortages and builder.placement.is_assumed and builder.placement.is_known:
-        anywhere = {_code(resource) for _, resource in count(builder.device, may_assume=False).shortages}
-        shortages = [each if each.code in anywhere else _if_so_placed(each) for each in shortages]
     # A tile that is short of channels by itself says more than the placer, which gives up at it.
     if all(each.code is not Fault.OUT_OF_CHANNELS for each in shortages):
         found += (*logical_tiles.refusal(builder), *topology.unroutable(builder))
@@ -74,15 +71,6 @@ def _tasks_out_of_reach(allocation: TileAllocation) -> Iterator[Finding]:
                 yield Finding(Fault.OUT_OF_BDS, message, machine.locate(bd.origin), "warning")
 
 
-def _code(resource: Resource) -> Fault:
-    return _CODES.get(resource, Fault.OUT_OF_CHANNELS)
-
-
-def _if_so_placed(finding: Finding) -> Finding:
-    message = f"if the logical tiles are placed as by mlir-aie {NEWEST_PLACER}, {finding.message}"
-    return finding._replace(message=message, severity="warning") if finding.severity == "error" else finding
-
-
 def _shortages(budgets: Budgets, count: Callable[[DeviceModel], Budgets], held: Mapping[str, int]) -> Iterator[Finding]:
     """Tiles with the same budget get one finding."""
     machine = budgets.allocation.builder.machine
@@ -95,13 +83,13 @@ def _shortages(budgets: Budgets, count: Callable[[DeviceModel], Budgets], held: 
         notes = [] if is_of_a_number else [_table(budgets, account)]
         if index < _MOST_MENDED and (remedies := Remedies(budgets, account, count, held).found()):
             notes.append(f"it fits {', or '.join(remedies)}")
-        position = machine.locate(origin)
+        position, code = machine.locate(origin), _CODES.get(account[1], Fault.OUT_OF_CHANNELS)
         diagnostics = [Diagnostic(each, position, "note") for each in notes]
         if others:
             rest = f" and {counted(len(others) - 1, 'other tile')}" * (len(others) > 1)
             where = machine.locate(budgets.shortages[others[0]].origin)
             diagnostics.append(Diagnostic(f"the same holds for {machine.tile_name(others[0][0])}{rest}", where, "note"))
-        finding = Finding(_code(account[1]), message, position) if is_certain else undecided(message, position)
+        finding = Finding(code, message, position) if is_certain else undecided(message, position)
         yield finding._replace(notes=tuple(diagnostics))
 
 
