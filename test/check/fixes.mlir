@@ -2,7 +2,7 @@
 // RUN: aiefold check %s | FileCheck %s --check-prefix=TWIN
 // RUN: sed '/^ *aie.objectfifo.release @out/d' %s | not aiefold check - 2>&1 | FileCheck %s --check-prefix=RELEASE
 // RUN: sed 's/\[2, 2, 4\]/2 : i32/' %s | not aiefold check - 2>&1 | FileCheck %s --check-prefix=DEPTH
-// RUN: sed 's/\[2, 2, 4\]/2 : i32/; s/<64xi32>/<2560xi32>/g; s/512/20480/g' %s | not aiefold check - 2>&1 | FileCheck %s --check-prefix=NO-ROOM
+// RUN: sed 's/\[2, 2, 4\]/2 : i32/; s/<64xi32>/<3072xi32>/g; s/512/24576/g' %s | not aiefold check - 2>&1 | FileCheck %s --check-prefix=NO-ROOM
 // RUN: sed 's/%%k = %%c0 to %%c4/%%k = %%c1 to %%c4/' %s | not aiefold check - 2>&1 | FileCheck %s --check-prefix=LOOP
 // RUN: sed 's/constant 4 : i32/constant 3 : i32/' %s | not aiefold check - 2>&1 | FileCheck %s --check-prefix=PARAMETER
 // RUN: sed '/^ *aiex.set_lock/d; s/^ *aiex.npu.dma_wait.*/& aiex.set_lock(%%go, 1)/' %s | not aiefold check - 2>&1 | FileCheck %s --check-prefix=LATE
@@ -17,7 +17,7 @@ aie.device(npu2) {
   // One consumer needs the other's result, which takes four objects. With large ones, four do not fit.
   // DEPTH: :[[# @LINE + 3]]:3: error: the consumer of @in on tile (0, 4) needs a depth of 4, and has 2 [deadlock]
   // DEPTH: :[[# @LINE + 2]]:3: note: fix: give @in depths [2, 2, 4]; the design is then sound
-  // NO-ROOM: :[[# @LINE + 1]]:3: error: {{.*}} wait for each other, and @in is full with 2 objects on tile (0, 4)
+  // NO-ROOM: :[[# @LINE + 1]]:3: error: the consumer of @in on tile (0, 4) needs a depth of 4
   aie.objectfifo @in(%shim, {%gate, %late}, [2, 2, 4]) : !aie.objectfifo<memref<64xi32>>
   aie.objectfifo @sum(%gate, {%late}, 2 : i32) : !aie.objectfifo<memref<16xi32>>
   aie.objectfifo @out(%late, {%shim}, 2 : i32) : !aie.objectfifo<memref<64xi32>>
@@ -67,6 +67,7 @@ aie.device(npu2) {
     aiex.npu.dma_memcpy_nd(%a[0, 0, 0, 0][1, 1, 1, 512][0, 0, 0, 1]) {id = 0 : i64, metadata = @in} : memref<512xi32>
     aiex.npu.dma_memcpy_nd(%b[0, 0, 0, 0][1, 1, 1, 512][0, 0, 0, 1]) {id = 1 : i64, metadata = @out} : memref<512xi32>
     aiex.npu.dma_wait {symbol = @out}
+    // NO-ROOM: note: that much does not fit: {{.*}}tile (0, 4)
     // NO-ROOM-NOT: fix:
     // LATE: error: this sets the lock %go, but only after a wait that needs it [deadlock]
   }

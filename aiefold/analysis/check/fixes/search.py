@@ -26,6 +26,7 @@ _RELEASES_PER_OP = 30
 _MOST_RUNS, _LEAST_WORK = 3, 500_000
 #: A change that leaves a warning of one of these kinds has only moved the fault.
 _MOVED = (Fault.OUT_OF_BOUNDS, Fault.STREAM_BUFFERING, Fault.NEXT_LAUNCH, Fault.LOCK_RANGE)
+_SHORTAGES = (Fault.OUT_OF_MEMORY, Fault.OUT_OF_BDS)
 
 Check = Callable[[Sequence[HostSequence]], list[Finding]]
 
@@ -37,6 +38,8 @@ class _Trial(NamedTuple):
     #: The warnings that are left. None unless it mends the design.
     left: list[Finding] | None
     stall: Stall | None
+    #: What it does not fit, if that is all that is wrong.
+    shortage: Finding | None
 
     @property
     def is_likely(self) -> bool:
@@ -53,6 +56,8 @@ class _Trial(NamedTuple):
 
     @property
     def offer(self) -> str:
+        if self.shortage and self.left is None:
+            return f"that much does not fit: {self.shortage.message.splitlines()[0].rstrip(':')}"
         others = f", and do the same {self.setting.alike}" if self.everywhere else ""
         others += "" if self.shows_cause else ", if that is what is meant"
         codes = ", ".join(dict.fromkeys(each.code for each in self.left or ()))
@@ -97,8 +102,8 @@ class _Search:
         found: list[_Trial] = []
         with suppress(_OutOfWorkError):
             self._search(found)
-        found.sort(key=lambda each: not each.shows_cause)
-        found = [each for each in found if not each.left][:_MOST_OFFERED] or found[:1]
+        found.sort(key=lambda each: (each.left is None, not each.shows_cause))
+        found = [each for each in found if each.left == []][:_MOST_OFFERED] or found[:1]
         for best in (each for each in found[:1] if each.shows_cause):
             position, cause = locate(best.setting.origin), best.setting.cause(best.value)
             if cause and (position != hang.position or best.setting.kind in ("depth", "DMA")):
@@ -115,14 +120,14 @@ class _Search:
         rounds = [[(each, value) for each in settings for value in each.likely], *zip_longest(*guesses)]
         for number, candidates in enumerate(rounds):
             for setting, value in filter(None, candidates):
-                clean = [each for each in found if not each.left]
+                clean = [each for each in found if each.left == []]
                 if number > 1 and any(each.shows_cause for each in clean):
                     return
                 # Beside a likely fix, only one that leaves the data as it is deserves a place.
                 is_settled = number and setting.kind != "depth" and any(each.is_likely for each in clean)
                 if not is_settled and all(each.setting.kind != setting.kind for each in clean):
                     trial = self._least(setting, value) if setting.needed else self._try(setting, value)
-                    found += [trial] if trial.left is not None else []
+                    found += [trial] if trial.left is not None or trial.shortage else []
 
     def _settings(self) -> Iterator[Setting]:
         program, stall = self._stage.program, self._stall
@@ -171,9 +176,10 @@ class _Search:
         left = [each for each in findings if each.severity != "remark"]
         new = [each for each in left if (each.code, each.position) not in self._others]
         mends = not any(is_fatal(each) or each.stall or each.code in _MOVED for each in new)
+        shortage = new[0] if new and all(each.code in _SHORTAGES for each in new) else None
         self._trials_left -= 1
-        self._work_left -= self._whole_work if mends else self._setup_work + (stall.activity if stall else 0)
-        return self._tried.setdefault(key, _Trial(setting, value, everywhere, left if mends else None, stall))
+        self._work_left -= self._whole_work if mends or shortage else self._setup_work + (stall.activity if stall else 0)
+        return self._tried.setdefault(key, _Trial(setting, value, everywhere, left if mends else None, stall, shortage))
 
     def _with(self, program: Program) -> list[HostSequence]:
         def changed(stage: Stage) -> Stage:
