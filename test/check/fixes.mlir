@@ -3,7 +3,7 @@
 // RUN: sed '/^ *aie.objectfifo.release @out/d' %s | not aiefold check - 2>&1 | FileCheck %s --check-prefix=RELEASE
 // RUN: sed 's/\[2, 2, 4\]/2 : i32/' %s | not aiefold check - 2>&1 | FileCheck %s --check-prefix=DEPTH
 // RUN: sed 's/\[2, 2, 4\]/2 : i32/; s/<64xi32>/<3072xi32>/g; s/512/24576/g' %s | not aiefold check - 2>&1 | FileCheck %s --check-prefix=NO-ROOM
-// RUN: sed 's/%%k = %%c0 to %%c4/%%k = %%c1 to %%c4/' %s | not aiefold check - 2>&1 | FileCheck %s --check-prefix=LOOP
+// RUN: sed 's/%%k = %%c0 to %%c4/%%k = %%c1 to %%c4/' %s | aiefold check - 2>&1 | FileCheck %s --check-prefix=LOOP
 // RUN: sed 's/constant 4 : i32/constant 3 : i32/' %s | not aiefold check - 2>&1 | FileCheck %s --check-prefix=PARAMETER
 // RUN: sed '/^ *aiex.set_lock/d; s/^ *aiex.npu.dma_wait.*/& aiex.set_lock(%%go, 1)/' %s | not aiefold check - 2>&1 | FileCheck %s --check-prefix=LATE
 

@@ -104,4 +104,4 @@ def _after(finding: Finding, launches: int) -> Finding:
         return finding._replace(message=f"launch {launches + 1} cannot be followed: {finding.message}")
     why = Diagnostic("cores, locks and DMAs stay as the launch before has left them", finding.position, "note")
     message = f"launch {launches + 1} fails: {finding.message}"
-    return Finding(Fault.NEXT_LAUNCH, message, finding.position, "warning", (*finding.notes, why))
+    return Finding(Fault.NEXT_LAUNCH, message, finding.position, "warning", (*finding.notes, why), stall=finding.stall)

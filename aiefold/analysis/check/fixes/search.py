@@ -178,7 +178,13 @@ class _Search:
         mends = not any(is_fatal(each) or each.stall or each.code in _MOVED for each in new)
         shortage = new[0] if new and all(each.code in _SHORTAGES for each in new) else None
         self._trials_left -= 1
-        self._work_left -= self._whole_work if mends or shortage else self._setup_work + (stall.activity if stall else 0)
+        if stall or (not shortage and any(each.severity == "error" for each in new)):
+            self._work_left -= self._setup_work + (stall.activity if stall else 0)
+        else:
+            # A doubt may come only after many launches.
+            self._work_left -= self._whole_work * (
+                _MOST_RUNS if any(each.code is Fault.UNDECIDED for each in new) else 1
+            )
         return self._tried.setdefault(key, _Trial(setting, value, everywhere, left if mends else None, stall, shortage))
 
     def _with(self, program: Program) -> list[HostSequence]:
