@@ -33,6 +33,7 @@ from aiefold.sim.memory import Array
 from aiefold.sim.semaphores import LockRangeError, Process, Semaphore
 from aiefold.sim.tile_array import MAX_IDLE_ITERATIONS, STREAM_SLACK_BYTES, IdleError, Kernels, TileArray
 
+_OF_REUSE = (Fault.QUEUE_OVERFLOW, Fault.DESCRIPTOR_REWRITTEN)
 #: Gets a function that tells, from any thread, which fraction of the host's bytes has moved.
 Watcher = Callable[[Callable[[], float]], None]
 
@@ -86,7 +87,8 @@ class Host:
 
     def launch(self, watcher: Watcher | None = None) -> list[Finding]:
         """Runs the sequence on the array as it is. After an error or a doubt, the array's state means nothing."""
-        is_fresh = not self._array.activity
+        is_first = id(self.machine) not in self._array.launched
+        self._array.launched[id(self.machine)] = self.machine
         if watcher:
             watcher(self.fraction_done)
         try:
@@ -94,7 +96,7 @@ class Host:
                 self.run()
         except StopError as stop:
             return [*(each for each in self.findings if each.code is not stop.finding.code), stop.finding]
-        return list(dict.fromkeys([*self.findings, *(self._with_early_tokens() if is_fresh else ())]))
+        return list(dict.fromkeys([*self.findings, *(self._with_early_tokens() if is_first else ())]))
 
     def _with_early_tokens(self) -> list[Finding]:
         """A wait for an input has made its consumers run, and they need not have. So a second run does without that."""
@@ -103,14 +105,18 @@ class Host:
         reuses = (each for at, own in self._hazards.reuses.items() if waits and at > waits[0] for each in own)
         if all(each.channel and done.get(tokens.pushes[each.channel][each.task], inf) < each.step for each in reuses):
             return []
-        early = Host(TileArray(self.machine, None, {}), early_tokens=True)
+        array = TileArray(self._array.machine, None, {})
+        *before, early = (
+            Host(array, each, early_tokens=each is self.machine) for each in self._array.launched.values()
+        )
         # Without data, this run may stop where the first went on.
         with suppress(StopError), np.errstate(all="ignore"):
-            early.run()
+            for host in (*before, early):
+                host.run()
         why = f"an input's token comes up to {READ_AHEAD_BYTES:,} bytes early, so this shows little of its consumer"
         note = Diagnostic(why, self._array.locate(self._steps[waits[0]].origin), "note")
         found = (each for key, each in early._hazards.warnings.items() if key not in self._hazards.warnings)
-        return [each._replace(notes=(*each.notes, note)) for each in found if each.code is not Fault.HOST_RACE]
+        return [each._replace(notes=(*each.notes, note)) for each in found if each.code in _OF_REUSE]
 
     @property
     def findings(self) -> list[Finding]:
@@ -212,7 +218,8 @@ class Host:
             message = f"this wait ends only because a stream buffers a few bytes; aiefold assumes {STREAM_SLACK_BYTES}"
         else:
             raise StopError(finding)
-        self._findings.append(hang_causes.narrowly_ending(finding, message, self._array.locate(origin)))
+        narrowly = hang_causes.narrowly_ending(finding, message, self._array.locate(origin))
+        self._hazards.warnings.setdefault((narrowly.code, channel.port), narrowly)
 
     def _wait(self, token: Token, origin: Origin) -> None:
         channel = self._channel(token.channel)

@@ -51,6 +51,8 @@ class TileArray:
         #: Cores start before the sequence does, so what it writes to these words may come too late.
         self.unguarded: dict[tuple[Memory, int], Origin] = {}
         self.has_slack = False
+        #: The sequences that have run on it, by their `id`, in the order of their first launches.
+        self.launched: dict[int, Machine] = {}
         #: Whether a DMA sends control packets or the like, which may set any lock.
         self.sends_to_unmodelled = False
         self._locks: dict[Hashable, Semaphore] = {}
@@ -199,8 +201,12 @@ class TileArray:
 
     def targets(self, port: Port, packet_id: int | None) -> Targets:
         if not (routes := self.routes_from(port, packet_id)):
-            what = "a flow that takes " + ("it" if packet_id is None else f"the packet id {packet_id}")
-            return (StreamSink(Semaphore(what), Semaphore("")),), ()
+            room = Semaphore("a flow that takes " + ("it" if packet_id is None else f"the packet id {packet_id}"))
+            # With an option, aiecc routes a tile's controller id from its shim to its control port.
+            device = self.machine.device
+            controllers = [device.default_controller_id(row) for row in range(device.rows)]
+            room.is_external = not port.tile[1] and packet_id in controllers
+            return (StreamSink(room, Semaphore("")),), ()
         with_header = (route for route in routes if packet_id is not None and (route.keeps_header or not route.packet))
         sinks, header_sinks = ({self.sink(each.target): None for each in some} for some in (routes, with_header))
         return tuple(sinks), tuple(header_sinks)

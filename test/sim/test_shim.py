@@ -4,7 +4,7 @@ import mlir.ir  # noqa: F401  # With it loaded, the API runs in this process.
 import numpy as np
 import pytest
 from brute_force import addresses
-from sim.test_field_reports import acquire, copy, core, design, fifo, release, wait
+from sim.test_field_reports import HOST, acquire, copy, core, design, fifo, release, wait
 
 from aiefold import AiefoldError, check, load, run_pipeline, verify
 from aiefold.errors import AiefoldWarning
@@ -121,3 +121,13 @@ def test_a_long_loop_of_sums_runs_to_its_end(monkeypatch):
       }"""
     array = [fifo("out", "p", "%shim"), core("p", [acquire("out", "Produce"), count, release("out", "Produce")])]
     assert load(design(array, [copy("out", 0, 16), wait()]))()[0] == 8999
+
+
+def test_an_early_token_counts_in_a_sequence_that_needs_another_to_run_first():
+    body = [acquire("in", "Consume"), acquire("out", "Produce"), release("in", "Consume"), release("out", "Produce")]
+    turns = core("p", body).replace("scf.for", f"{acquire('weights', 'Consume')}\nscf.for")
+    array = [fifo("weights", "shim", "%p"), fifo("in", "shim", "%p"), fifo("out", "p", "%shim"), turns]
+    array.append(f"aie.runtime_sequence @first(%a: {HOST}) {{ {copy('weights', 5, 16)} }}")
+    rounds = ((copy("out", 1 + n % 2, 128, 128 * n), copy("in", 0, 128, token=True), wait("in")) for n in range(3))
+    steps = [step for each in rounds for step in each] + [wait()] * 3
+    assert faults(design(array, steps)) == [("descriptor-rewritten", "warning")]

@@ -29,12 +29,15 @@ def output_coverage(machines: Sequence[Machine]) -> Iterator[Finding]:
             pieces[piece.source].append(piece)
     for output, use in used if all(isinstance(each, Memory) for each in pieces) else ():
         if not use.is_read:
-            is_open_ended = is_oversized or with_traces[output.number] != use or -1 in output.type.shape
-            size_bits = 8 * max(use.least_bytes, 0 if is_open_ended else output.type.size_bytes)
-            yield from _holes_and_overlaps(machine, output, pieces[Memory("argument", output.number)], size_bits)
+            is_open_ended = is_oversized or with_traces[output.number] != use
+            own = pieces[Memory("argument", output.number)]
+            yield from _holes_and_overlaps(machine, output, own, use.least_bytes, has_spare_end=is_open_ended)
 
 
-def _holes_and_overlaps(machine: Machine, output: Argument, pieces: list[Piece], size_bits: int) -> Iterator[Finding]:
+def _holes_and_overlaps(
+    machine: Machine, output: Argument, pieces: list[Piece], reach_bytes: int, *, has_spare_end: bool
+) -> Iterator[Finding]:
+    size_bits = 8 * max(reach_bytes, 0 if -1 in output.type.shape else output.type.size_bytes)
     element_bits = output.type.element_bits or 8
     patterns = [Pattern(each.pattern.dims, each.pattern.offset + each.offset_bits) for each in pieces]
     try:
@@ -43,12 +46,13 @@ def _holes_and_overlaps(machine: Machine, output: Argument, pieces: list[Piece],
         message = f"{output.label} is written in too many scattered runs to look for holes and overlaps"
         yield Finding(Fault.OUTPUT_COVERAGE, message, machine.locate(pieces[0].origin), "remark")
         return
+    has_hole = written_bits < (8 * reach_bytes if has_spare_end else size_bits)
     hole = (
         f"{(size_bits - written_bits) // element_bits:,} of the {size_bits // element_bits:,} elements of "
         f"{output.label} are never written, from element {gap // element_bits} on"
     )
     if repeated is None:
-        if written_bits < size_bits:
+        if has_hole:
             before = max(range(len(pieces)), key=lambda at: (patterns[at].offset < gap, patterns[at].offset))
             yield Finding(Fault.OUTPUT_COVERAGE, hole, machine.locate(pieces[before].origin), "remark")
         return
@@ -58,7 +62,7 @@ def _holes_and_overlaps(machine: Machine, output: Argument, pieces: list[Piece],
     notes = (Diagnostic("this writes it first", machine.locate(first.origin), "note"),) * (second is not first)
     message = f"this writes element {repeated // element_bits} of {output.label} again, and nothing has read it"
     # Repeats that fill the buffer are how a test or a benchmark runs several rounds.
-    severity, message = ("warning", f"{message}, while {hole}") if written_bits < size_bits else ("remark", message)
+    severity, message = ("warning", f"{message}, while {hole}") if has_hole else ("remark", message)
     yield Finding(Fault.OUTPUT_COVERAGE, message, machine.locate(second.origin), severity, notes)
 
 
