@@ -204,6 +204,7 @@ class Hang:
         machine, what, key = self._array.machine, semaphore.what, self._keys.get(semaphore)
         for step in self._later:
             if isinstance(step, Write) and key is not None and _lock_set_by(step, machine.device) == key:
+                del self._keys[semaphore]  # Another initial value would only undo what the sequence sets it for.
                 return _Cause(Fault.DEADLOCK, f"this sets {what}, but only after a wait that needs it", step.origin)
         ends = [end for end, port in machine.fifo_ports.items() if key is not None and port.gives == key]
         # Without an ObjectFifo, the other lock of a pair is the one that the waiting BD releases.

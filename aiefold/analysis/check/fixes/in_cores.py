@@ -4,7 +4,7 @@ from collections import Counter, deque
 from collections.abc import Callable, Container, Iterator, Sequence
 from functools import partial
 
-from aiefold.analysis.check.fixes.setting import Setting, dividing_values, other_values, rate_guesses, usual_values
+from aiefold.analysis.check.fixes.setting import Setting, fitting_trips, other_values, rate_guesses, usual_values
 from aiefold.model.bd import Origin
 from aiefold.model.core_code import CoreProgram, Op, ValueType, every_op
 from aiefold.model.op_kinds import Kind
@@ -70,7 +70,7 @@ class CoreSettings:
         likely, possible = usual_values(count, Counter(counts.values())), rate_guesses(count, demand)
         if op.kind is Kind.FOR:
             start, end, step = (self._constants[core][each] for each in op.operands[:3])
-            likely += dividing_values(count, self._stall)
+            likely += fitting_trips(count, self._stall)
 
             def edit(value: int) -> _Edit:
                 return partial(_with_operand, start + value * step)

@@ -41,14 +41,15 @@ def rate_guesses(value: int, demand: Fraction | None) -> list[int]:
     """For a count that sets how much goes in or comes out."""
     scaled = [value * demand, value / demand] if demand else []
     exact = (each for each in scaled if each.denominator == 1)
-    return other_values(value, [*exact, value + 1, value - 1, *scaled, 2 * value, value // 2])
+    return other_values(value, [*exact, value + 1, value - 1, value // 2, 2 * value, *scaled])
 
 
-def dividing_values(value: int, stall: Stall) -> list[int]:
-    """For a trip count that divides the objects of neither stalled channel, those beside it that do."""
-    totals = [each.objects for each in (stall.last, stall.awaited) if each.objects]
+def fitting_trips(value: int, stall: Stall) -> list[int]:
+    """The objects of one stalled channel for each of the other, and a count beside this that divides those of one."""
+    totals = sorted(each.objects for each in (stall.last, stall.awaited) if each.objects)
     near = [each for each in (value, value - 1, value + 1) if each > 0 and any(total % each == 0 for total in totals)]
-    return [] if value in near else near
+    ratio = [totals[1] // totals[0]] if totals[1:] and totals[1] % totals[0] == 0 and totals[1] > totals[0] else []
+    return ratio + ([] if value in near else near)
 
 
 def usual_values(value: int, peers: Counter[int]) -> list[int]:
