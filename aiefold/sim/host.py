@@ -224,7 +224,9 @@ class Host:
     def _wait(self, token: Token, origin: Origin) -> None:
         channel = self._channel(token.channel)
         if token.task is None:
-            raise StopError(self._hang().without_token(origin, channel, token.wait_number, self._earlier[channel]))
+            raise StopError(
+                self._hang().without_token(origin, channel, token.wait_number, self._earlier.get(channel, 0))
+            )
         task = self._earlier[channel] + token.task
         self._await(channel.tokens, self._tokens_before[channel] + token.wait_number, origin, channel, task)
 
