@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from aiefold.access import TileKind
+from aiefold.access import Pattern, TileKind
 from aiefold.model.bd import Origin
 from aiefold.model.device import DeviceModel, Fifo, Tile
 from aiefold.model.links import LinkBuffers
@@ -62,6 +62,12 @@ class FifoRules(NamedTuple):
         for link in self.links:
             if link.segments[0].start:
                 yield link.origin, f"a link's offsets must start at 0, not at {link.segments[0].start}"
+
+    def overreaching(self) -> Reasons:
+        """A fault in every release, but one that is refused only from 1.4.3 on."""
+        for fifo in self._fifos():
+            if any(end.dims and end.lengths and Pattern(end.dims).extent > min(end.lengths) for end in fifo.ends):
+                yield fifo.origin, f"the dimensions of {fifo.name} leave its object or segment"
 
     def unserved(self) -> Reasons:
         """Ends whose objects nothing fills or drains, which aiecc refuses from 1.4.3 on."""

@@ -53,7 +53,7 @@ def test_conversion_gives_the_design_as_the_other_release_printed_it(newer):
     assert tokens(run_pipeline(newer, "", syntax="1.3")) == tokens(expected)
 
 
-@pytest.mark.parametrize("target", ["1.3", "1.4", "1.4.3", "1.4.4"])
+@pytest.mark.parametrize("target", ["1.3", "1.4", "1.4.3", "1.4.4", "1.4.5"])
 def test_every_case_converts_to_the_target_or_is_refused(target):
     converted = 0
     for row in corpus.rows("syntax-1.3")[::3] + corpus.rows("syntax-1.4")[::3]:

@@ -80,7 +80,9 @@ def check_fifos(design: Design, target: str) -> None:
         rules = FifoRules(device, links, _uses(reader))
         reasons = [(link.origin, "it cuts no windows in a link") for link in links if link.windows]
         if device.has_pools_lowering is not with_pools:
-            reasons += rules.refused_with_pools() if with_pools else rules.refused_before_pools()
+            reasons += (
+                [*rules.refused_with_pools(), *rules.overreaching()] if with_pools else rules.refused_before_pools()
+            )
             # A design without a sequence may be a fragment.
             reasons += rules.unserved() if with_pools and view.sequences else ()
         if device.has_pools_lowering is (not with_pools):

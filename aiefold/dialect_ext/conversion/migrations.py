@@ -37,6 +37,8 @@ def migrate(op: ir.Operation, old: OpSyntax, text: OpText, new: OpSyntax, target
             return _allocation_on_tile(op)
         case "aie.objectfifo.link":
             return _link_with_offsets(op)
+        case "aie.objectfifo.pool":
+            raise CannotSayError("its segments are ops there")
         case "aiex.npu.dma_memcpy_nd":
             # The coordinates were never used: the symbol says which tile it is.
             del op.attributes["x"], op.attributes["y"]

@@ -47,6 +47,8 @@ def read_pools(ops: Ops, tile_of: Callable[[ir.Operation], int]) -> StatedPools:
 
 
 def unread_in_pools(ops: Ops) -> Iterator[Unread]:
+    for op in (each for each in ops[_POOL] if not _segment_fields(each)):
+        yield Unread(op.location, _POOL, "a pool that states no segment may get no locks; state one", True)
     for name in (_POOL, _CORE_END, _DMA_END, *ROUTE_ENDS, *ROUTES):
         for op in ops[name]:
             if unknown := set(op.attributes.keys()) - attributes_of(name).difference(_NOT_FOLLOWED):
