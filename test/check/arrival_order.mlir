@@ -11,7 +11,7 @@ aie.device(npu2) {
   aie.objectfifo @left(%shim, {%mem}, 2 : i32) : !aie.objectfifo<memref<16xi32>>
   aie.objectfifo @right(%shim, {%mem}, 2 : i32) : !aie.objectfifo<memref<16xi32>>
   aie.objectfifo @out(%mem, {%shim}, 2 : i32) : !aie.objectfifo<memref<16xi32>>
-  // CHECK: :[[#@LINE+1]]:3: remark: this link merges {{.*}} [arrival-order]
+  // CHECK: :[[# @LINE + 1]]:3: remark: this link merges {{.*}} [arrival-order]
   aie.objectfifo.link [@left, @right] -> [@out]([] []) {mode = #aie.link_mode<time>}
 
   aie.runtime_sequence(%a: memref<16xi32>, %b: memref<32xi32>) {

@@ -13,7 +13,7 @@ aie.device(npu2) {
   aie.objectfifo @left(%shim, {%mem}, 2 : i32) : !aie.objectfifo<memref<16xi32>>
   aie.objectfifo @right(%shim, {%mem}, 2 : i32) : !aie.objectfifo<memref<16xi32>>
   aie.objectfifo @out(%mem, {%shim}, 2 : i32) : !aie.objectfifo<memref<32xi32>>
-  // CHECK: :[[#@LINE+1]]:3: error: these offsets cut @out into 8, 24 elements, but the objects of @left, @right have 16, 16; with [0, 16] the run ends [link-offsets]
+  // CHECK: :[[# @LINE + 1]]:3: error: these offsets cut @out into 8, 24 elements, but the objects of @left, @right have 16, 16; with [0, 16] the run ends [link-offsets]
   aie.objectfifo.link [@left, @right] -> [@out]([0, 8] [])
 
   aie.runtime_sequence(%a: memref<32xi32>, %b: memref<32xi32>) {

@@ -9,7 +9,7 @@ aie.device(npu2) {
   %shim = aie.tile(0, 0)
   %mem = aie.tile(0, 1)
   aie.objectfifo @in(%shim, {%mem}, 2 : i32) : !aie.objectfifo<memref<8xi32>>
-  // CHECK: :[[#@LINE+1]]:3: remark: {{.*}} cut 2 windows out of each 3 objects; {{.*}} [newer-form]
+  // CHECK: :[[# @LINE + 1]]:3: remark: {{.*}} cut 2 windows out of each 3 objects; {{.*}} [newer-form]
   aie.objectfifo @out(%mem dimensionsToStream [<size = 2, stride = 8>, <size = 2, stride = 8>, <size = 8, stride = 1>], {%shim}, 2 : i32) : !aie.objectfifo<memref<16xi32>>
   aie.objectfifo.link [@in] -> [@out]([] [])
 

@@ -77,8 +77,8 @@ WIDE = DESIGN.replace("%x = ", "%x, %w, %v = ").replace("Consume, 1) :", "Consum
         (stating(in_="transport = #aie.transport<shared_mem>"), "error: @in asks for shared memory"),
         (stating(in_="transport = #aie.transport<pigeon>"), "undecided: .* 'transport'"),
         (stating(in_=DMA, mid="via_DMA = true"), "error: no release has both 'via_DMA' and 'transport'"),
-        (stating(in_="iter_count = 2 : i32"), "^$"),
-        (stating(in_="iter_count = 1 : i32"), "error: this wait never ends"),
+        (stating(in_="iter_count = 2 : i32"), "^warning: launch 2 "),
+        (stating(in_="iter_count = 1 : i32"), "^error: the DMA of @in stops"),
         (stating(OLDER, in_="iter_count = 2 : i32"), "error: up to mlir-aie 1.4, @in must have an end on a mem tile"),
         (WIDE, "error: from mlir-aie 1.4.3 on, a core cannot acquire 3 objects of @in"),
         (DESIGN.replace("{%core}", "{%core, %mem}"), "error: .* must drain @in at each consumer"),
@@ -145,7 +145,7 @@ def test_the_host_sets_a_repeat_parameter():
     )
     assert "--bind runs=VALUE" in said(text)
     assert "allows 0 to 3" in said(text, bind={"runs": 4})
-    assert "never ends" in said(text, bind={"runs": 0})
+    assert [each.code for each in aiefold.check(text, bind={"runs": 0}).findings] == ["starved"]
     data = np.arange(1, 17, dtype=np.int32)
     assert aiefold.load(text, bind={"runs": 1})(data).tolist() == [*data[:8], *[0] * 8]
     with pytest.warns(match="left as it is"):

@@ -4,7 +4,7 @@ from mlir import ir
 
 from aiefold.access import TileKind
 from aiefold.dialect_ext.views.device import ROUTE_ENDS, DeviceView
-from aiefold.dialect_ext.views.fifo import LINK_ATTRIBUTES, transport_of
+from aiefold.dialect_ext.views.fifo import transport_of
 from aiefold.dialect_ext.views.values import symbol_name
 
 _PLAIN = {
@@ -27,9 +27,7 @@ def runs_are_invisible(device: DeviceView, symbol: ir.Attribute | None) -> bool:
     if target is not None and target.name == "aie.objectfifo":
         # A time link sends its turns as packets.
         links, transport = device.links.get(symbol_name(symbol) or "", ()), transport_of(target)
-        return bool(transport and not transport.packet) and all(
-            LINK_ATTRIBUTES.issuperset(each.attributes.keys()) for each in links
-        )
+        return bool(transport and not transport.packet) and not any("mode" in each.attributes for each in links)
     if target is None or set(target.attributes.keys()) - _PLAIN[target.name]:
         return False
     return kind_of_channel(device, symbol) not in device.packet_senders
