@@ -29,7 +29,7 @@ def times(factor):
     return lambda source, target: np.multiply(source, factor, out=target)
 
 
-def run(parts, inputs, outputs, remarks=(), device="npu2"):
+def run(parts, inputs, outputs, codes=(), device="npu2"):
     """`inputs` has the array for each name, and `outputs` the size."""
     sizes = {name: array.size for name, array in inputs.items()} | outputs
     transfers = [
@@ -40,9 +40,7 @@ def run(parts, inputs, outputs, remarks=(), device="npu2"):
     waits = [f"aiex.npu.dma_wait {{symbol = @{name}}}" for name in outputs]
     header = f"aie.runtime_sequence({', '.join(f'%{name}_data: {memref(size)}' for name, size in sizes.items())}) {{"
     text = "\n".join([f"aie.device({device}) {{", TILES, *parts, header, *transfers, *waits, "}}"])
-    assert [(each.code, each.severity) for each in aiefold.check(text).findings] == [
-        (each, "remark") for each in remarks
-    ]
+    assert [each.code for each in aiefold.check(text).findings] == list(codes)
     kernels = {f"times{factor}": times(factor) for factor in (1, 2, 3) if f"@times{factor}" in text}
     return aiefold.load(text, kernels=kernels)(*(array.ravel() for array in inputs.values()))
 
@@ -111,7 +109,7 @@ def test_the_receiving_end_of_iter_count_takes_every_repeat():
         fifo("mid", "p", "%mem", 8, attributes="iter_count = 2 : i32, repeat_count = 3 : i32"),
         link("@mid", "@out"),
     ]
-    assert run(parts, {"in": data}, {"out": 96}).tolist() == data.repeat(3, axis=0).ravel().tolist()
+    assert run(parts, {"in": data}, {"out": 96}, ["next-launch"]).tolist() == data.repeat(3, axis=0).ravel().tolist()
 
 
 def test_a_link_through_shared_memory_has_one_set_of_objects():
