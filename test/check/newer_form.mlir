@@ -3,7 +3,8 @@
 
 // An attribute that 1.4.5 refuses shows that the design is older.
 // RUN: sed '/objectfifo @in/s/) :/) {via_DMA = true} :/' %s | not aiefold check - 2>&1 | FileCheck %s --check-prefix=TWIN
-// TWIN: error: {{.*}} [out-of-bounds]
+// TWIN-NOT: newer-form
+// TWIN: {{^}}faulty
 
 aie.device(npu2) {
   %shim = aie.tile(0, 0)
