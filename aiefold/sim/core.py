@@ -1,6 +1,6 @@
 """A core as a process: its compiled program, joined to the locks, memories and streams around it."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from functools import partial
 from math import prod
 from typing import TYPE_CHECKING, Any
@@ -12,9 +12,9 @@ from aiefold.model.machine import Core, Port
 from aiefold.model.op_kinds import Kind
 from aiefold.sim.core_compiler import CannotRunError, compile_core
 from aiefold.sim.core_ops import as_bytes, as_core_value, from_bytes
-from aiefold.sim.core_slice import Selection, Slicer
+from aiefold.sim.core_slice import Selection, Slicer, Watch
 from aiefold.sim.fifo_window import CoreFifoWindow
-from aiefold.sim.known_headers import UNKNOWN, Note
+from aiefold.sim.known_headers import UNKNOWN
 from aiefold.sim.semaphores import Semaphore, Steps
 from aiefold.sim.streams import Sender
 
@@ -35,13 +35,11 @@ class CoreProcess(Sender):
         super().__init__(core.name, core.origin)
         self.process: Sender = self
         self.loop_range: Callable[[int, int, int], Any] = array.loop_range
-        self.touch = array.touch
         self.slicer = Slicer(core.code)
-        self.notes: dict[int, Note] = {}
         self.tile = core.tile
         #: Its control register, and whether it has yet to run since a reset.
         self.control, self.is_reset = 1, False
-        self._core = core
+        self.description = core
         self._array = array
         self._ends: dict[Hashable, CoreFifoWindow] = {}
 
@@ -56,22 +54,23 @@ class CoreProcess(Sender):
     def from_the_start(self) -> Steps:
         self._ends.clear()
         try:
-            return compile_core(self._core.code, self, self._selected)()
+            return compile_core(self.description.code, self, self._selected)()
         except (SyntaxError, RecursionError):
             raise StopError(undecided("its loops nest over 18 deep", self._array.locate(self.origin))) from None
 
     def _selection(self, holds_data: Callable[[Op], bool]) -> Selection:
-        control = partial(self.slicer.control, holds_data, with_accesses=bool(self.touch))
+        control = partial(self.slicer.control, holds_data)
         plain = control()
-        if not (headers := self._array.known_headers):
-            return plain
 
-        def needs_data(op: Op, values: tuple[int, ...]) -> bool:
-            return control(reached=[(op, values)]).from_data != plain.from_data
+        def needs_data(watches: Sequence[Watch]) -> bool:
+            return control(watches).from_data != plain.from_data
 
-        notes = list(headers.notes(self.slicer, self._core.code.types, needs_data))
-        self.notes = {id(op): note for op, note in notes}
-        return control(reached=[(op, values) for op, (_, values) in notes])
+        watches = list(self._array.watches(self, needs_data))
+        if headers := self._array.known_headers:
+            types = self.description.code.types
+            notes = headers.notes(self.slicer, types, lambda op, values: needs_data([Watch(op, bool, values)]))
+            watches += [Watch(op, *note) for op, note in notes]
+        return control(watches) if watches else plain
 
     def value(self, op: Op) -> Any:
         type_ = self._type_of(op)
@@ -95,7 +94,7 @@ class CoreProcess(Sender):
         return end
 
     def kernel(self, op: Op) -> Callable[..., Any]:
-        name, results = op.facts["callee"], [self._core.code.types[each] for each in op.results]
+        name, results = op.facts["callee"], [self.description.code.types[each] for each in op.results]
         model = self._array.kernels[name]
 
         def call(*arguments: Any) -> Any:
@@ -108,8 +107,8 @@ class CoreProcess(Sender):
         return call
 
     def transfer(self, op: Op) -> Callable[..., Steps]:
-        tile, puts = self._core.tile, op.kind in (Kind.PUT_STREAM, Kind.PUT_CASCADE)
-        type_ = self._core.code.types[op.operands[-1]] if puts else self._type_of(op)
+        tile, puts = self.description.tile, op.kind in (Kind.PUT_STREAM, Kind.PUT_CASCADE)
+        type_ = self.description.code.types[op.operands[-1]] if puts else self._type_of(op)
         if op.kind in (Kind.PUT_CASCADE, Kind.GET_CASCADE):
             room, data, entries = self._array.cascade(self._array.machine.cascades.get(tile) if puts else tile)
             (data if puts else room).add_producer(self)
@@ -121,7 +120,7 @@ class CoreProcess(Sender):
         return partial(self._put if puts else self._get, ports, length, type_, op.origin)
 
     def _type_of(self, op: Op) -> ValueType:
-        return self._core.code.types[op.results[0]]
+        return self.description.code.types[op.results[0]]
 
     def _put(self, ports: list[Port], length: int, type_: ValueType, origin: Origin, port: int, value: Any) -> Steps:
         array, source = self._array, _one_of(ports, port)

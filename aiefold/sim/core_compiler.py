@@ -15,7 +15,6 @@ from aiefold.sim.core_ops import function_of
 from aiefold.sim.core_slice import Selection
 from aiefold.sim.dma_channel import FOREVER
 from aiefold.sim.fifo_window import CoreFifoWindow
-from aiefold.sim.known_headers import Note
 from aiefold.sim.semaphores import Steps
 from aiefold.sim.streams import Sender
 
@@ -33,10 +32,6 @@ class CoreEnvironment(Protocol):
 
     process: Sender
     loop_range: Callable[[int, int, int], Any]
-    touch: Callable[[Any, bool], None] | None
-
-    #: By the `id` of an op.
-    notes: dict[int, Note]
 
     def value(self, op: Op) -> Any:
         """The constant, buffer or lock that an op without operands stands for."""
@@ -95,7 +90,6 @@ class _PythonWriter:
         self.lines: list[Op] = []
         process = environment.process
         self.names: dict[str, Any] = {"process": process, "block": process.block, "loop_range": environment.loop_range}
-        self.names["touch"] = environment.touch
 
     def line(self, op: Op, text: str) -> None:
         self.text.append(" " * self._depth + text)
@@ -122,10 +116,8 @@ class _PythonWriter:
 
     def ops(self, ops: Sequence[Op], yields_to: Sequence[int]) -> None:
         for op in ops:
-            for memref, writes in self._selection.accesses.get(id(op), {}).items() if self._selection else ():
-                self.line(op, f"touch(v{memref}, {writes})")
-            if note := self._environment.notes.get(id(op)):
-                self.line(op, f"{self._name(note[0])}({_variables(note[1])})")
+            for watch in self._selection.watches.get(id(op), {}).values() if self._selection else ():
+                self.line(op, f"{self._name(watch.function)}({_variables(watch.values)})")
             if op.kind is Kind.YIELD:
                 self._assign(op, yields_to, op.operands)
             elif op.kind in (Kind.BRANCH, Kind.CONDITIONAL_BRANCH, Kind.CONDITION):

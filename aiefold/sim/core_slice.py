@@ -1,7 +1,7 @@
 """Which ops of a core decide when it acquires and releases. A run without data runs only those."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import NamedTuple
 
 from aiefold.model.core_code import Code, Op
@@ -23,6 +23,17 @@ _READS = (MemoryOp.LOAD, MemoryOp.DIM, MemoryOp.VECTOR_LOAD)
 _STORAGE = (Kind.BUFFER, Kind.ALLOC)
 
 
+class Watch(NamedTuple):
+    """A function that a run without data calls before an op, with some values."""
+
+    op: Op
+    function: Callable[..., object]
+    values: tuple[int, ...]
+    #: Without this, the run gets to the op itself. With it, loops that the run does not need count as one turn, and
+    #: of the watches in them that have the same values and the same mark, one is called.
+    mark: Hashable = None
+
+
 class Selection(NamedTuple):
     """What a run without data needs. An op stands here as its `id`."""
 
@@ -30,8 +41,7 @@ class Selection(NamedTuple):
     values: set[int]
     #: The ops whose results depend on data, where such a run must stop.
     from_data: set[int]
-    #: The memrefs that an op or its regions may use, and whether they may be written.
-    accesses: dict[int, dict[int, bool]]
+    watches: dict[int, dict[Hashable, Watch]]
 
 
 class Slicer:
@@ -81,7 +91,15 @@ class Slicer:
         is_memref = self._types[value].kind == "memref"
         return is_memref and bool(op.operands) and isinstance(op.kind, MemoryOp)
 
-    def _root(self, memref: int) -> int:
+    def memories(self, memref: int) -> list[Op]:
+        """Its sources, with the acquire in the place of an op that picks one of the acquired objects."""
+        picks = ((op, op.kind is Kind.FIFO_OBJECT) for op in self.sources(memref))
+        return [each for op, is_pick in picks for each in (self.sources(op.operands[0]) if is_pick else [op])]
+
+    def definer(self, value: int) -> Op:
+        return self._definer[value]
+
+    def root(self, memref: int) -> int:
         """The memref that this is a view of, or that a call has passed."""
         while True:
             if self._is_view(memref):
@@ -108,15 +126,7 @@ class Slicer:
         """Each op that may write to a memory, with the op that makes that memory."""
         return ((op, source) for op, memref, writes in self.accesses() if writes for source in self.sources(memref))
 
-    def control(
-        self, holds_data: Callable[[Op], bool], *, with_accesses: bool, reached: Iterable[tuple[Op, Iterable[int]]] = ()
-    ) -> Selection:
-        """With accesses, it also keeps the ops that choose the buffer or object of each access.
-
-        The run gets to each op of `reached`, and has these values there.
-        """
-        roots = ((op, self._root(memref), writes) for op, memref, writes in self.accesses() if with_accesses)
-        shared = [each for each in roots if self._definer[each[1]].kind is not Kind.ALLOC]
+    def control(self, holds_data: Callable[[Op], bool], watches: Iterable[Watch] = ()) -> Selection:
         writers: dict[int, list[Op]] = defaultdict(list)
         for writer, memory in self.writes():
             writers[id(memory)].append(writer)
@@ -128,9 +138,9 @@ class Slicer:
         ops: set[int] = set()
         values: set[int] = set()
         from_data: set[int] = set()
-        pending: list[Op | int] = [*(op for op in self.ops if op.kind in EFFECTS), *(each[1] for each in shared)]
-        for op, needed in reached:
-            pending += [self._parent[id(op)], *needed]
+        pending: list[Op | int] = [op for op in self.ops if op.kind in EFFECTS]
+        for watch in (watches := list(watches)):
+            pending += [*watch.values, *[self._parent[id(watch.op)]] * (watch.mark is None)]
         while pending:
             if isinstance(item := pending.pop(), int):
                 if item not in values:
@@ -156,13 +166,13 @@ class Slicer:
             else:
                 pending += item.operands[EFFECTS.get(item.kind, slice(None))]
                 pending += [writer for memory in memories for writer in writers[id(memory)]]
-        accesses: dict[int, dict[int, bool]] = defaultdict(dict)
-        for op, memref, writes in shared:
-            # A loop that does not run counts as one access.
+        placed: dict[int, dict[Hashable, Watch]] = defaultdict(dict)
+        for watch in watches:
+            op = watch.op
             while id(op) in self._parent and id(self._parent[id(op)]) not in ops:
                 op = self._parent[id(op)]
-            accesses[id(op)][memref] = writes or accesses[id(op)].get(memref, False)
-        return Selection(ops, values, from_data, accesses)
+            placed[id(op)].setdefault(id(watch) if watch.mark is None else (watch.values, watch.mark), watch)
+        return Selection(ops, values, from_data, placed)
 
 
 def _value_flows(op: Op) -> Iterator[tuple[tuple[int, ...], tuple[int, ...]]]:

@@ -16,6 +16,7 @@ from aiefold.model.replay import Step
 from aiefold.model.sequence import UpdateRegister
 from aiefold.model.switches import is_wire
 from aiefold.sim.core import CASCADE_ENTRIES, CoreProcess
+from aiefold.sim.core_slice import Watch
 from aiefold.sim.dma_channel import DmaChannel, LoadedBd, QueuedTask
 from aiefold.sim.known_headers import KnownHeaders
 from aiefold.sim.memory import Array, Storage
@@ -37,8 +38,8 @@ Kernels = Mapping[str, Callable[..., Any]]
 
 
 class TileArray:
-    #: If set, it is called for each use of tile memory: a core's memref or a DMA's BD, and whether it may be written.
-    touch: Callable[[Any, bool], None] | None = None
+    #: If set, it is called as a DMA starts each BD, with whether that writes.
+    touch: Callable[[Bd, bool], None] | None = None
 
     def __init__(self, machine: Machine, arguments: dict[int, Array] | None, kernels: Kernels) -> None:
         self.machine = machine
@@ -92,7 +93,7 @@ class TileArray:
             self.known_headers = KnownHeaders(self.machine, self.storage, self._sent)
             for channel in self.channels.values():
                 channel.storage = self.known_headers
-        cores = self.cores = [CoreProcess(core, self) for core in self.machine.cores]
+        cores = self.cores = self.cores or [CoreProcess(core, self) for core in self.machine.cores]
         writers: dict[tuple[Memory, int], set[CoreProcess]] = defaultdict(set)
         for core in cores:
             for _, buffer in core.slicer.writes() if not self.has_data else ():
@@ -110,6 +111,10 @@ class TileArray:
 
             core.start(holds_data)
             self.unguarded.update(unguarded_loads(description.code, core.slicer))
+
+    def watches(self, core: CoreProcess, needs_data: Callable[[Sequence[Watch]], bool]) -> Sequence[Watch]:
+        """What a run without data is to call in this core."""
+        return ()
 
     def _connect_routes(self) -> None:
         sources: dict[Port, set[Port]] = defaultdict(set)

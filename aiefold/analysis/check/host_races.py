@@ -20,7 +20,7 @@ from aiefold.model.queues import match_tokens
 from aiefold.model.sequence import Channel
 from aiefold.model.stages import Stage
 from aiefold.sim.trace import NEVER, Trace
-from aiefold.sim.vector_clocks import traced
+from aiefold.sim.tracer import traced
 
 
 def host_races(stage: Stage, machine: Machine) -> list[Finding]:

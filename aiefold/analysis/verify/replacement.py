@@ -41,7 +41,7 @@ def move_the_same(first: Program, second: Program) -> Verdict:
 def lazy_trace(program: Program) -> Callable[[], Trace | Finding]:
     @cache
     def trace() -> Trace | Finding:
-        from aiefold.sim.vector_clocks import trace_of  # Most comparisons need no run, and start sooner without it.
+        from aiefold.sim.tracer import trace_of  # Most comparisons need no run, and start sooner without it.
 
         return trace_of(program)
 

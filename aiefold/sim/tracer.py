@@ -1,0 +1,206 @@
+"""Makes a trace: one run on vector clocks that also count the bytes of the sequence's channels.
+
+A clock has three parts: how often each process has released a lock, the bytes of each of the sequence's channels that
+have surely moved, and those that must have been pushed. A lock passes on all three, data the last two, and room in a
+stream only the last, since a stream and a shim hold some bytes of their own.
+"""
+
+from array import array
+from collections.abc import Hashable, Sequence
+from math import inf
+
+import numpy as np
+
+from aiefold.errors import Diagnostic
+from aiefold.model.bd import Origin
+from aiefold.model.findings import Finding, StopError, undecided
+from aiefold.model.lowering.program import lower
+from aiefold.model.machine import Machine, Port
+from aiefold.model.program import Program
+from aiefold.model.replay import Step, is_effect
+from aiefold.model.sequence import AnyChannel, BlockWrite, Channel, Opaque, Push, Task, Write
+from aiefold.sim import kernel_reach
+from aiefold.sim.access_log import Site
+from aiefold.sim.core import CoreProcess
+from aiefold.sim.dma_channel import DmaChannel
+from aiefold.sim.idle_state import UnboundedHost, ends_idle
+from aiefold.sim.semaphores import Counts, Process, Semaphore, Steps
+from aiefold.sim.shared_buffers import SharedBuffer, shared_buffers
+from aiefold.sim.trace import NEVER, Progress, Trace
+from aiefold.sim.vector_clocks import Actor, ClockedArray, ClockedSemaphore
+
+#: A chunk's end, time and count of effects come before its clock.
+_HEAD = 3
+# Every acquire and release uses these, and a global is found much faster than an attribute.
+_DATA, _ROOM = Counts.DATA, Counts.ROOM
+
+
+def trace_of(program: Program) -> Trace | Finding:
+    """A finding says why the sequence does not end, or why one timing does not stand for all."""
+    if program.sequence is None or program.surroundings is None:
+        return undecided("a stream does not show what the array does", program.locate(None))
+    if program.surroundings.late_call is not None:
+        message = "a call runs the sequence on an array that may not be as it was configured"
+        return undecided(message, program.locate(program.surroundings.late_call))
+    for other in program.read_other_sequences():
+        if not (other and _targets(other) <= _targets(program) and ends_idle(other)):
+            message = "another sequence of the device may leave objects, tasks or parameters in the array"
+            return undecided(message, program.locate(None))
+    machine = lower(program, unlimited=True)
+    if machine.findings:
+        return machine.findings[0]
+    names = list(dict.fromkeys(event.channel for event in program.sequence.events if isinstance(event, Push)))
+    return traced(machine, names)
+
+
+def traced(machine: Machine, names: Sequence[AnyChannel], *, for_all_schedules: bool = True) -> Trace | Finding:
+    """Unless it is `for_all_schedules`, only what a byte `follows` holds, and that may be more than it says."""
+    try:
+        tracer = _Tracer(machine, shared_buffers(machine) if for_all_schedules else ())
+        host = _TracedHost(tracer)
+        tracer.start()
+        with np.errstate(all="ignore"):
+            host.run()
+        if for_all_schedules:
+            tracer.require_one_outcome(host.findings)
+        return tracer.trace(names)
+    except StopError as stop:
+        return stop.finding
+
+
+def _targets(program: Program) -> set[Hashable]:
+    """What its sequence writes to, besides its transfers."""
+    events = program.sequence.events if program.sequence else ()
+    return {each[1] for each in events if isinstance(each, Write | BlockWrite | Opaque)}
+
+
+class _TracedSemaphore(ClockedSemaphore):
+    __slots__ = ("receiver",)
+    _array: "_Tracer"
+
+    def __init__(self, tracer: "_Tracer", counts: Counts, what: str, level: int, most: int | None) -> None:
+        super().__init__(tracer, counts, what, level, most)
+        #: The channel of the sequence whose stream this belongs to, if it receives.
+        self.receiver: Actor | None = None
+
+    def release(self, amount: int) -> bool:
+        tracer, counts = self._array, self._counts
+        releaser = tracer.running
+        if amount < 0:
+            tracer.refuse(f"a release lowers {self.what}", releaser.process.origin)
+        if self.receiver and counts is _DATA:
+            tracer.note_chunk(self.receiver, self.released + amount, releaser)
+        if releaser.column is not None and counts is not _ROOM:
+            tracer.note_moved(releaser, amount if counts is _DATA else 0)
+        return ClockedSemaphore.release(self, amount)
+
+    def acquire(self, amount: int) -> bool:
+        has_acquired = ClockedSemaphore.acquire(self, amount)
+        if self.receiver and has_acquired and self._counts is _ROOM:
+            self._array.running.parts[_ROOM][self.receiver.column] = self.acquired
+        return has_acquired
+
+    def acquire_equal(self, value: int) -> bool:
+        consumer = self._array.running.process
+        if any(each is not consumer for each in self.producers):
+            self._array.refuse(f"this acquires an exact value of {self.what}, and may miss it", consumer.origin)
+        return super().acquire_equal(value)
+
+    def set(self, value: int) -> None:
+        self._array.set_by_sequence.add(self)
+        super().set(value)
+
+
+class _Tracer(ClockedArray):
+    def __init__(self, machine: Machine, watched: Sequence[SharedBuffer]) -> None:
+        self.effects = 0
+        self.set_by_sequence: set[Semaphore] = set()
+        self._time = 0
+        self._unguarded = next((Diagnostic(each.message, each.position) for each in machine.data_doubts), None)
+        pushed = (step.channel for step in machine.steps if isinstance(step, Task))
+        self._pushed = list(dict.fromkeys(each for each in pushed if isinstance(each, Channel)))
+        #: For each of them, its chunks row after row.
+        self._chunks = [array("q") for _ in self._pushed]
+        super().__init__(machine, watched)
+
+    def refuse(self, message: str, origin: Origin) -> None:
+        raise StopError(undecided(message, self.locate(origin)))
+
+    def restart(self, process: Process, steps: Steps) -> None:
+        self.refuse("the sequence resets this, which only its waits order", process.origin)
+
+    def semaphore(self, counts: Counts, what: str, level: int = 0, most: int | None = None) -> Semaphore:
+        return _TracedSemaphore(self, counts, what, level, most)
+
+    def start(self) -> None:
+        if not (columns := len(self._pushed)):
+            self.refuse("the sequence moves nothing", None)
+        self.start_clocks(lambda count: ((0, count, count + columns), count + 2 * columns))
+        for column, port in enumerate(map(Port.of, self._pushed)):
+            actor = self.actors[self.channels[port]]
+            actor.column = column
+            if self.channels[port].tasks:
+                self.refuse(f"{self.label(port)} has a static DMA and tasks", self.channels[port].origin)
+            for semaphore in () if port.sends else (self.sink(port).room, self.sink(port).data):
+                assert isinstance(semaphore, _TracedSemaphore)
+                semaphore.receiver = actor
+
+    def note_moved(self, actor: Actor, sending_bytes: int) -> None:
+        channel, part = actor.process, actor.parts[_DATA]
+        assert isinstance(channel, DmaChannel) and actor.column is not None
+        part[actor.column] = part[actor.column + len(self._pushed)] = channel.moved + sending_bytes
+        if sending_bytes:
+            self.note_chunk(actor, channel.moved + sending_bytes, actor)
+
+    def note_chunk(self, owner: Actor, end_bytes: int, sender: Actor) -> None:
+        self._time += 1
+        chunks = self._chunks[owner.column or 0]
+        chunks.extend((end_bytes, self._time, self.effects))
+        chunks.frombytes(sender.parts[_DATA].tobytes())
+        if sender.column is not None and sender is not owner:
+            self.refuse("two channels of the sequence are connected directly", sender.process.origin)
+
+    def kernel_writes(self, core: CoreProcess, buffers: Sequence[SharedBuffer]) -> bool:
+        return True
+
+    def on_race(self, buffer: SharedBuffer, later: tuple[Site, int], earlier: tuple[Site, int]) -> None:
+        this, other = (site.actor.process for site, _ in (later, earlier))
+        message = f"{this.name or 'this DMA'} shares memory with {other.name or 'a DMA'}, and no lock orders them"
+        self._unguarded = self._unguarded or Diagnostic(message, self.locate(this.origin))
+        self.logs.clear()
+
+    def require_one_outcome(self, findings: list[Finding]) -> None:
+        if fatal := next((each for each in findings if each.severity != "warning"), None):
+            raise StopError(fatal)
+        if self.has_slack:
+            self.refuse("a wait ends only because a stream buffers a few bytes", None)
+        if self.has_contention or self.sends_to_unmodelled:
+            self.refuse("parts of the design contend for a lock or a port, or send control packets", None)
+        for task in (task for each in self._pushed for task in self.channels[Port.of(each)].tasks):
+            if task.length_bytes == inf or any(loaded.header_sinks for loaded in task.bds):
+                self.refuse("this task never ends, or its packet header counts as data", task.origin)
+        for message, origin in kernel_reach.kernel_effects(self, self.set_by_sequence):
+            self.refuse(message, origin)
+        for message, origin in kernel_reach.kernel_buffers(self):
+            self._unguarded = self._unguarded or Diagnostic(message, self.locate(origin))
+
+    def trace(self, names: Sequence[AnyChannel]) -> Trace:
+        columns, channels = len(self._pushed), []
+        if len(names) != columns:
+            self.refuse("the sequence has two names for one channel", None)
+        for chunks in self._chunks:
+            chunks.extend((*(NEVER,) * _HEAD, *(0,) * columns, *(NEVER,) * columns))
+            rows = np.frombuffer(chunks, np.int64).reshape(-1, _HEAD + 2 * columns)
+            clocks = rows[:, _HEAD : _HEAD + columns], rows[:, _HEAD + columns :]
+            channels.append(Progress(rows[:, 0].copy(), rows[:, 1], rows[:, 2], *clocks))
+        return Trace({name: column for column, name in enumerate(names)}, channels, self._unguarded)
+
+
+class _TracedHost(UnboundedHost):
+    def __init__(self, tracer: _Tracer) -> None:
+        super().__init__(tracer)
+        self._tracer = tracer
+
+    def _do(self, step: Step) -> None:
+        super()._do(step)
+        self._tracer.effects += is_effect(step, self._tracer.machine.device)
