@@ -62,6 +62,9 @@ class Endpoint(NamedTuple):
     #: How often it goes through the pool; None for ever.
     rounds: int | None = None
     channel: int | None = None
+    #: Once channels are allocated, flows take the place of routes, and a packet's header is stated.
+    is_allocated: bool = False
+    packet: tuple[int, int] | None = None
     #: The endpoints that get its objects in turn.
     turns: tuple[EndKey, ...] = ()
     #: The ObjectFifo that it comes from, which a sequence may name as well.
@@ -122,7 +125,7 @@ class StatedPools(NamedTuple):
                 yield route.origin, "a route with several sources must be packet-switched"
         routes = Counter(name for route in self.routes for name in (*route.sources, *route.targets))
         for name, end in self.endpoints.items():
-            if end.bundle and routes[name] != (needed := len({*end.turns}) or 1):
+            if end.bundle and not end.is_allocated and routes[name] != (needed := len({*end.turns}) or 1):
                 yield end.origin, f"{name} is in {routes[name]} routes, and must be in {needed}"
 
     def _misfit(self, end: Endpoint) -> str | None:
@@ -138,12 +141,13 @@ class StatedPools(NamedTuple):
             return "fills its pool, and so cannot pad"
         return None if end.rounds is None or 1 <= end.rounds <= 256 else "must have an iterCount from 1 to 256"
 
-    def unserved(self) -> Iterator[tuple[Origin, str]]:
-        """Segments that have not just one filler and one drainer."""
+    def unserved(self) -> Iterator[tuple[Origin, str, bool]]:
+        """Segments that have not just one filler and one drainer, and whether others may use their locks."""
         served = Counter((end.pool, each, end.drains) for end in self.endpoints.values() for each in end.segments)
         for name, pool in self.pools.items():
-            for index in range(len(pool.segments)):
+            for index, segment in enumerate(pool.segments):
                 for drains, verb in enumerate(("fill", "drain")):
                     count = served[name, index, bool(drains)]
                     if count > 1 or not (count or (pool.initial and not drains)):
-                        yield pool.origin, f"one endpoint must {verb} segment {index} of {name}, and {count} do"
+                        message = f"one endpoint must {verb} segment {index} of {name}, and {count} do"
+                        yield pool.origin, message, bool(segment.locks and pool.buffers and not count)

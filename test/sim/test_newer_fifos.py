@@ -199,3 +199,36 @@ def test_cores_take_one_segment_or_all_of_a_pool(write):
         core("q", ("@both(", memref(8)), ("@made(", memref(8)), factor=3),
     ]
     assert run(parts, {"a": a, "b": b}, {"out": 40}).tolist() == (3 * np.hstack([a, 2 * b])).ravel().tolist()
+
+
+def test_an_endpoint_dispatches_in_the_order_that_it_lists():
+    write, data = Pools(is_first=False), numbers(6, 4)
+    parts = [
+        *(write.pool("pool", "mem", 4), write.end("dma", "fill", "mem", "fills", "pool")),
+        write.end("dma", "hub", "mem", "drains", "pool", attributes=["dispatch = [@a_end, @b_end, @a_end]"]),
+        *(write.shim(name) for name in ("in", "a", "b")),
+        write.route("in_end", "fill"),
+        *(write.route("hub", f"{name}_end") + " {packet = #aie.packet_info<>}" for name in "ab"),
+    ]
+    a, b = run(parts, {"in": data}, {"a": 16, "b": 8})
+    assert (a.tolist(), b.tolist()) == (data[[0, 2, 3, 5]].ravel().tolist(), data[1::3].ravel().tolist())
+
+
+def test_allocated_endpoints_meet_flows_and_hand_written_dmas(write):
+    data, locks = numbers(5, 4), ["produceLock = @free", "consumeLock = @full"]
+    parts = [
+        f'%b = aie.buffer(%mem) {{sym_name = "b"}} : {memref(4)}',
+        *(
+            f'%{name} = aie.lock(%mem) {{init = {n} : i32, sym_name = "{name}"}}'
+            for name, n in (("free", 1), ("full", 0))
+        ),
+        write.pool("pool", "mem", 4, attributes="depth = 1 : i32, buffers = [@b]", locks=locks),
+        write.end("dma", "fill", "mem", "fills", "pool", attributes=["channelIndex = 2 : i32"]),
+        write.shim("in").replace("{", "{channelIndex = 0 : i32, "),
+        "aie.flow(%shim, DMA : 0, %mem, DMA : 2) aie.shim_dma_allocation @in(%shim, MM2S, 0)",
+        "aie.flow(%mem, DMA : 0, %shim, DMA : 0) aie.shim_dma_allocation @out(%shim, S2MM, 0)",
+        "%one = arith.constant 1 : i32 aie.memtile_dma(%mem) { aie.dma_start(MM2S, 0, ^bd, ^end)",
+        f"^bd: aie.use_lock(%full, AcquireGreaterEqual, %one) aie.dma_bd(%b : {memref(4)} offset = 0 len = 4)",
+        "aie.use_lock(%free, Release, %one) aie.next_bd ^bd ^end: aie.end }",
+    ]
+    assert run(parts, {"in": data}, {"out": 20}, ["newer-form"]).tolist() == data.ravel().tolist()

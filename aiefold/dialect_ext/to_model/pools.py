@@ -9,7 +9,7 @@ from mlir import ir
 from aiefold.access import Dim
 from aiefold.dialect_ext.syntax import structs
 from aiefold.dialect_ext.syntax.table import attributes_of
-from aiefold.dialect_ext.to_model.bds import padding_of
+from aiefold.dialect_ext.to_model.bds import packet_of, padding_of
 from aiefold.dialect_ext.to_model.fifos import object_of
 from aiefold.dialect_ext.views.device import ROUTE_ENDS, ROUTES, children, enum_case
 from aiefold.dialect_ext.views.values import integer, symbol_name
@@ -43,6 +43,12 @@ def read_pools(ops: Ops, tile_of: Callable[[ir.Operation], int]) -> StatedPools:
         for name in (_CORE_END, _DMA_END, *ROUTE_ENDS)
         for op in ops[name]
     }
+    routed = {name for route in routes for name in (*route.sources, *route.targets)}
+    for op in (*ops[_DMA_END], *(op for name in ROUTE_ENDS for op in ops[name])):
+        if (name := _name(op)) not in routed and (end := endpoints[name]).channel is not None and not end.turns:
+            endpoints[name] = end._replace(is_allocated=True, packet=packet_of(op.attributes.get("packet")))
+            if not end.pool:
+                del endpoints[name]  # A flow and a shim allocation say all that it did.
     return StatedPools({name: _pool(op, tile_of(op), endpoints) for name, op in pools.items()}, endpoints, routes)
 
 

@@ -91,7 +91,7 @@ def add_ring(builder: MachineBuilder, built: BuiltPool, end: Endpoint, name: str
     in_order, ring = [bd for bd in one_object for _ in range(copies)] if by_segment else one_object * copies, []
     for turn in range(lcm(pool.depth, len(end.turns) or 1)):
         memory, first_bit = built.objects[turn % pool.depth]
-        packet = (0, end.turns.index(end.turns[turn % len(end.turns)])) if end.turns else None
+        packet = (0, end.turns.index(end.turns[turn % len(end.turns)])) if end.turns else end.packet
         ring += [
             bd._replace(
                 memory=memory,
@@ -112,8 +112,8 @@ def add_ring(builder: MachineBuilder, built: BuiltPool, end: Endpoint, name: str
 
 def port_of(builder: MachineBuilder, end: Endpoint) -> Port:
     tile = builder.placement.tiles[end.tile]
-    if end.bundle == "Core":
-        return Port(tile, "Core", end.channel, end.drains)
+    if end.bundle == "Core" or end.is_allocated:
+        return Port(tile, end.bundle or "", end.channel, end.drains)
     return builder.placement.shim_ends.get(end.key) or Port(tile, "DMA", end.key, end.drains)
 
 

@@ -6,6 +6,7 @@ from aiefold.access import TileKind
 from aiefold.model.bd import Origin
 from aiefold.model.findings import Fault
 from aiefold.model.lowering.builder import MachineBuilder
+from aiefold.model.lowering.fifo_findings import note
 from aiefold.model.lowering.pools import add_pool, add_ring, core_port, port_of
 from aiefold.model.machine import Route
 from aiefold.model.pools import Endpoint, Pool
@@ -19,12 +20,15 @@ def add_stated_pools(builder: MachineBuilder) -> None:
             for origin, message in found:
                 builder.fault(Fault.MALFORMED, origin, message)
             return
-    for origin, message in stated.unserved():
-        # With its locks named, a side may be written by hand, if aiecc is told to skip this check.
-        is_by_hand = any(
-            each.locks for pool in stated.pools.values() if pool.origin is origin for each in pool.segments
-        )
-        builder.fault(Fault.UNDECIDED if is_by_hand else Fault.MALFORMED, origin, message)
+    halfway = [end.origin for end in stated.endpoints.values() if end.is_allocated]
+    for origin, message, is_by_hand in stated.unserved():
+        if is_by_hand:
+            halfway.append(origin)
+        else:
+            builder.fault(Fault.MALFORMED, origin, message)
+    for origin in halfway[:1]:
+        message = "this is partly lowered, so aiecc builds it only if it skips its verification of ObjectFifos"
+        note(builder, Fault.NEWER_FORM, origin, message)
     for name, pool in stated.pools.items():
         ends = [end for end in stated.endpoints.values() if end.pool == name]
         is_constant = len(pool.initial) == pool.depth and all(end.drains and (end.rounds or 0) > 1 for end in ends)
