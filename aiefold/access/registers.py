@@ -14,6 +14,8 @@ DESCRIPTOR_SPACING_BYTES = 0x20
 CORE_CONTROL = 0x32000
 #: In a channel's control register, and in a core's.
 RESET_BIT = 0b10
+#: In a channel's control register: out of order, compression, and finishing at the end of a packet.
+CHANNEL_MODE_BITS = 0x30018
 #: In a channel's control register: who gets its tokens.
 CONTROLLER_SHIFT, CONTROLLER_MASK = 8, 0x1F00
 #: In a channel's status register: set while its queue is full.

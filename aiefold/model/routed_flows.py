@@ -7,7 +7,7 @@ from typing import cast
 from aiefold.model.bd import Origin
 from aiefold.model.device import Flow, Tile, TilePort, Unread
 from aiefold.model.machine import Place, Port
-from aiefold.model.switches import ALL_IDS, Switch, is_wire, trace_routes
+from aiefold.model.switches import ALL_IDS, PACKET_ID_MASK, Switch, is_wire, trace_routes
 
 
 def with_routes(
@@ -31,7 +31,8 @@ def with_routes(
             TilePort(homes[tile][0], bundle, cast(int, number), sends) for tile, bundle, number, sends in route[:2]
         )
         origin = homes[route.source.tile][1]
-        flows += [Flow(origin, (source,), (target,), packet, route.keeps_header) for packet in route.packets]
+        packets = [(each, PACKET_ID_MASK) for each in route.packet_ids or ()]
+        flows += [Flow(origin, (source,), (target,), each, route.keeps_header) for each in packets or [None]]
         routed[route.source].update(route.packet_ids or ALL_IDS)
         if not route.is_whole:
             doubts.append((origin, f"at {route.target} a packet from here is routed by a second header in its data"))

@@ -57,17 +57,6 @@ class SwitchRoute(NamedTuple):
     #: False if it ends where a switch looks for a second header, behind one that was dropped.
     is_whole: bool = True
 
-    @property
-    def packets(self) -> list[tuple[int, int] | None]:
-        """As flows state them: ids, each with the bits of it that count."""
-        if (ids := self.packet_ids) is None:
-            return [None]
-        free = 0
-        for each in ids:
-            free |= each ^ ids[0]
-        is_one = len(ids) == 1 << free.bit_count()
-        return [(ids[0], PACKET_ID_MASK & ~free)] if is_one else [(each, PACKET_ID_MASK) for each in ids]
-
 
 def packet_header(tile: Place, kind: int, packet_id: int) -> bytes:
     word = tile[0] % 128 << 21 | tile[1] % 32 << 16 | kind % 8 << 12 | packet_id & PACKET_ID_MASK

@@ -58,7 +58,8 @@ def _check_launch(launch: Launch, watcher: Watcher | None) -> list[Finding]:
 
         model = device_model(configuration, sequence.device)
         program = Program(locate, sequence, model, Surroundings((), {}, (), {}, (), None))
-        stages.append(Stage(f"PDI {load.pdi_id if load else ''}", program, load and load.origin))
+        name = f"the writes from byte {events[0].origin}" if own else f"PDI {load.pdi_id}" if load else "the xclbin"
+        stages.append(Stage(name, program, load and load.origin))
     if not cores:
         return check_design([HostSequence(launch.kernel.name, None, tuple(stages))], watcher)
     machines = [stage.lowered() for stage in stages]

@@ -9,6 +9,7 @@ import numpy as np
 
 from aiefold.access import TileKind
 from aiefold.access.registers import (
+    CHANNEL_MODE_BITS,
     CORE_CONTROL,
     LOCK_MOST,
     REGISTERS,
@@ -260,8 +261,8 @@ class Host:
             resets.write_core_control(self._array, (column, row), value, mask, origin)
         elif (channel := registers.channel_register(offset)) and value & mask & RESET_BIT:
             resets.reset_channel(self._array, Port.of(Channel(column, row, *channel[:2])), origin)
-        elif sets_routes(kind, offset):
-            message = "this changes a route, which aiefold does not follow"
+        elif sets_routes(kind, offset) or (channel and value & mask & CHANNEL_MODE_BITS):
+            message = "this changes a route or a channel's mode, which aiefold does not follow"
             raise StopError(undecided(message, self._array.locate(origin)))
 
     def _set_lock(self, lock: Semaphore, value: int) -> None:

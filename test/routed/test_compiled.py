@@ -79,6 +79,12 @@ def test_an_array_without_cores_is_decided(ops, expected):
     assert findings(ECHO, ops) == expected
 
 
+def test_a_channel_in_another_mode_is_undecided():
+    register, out_of_order = at(0, 1, 0xA0600), 1 << 3
+    assert findings([*ECHO, write(register, out_of_order)], copying()) == ["undecided undecided"]
+    assert findings(ECHO, [set_register(register, out_of_order), *copying()]) == ["undecided undecided"]
+
+
 def test_with_a_core_it_says_what_was_checked():
     """How much a core makes of its input is in its code."""
     [doubt] = check(containers.xclbin(containers.pdi(*COMPUTE)), insts=stream(*copying(words_in=16))).findings

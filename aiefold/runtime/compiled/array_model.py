@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from functools import partial
 
 from aiefold.access import Device, TileKind
-from aiefold.access.registers import CORE_CONTROL, LOCK_MOST, REGISTERS, split_address
+from aiefold.access.registers import CHANNEL_MODE_BITS, CORE_CONTROL, LOCK_MOST, REGISTERS, WORD_MASK, split_address
 from aiefold.model.core_code import ValueType
-from aiefold.model.device import Buffer, DeviceModel, LastTile, Lock, StaticDma, Tile, TilePort
+from aiefold.model.device import Buffer, DeviceModel, LastTile, Lock, StaticDma, Tile, TilePort, Unread
 from aiefold.model.machine import Place
 from aiefold.model.pools import StatedPools
 from aiefold.model.replay import replay
@@ -52,6 +52,10 @@ def device_model(configuration: RuntimeSequence, target: Device) -> DeviceModel:
     index = {place: at for at, place in enumerate(places)}
     tiles = [Tile(origin, target.kind_of_row(row), column, row, False, None) for column, row in places]
     flows, unread = with_routes([], tiles, switches, {place: (at, origin) for place, at in index.items()})
+    for _, kind, offset, write in _writes(configuration):
+        is_control = (register := REGISTERS[kind].channel_register(offset)) and not register[2]
+        if is_control and write.value & (WORD_MASK if write.mask is None else write.mask) & CHANNEL_MODE_BITS:
+            unread.append(Unread(write.origin, "a write", "aiefold does not follow this mode of a channel", False))
     sizes = [REGISTERS[target.kind_of_row(row)].memory_bytes for _, row in places]
     whole = partial(ValueType, "memref", "uint8", element_bits=8)
     return DeviceModel(
