@@ -31,7 +31,7 @@ def with_routes(
             TilePort(homes[tile][0], bundle, cast(int, number), sends) for tile, bundle, number, sends in route[:2]
         )
         origin = homes[route.source.tile][1]
-        packets = [(each, PACKET_ID_MASK) for each in route.packet_ids or ()]
+        packets: list[tuple[int, int] | None] = [(each, PACKET_ID_MASK) for each in route.packet_ids or ()]
         flows += [Flow(origin, (source,), (target,), each, route.keeps_header) for each in packets or [None]]
         routed[route.source].update(route.packet_ids or ALL_IDS)
         if not route.is_whole:
