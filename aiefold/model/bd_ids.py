@@ -1,15 +1,17 @@
 """Gives each BD of a sequence its id: the one that the source asks for, or the lowest that is free."""
 
 from bisect import bisect_left
-from collections import defaultdict
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable
 from functools import cache
 
 from aiefold.access import TileKind
 from aiefold.access.registers import REGISTERS
-from aiefold.errors import AiefoldError
+from aiefold.errors import AiefoldError, Diagnostic, Position
 from aiefold.model.bd import Bd, Origin
 from aiefold.model.queues import match_tokens
 from aiefold.model.sequence import Channel, Configure, Event, Push, Release, RuntimeSequence, Task
+from aiefold.wording import aligned
 
 _Slot = tuple[int, int, int]
 #: aiecc gives a trace the last id of a shim.
@@ -24,7 +26,9 @@ def usable_ids(kind: TileKind, channel_number: int) -> range:
     return range(count // 2, count) if channel_number % 2 else range(count // 2)
 
 
-def assign_ids(sequence: RuntimeSequence, *, spare_memcpys: bool = True) -> dict[Task, list[int]]:
+def assign_ids(
+    sequence: RuntimeSequence, *, spare_memcpys: bool = True, name: Callable[[Channel], str] = str
+) -> dict[Task, list[int]]:
     """As mlir-aie does, except that a free id is never one that a memcpy or a static DMA has at the time."""
     # Only a BD that asks for no id needs them.
     memcpy_spans = cache(lambda: _memcpy_spans(sequence.events) if spare_memcpys else {})
@@ -67,13 +71,24 @@ def assign_ids(sequence: RuntimeSequence, *, spare_memcpys: bool = True) -> dict
                 end = releases.get(task, len(sequence.events))
                 bd_id = next((each for each in usable if is_free((*channel.tile, each), index, end)), None)
                 if bd_id is None:
-                    raise refuse(
-                        event.origin,
-                        f"all {len(usable)} BD ids of tile {channel.tile} are in use; await or free a task first",
-                    )
+                    holders = (held.get((*channel.tile, each)) for each in usable)
+                    raise _none_left(holders, channel, name, sequence.locate(event.origin))
                 held[*channel.tile, bd_id] = task
             ids[task].append(bd_id)
     return ids
+
+
+def _none_left(
+    holders: Iterable[Task | None], channel: Channel, name: Callable[[Channel], str], position: Position
+) -> AiefoldError:
+    """`holders` has the task of each id that the channel can use."""
+    counts = Counter(
+        f"tasks on {name(each.channel)}" if each and isinstance(each.channel, Channel) else "memcpys and static DMAs"
+        for each in holders
+    )
+    table = aligned([("", who, str(count)) for who, count in counts.most_common()], right={2})
+    message = f"all {counts.total()} BD ids of the tile of {name(channel)} are in use; await or free a task first"
+    return AiefoldError(message, position, (Diagnostic(f"they go to:\n{table}", position, "note"),))
 
 
 def _memcpy_spans(events: list[Event]) -> dict[_Slot, list[tuple[int, int]]]:

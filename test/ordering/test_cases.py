@@ -111,10 +111,12 @@ def test_a_bd_id_that_aiecc_will_give_to_a_link():
 
 
 @pytest.mark.parametrize(("bd_id", "is_clear"), [(0, False), (3, False), (4, True), (20, True)])
-def test_check_doubts_a_task_on_the_bds_of_a_link(bd_id, is_clear):
+def test_check_refuses_a_task_on_the_bds_of_a_link(bd_id, is_clear):
     """aie-opt gives the link's two rings the ids 0 to 3."""
     report = check(case("task_beside_a_link").replace("bd_id = 20", f"bd_id = {bd_id}"))
-    assert [each.code.value for each in report.findings] == ([] if is_clear else ["undecided"])
+    assert [each.code for each in report.findings if each.severity != "remark"] == ["descriptor-rewritten"] * (
+        not is_clear
+    )
 
 
 @pytest.mark.parametrize("transfers_only", [False, True])

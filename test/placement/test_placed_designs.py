@@ -165,3 +165,15 @@ def merged_mem_tiles(words, attributes):
 def test_a_fault_of_an_assumed_placement_is_a_warning_unless_any_has_it(words, attributes, severity):
     findings = check(merged_mem_tiles(words, attributes)).findings
     assert {each.severity for each in findings if each.code == "out-of-memory"} == {severity}
+
+
+def test_tasks_that_run_out_of_bds_are_listed_by_their_channels():
+    task = """%t{0} = aiex.dma_configure_task_for @{1} {{
+      aie.dma_bd(%x : memref<256xi32> offset = 0 len = 16)
+      aie.end
+    }}"""
+    tasks = "\n".join(task.format(at, name) for at, name in enumerate("a" * 10 + "b" * 7))
+    text = (CASES / "ids_clash_once_placed.mlir").read_text().partition("aiex.npu")[0]
+    [finding] = check(f"{text}{tasks} }} }} }}").findings
+    assert "all 16 BD ids of the tile of @b" in finding.message
+    assert re.findall(r"tasks on (@\w) +(\d+)", finding.notes[0].message) == [("@a", "10"), ("@b", "6")]

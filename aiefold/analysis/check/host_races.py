@@ -29,7 +29,7 @@ def host_races(stage: Stage, machine: Machine) -> list[Finding]:
         return []
     order = SequenceOrder(sequence, machine.steps, {each: each for each in match_tokens(machine.steps).pushes})
     ports = [Port.of(each) for each in order.columns if isinstance(each, Channel)]
-    labels = [machine.names.get(port) or str(port) for port in ports]
+    labels = list(map(machine.port_name, ports))
     buffers = {each.number: each.label for each in machine.arguments}
     trace_once = cache(lambda: traced(machine, list(order.columns), for_all_schedules=False))
     findings: dict[object, Finding] = {}

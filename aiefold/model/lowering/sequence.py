@@ -61,9 +61,14 @@ def add_sequence(
         return
     try:
         # As mlir-aie gives them, which may be the id of a memcpy that still runs.
-        ids = {} if unlimited else assign_ids(sequence, spare_memcpys=False)
+        ids = (
+            {}
+            if unlimited
+            else assign_ids(sequence, spare_memcpys=False, name=lambda each: machine.port_name(Port.of(each)))
+        )
     except AiefoldError as error:
-        machine.findings.append(Finding(Fault.FIELD_RANGE, error.message, error.position or machine.locate(None)))
+        position = error.position or machine.locate(None)
+        machine.findings.append(Finding(Fault.FIELD_RANGE, error.message, position, notes=error.notes))
         return
     machine.events = sequence.events
     steps = replay_with_ids(sequence, ids, static=dict(_static_bds(builder)))
@@ -164,7 +169,7 @@ def _whole_memory(builder: MachineBuilder, descriptor: Bd, *, is_trace: bool) ->
     machine, memory = builder.machine, descriptor.memory
     if memory.kind == "tile" and isinstance(memory.which, tuple):
         size = machine.memories.setdefault(memory, REGISTERS[builder.kind_of(memory.which)].memory_bytes)
-        return Extent(f"the memory of {memory}", 0, 8 * size)
+        return Extent(f"the memory of {machine.memory_name(memory)}", 0, 8 * size)
     # By custom, a trace goes into a buffer that the sequence does not declare.
     if not is_trace and (memory.kind != "argument" or all(each.number != memory.which for each in machine.arguments)):
         builder.doubt_data(descriptor.origin, f"{memory} is no argument of the sequence")

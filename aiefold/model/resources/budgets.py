@@ -185,7 +185,8 @@ class Budgets:
             self.claims[_account(port)].append(users[port]._replace(detail=f"channel {port.number}"))
         self._check_totals(Resource.S2MM)
         self._check_totals(Resource.MM2S)
-        for port in numbered:
+        # A shim allocation has no line. The transfers that use it are told.
+        for port in (each for each in numbered if users[each].origin is not None):
             if port.number not in range(most := self.limits(port.tile).channels[port.sends]):
                 message = f"this uses {port.name_in_tile}, and {self._name(port.tile)} has {most} such channels"
                 self._bad_number(_account(port), users[port].origin, message)

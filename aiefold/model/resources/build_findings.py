@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 
+from aiefold.access import TileKind
 from aiefold.errors import Diagnostic
 from aiefold.model.bd import Bd
 from aiefold.model.core_code import CoreProgram, every_op
@@ -39,7 +40,7 @@ def build_findings(allocation: TileAllocation, cores: Sequence[CoreProgram], low
     needs, found, held, outlines = CoreNeeds(budgets), list[Finding](), Counter[str](), []
     for core in cores:
         ops = list(every_op(core.code.ops))
-        found += needs.findings(core, ops)
+        found += needs.findings(core, ops) if builder.placement.kind(core.tile) is TileKind.CORE else ()
         # Of a core's program, only these bear on the objects that it gets.
         if on_fifos := {(op.kind, *op.facts.values()): op for op in ops if "fifo" in op.facts}:
             outlines.append(core._replace(code=core.code._replace(ops=tuple(on_fifos.values()))))
