@@ -26,7 +26,9 @@ def finding_of(error: Exception, array: TileArray) -> Finding | None:
             op, origin = None, channel.origin
     position = array.locate(origin)
     if isinstance(error, LockRangeError):
-        stall = Stall(array.machine.configuration, parts=(core,))
+        stall = Stall(
+            array.machine.configuration, parts=(core,), activity=array.activity, whole_activity=array.activity
+        )
         return Finding(Fault.LOCK_RANGE, str(error), position, stall=stall)
     if op is None:
         return None

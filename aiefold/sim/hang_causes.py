@@ -55,7 +55,8 @@ def partial_object(array: TileArray, channel: DmaChannel) -> Finding | None:
         return None
     moved = f"{amount(array, channel, total)} of {last.object_bytes} bytes"
     message = f"the transfers on {channel.label} end inside an object: they move {moved}"
-    stall = Stall(array.machine.configuration, last.origin, awaited=last, last=last)
+    done = array.activity
+    stall = Stall(array.machine.configuration, last.origin, awaited=last, last=last, activity=done, whole_activity=done)
     return Finding(Fault.PARTIAL_OBJECT, message, array.locate(last.origin), stall=stall)
 
 
@@ -152,8 +153,15 @@ class Hang:
             cause, place = f"this transfer on {channel.label} starts only after the wait for it", later
         else:
             cause, place = effect, origin
+        done = self._array.activity
         stall = Stall(
-            self._array.machine.configuration, origin, awaited=StalledPush(silent), lacks_token=True, next_push=later
+            self._array.machine.configuration,
+            origin,
+            awaited=StalledPush(silent),
+            lacks_token=True,
+            next_push=later,
+            activity=done,
+            whole_activity=done,
         )
         notes = () if cause == effect else (self._note(effect, origin),)
         return Finding(Fault.WAIT_WITHOUT_TOKEN, cause, self._array.locate(place), notes=notes, stall=stall)

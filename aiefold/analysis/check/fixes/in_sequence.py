@@ -10,6 +10,7 @@ from itertools import pairwise
 from aiefold.access import Dim
 from aiefold.analysis.check.fixes.setting import Setting, other_values, usual_values
 from aiefold.model.bd import Bd, Memory, Origin
+from aiefold.model.bd_faults import bounds_fault
 from aiefold.model.program import Program
 from aiefold.model.sequence import Configure, Event, Push, Release, RuntimeSequence, Task, Wait
 from aiefold.model.stall import Stall, StalledPush
@@ -27,6 +28,10 @@ class SequenceSettings:
             (each, each.first) for each in sequence.events if isinstance(each, Push) and isinstance(each.first, Task)
         ]
         self._started = {push.origin: task for push, task in self._pushes}
+        arguments = program.surroundings.arguments if program.surroundings else ()
+        self._sizes = {
+            Memory("argument", each.number): each.type.size_bytes for each in arguments if -1 not in each.type.shape
+        }
         turns: dict[Origin, Task | None] = {}
         for push, task in self._pushes:
             is_plain = push.runs == task.runs and task.loops_to is None and all(isinstance(bd, Bd) for bd in task.chain)
@@ -164,10 +169,7 @@ class SequenceSettings:
         self, stalled: StalledPush, total_bytes: int, memories: Container[object], sign: int
     ) -> tuple[list[int], list[Fraction]]:
         """In bytes: those that give the channel a whole buffer or whole objects, and those that may meet the demand."""
-        arguments = self._program.surroundings.arguments if self._program.surroundings else ()
-        evident = [
-            each.type.size_bytes - total_bytes for each in arguments if Memory("argument", each.number) in memories
-        ]
+        evident = [size - total_bytes for memory, size in self._sizes.items() if memory in memories]
         others = [total_bytes * (demand**sign - 1)] if (demand := self._stall.demand) else []
         if size := stalled.object_bytes:
             evident.append(sign * (-sign * total_bytes % size))
@@ -184,7 +186,8 @@ class SequenceSettings:
 
         def setting(origin: Origin, old: int, part_bytes: int, change: _Change, fix: Callable[[int], str]) -> Setting:
             values = ([old + (each - length) * old / (part_bytes or 1) for each in some] for some in wanted)
-            likely, possible = (other_values(old, (each for each in some if each.denominator == 1)) for some in values)
+            whole = (other_values(old, (each for each in some if each.denominator == 1)) for some in values)
+            likely, possible = ([each for each in some if self._is_in_bounds(change(each, task))] for some in whole)
 
             def cause(value: int) -> str:
                 needed = change(value, task).length_bytes
@@ -226,6 +229,11 @@ class SequenceSettings:
             # Without a stride it moves the same data again.
             twice = repeats._replace(likely=(), possible=repeats.possible[:1], is_telling=False)
             yield repeats if shape.iteration.stride else twice
+
+    def _is_in_bounds(self, task: Task) -> bool:
+        """`check` plays a design that reaches past a host buffer, so this saves a whole run."""
+        size_bytes = self._sizes.get(_bd(task).memory)
+        return size_bytes is None or not bounds_fault(_bd(task), task.runs, "", 0, 8 * size_bytes)
 
     def _changed(self, task: Task, alike: Container[Origin], change: _Change, value: int, everywhere: bool) -> Program:
         tasks: dict[Task | int, Task] = {}

@@ -27,6 +27,7 @@ _MOST_RUNS, _LEAST_WORK = 3, 500_000
 #: A change that leaves a warning of one of these kinds has only moved the fault.
 _MOVED = (Fault.OUT_OF_BOUNDS, Fault.STREAM_BUFFERING, Fault.NEXT_LAUNCH, Fault.LOCK_RANGE)
 _SHORTAGES = (Fault.OUT_OF_MEMORY, Fault.OUT_OF_BDS)
+_BEFORE_A_RUN = (Fault.FIELD_RANGE, Fault.MALFORMED)
 
 Check = Callable[[Sequence[HostSequence]], list[Finding]]
 
@@ -83,7 +84,7 @@ class _Search:
     ) -> None:
         assert hang.stall
         self._sequences, self._hang, self._stall, self._check = sequences, hang, hang.stall, check
-        self._others = {(each.code, each.position) for each in findings if each.position != hang.position}
+        self._others = {_identity(each) for each in findings if each.position != hang.position}
         stages = [stage for each in sequences for stage in each.stages]
         on_device = [each for each in stages if each.device == hang.stall.configuration and each.program.sequence]
         own = [each for each in on_device if any(event.origin == hang.stall.wait for event in _events(each))]
@@ -174,17 +175,16 @@ class _Search:
         findings = self._check(self._with(setting.changed(value, everywhere)))
         stall = next((each.stall for each in findings if each.stall), None)
         left = [each for each in findings if each.severity != "remark"]
-        new = [each for each in left if (each.code, each.position) not in self._others]
+        new = [each for each in left if _identity(each) not in self._others]
         mends = not any(is_fatal(each) or each.stall or each.code in _MOVED for each in new)
         shortage = new[0] if new and all(each.code in _SHORTAGES for each in new) else None
         self._trials_left -= 1
-        if stall or (not shortage and any(each.severity == "error" for each in new)):
+        if stall or any(each.code in _BEFORE_A_RUN for each in new):
             self._work_left -= self._setup_work + (stall.activity if stall else 0)
         else:
             # A doubt may come only after many launches.
-            self._work_left -= self._whole_work * (
-                _MOST_RUNS if any(each.code is Fault.UNDECIDED for each in new) else 1
-            )
+            is_in_doubt = any(each.code is Fault.UNDECIDED for each in new)
+            self._work_left -= self._whole_work * (_MOST_RUNS if is_in_doubt else 1)
         return self._tried.setdefault(key, _Trial(setting, value, everywhere, left if mends else None, stall, shortage))
 
     def _with(self, program: Program) -> list[HostSequence]:
@@ -198,6 +198,10 @@ class _Search:
             )
             for each in self._sequences
         ]
+
+
+def _identity(finding: Finding) -> object:
+    return finding.code, finding.severity, finding.position
 
 
 def _events(stage: Stage) -> Sequence[Event]:
