@@ -19,18 +19,20 @@ from aiefold.model.machine import Machine, Port
 from aiefold.model.queues import match_tokens
 from aiefold.model.sequence import Channel
 from aiefold.model.stages import Stage
-from aiefold.sim.trace import NEVER, Trace
+from aiefold.sim.inputs_read import inputs_read
+from aiefold.sim.trace import NEVER, Integers, Trace
 from aiefold.sim.tracer import traced
 
 
 def host_races(stage: Stage, machine: Machine) -> list[Finding]:
-    """One for each pair of channels. Only where the waits leave it open does it trace the flow of data."""
+    """One for each pair of channels. It asks the waits, then a plain run, and only then the slower trace."""
     if (sequence := stage.program.sequence) is None:
         return []
     order = SequenceOrder(sequence, machine.steps, {each: each for each in match_tokens(machine.steps).pushes})
     ports = [Port.of(each) for each in order.columns if isinstance(each, Channel)]
     labels = list(map(machine.port_name, ports))
     buffers = {each.number: each.label for each in machine.arguments}
+    done_once = cache(lambda: np.maximum(order.awaited, inputs_read(machine, ports)))
     trace_once = cache(lambda: traced(machine, list(order.columns), for_all_schedules=False))
     findings: dict[object, Finding] = {}
 
@@ -40,7 +42,8 @@ def host_races(stage: Stage, machine: Machine) -> list[Finding]:
 
     for number, sweeps in sweeps_by_argument(order).items():
         buffer = buffers.get(number, f"argument {number}")
-        if not (shared := [each for group in _concurrent(order, sweeps) if _is_shared(group) for each in group]):
+        shared = _shared(order, sweeps, order.awaited)
+        if not (shared and (shared := _shared(order, shared, done_once()))):
             continue
         opening, where = (
             f"channels may touch the same bytes of {buffer}",
@@ -65,18 +68,18 @@ def host_races(stage: Stage, machine: Machine) -> list[Finding]:
     return list(findings.values())
 
 
-def _concurrent(order: SequenceOrder, sweeps: Sequence[Sweep]) -> list[list[Sweep]]:
-    """In groups, each of which the waits show to be done before the next is pushed."""
+def _shared(order: SequenceOrder, sweeps: Sequence[Sweep], done: Integers) -> list[Sweep]:
+    """Cuts them into groups, each of which is `done` before the next is pushed, and keeps those that share bytes."""
     if len({each.column for each in sweeps}) < 2 or not any(each.writes for each in sweeps):
         return []
     groups: list[list[Sweep]] = []
     open_until = np.zeros(len(order.columns), np.int64)
     for sweep in sweeps:
-        if (order.awaited[order.step_of(sweep.column, np.array(sweep.position_bytes))] >= open_until).all():
+        if (done[order.step_of(sweep.column, np.array(sweep.position_bytes))] >= open_until).all():
             groups.append([])
         groups[-1].append(sweep)
         open_until[sweep.column] = sweep.position_bytes + sweep.starts.length * sweep.run_bytes
-    return groups
+    return [each for group in groups if _is_shared(group) for each in group]
 
 
 def _is_shared(sweeps: Sequence[Sweep]) -> bool:
