@@ -50,7 +50,8 @@ def test_verdicts_agree_with_the_schedules(printed, step, read_ahead, monkeypatc
     verdicts, seeds = Counter(), [*SEEDS[::step], *IN_PLACE_SEEDS]
     for seed in seeds:
         report = aiefold.check(printed(random_spec(seed)))
-        report.findings = [each for each in report.findings if each.code != "output-coverage"]
+        # The naive model plays one launch, and does not know what an output should hold.
+        report.findings = [each for each in report.findings if each.code not in ("output-coverage", "next-launch")]
         verdict = "warning" if report and report.findings else report.outcome
         verdicts[verdict] += 1
         context = f"seed {seed}: " + "\n".join(map(str, report.findings))
