@@ -95,6 +95,7 @@ class Hang:
         for step in later:
             if isinstance(step, Task) and isinstance(step.channel, Channel):
                 self._pushes[Port.of(step.channel)].append(step)
+        #: The key of each lock. One that is not given when it should be is dropped, since its value is not at fault.
         self._keys = {array.lock(key): key for key in array.machine.locks}
         #: From the wait to the cause. Each but the last waits for the next.
         self._chain: list[Process] = []
@@ -212,7 +213,7 @@ class Hang:
         machine, what, key = self._array.machine, semaphore.what, self._keys.get(semaphore)
         for step in self._later:
             if isinstance(step, Write) and key is not None and _lock_set_by(step, machine.device) == key:
-                del self._keys[semaphore]  # Another initial value would only undo what the sequence sets it for.
+                del self._keys[semaphore]
                 return _Cause(Fault.DEADLOCK, f"this sets {what}, but only after a wait that needs it", step.origin)
         ends = [end for end, port in machine.fifo_ports.items() if key is not None and port.gives == key]
         # Without an ObjectFifo, the other lock of a pair is the one that the waiting BD releases.
@@ -222,6 +223,7 @@ class Hang:
             for op in self._uses(core, taken, gives=False) if taken else ():
                 assert taken
                 self._chain.append(core)
+                del self._keys[semaphore]
                 did = (
                     f"from {op.facts['key'][0]}, and never releases it"
                     if ends

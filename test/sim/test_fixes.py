@@ -12,8 +12,8 @@ from collections import Counter
 
 import mlir.ir  # noqa: F401  # With it loaded, the API runs in this process.
 from sim import reference
-from sim.random_designs import WORDS_PER_UNIT, random_spec, with_object_fifos
-from sim.reference import Push, Wait, shim_end
+from sim.random_designs import WORDS_PER_UNIT, random_spec, with_locks, with_object_fifos
+from sim.reference import Core, Fifo, Push, Spec, Wait, shim_end
 
 import aiefold
 
@@ -153,3 +153,36 @@ def test_fixes_mend_the_design_in_the_naive_model():
     print("", *(f"{name}: {dict(each)}" for name, each in (counts | {"all": total}).items()), sep="\n")
     assert total["seeded"] > len(SEEDS) / 2
     assert total["at_fault"] > 0.6 * total["seeded"] and total["mended"] > 0.8 * total["seeded"]
+
+
+def columns(turns=None):
+    """Two alike, each of which copies six objects."""
+    spec = Spec()
+    for column in range(2):
+        shim, tile = (column, 0), (column, 2)
+        spec.fifos += (ends := [Fifo(f"in{column}", [shim, tile], 2), Fifo(f"out{column}", [tile, shim], 2)])
+        spec.cores.append(Core(tile, turns, [(verb, fifo, 1) for verb in ("acquire", "release") for fifo in ends]))
+        spec.steps += [Push(fifo, 2 * column + at, 0, 12, at, token=bool(at)) for at, fifo in enumerate(ends)]
+    spec.steps += [Wait(fifo) for fifo in spec.fifos[1::2]]
+    return spec
+
+
+def test_a_mistake_in_every_core_gets_one_fix():
+    [finding] = aiefold.check(with_object_fifos(columns(turns=4))).findings
+    assert "upper bound 6, not 4, and do the same in 1 other core" in str(finding)
+    assert [reference.run(columns(turns), 0).failure for turns in (5, 6)] == ["hang", None]
+
+
+def test_it_is_the_lock_of_the_free_buffers_that_gets_a_value():
+    sound = with_locks(columns())
+    text = sound.replace("%in1_1_free = aie.lock(%t1_2) {init = 2", "%in1_1_free = aie.lock(%t1_2) {init = 0")
+    [finding] = aiefold.check(text).findings
+    assert text.splitlines()[finding.position.line - 1].startswith("%in1_1_free =")
+    assert "fix: give this lock init = 1, not 0" in str(finding)
+
+
+def test_a_lock_that_a_core_never_gives_back_is_told_at_its_acquire():
+    text = with_locks(columns()).replace("aie.use_lock(%out0_0_full, Release, %n3)\n", "")
+    [finding] = aiefold.check(text).findings
+    assert text.splitlines()[finding.position.line - 1].startswith("aie.use_lock(%out0_0_free, Acquire")
+    assert "never releases the lock %out0_0_full" in finding.message and "init =" not in str(finding)

@@ -3,6 +3,7 @@
 from collections import Counter, deque
 from collections.abc import Callable, Container, Iterator, Sequence
 from functools import partial
+from typing import NamedTuple
 
 from aiefold.analysis.check.fixes.setting import Setting, fitting_trips, other_values, rate_guesses, usual_values
 from aiefold.model.bd import Origin
@@ -18,6 +19,16 @@ from aiefold.wording import counted
 _ENDLESS = 2**24 - 1
 #: Gives what replaces an op and those that follow it in its block. It may add the types of new values.
 _Edit = Callable[[Op, Sequence[Op], list[ValueType]], list[Op]]
+
+
+class _Count(NamedTuple):
+    """The part of a `Setting` that depends on the kind of op."""
+
+    edit: Callable[[int], _Edit]
+    cause: Callable[[int], str]
+    fix: Callable[[int], str]
+    likely: list[int]
+    possible: list[int]
 
 
 class CoreSettings:
@@ -63,65 +74,62 @@ class CoreSettings:
         )
 
     def _setting(self, core: int, at: int, count: int) -> Setting:
-        op, demand = self._ops[core][at], self._stall.demand
+        op = self._ops[core][at]
         twins = (n for n, ops in enumerate(self._ops) if len(ops) == len(self._ops[core]) and ops[at].kind is op.kind)
         counts = {twin: each for twin in twins if (each := self._count(twin, at)) is not None}
         alike = {self._ops[twin][at].origin for twin, each in counts.items() if each == count}
-        likely, possible = usual_values(count, Counter(counts.values())), rate_guesses(count, demand)
-        if op.kind is Kind.FOR:
-            start, end, step = (self._constants[core][each] for each in op.operands[:3])
-            likely += fitting_trips(count, self._stall)
-
-            def edit(value: int) -> _Edit:
-                return partial(_with_operand, start + value * step)
-
-            def cause(value: int) -> str:
-                return f"this loop runs {counted(count, 'time')}, and must run {counted(value, 'time')}"
-
-            def fix(value: int) -> str:
-                return f"give this loop the upper bound {start + value * step}, not {end}"
-
-        elif op.kind is Kind.FIFO_ACQUIRE:
-            likely, possible = list(dict.fromkeys([op.facts["size"], 1])), []
-
-            def edit(value: int) -> _Edit:
-                return partial(_with_release, value)
-
-            def cause(value: int) -> str:
-                return f"this acquires from {op.facts['fifo']}, and no release follows"
-
-            def fix(value: int) -> str:
-                return (
-                    f"release {counted(value, 'object')} of {op.facts['fifo']} after the last use of what this acquires"
-                )
-
-        else:
-            what = f" of {op.facts['fifo']}" if op.kind is Kind.FIFO_RELEASE else ""
-            if what:
-                held = max(
-                    (each.facts["size"] for each in self._on_end(core, op) if each.kind is not op.kind), default=count
-                )
-                # A consumer may keep objects for its next turn.
-                (likely if held < count or not op.facts["port"] else possible).insert(0, held)
-
-            def edit(value: int) -> _Edit:
-                return partial(_with_operand if op.operands[1:] else _with_count, value)
-
-            def cause(value: int) -> str:
-                return f"this releases {count}{what}, and must release {value}"
-
-            def fix(value: int) -> str:
-                return f"release {value}{what} here, not {count}"
-
+        describe: dict[object, Callable[[int, Op, int], _Count]] = {
+            Kind.FOR: self._loop,
+            Kind.FIFO_ACQUIRE: self._missing_release,
+        }
+        edit, cause, fix, likely, possible = describe.get(op.kind, self._release)(core, op, count)
         return Setting(
             op.kind.name,
             op.origin,
             lambda value, everywhere: self._edited(op.kind, alike if everywhere else {op.origin}, edit(value)),
             cause,
             fix,
-            other_values(count, likely),
+            other_values(count, [*usual_values(count, Counter(counts.values())), *likely]),
             other_values(count, possible),
             alike=f"in {counted(len(alike) - 1, 'other core')} with this program" * (len(alike) > 1),
+        )
+
+    def _loop(self, core: int, op: Op, count: int) -> _Count:
+        start, end, step = (self._constants[core][each] for each in op.operands[:3])
+        return _Count(
+            lambda value: partial(_with_operand, start + value * step),
+            lambda value: f"this loop runs {counted(count, 'time')}, and must run {counted(value, 'time')}",
+            lambda value: f"give this loop the upper bound {start + value * step}, not {end}",
+            fitting_trips(count, self._stall),
+            rate_guesses(count, self._stall.demand),
+        )
+
+    def _missing_release(self, _core: int, op: Op, _count: int) -> _Count:
+        fifo = op.facts["fifo"]
+        return _Count(
+            lambda value: partial(_with_release, value),
+            lambda _: f"this acquires from {fifo}, and no release follows",
+            lambda value: f"release {counted(value, 'object')} of {fifo} after the last use of what this acquires",
+            [op.facts["size"], 1],
+            [],
+        )
+
+    def _release(self, core: int, op: Op, count: int) -> _Count:
+        what, likely, possible = "", list[int](), rate_guesses(count, self._stall.demand)
+        if op.kind is Kind.FIFO_RELEASE:
+            what, acquires = (
+                f" of {op.facts['fifo']}",
+                (each for each in self._on_end(core, op) if each.kind is not op.kind),
+            )
+            held = max((each.facts["size"] for each in acquires), default=count)
+            # A consumer may keep objects for its next turn.
+            (likely if held < count or not op.facts["port"] else possible).insert(0, held)
+        return _Count(
+            lambda value: partial(_with_operand if op.operands[1:] else _with_count, value),
+            lambda value: f"this releases {count}{what}, and must release {value}",
+            lambda value: f"release {value}{what} here, not {count}",
+            likely,
+            possible,
         )
 
     def _edited(self, kind: object, origins: Container[Origin], edit: _Edit) -> Program:

@@ -106,12 +106,16 @@ class DeviceSettings:
             locks = tuple(each._replace(initial=value) if each is lock else each for each in self._device.locks)
             return self._program._replace(device=self._device._replace(locks=locks))
 
+        # To raise a lock that counts full buffers is to make data up.
+        uses = ((dma.port.sends, bd.locks_and_packet) for dma in self._machine.dmas for bd in dma.chain)
+        count_data = {use.lock for sends, each in uses if (use := each.acquire if sends else each.release)}
         return Setting(
             "lock",
             lock.origin,
             changed,
             lambda value: f"this lock starts at {lock.initial}, and must start at {value}",
             lambda value: f"give this lock init = {value}, not {lock.initial}",
+            is_telling=key not in count_data,
             possible=[lock.initial + 1],
             needed=key,
         )
