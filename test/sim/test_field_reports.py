@@ -191,7 +191,7 @@ def test_the_last_block_never_reaches_the_host():
     steps = [copy("in", 0, 32), copy("out", 1, 32), wait()]
     array = [each.replace("step %c1 {", "step %c1 {" + HERE) for each in pipe(turns=1)]
     assert_finds("starved", "error", array, steps, says="2 objects from @out, and gets 1 object")
-    assert_sound(pipe(turns=2), steps)
+    assert_sound(pipe(), steps)
 
 
 def test_a_missing_fifo_is_an_error():
