@@ -24,6 +24,8 @@ class Fault(StrEnum):
     QUEUE_OVERFLOW = "queue-overflow"
     DESCRIPTOR_REWRITTEN = "descriptor-rewritten"
     HOST_RACE = "host-race"
+    TILE_RACE = "tile-race"
+    KERNEL_EFFECTS = "kernel-effects"
     LOCK_RANGE = "lock-range"
     UNAWAITED = "unawaited"
     STREAM_BUFFERING = "stream-buffering"

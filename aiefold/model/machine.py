@@ -23,6 +23,8 @@ class LockState(NamedTuple):
     initial: int
     #: None where mlir-aie has yet to choose how it is built.
     most: int | None = None
+    #: Whether its author has given it an id, by which a kernel can name it.
+    has_stated_id: bool = False
 
 
 class Port(NamedTuple):

@@ -73,4 +73,4 @@ class AccessLog:
         uses.counts.pop((site, mask), None)
         uses.counts[site, mask], uses.latest[site] = now, (now, mask)
         uses.covered |= mask
-        return races
+        return races[::-1]

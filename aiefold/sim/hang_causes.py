@@ -186,6 +186,9 @@ class Hang:
             if semaphore.is_external:
                 message = f"of a wait for {semaphore.what}, which comes from outside what aiefold models"
                 return _Cause(Fault.UNDECIDED, message, None)
+            if semaphore.kernel:
+                message = f"of a wait for {semaphore.what}, unless {semaphore.kernel} gives that, which cannot be seen"
+                return _Cause(Fault.UNDECIDED, message, None)
             if not semaphore.producers:
                 return self._never_given(process, *process.waiting)
             # They run round robin, so the first has waited longest.

@@ -63,6 +63,7 @@ class Host:
         self._array = array
         self.machine = machine or array.machine
         self._steps = self.machine.steps
+        array.sequences.append(self._steps)
         self._early_tokens = early_tokens
         array.expect_updates(self._steps)
         self._tokens = match_tokens(self._steps)

@@ -1,50 +1,101 @@
-"""What a design lets its external kernels do beyond using their arguments. Each answer is a message and its origin."""
+"""What a design lets its external kernels do beyond using their arguments."""
 
 from collections import defaultdict
-from collections.abc import Container, Iterator
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, NamedTuple
 
 from aiefold.access import TileKind
+from aiefold.access.registers import REGISTERS, split_address
 from aiefold.model.bd import Memory, Origin
+from aiefold.model.core_code import Op
 from aiefold.model.machine import Core, Place
 from aiefold.model.op_kinds import Kind
+from aiefold.model.sequence import BlockWrite, Write, words_of
+from aiefold.sim.core import CoreProcess
 from aiefold.sim.semaphores import Semaphore
-from aiefold.sim.tile_array import TileArray
+
+if TYPE_CHECKING:
+    from aiefold.sim.tile_array import TileArray
+
+CASCADE = "its core's cascade"
 
 
-def kernel_effects(array: TileArray, set_by_sequence: Container[Semaphore]) -> Iterator[tuple[str, Origin]]:
-    """Ways in which a kernel may wait for another part, or unblock one."""
-    machine = array.machine
-    cascaded = {*machine.cascades, *machine.cascades.values()}
-    streamed = {port.tile for route in machine.routes for port in route[:2] if port.bundle == "Core"}
-    # A kernel names a lock by its id. It is assumed not to use one that the design both releases and acquires.
+class KernelEffect(NamedTuple):
+    """A way in which a kernel may wait for another part, or unblock one."""
+
+    core: CoreProcess
+    op: Op
+    what: str
+    #: What it may release.
+    semaphore: Semaphore | None = None
+
+    @property
+    def user(self) -> str:
+        return f"the kernel {self.op.facts['callee']}" if self.op.kind is Kind.CALL else f"this {self.op.name}"
+
+    @property
+    def message(self) -> str:
+        return f"{self.user} may use {self.what}"
+
+
+def kernel_effects(array: "TileArray", *, also_unlikely: bool = False) -> Iterator[KernelEffect]:
+    """It is unlikely that a kernel uses what its core's own ops use, or a lock whose id the design does not state."""
+    set_by_sequence = set(_set_by_sequence(array))
     unpaired = [
-        (key[0], semaphore)
-        for key, lock in machine.locks.items()
-        if lock.most is not None and isinstance(key, tuple)
-        if not _has_both_sides(semaphore := array.lock(key), is_set=semaphore in set_by_sequence)
+        (key[0], lock)
+        for key, state in array.machine.locks.items()
+        if state.most is not None and isinstance(key, tuple) and (also_unlikely or state.has_stated_id)
+        if (lock := array.lock(key))
+        if not (
+            lock.consumers
+            and (key in set_by_sequence or set(lock.producers) - (lock.consumers if also_unlikely else set()))
+        )
     ]
-    for core, process in zip(machine.cores, array.cores, strict=True):
-        slicer = process.slicer
-        for op in slicer.ops:
-            if op.facts.get("is_opaque"):
-                yield f"aiefold does not follow what this {op.name} uses", op.origin
-            if op.kind is not Kind.CALL:
-                continue
-            kernel = f"the kernel {op.facts['callee']}"
-            if core.tile in cascaded:
-                yield f"{kernel} may use its core's cascade", op.origin
-            if core.tile in streamed:
-                yield f"{kernel} may use its core's streams", op.origin
-            if any(source.kind is Kind.LOCK for operand in op.operands for source in slicer.sources(operand)):
-                yield f"{kernel} is given a lock", op.origin
-            yield from (
-                (f"{kernel} may use {semaphore.what}", op.origin)
-                for at, semaphore in unpaired
-                if _reaches(array, core, at)
-            )
+    for core in array.cores:
+        slicer = core.slicer
+        ports = [(what, each) for what, each in _ports(array, core.tile) if also_unlikely or core not in each.producers]
+        locks = [(lock.what, lock) for at, lock in unpaired if _reaches(array, core.description, at)]
+        for op in (each for each in slicer.ops if each.kind is Kind.CALL or each.facts.get("is_opaque")):
+            if also_unlikely and op.kind is not Kind.CALL:
+                yield KernelEffect(core, op, "anything: aiefold does not follow it")
+            given = [
+                core.value(each)
+                for operand in op.operands
+                for each in slicer.sources(operand)
+                if each.kind is Kind.LOCK
+            ]
+            for what, semaphore in (*ports, *((f"{each.what}, which it is given", each) for each in given), *locks):
+                yield KernelEffect(core, op, what, semaphore)
 
 
-def kernel_buffers(array: TileArray) -> Iterator[tuple[str, Origin]]:
+def doubt_kernels(array: "TileArray") -> None:
+    """So that no wait for what a kernel may give is a certain hang, and no lock that it may take overflows."""
+    for effect in kernel_effects(array):
+        if semaphore := effect.semaphore:
+            semaphore.kernel = semaphore.kernel or effect.user
+            semaphore.most = semaphore.most if semaphore.consumers else None
+
+
+def _ports(array: "TileArray", tile: Place) -> Iterator[tuple[str, Semaphore]]:
+    """What a core releases when it uses its cascade and its streams."""
+    machine = array.machine
+    if tile in machine.cascades:
+        yield CASCADE, array.cascade(machine.cascades[tile])[1]
+    if tile in machine.cascades.values():
+        yield CASCADE, array.cascade(tile)[0]
+    for source, target, *_ in machine.routes:
+        for port, semaphore in ((source, array.sink(target).data), (target, array.sink(target).room)):
+            if (port.tile, port.bundle) == (tile, "Core"):
+                yield "its core's streams", semaphore
+
+
+def _set_by_sequence(array: "TileArray") -> Iterator[tuple[Place, int | None]]:
+    for step in (step for steps in array.sequences for step in steps if isinstance(step, Write | BlockWrite)):
+        for column, row, offset in (split_address(word[0]) for word in words_of(step)):
+            yield (column, row), REGISTERS[array.machine.device.kind_of_row(row)].lock_register(offset)
+
+
+def kernel_buffers(array: "TileArray") -> Iterator[tuple[str, Origin]]:
     """A kernel can link against a buffer's name. That is likely where the design shows no second user of it."""
     machine = array.machine
     users: dict[tuple[Memory, int], set[object]] = defaultdict(set)
@@ -67,15 +118,11 @@ def kernel_buffers(array: TileArray) -> Iterator[tuple[str, Origin]]:
                 yield f"a kernel on {others[0].name} may use {buffer.name} by its name", others[0].origin
 
 
-def _has_both_sides(lock: Semaphore, *, is_set: bool) -> bool:
-    return bool(lock.consumers) and (is_set or bool(set(lock.producers) - lock.consumers))
-
-
-def _holds(array: TileArray, core: Core, memory: Memory) -> bool:
+def _holds(array: "TileArray", core: Core, memory: Memory) -> bool:
     return memory.kind == "tile" and isinstance(memory.which, tuple) and _reaches(array, core, memory.which)
 
 
-def _reaches(array: TileArray, core: Core, tile: Place) -> bool:
+def _reaches(array: "TileArray", core: Core, tile: Place) -> bool:
     """A core reaches its own memory and locks, and those of the cores to its west, north and south."""
     step = (tile[0] - core.tile[0], tile[1] - core.tile[1])
     return array.machine.device.kind_of_row(tile[1]) is TileKind.CORE and step in ((0, 0), (-1, 0), (0, 1), (0, -1))

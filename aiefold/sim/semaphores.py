@@ -47,7 +47,7 @@ class Process:
 class Semaphore:
     """A lock, the room or data in a stream, or a channel's count of tokens or completed tasks."""
 
-    __slots__ = ("consumers", "is_external", "level", "most", "producers", "releases", "wanted", "what")
+    __slots__ = ("consumers", "is_external", "kernel", "level", "most", "producers", "releases", "wanted", "what")
 
     def __init__(self, what: str, level: int = 0, most: int | None = None) -> None:
         self.what = what
@@ -59,6 +59,8 @@ class Semaphore:
         self.consumers: set[Process] = set()
         #: Whether something that the engine does not model may release it.
         self.is_external = False
+        #: A kernel that may release it, unseen.
+        self.kernel: str | None = None
 
     def add_producer(self, process: Process) -> None:
         if process not in self.producers:

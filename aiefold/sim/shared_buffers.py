@@ -27,6 +27,7 @@ class BufferUse(NamedTuple):
     #: Whether an ObjectFifo's own locks order it.
     is_guarded: bool = False
     op: Op | None = None
+    memref: int | None = None
     #: For an object that may be used too late, its release.
     release: Op | None = None
 
@@ -114,7 +115,7 @@ def _uses_of_core(machine: Machine, core: Core) -> Iterator[tuple[Memory, int, i
         for source in slicer.memories(memref):
             is_guarded = is_held and machine.fifo_ports[source.facts["key"]].takes is not None
             release = None if is_held else held.release_of(memref)
-            use = BufferUse(core.tile, None if op.kind is Kind.CALL else writes, is_guarded, op, release)
+            use = BufferUse(core.tile, None if op.kind is Kind.CALL else writes, is_guarded, op, memref, release)
             yield from ((*place, use) for place in places_of(machine, core, source))
 
 

@@ -18,6 +18,7 @@ from aiefold.model.switches import is_wire
 from aiefold.sim.core import CASCADE_ENTRIES, CoreProcess
 from aiefold.sim.core_slice import Watch
 from aiefold.sim.dma_channel import DmaChannel, LoadedBd, QueuedTask
+from aiefold.sim.kernel_reach import doubt_kernels
 from aiefold.sim.known_headers import KnownHeaders
 from aiefold.sim.memory import Array, Storage
 from aiefold.sim.packets import ControlPort, Targets, send_packet
@@ -51,6 +52,8 @@ class TileArray:
         self.cores: list[CoreProcess] = []
         #: Cores start before the sequence does, so what it writes to these words may come too late.
         self.unguarded: dict[tuple[Memory, int], Origin] = {}
+        #: The steps of each sequence that may run on it.
+        self.sequences: list[Sequence[Step]] = []
         self.has_slack = False
         #: The sequences that have run on it, by their `id`, in the order of their first launches.
         self.launched: dict[int, Machine] = {}
@@ -111,6 +114,7 @@ class TileArray:
 
             core.start(holds_data)
             self.unguarded.update(unguarded_loads(description.code, core.slicer))
+        doubt_kernels(self)
 
     def watches(self, core: CoreProcess, needs_data: Callable[[Sequence[Watch]], bool]) -> Sequence[Watch]:
         """What a run without data is to call in this core."""
@@ -141,8 +145,8 @@ class TileArray:
 
     def lock(self, key: Hashable) -> Semaphore:
         if key not in self._locks:
-            what, initial, most = self.machine.locks.get(key) or LockState(f"the undeclared lock {key}", 0, LOCK_MOST)
-            self._locks[key] = self.semaphore(Counts.LOCK, what, initial, most)
+            state = self.machine.locks.get(key) or LockState(f"the undeclared lock {key}", 0, LOCK_MOST)
+            self._locks[key] = self.semaphore(Counts.LOCK, state.what, state.initial, state.most)
         return self._locks[key]
 
     def sink(self, port: Port) -> StreamSink:

@@ -58,7 +58,7 @@ def traced(machine: Machine, names: Sequence[AnyChannel], *, for_all_schedules: 
     try:
         tracer = _Tracer(machine, shared_buffers(machine) if for_all_schedules else ())
         host = _TracedHost(tracer)
-        tracer.start()
+        tracer.start_clocks()
         with np.errstate(all="ignore"):
             host.run()
         if for_all_schedules:
@@ -106,15 +106,10 @@ class _TracedSemaphore(ClockedSemaphore):
             self._array.refuse(f"this acquires an exact value of {self.what}, and may miss it", consumer.origin)
         return super().acquire_equal(value)
 
-    def set(self, value: int) -> None:
-        self._array.set_by_sequence.add(self)
-        super().set(value)
-
 
 class _Tracer(ClockedArray):
     def __init__(self, machine: Machine, watched: Sequence[SharedBuffer]) -> None:
         self.effects = 0
-        self.set_by_sequence: set[Semaphore] = set()
         self._time = 0
         self._unguarded = next((Diagnostic(each.message, each.position) for each in machine.data_doubts), None)
         pushed = (step.channel for step in machine.steps if isinstance(step, Task))
@@ -132,10 +127,13 @@ class _Tracer(ClockedArray):
     def semaphore(self, counts: Counts, what: str, level: int = 0, most: int | None = None) -> Semaphore:
         return _TracedSemaphore(self, counts, what, level, most)
 
-    def start(self) -> None:
-        if not (columns := len(self._pushed)):
+    def clock_parts(self, actors: int) -> Sequence[int]:
+        return 0, actors, actors + len(self._pushed), actors + 2 * len(self._pushed)
+
+    def start_clocks(self) -> None:
+        if not self._pushed:
             self.refuse("the sequence moves nothing", None)
-        self.start_clocks(lambda count: ((0, count, count + columns), count + 2 * columns))
+        super().start_clocks()
         for column, port in enumerate(map(Port.of, self._pushed)):
             actor = self.actors[self.channels[port]]
             actor.column = column
@@ -179,8 +177,8 @@ class _Tracer(ClockedArray):
         for task in (task for each in self._pushed for task in self.channels[Port.of(each)].tasks):
             if task.length_bytes == inf or any(loaded.header_sinks for loaded in task.bds):
                 self.refuse("this task never ends, or its packet header counts as data", task.origin)
-        for message, origin in kernel_reach.kernel_effects(self, self.set_by_sequence):
-            self.refuse(message, origin)
+        for effect in kernel_reach.kernel_effects(self, also_unlikely=True):
+            self.refuse(effect.message, effect.op.origin)
         for message, origin in kernel_reach.kernel_buffers(self):
             self._unguarded = self._unguarded or Diagnostic(message, self.locate(origin))
 

@@ -57,19 +57,20 @@ class Actor:
 class ClockedSemaphore(Semaphore):
     """An acquire comes after the releases that have given its units."""
 
-    __slots__ = ("_array", "_clocks", "_counts", "acquired", "released")
+    __slots__ = ("_array", "_clocks", "_counts", "acquired", "released", "was_set")
 
     def __init__(self, array: "ClockedArray", counts: Counts, what: str, level: int, most: int | None) -> None:
         super().__init__(what, level, most)
         self._array = array
         self._counts = counts
-        self.released, self.acquired = level, 0
+        self.released, self.acquired, self.was_set = level, 0, False
         #: For each release: the total released before it, and the releaser's clock.
         self._clocks: deque[tuple[int, Integers]] = deque()
 
     def release(self, amount: int) -> bool:
         releaser, counts = self._array.running, self._counts
-        self._clocks.append((self.released, releaser.published() if counts is _LOCK else self._passed_on(releaser)))
+        clock = releaser.published() if counts is _LOCK else self._passed_on(releaser, amount)
+        self._clocks.append((self.released, clock))
         self.released += amount
         return Semaphore.release(self, amount)
 
@@ -82,10 +83,10 @@ class ClockedSemaphore(Semaphore):
 
     def set(self, value: int) -> None:
         self._clocks.clear()
-        self.released = self.acquired + value
+        self.released, self.was_set = self.acquired + value, True
         super().set(value)
 
-    def _passed_on(self, releaser: Actor) -> Integers:
+    def _passed_on(self, releaser: Actor, amount: int) -> Integers:
         return releaser.parts[self._counts].copy()
 
     def _is_shared(self) -> bool:
@@ -124,11 +125,15 @@ class ClockedArray(TileArray):
     def on_race(self, buffer: SharedBuffer, later: tuple[Site, int], earlier: tuple[Site, int]) -> None:
         raise NotImplementedError
 
-    def start_clocks(self, parts: Callable[[int], tuple[Sequence[int], int]]) -> None:
-        """Starts the cores too. For a number of actors, `parts` gives each part's start and a clock's length."""
+    def clock_parts(self, actors: int) -> Sequence[int]:
+        """Where the part starts that each kind of semaphore passes on, and then the length of a clock."""
+        return 0, actors, actors, actors
+
+    def start_clocks(self) -> None:
+        """It starts the cores too."""
         self.cores = [CoreProcess(core, self) for core in self.machine.cores]
         processes = [*self.channels.values(), *self.cores, Process(SEQUENCE, None)]
-        starts, length = parts(len(processes))
+        *starts, length = self.clock_parts(len(processes))
         for index, process in enumerate(processes):
             self.running = self.actors[process] = Actor(process, index, np.zeros(length, np.int64), starts)
         self.start_cores()

@@ -1,6 +1,7 @@
 """All that `check` finds in a design."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import groupby
 
@@ -10,10 +11,12 @@ from aiefold.analysis.check.host_races import host_races
 from aiefold.analysis.check.host_reach import host_reach
 from aiefold.analysis.check.inlined_ids import ids_across_stages
 from aiefold.analysis.check.kept_headers import kept_headers
+from aiefold.analysis.check.kernel_doubts import kernel_doubts
 from aiefold.analysis.check.launch_order import LaunchOrder, Played
 from aiefold.analysis.check.link_offsets import blame_offsets
 from aiefold.analysis.check.output_coverage import output_coverage
 from aiefold.analysis.check.stand_in_limits import within_known_limits
+from aiefold.analysis.check.tile_races import tile_races
 from aiefold.model.findings import Finding
 from aiefold.model.machine import Machine
 from aiefold.model.stages import HostSequence, Stage
@@ -48,7 +51,16 @@ def _check_sequence(sequence: HostSequence, machines: Machines, played: Played) 
         findings += output_coverage(machines)
         for stage, machine in stages:
             findings += host_races(stage, machine)
+            findings += _in_the_tiles(machine, played)
     return findings
+
+
+def _in_the_tiles(machine: Machine, played: Played) -> list[Finding]:
+    before = [step for each in played.prelude if each.configuration == machine.configuration for step in each.steps]
+    machine = replace(machine, steps=[*before, *machine.steps])
+    said = {(each.code, each.position) for each in played.findings}
+    found = (*tile_races(machine, played.launches), *kernel_doubts(machine))
+    return [each for each in found if (each.code, each.position) not in said]
 
 
 def _without_a_run(stage: Stage, machine: Machine) -> list[Finding]:

@@ -15,6 +15,8 @@ class Played(NamedTuple):
     findings: list[Finding]
     #: How many launches in a row have ended well.
     launches: int = 0
+    #: The stages of the sequences that were launched before it.
+    prelude: Machines = ()
 
 
 class LaunchOrder:
@@ -33,7 +35,7 @@ class LaunchOrder:
             return Played([])
         findings = self._first(at)[1]
         if prelude := self._prelude(at):
-            return Played(self._after(prelude, at), 1)
+            return Played(self._after(prelude, at), 1, [stage for each in prelude for stage in self._machines[each]])
         if any(map(is_fatal, findings)):
             return Played(findings)
         # A sequence that prepares another need not bear being launched twice.

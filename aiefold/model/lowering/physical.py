@@ -1,11 +1,16 @@
 """What a design states at the level of the hardware: buffers, locks, flows, cascades and static DMAs."""
 
+import re
+
 from aiefold.access import TileKind
 from aiefold.access.registers import LOCK_MOST, REGISTERS
 from aiefold.model.device import StaticDma
 from aiefold.model.findings import Fault
 from aiefold.model.lowering.builder import MachineBuilder
 from aiefold.model.machine import Dma, Extent, LockState, Route
+
+#: How mlir-aie names the locks that it makes for an ObjectFifo.
+_OF_A_FIFO = re.compile(r"_(prod|cons)_lock_\d+$")
 
 
 def add_buffers_and_locks(builder: MachineBuilder) -> None:
@@ -20,7 +25,8 @@ def add_buffers_and_locks(builder: MachineBuilder) -> None:
     for lock in builder.device.locks:
         key = placement.locks[lock.name]
         name = lock.label or f"{key[1]} of {placement.name(lock.tile)}"
-        machine.locks[key] = LockState(f"the lock {name}", lock.initial, LOCK_MOST)
+        has_stated_id = lock.number is not None and not _OF_A_FIFO.search(name)
+        machine.locks[key] = LockState(f"the lock {name}", lock.initial, LOCK_MOST, has_stated_id)
         if not 0 <= lock.initial <= LOCK_MOST:
             message = f"this starts at {lock.initial}, but a lock holds 0 to {LOCK_MOST}"
             builder.fault(Fault.LOCK_RANGE, lock.origin, message)
