@@ -317,12 +317,17 @@ class ExactRun(QuickRun):
             self.log(site, self.part_of_view(view[tuple(window)] if starts else view))
 
     def log(self, site: Site, part: Part | None) -> None:
-        super().log(site, part)
-        if part and part[0] in self.unaware and isinstance(core := site.actor.process, CoreProcess):
-            count, readers = self.unaware[part[0]]
-            if site.actor.clock[len(self.actors) - 1] >= count:
-                readers.discard(core.tile)
-                self.drop([] if readers else [part[0]])
+        if not (part and SEQUENCE in part[0].users and isinstance(core := site.actor.process, CoreProcess)):
+            return super().log(site, part)
+        buffer, known = part[0], site.actor.clock[len(self.actors) - 1]
+        # Cores start long before the sequence, so one may store a default in its parameter.
+        if known or not site.writes or len(buffer.users) > 2:
+            super().log(site, part)
+        count, readers = self.unaware.get(buffer, (inf, set()))
+        if known >= count:
+            readers.discard(core.tile)
+            self.drop([] if readers else [buffer])
+        return None
 
     def _touch_bd(self, bd: Bd, writes: bool) -> None:
         actor, channel = self.running, self.running.process
