@@ -61,7 +61,7 @@ def test_verdicts_agree_with_the_schedules(printed, step, read_ahead, monkeypatc
             assert can_end_in(seed, {SHOWN_BY[each.code] for each in report.findings}, read_ahead), context
             assert can_end_in(
                 seed,
-                {None, "left over", *("unwritten" for each in report.findings if "never ends" in each.message)},
+                {None, "left over", *("unwritten" for each in report.findings if "never ends" in str(each))},
                 read_ahead,
             ), context
         else:
