@@ -123,7 +123,7 @@ def test_a_long_loop_of_sums_runs_to_its_end(monkeypatch):
     assert load(design(array, [copy("out", 0, 16), wait()]))()[0] == 8999
 
 
-def test_an_early_token_counts_in_a_sequence_that_needs_another_to_run_first():
+def test_a_sequence_that_needs_another_to_run_first_gets_the_same_checks():
     body = [acquire("in", "Consume"), acquire("out", "Produce"), release("in", "Consume"), release("out", "Produce")]
     turns = core("p", body).replace("scf.for", f"{acquire('weights', 'Consume')}\nscf.for")
     array = [fifo("weights", "shim", "%p"), fifo("in", "shim", "%p"), fifo("out", "p", "%shim"), turns]
@@ -131,3 +131,6 @@ def test_an_early_token_counts_in_a_sequence_that_needs_another_to_run_first():
     rounds = ((copy("out", 1 + n % 2, 128, 128 * n), copy("in", 0, 128, token=True), wait("in")) for n in range(3))
     steps = [step for each in rounds for step in each] + [wait()] * 3
     assert faults(design(array, steps)) == [("descriptor-rewritten", "warning")]
+    for offset, found in [(0, []), (16, [("host-race", "warning")])]:
+        in_place = [copy("in", 0, 64), copy("out", 1, 64, offset).replace("%b", "%a"), wait()]
+        assert faults(design(array, in_place)) == found

@@ -50,14 +50,15 @@ def _check_sequence(sequence: HostSequence, machines: Machines, played: Played) 
     if played.launches:
         findings += output_coverage(machines)
         for stage, machine in stages:
-            findings += host_races(stage, machine)
-            findings += _in_the_tiles(machine, played)
+            earlier = (each for each in played.prelude if each.configuration == machine.configuration)
+            before = [step for each in earlier for step in each.steps]
+            whole = replace(machine, steps=[*before, *machine.steps])
+            findings += host_races(stage, whole, first_step=len(before))
+            findings += _in_the_tiles(whole, played)
     return findings
 
 
 def _in_the_tiles(machine: Machine, played: Played) -> list[Finding]:
-    before = [step for each in played.prelude if each.configuration == machine.configuration for step in each.steps]
-    machine = replace(machine, steps=[*before, *machine.steps])
     said = {(each.code, each.position) for each in played.findings}
     found = (*tile_races(machine, played.launches), *kernel_doubts(machine))
     return [each for each in found if (each.code, each.position) not in said]

@@ -24,8 +24,11 @@ from aiefold.sim.trace import NEVER, Integers, Trace
 from aiefold.sim.tracer import traced
 
 
-def host_races(stage: Stage, machine: Machine) -> list[Finding]:
-    """One for each pair of channels. It asks the waits, then a plain run, and only then the slower trace."""
+def host_races(stage: Stage, machine: Machine, first_step: int = 0) -> list[Finding]:
+    """One for each pair of channels. It asks the waits, then a plain run, and only then the slower trace.
+
+    The steps before `first_step` are those of other sequences, which have buffers of their own.
+    """
     if (sequence := stage.program.sequence) is None:
         return []
     order = SequenceOrder(sequence, machine.steps, {each: each for each in match_tokens(machine.steps).pushes})
@@ -42,7 +45,8 @@ def host_races(stage: Stage, machine: Machine) -> list[Finding]:
 
     for number, sweeps in sweeps_by_argument(order).items():
         buffer = buffers.get(number, f"argument {number}")
-        shared = _shared(order, sweeps, order.awaited)
+        own = [each for each in sweeps if each.position_bytes >= order.pushed[first_step, each.column]]
+        shared = _shared(order, own, order.awaited)
         if not (shared and (shared := _shared(order, shared, done_once()))):
             continue
         opening, where = (
