@@ -23,7 +23,8 @@ class FifoRules(NamedTuple):
     def depth(self, fifo: Fifo, at: int, *, with_pools: bool) -> int:
         """By DMA a core gets one object more than it ever holds, unless a list of depths says otherwise."""
         stated, (widest, _) = fifo.ends[at].depth, self.uses.get((fifo.name, at), (0, None))
-        is_taken_as_stated = fifo.has_own_depths and (at > 0 or not with_pools)
+        # A list has no say over a consumer with dimensions up to 1.4, and none over the producer later.
+        is_taken_as_stated = fifo.has_own_depths and (at > 0 if with_pools else not (at and fifo.ends[at].dims))
         if is_taken_as_stated or not widest or not stated or (fifo.initial and not at) or widest == stated == 1:
             return stated
         return widest + 1
@@ -49,6 +50,8 @@ class FifoRules(NamedTuple):
         for link in self.links:
             if len(link.segments) > 1 and self._kinds(link.owner[0])[link.owner[1]] is TileKind.CORE:
                 yield link.origin, "a join or a distribute must be on a mem tile"
+            elif self._kinds(link.owner[0])[link.owner[1]] is TileKind.CORE and _has_two_depths(link):
+                yield link.origin, "a link on a core needs one depth: each end's ring goes by its own"
             elif _repeats_a_join(link):
                 yield link.origin, "a join's output cannot repeat: the lowering reads past the link's offsets"
 
@@ -142,6 +145,10 @@ class FifoRules(NamedTuple):
                 where = "a stream port" if is_stream else "a shim"
                 return f"has no objects at {where}, so it cannot have dimensions, repeats or initial values there"
         return None
+
+
+def _has_two_depths(link: LinkBuffers) -> bool:
+    return len({fifo.ends[at].depth for fifo, at in (*link.inputs, *link.outputs)}) > 1
 
 
 def _repeats_a_join(link: LinkBuffers) -> bool:

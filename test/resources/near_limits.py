@@ -44,10 +44,10 @@ class Design:
         element, width = self.random.choice(list(TYPES.items()))
         return f"memref<{max(size_bytes // 4, 1) * 4 // width}x{element}>"
 
-    def fifo(self, source, targets, memref, depth=2, attributes="", held=1):
+    def fifo(self, source, targets, memref, depth=2, attributes="", held=1, dims=""):
         name, view = self.name("f"), f"!aie.objectfifosubview<{memref}>"
         depths = f"{depth} : i32" if isinstance(depth, int) else f"[{', '.join(f'{each} : i32' for each in depth)}]"
-        ends = f"{self.tile(source)}, {{{', '.join(map(self.tile, targets))}}}"
+        ends = f"{self.tile(source)}, {{{', '.join(map(self.tile, targets))} {dims}}}"
         self.ops.append(f"aie.objectfifo @{name}({ends}, {depths}) {attributes} : !aie.objectfifo<{memref}>")
         for place, port in [(source, "Produce"), *((each, "Consume") for each in targets)]:
             if place[1] > 1:
@@ -165,9 +165,10 @@ def spilled_channels(design, rng):
 
 
 def core_bds(design, rng):
-    incoming, outgoing, static = design.shares(rng.uniform(16, 21), 3)
+    incoming, outgoing, static = design.shares(rng.uniform(17, 23), 3)
     repeat = rng.choice([1, 1, 2, 3, 8])
-    design.fifo(design.shim, [design.core], design.memref(64), [2, incoming + 1])
+    dims = rng.choice(["", "", "", "dimensionsFromStream [<size = 4, stride = 1>, <size = 4, stride = 4>]"])
+    design.fifo(design.shim, [design.core], "memref<16xi32>", [2, incoming + 1], dims=dims)
     attributes = f"{{repeat_count = {repeat} : i32}}" * (repeat > 1)
     design.fifo(design.core, [design.shim], design.memref(64), [max(outgoing // repeat, 1), 2], attributes)
     design.static_dma(design.core, [("S2MM", 1, max(static - 1, 1))])
@@ -192,7 +193,9 @@ def locks(design, rng):
     for _ in range(pairs):
         if place == design.core:
             attributes = rng.choice(["", "", "", "{disable_synchronization = true}"])
-            design.fifo(place, [design.beside(place)], design.memref(64), attributes=attributes)
+            other = design.beside(place)
+            name = design.fifo(place, [other], design.memref(64), attributes=attributes)
+            design.ops += [f"aie.objectfifo.allocate {name}({design.tile(other)})"] * (rng.random() < 0.2)
         else:
             design.link([design.shim], design.mem, [design.any_core()], 16)
     numbers = [rng.randrange(most + 1) for _ in range(rng.randint(0, 2))]

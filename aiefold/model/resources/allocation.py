@@ -69,12 +69,12 @@ class TileAllocation:
 
     def tile_of(self, pool: PoolUse) -> Place:
         """Where its locks are, and its objects unless they spill."""
-        if not pool.is_shared:
+        if pool.name not in self._device.fifos:
             return pool.tile
-        if pool.name in self._device.delegates:
-            return self._tiles[self._device.delegates[pool.name]]
-        producer, consumer = (self._tiles[end.tile] for end in self._device.fifos[pool.name].ends)
-        return producer if reaches(self._target, consumer, producer) else consumer
+        ends = [self._tiles[end.tile] for end in self._device.fifos[pool.name].ends]
+        delegate = self._device.delegates.get(pool.name)
+        choices = [*([] if delegate is None else [self._tiles[delegate]]), *(ends if pool.is_shared else ())]
+        return next((home for home in choices if all(reaches(self._target, end, home) for end in ends)), pool.tile)
 
     def _homes(self) -> Iterator[tuple[Memory, Place]]:
         used: Counter[Place] = Counter()

@@ -67,7 +67,9 @@ def misplaced(builder: MachineBuilder) -> Iterator[Finding]:
         for end in (each.tile for each in fifo.ends if each.tile not in unknown and home not in unknown):
             if not reaches(device.target, tiles[end], tiles[home]):
                 message = f"{name(tiles[end])} cannot reach {name(tiles[home])}, on which {fifo.name} is allocated"
-                yield _error(builder, Fault.OUT_OF_REACH, fifo.origin, message)
+                # Up to 1.4, aiecc prints an error and goes on without it.
+                finding = _error(builder, Fault.OUT_OF_REACH, fifo.origin, message)
+                yield finding if device.has_pools_lowering else finding._replace(severity="warning")
 
 
 def late_tile(allocation: TileAllocation, fifo_users: Container[int]) -> Iterator[Finding]:
