@@ -17,8 +17,8 @@ from aiefold.model.findings import Finding, StopError, undecided
 from aiefold.model.lowering.program import lower
 from aiefold.model.machine import Machine, Port
 from aiefold.model.program import Program
-from aiefold.model.replay import Step, is_effect
-from aiefold.model.sequence import AnyChannel, BlockWrite, Channel, Opaque, Push, Task, Write
+from aiefold.model.replay import Step, is_effect, replay
+from aiefold.model.sequence import AnyChannel, BlockWrite, Channel, Opaque, Task, Write
 from aiefold.sim import kernel_reach
 from aiefold.sim.access_log import Site
 from aiefold.sim.core import CoreProcess
@@ -49,7 +49,7 @@ def trace_of(program: Program) -> Trace | Finding:
     machine = lower(program, unlimited=True)
     if machine.findings:
         return machine.findings[0]
-    names = list(dict.fromkeys(event.channel for event in program.sequence.events if isinstance(event, Push)))
+    names = list(dict.fromkeys(step.channel for step in replay(program.sequence) if isinstance(step, Task)))
     return traced(machine, names)
 
 

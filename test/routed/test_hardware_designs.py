@@ -11,6 +11,8 @@ import mlir.ir  # noqa: F401  With it loaded, the API runs in this process.
 import numpy as np
 
 from aiefold import AiefoldError, check, load
+from aiefold.api.checking import sequences_of
+from aiefold.sim.tracer import trace_of
 
 LEVELS = ("text", "lowered", "routed")
 IS_ALL = bool(os.environ.get("AIEFOLD_ALL_HARDWARE"))
@@ -31,7 +33,16 @@ pytestmark = corpus.needed
 
 
 def designs(step):
-    return corpus.hardware()[:: 1 if IS_ALL else step]
+    every = corpus.hardware()
+    return every if IS_ALL else [each for each in every[::step] if len(each["routed"]) < 50_000]
+
+
+def test_the_proof_has_a_trace_at_every_level():
+    """Also where lowering has added a trace's transfer, as writes of registers."""
+    design = next(each for each in corpus.hardware() if each["name"].endswith("vector_scalar_mul-vector_scalar_mul-v2"))
+    for level in LEVELS:
+        [sequence] = sequences_of((design[level].encode(), level), None, None)
+        assert trace_of(sequence.stages[0].program).unguarded is None
 
 
 def is_among(design, parts):
