@@ -4,6 +4,7 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterator, Mapping
 
 from aiefold.access import DEVICES, Device, TileKind
+from aiefold.access.registers import LOCK_MOST
 from aiefold.model.device import DeviceModel, Fifo, Tile
 from aiefold.model.machine import Place, PoolUse
 from aiefold.model.reach import reaches
@@ -112,7 +113,7 @@ class Remedies:
         """Its ObjectFifo with one object fewer at that end, then two fewer, and so on. The other ends keep theirs."""
         fifo = self._device.fifos[pool.name]
         held = self._held.get(pool.name, 1) if self._builder.kind_of(pool.tile) is TileKind.CORE else 1
-        most = min(len(pool.objects) - 1, self._budgets.limits(pool.tile).descriptors if not pool.is_shared else 63)
+        most = min(len(pool.objects) - 1, LOCK_MOST if pool.is_shared else self._budgets.limits(pool.tile).descriptors)
         return [with_depth(fifo, pool, self._builder.machine, depth) for depth in range(most, max(held, 1) - 1, -1)]
 
     def _with(self, fifos: list[Fifo]) -> _Change:
@@ -141,38 +142,28 @@ class Remedies:
         device = self._device
         links = device.links_of(device.fifos[name]) if tile[1] else ()
         linked = (each for link in links for each in (*link.inputs, *link.outputs))
-        fifos = {
-            each: fifo._replace(ends=ends)
-            for each in dict.fromkeys((*linked, name))
-            if (fifo := device.fifos.get(each))
-            and fifo.ends
-            != (
-                ends := tuple(
-                    end._replace(tile=len(device.tiles)) if self._tiles[end.tile] == self._tile else end
-                    for end in fifo.ends
-                )
+        fifos = {}
+        for fifo in filter(None, map(device.fifos.get, (*linked, name))):
+            ends = (
+                end._replace(tile=len(device.tiles)) if self._tiles[end.tile] == self._tile else end
+                for end in fifo.ends
             )
-        }
+            fifos[fifo.name] = fifo._replace(ends=tuple(ends))
         added = Tile(None, self._builder.kind_of(tile), *tile, is_logical=False, label=None)
         changed = device._replace(tiles=(*device.tiles, added), fifos={**device.fifos, **fifos})
         return f"with {', '.join(fifos)} on tile {tile}", changed
 
     def _without_a_channel(self) -> Iterator[_Change]:
         """Which of these ways suits the design is for its author to say, so the count only leaves the ends out."""
-        device, limit = self._device, self._resource.limit(self._budgets.limits(self._tile))
-        if (
-            self._resource not in (Resource.S2MM, Resource.MM2S)
-            or self._builder.kind_of(self._tile) is not TileKind.CORE
-        ):
-            return
-        gone = [each for each in self._names if each in device.fifos][
-            : max(self._budgets.used(self._account) - limit, 0)
-        ]
-        sends = self._resource is Resource.MM2S
-        fifos = {name: device.fifos[name]._replace(stream_ports=(0, None) if sends else (None, 0)) for name in gone}
-        how = "distribute in a mem tile" if sends else "join in a mem tile"
-        text = f"if {', '.join(gone)} can do without a channel of this core: {how}, or share memory with a neighbour"
-        yield from [(text, device._replace(fifos={**device.fifos, **fifos}))] * bool(gone)
+        device, sends = self._device, self._resource is Resource.MM2S
+        excess = self._budgets.used(self._account) - self._resource.limit(self._budgets.limits(self._tile))
+        is_core = self._builder.kind_of(self._tile) is TileKind.CORE
+        if is_core and excess > 0 and self._resource in (Resource.S2MM, Resource.MM2S):
+            gone = [each for each in self._names if each in device.fifos][:excess]
+            fifos = {name: device.fifos[name]._replace(stream_ports=(0, None) if sends else (None, 0)) for name in gone}
+            how = f"{'distribute' if sends else 'join'} in a mem tile, or share memory with a neighbour"
+            text = f"if {', '.join(gone)} can do without a channel of this core: {how}"
+            yield text, device._replace(fifos={**device.fifos, **fifos})
 
     def _wider(self) -> Iterator[_Change]:
         for target in wider_devices(self._device.target)[:1]:
