@@ -1,15 +1,16 @@
 """What a design lets its external kernels do beyond using their arguments."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
-from aiefold.access import TileKind
+from aiefold.access import Device, TileKind
 from aiefold.access.registers import REGISTERS, split_address
 from aiefold.model.bd import Memory, Origin
 from aiefold.model.core_code import Op
 from aiefold.model.machine import Core, Place
 from aiefold.model.op_kinds import Kind
+from aiefold.model.replay import Step
 from aiefold.model.sequence import BlockWrite, Write, words_of
 from aiefold.sim.core import CoreProcess
 from aiefold.sim.semaphores import Semaphore
@@ -40,7 +41,7 @@ class KernelEffect(NamedTuple):
 
 def kernel_effects(array: "TileArray", *, also_unlikely: bool = False) -> Iterator[KernelEffect]:
     """It is unlikely that a kernel uses what its core's own ops use, or a lock whose id the design does not state."""
-    set_by_sequence = set(_set_by_sequence(array))
+    set_by_sequence = {key for steps in array.sequences for key in locks_set_by(steps, array.machine.device)}
     unpaired = [
         (key[0], lock)
         for key, state in array.machine.locks.items()
@@ -89,10 +90,11 @@ def _ports(array: "TileArray", tile: Place) -> Iterator[tuple[str, Semaphore]]:
                 yield "its core's streams", semaphore
 
 
-def _set_by_sequence(array: "TileArray") -> Iterator[tuple[Place, int | None]]:
-    for step in (step for steps in array.sequences for step in steps if isinstance(step, Write | BlockWrite)):
+def locks_set_by(steps: Iterable[Step], device: Device) -> Iterator[tuple[Place, int]]:
+    for step in (each for each in steps if isinstance(each, Write | BlockWrite)):
         for column, row, offset in (split_address(word[0]) for word in words_of(step)):
-            yield (column, row), REGISTERS[array.machine.device.kind_of_row(row)].lock_register(offset)
+            if (number := REGISTERS[device.kind_of_row(row)].lock_register(offset)) is not None:
+                yield (column, row), number
 
 
 def kernel_buffers(array: "TileArray") -> Iterator[tuple[str, Origin]]:

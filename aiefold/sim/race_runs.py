@@ -22,6 +22,7 @@ from aiefold.sim.core import CoreProcess
 from aiefold.sim.core_slice import Watch
 from aiefold.sim.dma_channel import READ_AHEAD_BYTES, DmaChannel
 from aiefold.sim.host import Host
+from aiefold.sim.kernel_reach import locks_set_by
 from aiefold.sim.memory import Array
 from aiefold.sim.semaphores import Counts, Process, Semaphore, Steps
 from aiefold.sim.shared_buffers import SEQUENCE, SharedBuffer, word_in_memory
@@ -42,6 +43,11 @@ class Race(NamedTuple):
     has_choice: bool
 
 
+def sets_a_lock_twice(machine: Machine) -> bool:
+    locks = list(locks_set_by(machine.steps, machine.device))
+    return len(set(locks)) < len(locks)
+
+
 class _AllSettledError(Exception):
     """No buffer is left to watch."""
 
@@ -58,6 +64,7 @@ class QuickRun(ClockedArray):
 
     def __init__(self, machine: Machine, watched: Iterable[SharedBuffer]) -> None:
         self._rings: dict[SharedBuffer, list[BdRing]] = defaultdict(list)
+        self._watches_locks = False
         super().__init__(machine, watched)
 
     def play(self, launches: int) -> Finding | None:
@@ -107,18 +114,20 @@ class QuickRun(ClockedArray):
         for buffer in buffers:
             self.logs.pop(buffer, None)
             self._rings.pop(buffer, None)
-        if not self.logs:
+        if not (self.logs or self._watches_locks):
             raise _AllSettledError
 
 
 class _ExactLock(ClockedSemaphore):
-    __slots__ = ("_setting", "shared")
+    __slots__ = ("_setting", "_taker", "shared")
     _array: "ExactRun"
 
     def __init__(self, run: "ExactRun", what: str, level: int, most: int | None) -> None:
         super().__init__(run, Counts.LOCK, what, level, most)
         self.shared: SharedLock | None = None
+        #: The sequence's clock when it last set this, and who has first taken that value, at which count.
         self._setting: Integers | None = None
+        self._taker: tuple[Actor, int] | None = None
 
     @property
     def is_mutex(self) -> bool:
@@ -144,8 +153,9 @@ class _ExactLock(ClockedSemaphore):
         if not (Semaphore.acquire(self, amount) if self.shared else super().acquire(amount)):
             return False
         self._learn_of_sequence()
-        if self.shared:
-            self.shared.acquire(self._array.running, amount)
+        run = self._array
+        if self.shared and (loser := self.shared.acquire(run.running, amount)) is not None:
+            run.taken_turns.setdefault(self, (run.running.process, list(run.actors)[loser]))
         return True
 
     def acquire_equal(self, value: int) -> bool:
@@ -158,12 +168,18 @@ class _ExactLock(ClockedSemaphore):
         return True
 
     def set(self, value: int) -> None:
+        run, (taker, count) = self._array, self._taker or (None, 0)
+        if taker and value != self.level and run.running.clock[taker.index] < count:
+            run.early_sets.setdefault(self, (run.setter, taker.process))
+        self._taker = None
         super().set(value)
         self._setting, self.shared = self._array.running.published(), self.shared and SharedLock(value, {})
 
     def _learn_of_sequence(self) -> None:
+        actor = self._array.running
         if self._setting is not None:
-            self._array.running.learn(self._setting)
+            actor.learn(self._setting)
+            self._taker = self._taker or (actor, actor.clock[actor.index])
         if self.shared:
             self._array.learn_of_push()
 
@@ -236,6 +252,11 @@ class ExactRun(QuickRun):
         self.races: dict[frozenset[Site], Race] = {}
         self.wrong_turns: list[tuple[SharedBuffer, Site, BdRing, Bd]] = []
         self.mutexes: list[Semaphore] = []
+        #: For a lock: one that may take another's turn, and that other.
+        self.taken_turns: dict[Semaphore, tuple[Process, Process]] = {}
+        #: For a lock: an op that sets it when its last value may not have been taken, and who is to take that.
+        self.early_sets: dict[Semaphore, tuple[Origin, Process]] = {}
+        self.setter: Origin = None
         #: For a channel in a BD: the bytes that it will have sent at its end, or else the write that it is to make.
         self.sends_until: dict[Actor, int] = {}
         self.awaiting_data: dict[Actor, tuple[Site, Part | None]] = {}
@@ -246,6 +267,7 @@ class ExactRun(QuickRun):
         self._is_sure, self._foreseen = is_sure, foreseen
         self._runs_of_bds: dict[tuple[int, int], Part | None] = {}
         super().__init__(machine, watched)
+        self._watches_locks = sets_a_lock_twice(machine)
 
     @property
     def shared_releases(self) -> dict[Hashable, Mapping[int, Releases]]:
@@ -391,8 +413,9 @@ class _ClockedHost(Host):
             self._array.running.learn(ends.clocks[task])
 
     def _write(self, origin: Origin, address: int, value: int, mask: int) -> None:
-        super()._write(origin, address, value, mask)
         run = self._array
+        run.setter = origin
+        super()._write(origin, address, value, mask)
         if part := self._uses.popleft():
             run.log(Site(run.running, origin, writes=True), part)
             self._left[buffer := part[0]] -= 1

@@ -6,7 +6,7 @@ others cannot have. That is the safe ordering of Helmbold, McDowell and Wang.
 
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from aiefold.sim.trace import Integers
 from aiefold.sim.vector_clocks import Actor
@@ -39,7 +39,8 @@ class SharedLock:
         own.clocks.append(actor.published())
         own.totals.append(own.totals[-1] + amount)
 
-    def acquire(self, actor: Actor, amount: int) -> None:
+    def acquire(self, actor: Actor, amount: int) -> int | None:
+        """Gives the index of an actor whose turn this may take, and which would then wait for ever."""
         counts, totals = self._acquires[actor.index]
         counts.append(actor.clock[actor.index])
         totals.append(totals[-1] + amount)
@@ -48,10 +49,21 @@ class SharedLock:
             possible[index] = max(possible.get(index, 0), self._foreseen[index].not_after(actor))
         needed = None
         # What it learns may show more acquires to be before it.
-        while needed != (needed := self._taken_before(actor) - self._initial):
-            for index, releases in self.releases.items():
-                if (least := needed - sum(possible.values()) + possible[index]) > 0:
-                    actor.learn(releases.clocks[min(bisect_left(releases.totals, least), len(releases.clocks)) - 1])
+        while needed != (needed := self._taken_before(actor)):
+            for clock in self._needed_for(needed, possible):
+                actor.learn(clock)
+        in_this_run = list(self._needed_for(sum(totals[-1] for _, totals in self._acquires.values()), possible))
+        for index, (counts, _) in self._acquires.items():
+            unseen = bisect_right(counts, actor.clock[index])
+            if unseen < len(counts) and any(clock[index] >= counts[unseen] for clock in in_this_run):
+                return index
+        return None
+
+    def _needed_for(self, units: int, possible: Mapping[int, int]) -> Iterator[Integers]:
+        """Each actor's last release without which the lock cannot give so many."""
+        for index, releases in self.releases.items():
+            if (least := units - self._initial - sum(possible.values()) + possible[index]) > 0:
+                yield releases.clocks[min(bisect_left(releases.totals, least), len(releases.clocks)) - 1]
 
     def _taken_before(self, actor: Actor) -> int:
         return sum(totals[bisect_right(counts, actor.clock[at])] for at, (counts, totals) in self._acquires.items())

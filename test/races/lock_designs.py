@@ -21,7 +21,13 @@ class LockDesign:
         fills, takes = self.hand_over("x", self.inputs, self.cores, dma=0)
         gives, drains = self.hand_over("y", self.cores, self.outputs, dma=1)
         self.rings = [
-            (sends, [[*acquires, ("move", name, slot, *_part(at, len(side))), *releases] for slot in range(self.slots[name])])
+            (
+                sends,
+                [
+                    [*acquires, ("move", name, slot, *_part(at, len(side))), *releases]
+                    for slot in range(self.slots[name])
+                ],
+            )
             for sends, name, side in ((False, "x", fills), (True, "y", drains))
             for at, (acquires, releases) in enumerate(side)
         ]
@@ -29,7 +35,13 @@ class LockDesign:
             [
                 step
                 for turn in range(TURNS)
-                for step in (*x[0], *y[0], ("copy", turn % self.slots["x"], turn % self.slots["y"], *_part(at, self.cores)), *x[1], *y[1])
+                for step in (
+                    *x[0],
+                    *y[0],
+                    ("copy", turn % self.slots["x"], turn % self.slots["y"], *_part(at, self.cores)),
+                    *x[1],
+                    *y[1],
+                )
             ]
             for at, (x, y) in enumerate(zip(takes, gives, strict=True))
         ]
@@ -46,7 +58,10 @@ class LockDesign:
             for at, (producer, consumer) in enumerate(pairs):
                 free, full = f"{name}_free{at}", f"{name}_full{0 if is_counted else at}"
                 self.locks |= {free: slots, full: 0}
-                for (acquires, releases), takes, gives in ((sides[0][producer], free, full), (sides[1][consumer], full, free)):
+                for (acquires, releases), takes, gives in (
+                    (sides[0][producer], free, full),
+                    (sides[1][consumer], full, free),
+                ):
                     acquires.append(("acquire", takes, 1))
                     releases.append(("release", gives, 1))
             return sides
@@ -76,7 +91,9 @@ class LockDesign:
         lines = ["aie.device(npu2) {", "%shim = aie.tile(0, 0)", "%t0 = aie.tile(0, 2)", "%t1 = aie.tile(0, 3)"]
         for name in (f"{name}{slot}" for name, count in self.slots.items() for slot in range(count)):
             lines.append(f'%{name} = aie.buffer(%t0) {{sym_name = "{name}"}} : {slot_type}')
-        lines += [f'%{name} = aie.lock(%t0) {{init = {n} : i32, sym_name = "{name}"}}' for name, n in self.locks.items()]
+        lines += [
+            f'%{name} = aie.lock(%t0) {{init = {n} : i32, sym_name = "{name}"}}' for name, n in self.locks.items()
+        ]
         mem, sequence = [], []
         for at, (sends, ring) in enumerate(self.rings):
             channel, ends = at - self.inputs * sends, ("%t0", "%shim") if sends else ("%shim", "%t0")
@@ -84,12 +101,19 @@ class LockDesign:
             lines.append(f"aie.shim_dma_allocation @c{at}(%shim, {'S2MM' if sends else 'MM2S'}, {channel})")
             mem.append(f"%s{at} = aie.dma_start({'MM2S' if sends else 'S2MM'}, {channel}, ^b{at}_0, ^next{at})")
             for slot, (acquire, (_, name, _, start, count), release) in enumerate(ring):
-                mem += [f"^b{at}_{slot}:", _lock_op(*acquire), f"aie.dma_bd(%{name}{slot} : {slot_type}, {start}, {count})"]
+                mem += [
+                    f"^b{at}_{slot}:",
+                    _lock_op(*acquire),
+                    f"aie.dma_bd(%{name}{slot} : {slot_type}, {start}, {count})",
+                ]
                 mem += [_lock_op(*release), f"aie.next_bd ^b{at}_{(slot + 1) % len(ring)}"]
             mem.append(f"^next{at}:")
         lines += ["%mem = aie.mem(%t0) {", *mem, "aie.end", "}"]
         for at, program in enumerate(self.programs):
-            lines += [f"%core{at} = aie.core(%t{at}) {{", *(f"%c{n} = arith.constant {n} : index" for n in (*range(WORDS + 1), 2**32))]
+            lines += [
+                f"%core{at} = aie.core(%t{at}) {{",
+                *(f"%c{n} = arith.constant {n} : index" for n in (*range(WORDS + 1), 2**32)),
+            ]
             lines.append(f"scf.for %turn = %c0 to %c{2**32} step %c1 {{")
             for n, (kind, *facts) in enumerate(program):
                 lines += self._copy(n, slot_type, *facts) if kind == "copy" else [_lock_op(kind, *facts)]
@@ -98,16 +122,23 @@ class LockDesign:
         for first in range(0, TURNS, turns):
             for at, (sends, [[_, (*_, start, count), _], *_]) in enumerate(self.rings):
                 pattern = f"[0, 0, {first}, {start}][1, 1, {turns}, {count}][0, 0, {WORDS}, 1]"
-                sequence.append(f"aiex.npu.dma_memcpy_nd(%{'ab'[sends]}{pattern}) {{id = {at} : i64, metadata = @c{at}}} : {host_type}")
+                sequence.append(
+                    f"aiex.npu.dma_memcpy_nd(%{'ab'[sends]}{pattern}) {{id = {at} : i64, metadata = @c{at}}} : {host_type}"
+                )
             sequence += [f"aiex.npu.dma_wait {{symbol = @c{at}}}" for at, ring in enumerate(self.rings) if ring[0]]
-        return "\n".join([*lines, f"aie.runtime_sequence(%a: {host_type}, %b: {host_type}) {{", *sequence, "}", "}", ""])
+        return "\n".join(
+            [*lines, f"aie.runtime_sequence(%a: {host_type}, %b: {host_type}) {{", *sequence, "}", "}", ""]
+        )
 
     def _copy(self, n, slot_type, x, y, start, count):
         if self.uses_loops:
             body = [f"%v = memref.load %x{x}[%i] : {slot_type}", f"memref.store %v, %y{y}[%i] : {slot_type}"]
             return [f"scf.for %i = %c{start} to %c{start + count} step %c1 {{", *body, "}"]
         view = f"memref<{count}xi32, strided<[1], offset: {start}>>"
-        views = [f"%{name}_{n} = memref.subview %{name}[{start}] [{count}] [1] : {slot_type} to {view}" for name in (f"x{x}", f"y{y}")]
+        views = [
+            f"%{name}_{n} = memref.subview %{name}[{start}] [{count}] [1] : {slot_type} to {view}"
+            for name in (f"x{x}", f"y{y}")
+        ]
         return [*views, f"memref.copy %x{x}_{n}, %y{y}_{n} : {view} to {view}"]
 
     def run(self, timing):
@@ -170,7 +201,9 @@ class _Hardware:
         design, turns = self.design, TURNS // self.design.rounds
         for first in range(launch * TURNS, (launch + 1) * TURNS, turns):
             for queue, (_, [[_, (*_, start, count), _], *_]) in zip(self.queues, design.rings, strict=True):
-                queue += [turn * WORDS + word for turn in range(first, first + turns) for word in range(start, start + count)]
+                queue += [
+                    turn * WORDS + word for turn in range(first, first + turns) for word in range(start, start + count)
+                ]
                 yield True
             while any(self.queues[design.inputs :]):
                 yield False

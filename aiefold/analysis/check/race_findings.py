@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from aiefold.errors import Diagnostic
+from aiefold.errors import Diagnostic, Position
 from aiefold.model.bd import Bd, Origin
 from aiefold.model.core_code import Op
 from aiefold.model.findings import Fault, Finding, undecided
@@ -19,7 +19,7 @@ from aiefold.sim.semaphores import Process, Semaphore
 from aiefold.sim.shared_buffers import SEQUENCE, SharedBuffer, bytes_of_bd
 
 _Note = tuple[str, Origin]
-_OWN_LOCKS = "give each its own pair of locks"
+_BOTH_TURNS = "so the quicker can take both turns; give each its own pair of locks"
 
 
 def is_sure(race: Race) -> bool:
@@ -105,15 +105,27 @@ def wrong_turn_finding(run: ExactRun, buffer: SharedBuffer, site: Site, ring: Bd
     )
 
 
-def mutex_finding(run: ExactRun, lock: Semaphore) -> Finding:
-    cores = [core for core in run.cores if core in lock.consumers]
-    message = f"{' and '.join(str(core.name) for core in cores)} hold {lock.what} in an order that timing decides"
-    return Finding(
-        Fault.ARRIVAL_ORDER,
-        message,
-        run.locate(next(op.origin for op, each in _lock_ops(cores[0]) if each is lock)),
-        "remark",
-    )
+def lock_findings(run: ExactRun) -> Iterator[Finding]:
+    """Where timing decides who gets a lock, or whether anyone does."""
+
+    def acquire_of(process: Process, lock: Semaphore) -> Position:
+        return run.locate(next((at for at, each, gives in _lock_uses(process) if each is lock and not gives), None))
+
+    for lock in run.mutexes:
+        cores = [core for core in run.cores if core in lock.consumers]
+        message = f"{' and '.join(map(_who, cores))} hold {lock.what} in an order that timing decides"
+        yield Finding(Fault.ARRIVAL_ORDER, message, acquire_of(cores[0], lock), "remark")
+    # A race that follows from it has said so.
+    for lock, (taker, loser) in run.taken_turns.items() if not any(map(is_sure, run.races.values())) else ():
+        message = f"{_who(taker)} and {_who(loser)} both acquire {lock.what}, {_BOTH_TURNS}"
+        note = Diagnostic(f"{_who(loser)} may then wait for ever", acquire_of(loser, lock), "note")
+        # A channel asks for its lock before it has data, and here waits keep the other's data back.
+        severity = "remark" if isinstance(loser, DmaChannel) else "warning"
+        yield Finding(Fault.TILE_RACE, message, acquire_of(taker, lock), severity, (note,))
+    for lock, (origin, taker) in run.early_sets.items():
+        message = f"this may come too early: no wait shows that {_who(taker)} has taken the old value of {lock.what}"
+        note = Diagnostic(f"{_who(taker)} takes it here", acquire_of(taker, lock), "note")
+        yield Finding(Fault.HOST_RACE, message, run.locate(origin), "warning", (note,))
 
 
 def _is_rewrite(machine: Machine, site: Site) -> bool:
@@ -145,8 +157,8 @@ def _blame(buffer: SharedBuffer, site: Site) -> tuple[bool, ...]:
     )
 
 
-def _who(site: Site) -> str:
-    process = site.actor.process
+def _who(user: Site | Process) -> str:
+    process = user.actor.process if isinstance(user, Site) else user
     return process.name or f"the DMA of {getattr(process, 'label', '')}"
 
 
@@ -187,17 +199,20 @@ def _lock_ops(core: Process) -> Iterator[tuple[Op, Semaphore]]:
         yield from ((op, core.value(each)) for each in core.slicer.sources(op.operands[0]) if each.kind is Kind.LOCK)
 
 
-def _shared_locks(*sites: Site) -> Iterator[_Note]:
-    for site in sites:
-        process = site.actor.process
-        uses = [(bd.bd.origin, lock) for bd in _bds_at(site)[:1] for lock in (bd.acquire, bd.release) if lock]
-        for origin, lock in uses or [(op.origin, lock) for op, lock in (_lock_ops(process) if site.op else ())]:
-            for verb, users in (("acquires", lock.consumers), ("releases", lock.producers)):
-                if process in users and (others := sorted(str(each.name) for each in users if each is not process)):
-                    yield (
-                        f"{others[0]} {verb} {lock.what} too, so the quicker can take both turns; {_OWN_LOCKS}",
-                        origin,
-                    )
+def _lock_uses(process: Process) -> Iterator[tuple[Origin, Semaphore, bool]]:
+    """With whether each is a release."""
+    if isinstance(process, CoreProcess):
+        yield from ((op.origin, lock, op.facts["action"] == "Release") for op, lock in _lock_ops(process))
+    for bd in (bd for task in getattr(process, "tasks", ()) for bd in task.bds):
+        yield from ((bd.bd.origin, lock, gives) for lock, gives in ((bd.acquire, False), (bd.release, True)) if lock)
+
+
+def _shared_locks(this: Site, other: Site) -> Iterator[_Note]:
+    for one, partner in ((this.actor.process, other.actor.process), (other.actor.process, this.actor.process)):
+        for origin, lock, gives in _lock_uses(one):
+            rivals = sorted(_who(each) for each in (lock.producers if gives else lock.consumers) if each is not one)
+            if rivals and partner in (*lock.producers, *lock.consumers):
+                yield f"{rivals[0]} {'releases' if gives else 'acquires'} {lock.what} too, {_BOTH_TURNS}", origin
 
 
 def _outside_its_turn(this: Site, other: Site) -> Iterator[_Note]:
