@@ -7,8 +7,6 @@ from itertools import groupby
 from math import inf
 from typing import NamedTuple
 
-from aiefold.access import Device
-from aiefold.access.registers import REGISTERS, split_address
 from aiefold.errors import Diagnostic, Position
 from aiefold.model.bd import Origin
 from aiefold.model.core_code import Op, every_op
@@ -16,10 +14,11 @@ from aiefold.model.findings import Fault, Finding, undecided
 from aiefold.model.machine import Machine, PoolUse, Port
 from aiefold.model.op_kinds import Kind
 from aiefold.model.replay import Step
-from aiefold.model.sequence import Channel, Task, Write
+from aiefold.model.sequence import Channel, Task
 from aiefold.model.stall import NOWHERE, Stall, StalledPush
 from aiefold.sim.core import CoreProcess
 from aiefold.sim.dma_channel import DmaChannel
+from aiefold.sim.kernel_reach import locks_set_by
 from aiefold.sim.semaphores import Process, Semaphore
 from aiefold.sim.tile_array import TileArray
 from aiefold.wording import counted
@@ -215,7 +214,7 @@ class Hang:
     def _never_given(self, process: Process, semaphore: Semaphore, origin: Origin) -> _Cause:
         machine, what, key = self._array.machine, semaphore.what, self._keys.get(semaphore)
         for step in self._later:
-            if isinstance(step, Write) and key is not None and _lock_set_by(step, machine.device) == key:
+            if key in locks_set_by([step], machine.device):
                 del self._keys[semaphore]
                 return _Cause(Fault.DEADLOCK, f"this sets {what}, but only after a wait that needs it", step.origin)
         ends = [end for end, port in machine.fifo_ports.items() if key is not None and port.gives == key]
@@ -329,8 +328,3 @@ class Hang:
             activity=array.activity,
             whole_activity=int(array.activity / (done or 1 / (1 + len(self._later)))),
         )
-
-
-def _lock_set_by(write: Write, device: Device) -> Hashable:
-    column, row, offset = split_address(write.address)
-    return (column, row), REGISTERS[device.kind_of_row(row)].lock_register(offset)

@@ -123,7 +123,7 @@ class LockDesign:
             for at, (sends, [[_, (*_, start, count), _], *_]) in enumerate(self.rings):
                 pattern = f"[0, 0, {first}, {start}][1, 1, {turns}, {count}][0, 0, {WORDS}, 1]"
                 sequence.append(
-                    f"aiex.npu.dma_memcpy_nd(%{'ab'[sends]}{pattern}) {{id = {at} : i64, metadata = @c{at}}} : {host_type}"
+                    f"aiex.npu.dma_memcpy_nd(%{'ab'[sends]}{pattern}) {{id = {at}, metadata = @c{at}}} : {host_type}"
                 )
             sequence += [f"aiex.npu.dma_wait {{symbol = @c{at}}}" for at, ring in enumerate(self.rings) if ring[0]]
         return "\n".join(
@@ -171,7 +171,7 @@ class _Hardware:
         self.design, self.locks = design, dict(design.locks)
         self.memory = {name: [[0] * WORDS for _ in range(count)] for name, count in design.slots.items()}
         self.output = [None] * (LAUNCHES * TURNS * WORDS)
-        #: For each ring, the host's addresses that its shim channel has yet to move. A word of the input is its address.
+        #: For each ring, the host's addresses that are yet to move. A word of the input is its address.
         self.queues = [deque() for _ in design.rings]
         steps = [[step for bd in ring for step in bd] for _, ring in design.rings]
         self.actors = [*map(self.part, steps, self.queues), *map(self.part, design.programs, itertools.repeat(None))]

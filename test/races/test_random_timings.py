@@ -44,7 +44,9 @@ def test_designs_of_locks_and_rings():
         results = results_of(design.run, 300 if warns_of_a_race(report) else 10 + DESIGNS // 30)
         counts["differ" if len(results) > 1 else "right" if results == right else "wrong", report.outcome] += 1
         # A channel that is slow to ask for a shared lock hangs the naive model, and gets a remark.
-        is_told = report.outcome != "sound" or ("hang" in results and "tile-race" in [each.code for each in report.findings])
+        is_told = report.outcome != "sound" or (
+            "hang" in results and "tile-race" in [each.code for each in report.findings]
+        )
         missed += [seed] * (len(results) > 1 and not is_told)
         false_alarms += [seed] * (results == right and warns_of_a_race(report))
     print(dict(counts), "missed:", missed, "false alarms:", false_alarms)
