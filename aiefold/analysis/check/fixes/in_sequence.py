@@ -17,7 +17,7 @@ from aiefold.model.stall import Stall, StalledPush
 from aiefold.wording import counted
 
 #: Among the transfers of one channel.
-_MOST_SUSPECTS = 4
+_MOST_SUSPECTS = 3
 _Change = Callable[[int, Task], Task]
 
 
@@ -137,22 +137,24 @@ class SequenceSettings:
             for task, gap in _gaps([each for each in stated if uses[each.origin] == 1]).items()
             if sign * gap > 0
         }
+        odd = {task for task in stated if usual_values(task.length_bytes, lengths)}
         reached = {task.origin for task in own[: own.index(last) + 1]}
         suspects = [
             task
             for task in reversed(stated)
-            if task.origin in reached
-            and (task.origin == last.origin or task in gaps or usual_values(task.length_bytes, lengths))
+            if task.origin in reached and (task.origin == last.origin or task in gaps or task in odd)
         ]
-        for task in sorted(suspects, key=lambda each: (each not in gaps, each.origin != last.origin))[:_MOST_SUSPECTS]:
+        suspects.sort(key=lambda each: (each not in odd, each not in gaps))
+        for task in (each for at, each in enumerate(suspects) if at < _MOST_SUSPECTS or each.origin == last.origin):
             length, possible = task.length_bytes, list[Fraction]()
-            likely = list(map(Fraction, (length + gaps.get(task, 0), *usual_values(length, lengths))))
+            likely = list(map(Fraction, (*usual_values(length, lengths), length + gaps.get(task, 0))))
             if task.origin == last.origin:
                 evident, others = self._changes_of_total(
                     stalled, sum(each.length_bytes for each in own), memories, sign
                 )
-                # The transfer that leaves a gap is the better suspect.
-                (possible if gaps else likely).extend(length + Fraction(each, uses[task.origin]) for each in evident)
+                (likely if task is suspects[0] else possible).extend(
+                    length + Fraction(each, uses[task.origin]) for each in evident
+                )
                 possible += [length + each / uses[task.origin] for each in others]
                 possible += [length * each**sign for each in (self._stall.demand, Fraction(2)) if each]
             wanted = [[each for each in some if sign * (each - length) > 0] for some in (likely, possible)]

@@ -28,6 +28,7 @@ _MOST_RUNS, _LEAST_WORK = 3, 500_000
 _MOVED = (Fault.OUT_OF_BOUNDS, Fault.STREAM_BUFFERING, Fault.NEXT_LAUNCH, Fault.LOCK_RANGE)
 _SHORTAGES = (Fault.OUT_OF_MEMORY, Fault.OUT_OF_BDS)
 _BEFORE_A_RUN = (Fault.FIELD_RANGE, Fault.MALFORMED)
+_SOUND = "the design is then sound"
 
 Check = Callable[[Sequence[HostSequence]], list[Finding]]
 
@@ -62,7 +63,7 @@ class _Trial(NamedTuple):
         others = f", and do the same {self.setting.alike}" if self.everywhere else ""
         others += "" if self.shows_cause else ", if that is what is meant"
         codes = ", ".join(dict.fromkeys(each.code for each in self.left or ()))
-        outcome = f"that leaves only {codes}" if codes else "the design is then sound"
+        outcome = f"that leaves only {codes}" if codes else _SOUND
         return f"fix: {self.setting.fix(self.value)}{others}; {outcome}"
 
 
@@ -74,7 +75,11 @@ def with_fixes(sequences: Sequence[HostSequence], findings: list[Finding], check
     """`findings` are what `check` says of the sequences."""
     worst = "error" if any(each.severity == "error" for each in findings) else "warning"
     chosen = {each.position: each for each in reversed(findings) if each.stall and each.severity == worst}
-    fixed = {each: _Search(sequences, findings, each, check).finding() for each in [*chosen.values()][:_MOST_HANGS]}
+    fixed: dict[Finding, Finding] = {}
+    for hang in [*chosen.values()][::-1][:_MOST_HANGS]:
+        fixed[hang] = _Search(sequences, findings, hang, check).finding()
+        if any(note.message.endswith(_SOUND) for note in fixed[hang].notes):
+            break
     return list(dict.fromkeys(fixed.get(each, each)._replace(stall=None) for each in findings))
 
 
@@ -111,12 +116,14 @@ class _Search:
                 symptom = [Diagnostic(hang.message, hang.position, "note")] * (cause != hang.message)
                 hang = hang._replace(message=cause, position=position, notes=(*symptom, *hang.notes))
         offers = (Diagnostic(each.offer, locate(each.setting.origin), "note") for each in found)
-        return hang._replace(notes=(*hang.notes, *offers))
+        return hang._replace(notes=(*hang.notes, *dict.fromkeys(offers)))
 
     def _search(self, found: list[_Trial]) -> None:
         """What the design suggests comes first, then each setting's best guess, and so on."""
         locate = self._stage.program.locate
-        settings = sorted(self._settings(), key=lambda each: locate(each.origin) != self._hang.position)
+        settings = sorted(
+            self._settings(), key=lambda each: each.kind != "DMA" and locate(each.origin) != self._hang.position
+        )
         guesses = ([(each, value) for value in each.possible if value not in each.likely] for each in settings)
         rounds = [[(each, value) for each in settings for value in each.likely], *zip_longest(*guesses)]
         for number, candidates in enumerate(rounds):
