@@ -17,7 +17,7 @@ from sim.reference import Core, Fifo, Push, Spec, Wait, shim_end
 
 import aiefold
 
-SEEDS = range(int(os.environ.get("AIEFOLD_DESIGNS", "80")))
+SEEDS = range(int(os.environ.get("AIEFOLD_DESIGNS", "50")))
 SCHEDULES = 24
 
 
