@@ -112,7 +112,7 @@ def random_design(seed):
 def test_check_names_the_launch_that_fails(seed):
     program, sent, fetched = random_design(seed)
     trouble, report = first_trouble(program, sent, fetched), check(design(program, sent, fetched))
-    messages = " ".join(each.message for each in report.findings)
+    messages = " ".join(map(str, report.findings))
     assert report.outcome != "faulty"
     if report.outcome == "undecided" or any(each.code == "undrained" for each in report.findings):
         return

@@ -79,7 +79,8 @@ class Ordering:
                     f"waits for {has[row, column]:,} bytes of {self._names[column]}, in place of {had[row, column]:,}"
                 )
             if isinstance(trace := self._trace(), Finding):
-                message = f"{self._subject(rows, row)} {what}, and that may matter: {trace.message}"
+                why = f"the run does not end, as {trace.message}" if trace.stall else trace.message
+                message = f"{self._subject(rows, row)} {what}, and that may matter: {why}"
                 yield self._doubt(rows.new[row], message)
                 return
             yield from self._held_back(rows, effects_had, effects_has)
