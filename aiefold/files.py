@@ -16,6 +16,8 @@ MAX_INPUT_BYTES = 256 * 2**20
 STDIN_NAME = "<stdin>"
 #: The files of a packed folder.
 DESIGN_FILE, WEIGHTS_FILE = "design.mlir", "weights.safetensors"
+#: What aiecc leaves in its project folder, the latest first. IRON's cache has the source too.
+AIECC_STAGES = ("input_physical.mlir", "input_with_addresses.mlir", "aie.mlir")
 
 #: The names of the files that were read, by device and inode, which every link to a file shares.
 _inputs: ContextVar[dict[tuple[int, int], str]] = ContextVar("inputs")

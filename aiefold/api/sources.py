@@ -10,8 +10,6 @@ from aiefold import files
 from aiefold.errors import AiefoldError, Position
 
 _SUFFIXES = (".mlir", ".bin", ".hex", ".txt", ".xclbin", ".elf")
-#: The latest first. IRON's cache has the source too.
-_AIECC_STAGES = ("input_physical.mlir", "input_with_addresses.mlir", "aie.mlir")
 
 
 class MlirModule(Protocol):
@@ -53,9 +51,9 @@ def design_file(path: Path) -> Path:
         return path
     if not os.path.lexists(design := path / files.DESIGN_FILE):
         # A later stage that is older is left over from another build.
-        if stages := [each for name in _AIECC_STAGES if (each := path / name).is_file()]:
+        if stages := [each for name in files.AIECC_STAGES if (each := path / name).is_file()]:
             return max(stages, key=lambda each: each.stat().st_mtime_ns)
-        message = f"this folder has no {design.name} and no {_AIECC_STAGES[1]}"
+        message = f"this folder has no {design.name} and no {files.AIECC_STAGES[1]}"
         raise AiefoldError(f"{message}; give a file, a packed folder or aiecc's project folder", Position(str(path)))
     # The weights belong to the input even where they are not read.
     if (weights := path / files.WEIGHTS_FILE).exists():

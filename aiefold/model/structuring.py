@@ -23,7 +23,9 @@ def structured(code: Code) -> Code:
 
     def reduced(op: Op) -> Op:
         regions = _mapped(op, reduced).regions
-        return op._replace(regions=tuple(_Graph(each, types, same).reduced() if each[1:] else each for each in regions))
+        return op._replace(
+            regions=tuple(_BlockGraph(each, types, same).reduced() if each[1:] else each for each in regions)
+        )
 
     def original(values: Iterable[int]) -> tuple[int, ...]:
         return tuple(original([same[each]])[0] if each in same else each for each in values)
@@ -65,7 +67,7 @@ def _jump(op: Op, edge: _Edge) -> Op:
     return _like(op, Kind.BRANCH, edge[1], successors=[edge])
 
 
-class _Graph:
+class _BlockGraph:
     """The blocks of one region. `same` gets the value that each argument of a merged block stands for."""
 
     def __init__(self, blocks: Sequence[Block], types: list[ValueType], same: dict[int, int]) -> None:

@@ -67,8 +67,9 @@ def outputs(text):
         with warnings.catch_warnings(action="ignore"), load(text) as runner:
             if sum(each.size_bytes for each in runner.buffers) > MOST_BYTES:
                 return None
-            read = (each for each in runner.buffers if each.is_read)
-            made = runner.run({e.index: rng.integers(0, 100, e.type.shape).astype(e.type.element) for e in read})
+            read = [each for each in runner.buffers if each.is_read]
+            counts = {each.index: each.size_bytes // each.type.element.itemsize for each in read}
+            made = runner.run({e.index: rng.integers(0, 100, counts[e.index]).astype(e.type.element) for e in read})
     except AiefoldError:
         return None
     return [each.tobytes() for each in made.values()]
