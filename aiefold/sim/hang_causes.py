@@ -214,7 +214,7 @@ class Hang:
     def _never_given(self, process: Process, semaphore: Semaphore, origin: Origin) -> _Cause:
         machine, what, key = self._array.machine, semaphore.what, self._keys.get(semaphore)
         for step in self._later:
-            if key in locks_set_by([step], machine.device):
+            if key in set(locks_set_by([step], machine.device)):
                 del self._keys[semaphore]
                 return _Cause(Fault.DEADLOCK, f"this sets {what}, but only after a wait that needs it", step.origin)
         ends = [end for end, port in machine.fifo_ports.items() if key is not None and port.gives == key]

@@ -1,0 +1,71 @@
+"""The sequence as an actor with a clock, whose writes are uses of tile memory."""
+
+from collections import Counter, deque
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from aiefold.access.registers import WORD_MASK
+from aiefold.model.bd import Origin
+from aiefold.model.core_code import ValueType
+from aiefold.model.replay import Step
+from aiefold.model.sequence import BlockWrite, Task, Write, words_of
+from aiefold.sim.access_log import Site
+from aiefold.sim.dma_channel import DmaChannel
+from aiefold.sim.host import Host
+from aiefold.sim.races.exact_semaphores import TaskEnds
+from aiefold.sim.semaphores import Semaphore
+from aiefold.sim.shared_buffers import SEQUENCE, word_in_memory
+from aiefold.sim.vector_clocks import Part
+
+if TYPE_CHECKING:
+    from aiefold.sim.races.exact_run import ExactRun
+
+_WORD = ValueType("memref", "uint32")
+
+
+class ClockedHost(Host):
+    """A push comes before its task, and a task before the wait for it. A write that changes nothing is no use."""
+
+    _array: "ExactRun"
+
+    def __init__(self, run: "ExactRun", launches: int) -> None:
+        super().__init__(run)
+        #: For each write of a word, its part of a watched buffer, unless it changes nothing.
+        self._uses = deque(_changed_parts(run, launches))
+        self._left = Counter(part[0] for part in self._uses if part)
+        run.drop([each for each in run.logs if each.writers == {SEQUENCE} and not self._left[each]])
+
+    def _do(self, step: Step) -> None:
+        if isinstance(step, Task):
+            self._array.pushes[id(self._tasks[self._at])] = self._array.running.published()
+        super()._do(step)
+
+    def _await(self, semaphore: Semaphore, level: int, origin: Origin, channel: DmaChannel, task: int) -> None:
+        super()._await(semaphore, level, origin, channel, task)
+        ends = channel.finished
+        assert isinstance(ends, TaskEnds)
+        if task < ends.level and task in ends.clocks:
+            self._array.running.learn(ends.clocks[task])
+
+    def _write(self, origin: Origin, address: int, value: int, mask: int) -> None:
+        run = self._array
+        run.setter = origin
+        super()._write(origin, address, value, mask)
+        if part := self._uses.popleft():
+            run.log(Site(run.running, origin, writes=True), part)
+            self._left[buffer := part[0]] -= 1
+            if not self._left[buffer] and buffer.writers == {SEQUENCE}:
+                run.unaware[buffer] = run.running.clock[run.running.index], buffer.users - {SEQUENCE}
+
+
+def _changed_parts(run: "ExactRun", launches: int) -> Iterator[Part | None]:
+    words = [word for step in run.machine.steps if isinstance(step, Write | BlockWrite) for word in words_of(step)]
+    values: dict[int, int] = {}
+    for address, value, mask in words * launches:
+        place = word_in_memory(run.machine, address)
+        if part := place and run.part(*place):
+            assert place
+            old = values[address] if address in values else int(run.storage.view(place[0], place[1], _WORD))
+            values[address] = (old & ~mask | value & mask) & WORD_MASK
+            part = part if values[address] != old or part[0].writers != {SEQUENCE} else None
+        yield part
