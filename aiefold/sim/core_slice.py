@@ -126,6 +126,16 @@ class Slicer:
         """Each op that may write to a memory, with the op that makes that memory."""
         return ((op, source) for op, memref, writes in self.accesses() if writes for source in self.sources(memref))
 
+    def polls(self) -> Iterator[Op]:
+        """The loads of a buffer that decide when a loop ends which waits for nothing else."""
+        loops = [op for op in self.ops if op.kind is Kind.WHILE]
+        waiting = self.control(lambda _: False).ops if loops else set()
+        for loop in (each for each in loops if id(each) not in waiting):
+            end = loop.regions[0][0].ops[-1]
+            needed = self.control(lambda _: False, [Watch(end, bool, end.operands[:1])]).ops
+            loads = (op for op in loop.regions[0][0].ops if op.kind is MemoryOp.LOAD and id(op) in needed)
+            yield from (op for op in loads if any(each.kind is Kind.BUFFER for each in self.sources(op.operands[0])))
+
     def control(self, holds_data: Callable[[Op], bool], watches: Iterable[Watch] = ()) -> Selection:
         writers: dict[int, list[Op]] = defaultdict(list)
         for writer, memory in self.writes():

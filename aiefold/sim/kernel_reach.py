@@ -1,7 +1,7 @@
 """What a design lets its external kernels do beyond using their arguments."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 from aiefold.access import Device, TileKind
@@ -9,7 +9,7 @@ from aiefold.access.registers import REGISTERS, split_address
 from aiefold.model.bd import Memory, Origin
 from aiefold.model.core_code import Op
 from aiefold.model.machine import Core, Place
-from aiefold.model.op_kinds import Kind
+from aiefold.model.op_kinds import IntegerOp, Kind
 from aiefold.model.replay import Step
 from aiefold.model.sequence import BlockWrite, Write, words_of
 from aiefold.sim.core import CoreProcess
@@ -42,31 +42,24 @@ class KernelEffect(NamedTuple):
 def kernel_effects(array: "TileArray", *, also_unlikely: bool = False) -> Iterator[KernelEffect]:
     """It is unlikely that a kernel uses what its core's own ops use, or a lock whose id the design does not state."""
     set_by_sequence = {key for steps in array.sequences for key in locks_set_by(steps, array.machine.device)}
-    unpaired = [
-        (key[0], lock)
-        for key, state in array.machine.locks.items()
-        if state.most is not None and isinstance(key, tuple) and (also_unlikely or state.has_stated_id)
-        if (lock := array.lock(key))
-        if not (
-            lock.consumers
-            and (key in set_by_sequence or set(lock.producers) - (lock.consumers if also_unlikely else set()))
-        )
-    ]
+
+    def is_paired(key: Hashable) -> bool:
+        lock = array.lock(key)
+        releasers = set(lock.producers) - lock.consumers if also_unlikely else lock.producers
+        return bool(lock.consumers and (releasers or key in set_by_sequence))
+
+    named = [key for key, each in array.machine.locks.items() if each.has_stated_id or (also_unlikely and each.most)]
+    unpaired = [(key[0], array.lock(key)) for key in named if isinstance(key, tuple) and not is_paired(key)]
     for core in array.cores:
-        slicer = core.slicer
-        ports = [(what, each) for what, each in _ports(array, core.tile) if also_unlikely or core not in each.producers]
-        locks = [(lock.what, lock) for at, lock in unpaired if _reaches(array, core.description, at)]
-        for op in (each for each in slicer.ops if each.kind is Kind.CALL or each.facts.get("is_opaque")):
+        uses = [
+            *_ports(array, core, also_unlikely=also_unlikely),
+            *((f"{lock.what}, which it is given", lock) for lock in _passed_locks(core)),
+            *((lock.what, lock) for at, lock in unpaired if _reaches(array, core.description, at)),
+        ]
+        for op in (each for each in core.slicer.ops if each.kind is Kind.CALL or each.facts.get("is_opaque")):
             if also_unlikely and op.kind is not Kind.CALL:
                 yield KernelEffect(core, op, "anything: aiefold does not follow it")
-            given = [
-                core.value(each)
-                for operand in op.operands
-                for each in slicer.sources(operand)
-                if each.kind is Kind.LOCK
-            ]
-            for what, semaphore in (*ports, *((f"{each.what}, which it is given", each) for each in given), *locks):
-                yield KernelEffect(core, op, what, semaphore)
+            yield from (KernelEffect(core, op, *use) for use in uses)
 
 
 def doubt_kernels(array: "TileArray") -> None:
@@ -77,17 +70,27 @@ def doubt_kernels(array: "TileArray") -> None:
             semaphore.most = semaphore.most if semaphore.consumers else None
 
 
-def _ports(array: "TileArray", tile: Place) -> Iterator[tuple[str, Semaphore]]:
+def _ports(array: "TileArray", core: CoreProcess, *, also_unlikely: bool) -> Iterator[tuple[str, Semaphore]]:
     """What a core releases when it uses its cascade and its streams."""
-    machine = array.machine
-    if tile in machine.cascades:
-        yield CASCADE, array.cascade(machine.cascades[tile])[1]
-    if tile in machine.cascades.values():
-        yield CASCADE, array.cascade(tile)[0]
+    machine, tile = array.machine, core.tile
+    ends = [array.cascade(tile)[:2]] if tile in machine.cascades.values() else []
+    ends += [array.cascade(machine.cascades[tile])[1::-1]] if tile in machine.cascades else []
+    # aiecc sets both ways of a cascade, also at the end of a chain.
+    is_shown = any(op.kind in (Kind.PUT_CASCADE, Kind.GET_CASCADE) for op in core.slicer.ops)
+    for ours, theirs in ends:
+        if also_unlikely or not is_shown or (theirs.producers and not ours.producers):
+            yield CASCADE, ours
     for source, target, *_ in machine.routes:
         for port, semaphore in ((source, array.sink(target).data), (target, array.sink(target).room)):
-            if (port.tile, port.bundle) == (tile, "Core"):
+            if (port.tile, port.bundle) == (tile, "Core") and (also_unlikely or core not in semaphore.producers):
                 yield "its core's streams", semaphore
+
+
+def _passed_locks(core: CoreProcess) -> Iterator[Semaphore]:
+    """A kernel takes a lock as it is, or cast to an integer."""
+    takers = (op for op in core.slicer.ops if op.kind in (Kind.CALL, IntegerOp.INDEX_CAST, IntegerOp.INDEX_CASTUI))
+    sources = (each for op in takers for operand in op.operands for each in core.slicer.sources(operand))
+    return (core.value(each) for each in sources if each.kind is Kind.LOCK)
 
 
 def locks_set_by(steps: Iterable[Step], device: Device) -> Iterator[tuple[Place, int]]:

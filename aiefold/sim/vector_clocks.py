@@ -50,6 +50,12 @@ class Actor:
         self.clock[self.index] += 1
         return clock
 
+    def before_its_bd(self) -> Integers:
+        """For a channel that raises its count at each BD: its clock, without the BD that is not yet done."""
+        clock = self.parts[_LOCK].copy()
+        clock[self.index] -= 1
+        return clock
+
     def learn(self, clock: Integers) -> None:
         _maximum(self.parts[_LOCK], clock, out=self.parts[_LOCK])
 

@@ -8,7 +8,7 @@ from aiefold import check
 
 T = "memref<16xi32>"
 TAKE, GIVE = "aie.objectfifo.acquire", "aie.objectfifo.release"
-KERNELS = {"use": T, "fill": T, "part": f"{T}, i32", "both": f"{T}, {T}", "half": "memref<8xi32, strided<[1], offset: ?>>"}
+KERNELS = {"use": T, "fill": T, "part": f"{T}, i32", "half": "memref<8xi32, strided<[1], offset: ?>>"}
 
 
 def core(number, body):
@@ -18,7 +18,10 @@ def core(number, body):
     lines = [f"%c{n} = arith.constant {n} : index" for n in (0, 1, 2, 8, 16, 2**32)] + ["%one = arith.constant 1 : i32"]
     lines.append(f"scf.for %turn = %c0 to %c{2**32} step %c1 {{")
     for value, name in zip("xy", names, strict=True):
-        lines += [f"%{value}s = {TAKE} {name} : {view}", f"%{value} = aie.objectfifo.subview.access %{value}s[0] : {view} -> {T}"]
+        lines += [
+            f"%{value}s = {TAKE} {name} : {view}",
+            f"%{value} = aie.objectfifo.subview.access %{value}s[0] : {view} -> {T}",
+        ]
     lines += [f"memref.copy %x, %y : {T} to {T}", body, *(f"{GIVE} {name}" for name in names if name not in body)]
     return "\n".join([f"%core{number} = aie.core(%t{number}) {{", *lines, "}", "aie.end", "}"])
 
@@ -29,7 +32,8 @@ def transfers(*numbers, first=0):
     for n in numbers:
         for at, (buffer, fifo) in enumerate([("a", "in"), ("b", "out")]):
             place = pattern.format(first + 64 * n)
-            lines.append(f"aiex.npu.dma_memcpy_nd(%{buffer}{place}) {{id = {2 * n + at} : i64, metadata = @{fifo}{n}}} : memref<128xi32>")
+            fields = f"id = {2 * n + at} : i64, metadata = @{fifo}{n}"
+            lines.append(f"aiex.npu.dma_memcpy_nd(%{buffer}{place}) {{{fields}}} : memref<128xi32>")
     return "\n".join([*lines, *(f"aiex.npu.dma_wait {{symbol = @out{n}}}" for n in numbers)])
 
 
@@ -78,9 +82,18 @@ def with_writes(*places):
 
 READ, SAVE = f"memref.copy %shared, %y : {T} to {T} // !", f"memref.copy %x, %shared : {T} to {T} // !"
 LOAD = f"%p = memref.load %shared[%c0] : {T}\nmemref.store %p, %y[%c0] : {T}"
-BY_DATA = f"%n = memref.load %x[%c0] : {T}\n%i = arith.index_cast %n : i32 to index\nmemref.store %one, %shared[%i] : {T} // !"
+BY_DATA = f"%n = memref.load %x[%c0] : {T}\n%i = arith.index_cast %n : i32 to index\n"
+BY_DATA += f"memref.store %one, %shared[%i] : {T} // !"
+POLL = f"""scf.while : () -> () {{
+%flag = memref.load %shared[%c0] : {T}
+%waits = arith.cmpi ne, %flag, %one : i32
+scf.condition(%waits)
+}} do {{
+scf.yield
+}}"""
 PAIR, TABLE = lock("free", 1) + lock("full", 0), f"= dense<{list(range(16))}>"
 IN, OUT = f"{GIVE} @in0(Consume, 1)\n", f"{GIVE} @out0(Produce, 1)\n"
+DEFAULT = f"memref.store %one, %shared[%c0] : {T}"
 GATE = "aie.use_lock(%go, AcquireGreaterEqual, %one)"
 ONE_OBJECT = "\n".join(transfers(0, first=16 * n).replace("1, 64]", "1, 16]") for n in range(8))
 WARNING, REMARK = ("tile-race", "warning"), ("tile-race", "remark")
@@ -95,7 +108,10 @@ DESIGNS = {
     "two_cores": (design(SAVE, READ), WARNING),
     "two_cores_in_turn": (design(SAVE, READ, sequence=f"{transfers(0)}\n{transfers(1)}"), None),
     "two_cores_with_locks": (design(under("free", SAVE, "full"), under("full", READ, "free"), locks=PAIR), None),
-    "lock_starts_too_high": (design(under("free", SAVE, "full"), under("full", READ, "free"), locks=lock("free", 2) + lock("full", 0)), WARNING),
+    "lock_starts_too_high": (
+        design(under("free", SAVE, "full"), under("full", READ, "free"), locks=lock("free", 2) + lock("full", 0)),
+        WARNING,
+    ),
     "mutex": (design(*[under("m", SAVE, "m")] * 2, locks=lock("m", 1)), ("arrival-order", "remark")),
     "halves": (design(stores(0, 8), stores(8, 16)), None),
     "interleaved": (design(stores(0, 16, 2), stores(1, 16, 2)), None),
@@ -111,9 +127,23 @@ DESIGNS = {
     "parameter_before_the_wait": (design(LOAD, sequence=with_writes(0, 2)), PARAMETER),
     "parameter_after_its_input": (design(LOAD, sequence=with_writes(1)), PARAMETER),
     "parameter_of_a_kernel": (design(call("use"), sequence=with_writes(0, 2)), PARAMETER),
-    "parameter_that_is_not_read": (design(LOAD.replace("%shared[%c0]", "%shared[%c1]"), sequence=with_writes(0, 2)), None),
-    "parameter_with_its_old_value": (design(LOAD, sequence=with_writes(0, 2).replace("constant 2", "constant 1")), None),
-    "parameter_late_in_launch_2": (design(LOAD, sequence=with_writes(1, 3).replace("constant 1", "constant 0")), PARAMETER),
+    "parameter_that_is_not_read": (
+        design(LOAD.replace("%shared[%c0]", "%shared[%c1]"), sequence=with_writes(0, 2)),
+        None,
+    ),
+    "parameter_with_its_old_value": (
+        design(LOAD, sequence=with_writes(0, 2).replace("constant 2", "constant 1")),
+        None,
+    ),
+    "parameter_that_is_polled": (design(POLL, sequence=with_writes(2)), ("undecided", "undecided")),
+    "parameter_with_a_default": (
+        design(LOAD, sequence=with_writes(0)).replace("scf.for %turn", f"{DEFAULT}\nscf.for %turn"),
+        None,
+    ),
+    "parameter_late_in_launch_2": (
+        design(LOAD, sequence=with_writes(1, 3).replace("constant 1", "constant 0")),
+        PARAMETER,
+    ),
 }
 
 
@@ -148,7 +178,12 @@ def test_a_hang_is_certain_only_if_no_kernel_can_name_the_lock():
     assert [each.severity for each in gated(", 9", GATE)] == ["error"]
     [finding] = gated(", 9", body)
     assert finding.severity == "undecided"
-    assert "unless the kernel @use" in finding.message or "unless the kernel use" in finding.message
+    assert "unless the kernel use" in finding.message
+
+
+def test_a_kernel_may_use_a_lock_that_it_is_given():
+    body = f"{GATE}\n%id = arith.index_cast %go : index to i32\n{call('part', '%x, %id')}"
+    assert [each.severity for each in gated("", body)] == ["undecided"]
 
 
 def test_a_race_is_undecided_where_kernels_may_take_locks():

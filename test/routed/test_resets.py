@@ -63,7 +63,7 @@ FREE = ("aiex.set_lock(%x_free, 1)", "aiex.set_lock(%y_free, 1)")
 
 def test_a_channel_starts_again_at_the_bd_that_is_pushed():
     assert aiefold.load(rearmed(RESET, *FREE, PUSH))(DATA.ravel()).tolist() == flat(DATA)
-    assert aiefold.check(rearmed(RESET, *FREE, PUSH)).outcome in ("sound", "risky")
+    assert aiefold.check(rearmed(RESET, *FREE, PUSH)).outcome == "sound"
 
 
 @pytest.mark.parametrize("steps", [(), (RESET, *FREE), (RESET, PUSH)])

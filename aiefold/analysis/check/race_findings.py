@@ -68,6 +68,10 @@ def race_finding(run: ExactRun, race: Race) -> Finding:
         for text, origin in [(f"{_who(other)} {_verb(other)} it here", other.origin), *causes[:1]]
     )
     code, position = Fault.HOST_RACE if is_parameter else Fault.TILE_RACE, locate(this.origin)
+    for core in (each for each in run.cores if each in (this.actor.process, other.actor.process)):
+        for poll in core.slicer.polls():
+            note = Diagnostic("the core polls memory here, which aiefold does not follow", locate(poll.origin), "note")
+            return undecided(f"{message}, unless a flag in memory orders them", position, (*notes, note))
     if not is_sure(race):
         return Finding(
             code,

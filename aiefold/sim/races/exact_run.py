@@ -98,8 +98,8 @@ class ExactRun(QuickRun):
     def semaphore(self, counts: Counts, what: str, level: int = 0, most: int | None = None) -> Semaphore:
         return ExactLock(self, what, level, most) if counts is Counts.LOCK else ExactStream(self, counts, what, level)
 
-    def start_cores(self) -> None:
-        super().start_cores()
+    def start_clocks(self) -> None:
+        super().start_clocks()
         for channel in self.channels.values():
             channel.finished = TaskEnds(self, channel)
         for key, lock in self._locks.items():
@@ -113,8 +113,7 @@ class ExactRun(QuickRun):
         """The array has long been still when the next starts."""
         for actor in self.actors.values():
             is_in_bd = isinstance(actor.process, DmaChannel) and actor.process.moved < self.sends_until.get(actor, 0)
-            if not (is_in_bd or actor in self.awaiting_data):
-                self.running.learn(actor.published())
+            self.running.learn(actor.before_its_bd() if is_in_bd or actor in self.awaiting_data else actor.published())
 
     def restart(self, process: Process, steps: Steps) -> None:
         self.awaiting_data.pop(self.actors[process], None)
@@ -142,10 +141,12 @@ class ExactRun(QuickRun):
                 exact.append(Watch(op, partial(self._touch_elements, site, shape), values))
             else:
                 exact.append(Watch(op, partial(self.touch_view, site), (memref,)))
-        if not needs_data(exact):
+        # Without data, a loop that polls would never end.
+        polls = set(map(id, core.slicer.polls()))
+        if not (polls or needs_data(exact)):
             return exact
         for at, watch in enumerate(exact):
-            if needs_data([watch]):
+            if id(watch.op) in polls or needs_data([watch]):
                 exact[at], sites[at].is_exact = coarse[at], False
         return exact
 

@@ -98,9 +98,7 @@ class ExactStream(ClockedSemaphore):
         channel = releaser.process
         if not isinstance(channel, DmaChannel) or channel.moved + amount >= self._array.sends_until.get(releaser, inf):
             return releaser.published()
-        clock = super()._passed_on(releaser, amount)
-        clock[releaser.index] -= 1  # Its BD is not done.
-        return clock
+        return releaser.before_its_bd()
 
     def acquire(self, amount: int) -> bool:
         run, has_acquired = self._array, Semaphore.acquire(self, amount)
