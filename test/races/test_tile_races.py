@@ -165,6 +165,8 @@ def test_as_written(text, expected):
 def test_as_lowered(text, expected):
     lowered = aie_opt.lower(text)
     assert not lowered.returncode, lowered.stderr
+    if POLL in text and "scf.while" not in lowered.stdout:
+        pytest.skip("MLIR has removed the loop, since it only loads")
     assert {(each.code, each.severity) for each in found(lowered.stdout)} == ({expected} - {None})
 
 
