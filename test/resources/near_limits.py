@@ -154,18 +154,21 @@ def mem_and_shim_channels(design, rng):
     cores = [(x, y) for x in range(design.columns) for y in ROWS["Core"]] * 2
     rng.shuffle(cores)
     joins = rng.random() < 0.5
-    for count in design.shares(rng.uniform(3.5, 8), rng.randint(1, 3)):
+    for count in design.shares(rng.uniform(5, 9), rng.randint(1, 3)):
         shim, parts = [rng.choice([design.shim, design.any_shim()])], [cores.pop() for _ in range(max(count, 1))]
         design.link(parts if joins else shim, design.mem, shim if joins else parts, 16)
 
 
 def spilled_channels(design, rng):
-    cores = [design.any_core() for _ in range(rng.randint(4, 6))]
-    design.link([design.shim], design.mem, cores, rng.choice([26, 30, 31]) * KB // 4, 4)
+    """The first link may fill the mem tile, so that all others spill."""
+    design.device, design.logical = "npu2", design.logical - {"ShimNOC"}
+    design.link([(0, 0)], design.mem, [(0, 0)], rng.choice([200, 256, 256, 256]) * KB // 4)
+    for column in range(1, rng.choice([5, 6, 6])):
+        design.link([(column, 0)], design.mem, [(column, 0)], KB)
 
 
 def core_bds(design, rng):
-    incoming, outgoing, static = design.shares(rng.uniform(17, 23), 3)
+    incoming, outgoing, static = design.shares(rng.uniform(18, 24), 3)
     repeat = rng.choice([1, 1, 2, 3, 8])
     dims = rng.choice(["", "", "", "dimensionsFromStream [<size = 4, stride = 1>, <size = 4, stride = 4>]"])
     design.fifo(design.shim, [design.core], "memref<16xi32>", [2, incoming + 1], dims=dims)
@@ -177,7 +180,7 @@ def core_bds(design, rng):
 def mem_tile_bds(design, rng):
     if rng.random() < 0.3:
         design.static_dma(design.mem, [("S2MM", rng.randrange(6), rng.randint(1, 8))])
-    for share in design.shares(rng.uniform(20, 44), rng.randint(1, 2)):
+    for share in design.shares(rng.uniform(24, 48), rng.randint(1, 2)):
         parts, repeat = rng.randint(1, 3), rng.choice([1, 1, 2])
         cores, shim = [design.any_core() for _ in range(parts)], [design.any_shim()]
         if rng.random() < 0.5:
@@ -199,7 +202,7 @@ def locks(design, rng):
         else:
             design.link([design.shim], design.mem, [design.any_core()], 16)
     numbers = [rng.randrange(most + 1) for _ in range(rng.randint(0, 2))]
-    for number in numbers + [None] * (most - 2 * pairs - len(numbers) + rng.randint(-1, 2)):
+    for number in numbers + [None] * (most - 2 * pairs - len(numbers) + rng.randint(0, 2)):
         design.lock(place, number)
 
 
@@ -211,7 +214,9 @@ def tile_range(design, rng):
 
 def reach(design, rng):
     core = design.core
-    home = rng.choice([core, design.beside(core), design.beside(core), design.any_core(), (core[0], core[1] - 1)])
+    home = rng.choice(
+        [design.beside(core), design.beside(core), design.any_core(), (core[0], 1), (core[0], core[1] - 1)]
+    )
     if rng.random() < 0.5:
         use = f"%c = arith.constant 0 : index\nmemref.load {design.buffer(home, 'memref<4xi32>')}[%c] : memref<4xi32>"
     else:

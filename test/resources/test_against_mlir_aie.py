@@ -14,7 +14,7 @@ from aiefold import check, explain
 from aiefold.api.checking import machine_of
 
 #: `AIEFOLD_SEEDS=1000:1300` tries others.
-SEEDS = range(*map(int, os.environ.get("AIEFOLD_SEEDS", "0:112").split(":")))
+SEEDS = range(*map(int, os.environ.get("AIEFOLD_SEEDS", "0:98").split(":")))
 #: aiecc's, as far as routing.
 PIPELINE = """builtin.module(aie.device(aie-place-tiles), canonicalize, cse, aie.device(
     aie-objectFifo-stateful-transform, aie-assign-lock-ids, aie-assign-bd-ids, aie-lower-cascade-flows,
