@@ -57,11 +57,18 @@ class SharedBuffer:
         is_table = self.has_contents and not any(isinstance(each, Port) for each in self.users)
         return not (self.writers - {user} or (is_table and not self.writers))
 
+    def may_write(self, use: BufferUse) -> bool:
+        return self.is_output_of(use.user) if use.writes is None else use.writes
+
+    def conflicts(self, use: BufferUse) -> bool:
+        """Whether it or another user writes."""
+        return any(self.may_write(each) for each in self.uses if each is use or each.user != use.user)
+
     @property
     def may_race(self) -> bool:
         if len(self.users) < 2 or all(each.is_guarded for each in self.uses):
             return False
-        return any(self.is_output_of(each.user) if each.writes is None else each.writes for each in self.uses)
+        return any(map(self.may_write, self.uses))
 
 
 def shared_buffers(machine: Machine) -> list[SharedBuffer]:

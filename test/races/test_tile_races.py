@@ -104,7 +104,7 @@ DESIGNS = {
     "kernel_after_release_of_output": (design(f"{OUT}{call('fill', '%y')} // !"), WARNING),
     "store_after_release": (design(f"{OUT}memref.store %one, %y[%c1] : {T} // !"), WARNING),
     "load_of_released_output": (design(f"{OUT}%p = memref.load %y[%c1] : {T}"), None),
-    "after_release_but_awaited": (design(f"{IN}{call('use', '%x')}", sequence=ONE_OBJECT), None),
+    "after_release_but_awaited": (design(f"{IN}{call('use', '%x')} // !", sequence=ONE_OBJECT), REMARK),
     "two_cores": (design(SAVE, READ), WARNING),
     "two_cores_in_turn": (design(SAVE, READ, sequence=f"{transfers(0)}\n{transfers(1)}"), None),
     "two_cores_with_locks": (design(under("free", SAVE, "full"), under("full", READ, "free"), locks=PAIR), None),
@@ -157,7 +157,7 @@ def test_as_written(text, expected):
     assert [(each.code, each.severity) for each in findings] == [expected] * bool(expected)
     for finding in (each for each in findings if each.code != "arrival-order"):
         assert text.splitlines()[finding.position.line - 1].endswith("// !")
-        assert finding.notes
+        assert finding.notes or finding.severity == "remark"
 
 
 @pytest.mark.aie_opt

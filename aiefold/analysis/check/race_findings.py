@@ -109,6 +109,14 @@ def wrong_turn_finding(run: ExactRun, buffer: SharedBuffer, site: Site, ring: Bd
     )
 
 
+def late_use_finding(machine: Machine, origin: Origin, buffer: SharedBuffer) -> Finding:
+    message = (
+        f"this may use {_name(machine, buffer)} while the core does not hold it. "
+        "With this sequence no race comes of it, but with more data in flight one may"
+    )
+    return Finding(Fault.TILE_RACE, message, machine.locate(origin), "remark")
+
+
 def lock_findings(run: ExactRun) -> Iterator[Finding]:
     """Where timing decides who gets a lock, or whether anyone does."""
 

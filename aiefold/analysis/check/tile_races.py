@@ -2,7 +2,13 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from aiefold.analysis.check.race_findings import is_sure, lock_findings, race_finding, wrong_turn_finding
+from aiefold.analysis.check.race_findings import (
+    is_sure,
+    late_use_finding,
+    lock_findings,
+    race_finding,
+    wrong_turn_finding,
+)
 from aiefold.model.findings import Fault, Finding, undecided
 from aiefold.model.machine import Machine
 from aiefold.sim.races.exact_run import ExactRun, Race, sets_a_lock_twice
@@ -13,17 +19,23 @@ from aiefold.sim.shared_buffers import SEQUENCE, SharedBuffer, shared_buffers
 def tile_races(machine: Machine, launches: int) -> list[Finding]:
     """For a machine that runs so many launches. Each step costs more, and looks only at what the last leaves open."""
     buffers = [each for each in shared_buffers(machine) if each.may_race]
+    late = [
+        (use.op.origin, each) for each in buffers for use in each.uses if use.op and use.release and each.conflicts(use)
+    ]
     if without_sequence := [each for each in buffers if SEQUENCE not in each.users]:
         quick = QuickRun(machine, without_sequence)
         if quick.play(launches) is None:
             buffers = [each for each in buffers if each not in quick.logs]
-    if not (buffers or sets_a_lock_twice(machine)):
-        return []
-    run, stop = _played(machine, buffers, launches, None)
-    if suspects := run.suspects:
-        run, later_stop = _played(machine, [each for each in buffers if each in suspects], launches, is_sure)
-        stop = later_stop or stop
-    return list(dict.fromkeys(_findings(run, stop)))
+        late += [(site.origin, buffer) for site, buffer in quick.late_uses.items()]
+    findings: list[Finding] = []
+    if buffers or sets_a_lock_twice(machine):
+        run, stop = _played(machine, buffers, launches, None)
+        if suspects := run.suspects:
+            run, later_stop = _played(machine, [each for each in buffers if each in suspects], launches, is_sure)
+            stop = later_stop or stop
+        findings += _findings(run, stop)
+    remarks = {machine.locate(origin): late_use_finding(machine, origin, buffer) for origin, buffer in reversed(late)}
+    return list(dict.fromkeys(findings or remarks.values()))
 
 
 def _played(

@@ -34,18 +34,22 @@ class BdRing(NamedTuple):
         }
         return len(memrefs) >= len(self.buffers)
 
-    def other_turn(self, buffer: SharedBuffer) -> Bd | None:
-        """The BD whose turn the core has, if it has any and this buffer's is not among them."""
-        turns, count = range(self.gives.released - self.initial, self.takes.acquired), len(self.bds)
-        if not turns or self.takes.was_set or self.gives.was_set:
-            return None
+    @property
+    def turns(self) -> range | None:
+        """Those that the core holds, unless the sequence has set a lock."""
+        is_known = not (self.takes.was_set or self.gives.was_set)
+        return range(self.gives.released - self.initial, self.takes.acquired) if is_known else None
+
+    def other_turn(self, turns: range, buffer: SharedBuffer) -> Bd | None:
+        """The BD of the first of these turns, if none is this buffer's."""
+        count = len(self.bds)
         return None if any(self.buffers[each % count] is buffer for each in turns) else self.bds[turns[0] % count]
 
 
 def bd_rings(array: ClockedArray) -> Iterator[BdRing]:
     """Before the array has run."""
     for channel in array.channels.values():
-        if len(channel.tasks) != 1 or channel.tasks[0].loops_to != 0 or len(ring := channel.tasks[0].bds) < 2:
+        if len(channel.tasks) != 1 or channel.tasks[0].loops_to != 0 or not (ring := channel.tasks[0].bds):
             continue
         gives, takes = ring[0].acquire, ring[0].release
         if not (isinstance(gives, ClockedSemaphore) and isinstance(takes, ClockedSemaphore)):

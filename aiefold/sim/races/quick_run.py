@@ -31,6 +31,8 @@ class QuickRun(ClockedArray):
     def __init__(self, machine: Machine, watched: Iterable[SharedBuffer]) -> None:
         self._rings: dict[SharedBuffer, list[BdRing]] = defaultdict(list)
         self.rings: list[BdRing] = []
+        #: The uses of a ring's buffer after the core has released all its turns.
+        self.late_uses: dict[Site, SharedBuffer] = {}
         self._watches_locks = False
         super().__init__(machine, watched)
 
@@ -68,7 +70,11 @@ class QuickRun(ClockedArray):
     def log(self, site: Site, part: Part | None) -> None:
         if site.op and part and part[0] in self._rings:
             for ring in self._rings[part[0]]:
-                if ring.core is site.actor.process and (bd := ring.other_turn(part[0])):
+                if ring.core is not site.actor.process or (turns := ring.turns) is None:
+                    continue
+                if not turns and turns.start and (site.writes or not ring.channel.port.sends):
+                    self.late_uses[site] = part[0]
+                elif turns and (bd := ring.other_turn(turns, part[0])):
                     self.on_wrong_turn(part[0], site, ring, bd)
         super().log(site, part)
 
