@@ -20,6 +20,8 @@ class ArrayState(NamedTuple):
     countdowns: Sequence[Countdown]
     #: The shim channels at which data waits for a task.
     backed_up: frozenset[Port]
+    #: Which BD of each ring is next. Among BDs with the same locks that decides only the data.
+    phases: Sequence[Hashable]
 
     def repeats(self, earlier: "ArrayState") -> bool:
         """Whether the two differ only in countdowns, of which none has gone up."""
@@ -59,7 +61,8 @@ def state_of(array: TileArray) -> ArrayState:
     wanted = {each.waiting.semaphore for each in (*array.channels.values(), *array.cores) if each.waiting}
     outputs = (port for port, channel in channels.items() if not (port.sends or port.tile[1] or channel.open_tasks))
     backed_up = frozenset(port for port in outputs if array.sink(port).room in wanted or array.sink(port).data.level)
-    return ArrayState(levels, cores, countdowns, backed_up)
+    rings = (each for port, each in channels.items() if isinstance(port.number, int) and inf in each.ends)
+    return ArrayState(levels, cores, countdowns, backed_up, [_place(array, each, is_exact=True) for each in rings])
 
 
 def causes_of_stall(array: TileArray) -> Iterator[Process]:
@@ -78,7 +81,7 @@ def _is_traced(array: TileArray, channel: DmaChannel) -> bool:
     return not channel.port.sends and array.sink(channel.port).data.is_external
 
 
-def _place(array: TileArray, channel: DmaChannel) -> tuple[Hashable, Countdown | None]:
+def _place(array: TileArray, channel: DmaChannel, *, is_exact: bool = False) -> tuple[Hashable, Countdown | None]:
     first = channel.finished.level
     if first == len(channel.tasks):
         return None, None
@@ -91,8 +94,7 @@ def _place(array: TileArray, channel: DmaChannel) -> tuple[Hashable, Countdown |
         countdown = Countdown(task.runs - runs, f"the DMA of {channel.label}", task.origin, is_last, False)
         return (tuple(lengths), within, waits_for, len(channel.tasks) - first), countdown
     opening, ring = sum(lengths[: task.loops_to]), task.bds[task.loops_to :]
-    # Which of an ObjectFifo's objects is next decides nothing.
-    period = len(ring) if isinstance(channel.port.number, int) else _period(ring)
+    period = len(ring) if is_exact else _period(ring)
     cycle = sum(each.length_bytes for each in ring[:period]) or 1
     return (done if done < opening else opening + (done - opening) % cycle, waits_for), None
 

@@ -40,7 +40,8 @@ def relaunch(device: ConfiguredArray, turn: Sequence[Machines], *, is_fresh: boo
                 return Relaunches([stale], launches)
             for period, earlier in enumerate(reversed(states), 1):
                 if state.repeats(earlier) and (ending := _ending(last, state, earlier, launches, period)) is not None:
-                    return Relaunches(ending, launches)
+                    # A ring that stands elsewhere, beside cores that do not, may be out of step in one more.
+                    return Relaunches(ending, launches + (state.phases != earlier.phases))
             if launches >= MOST_LAUNCHES or (launches >= _LEAST_LAUNCHES and device.array.activity > _MOST_RELEASES):
                 message = f"{launches} launches end well, but the array's state has not repeated, so a later may not"
                 return Relaunches([undecided(message, last.locate(None))], launches)
