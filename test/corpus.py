@@ -9,6 +9,8 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parent.parent
+#: The project's own small designs, each with one fault or none.
+CHECK_CASES = ROOT / "test" / "check" / "cases"
 FOLDER = Path(os.environ.get("AIEFOLD_CORPUS", ROOT.parent / "shared" / "corpus"))
 
 needed = pytest.mark.skipif(not FOLDER.is_dir(), reason="no corpus: set AIEFOLD_CORPUS to its folder")

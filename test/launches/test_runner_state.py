@@ -6,6 +6,7 @@ from pathlib import Path
 import mlir.ir  # noqa: F401  With MLIR loaded, aiefold works in this process.
 import numpy as np
 import pytest
+from corpus import CHECK_CASES
 
 from aiefold import AiefoldError, UsageError, check, load
 
@@ -45,7 +46,7 @@ def test_launches_leave_nothing_behind_in_memory():
 
 
 def test_two_sequences_share_the_array():
-    loader = load(CASES / "weights_then_inference.mlir", sequence="load")
+    loader = load(CHECK_CASES / "weights_then_inference.mlir", sequence="load")
     infer, line = loader.sequence("infer"), np.arange(1024, dtype=np.int32)
     with pytest.raises(AiefoldError, match="@wts"):
         infer(line)
@@ -89,7 +90,7 @@ def test_only_the_pdi_of_another_device_resets_the_array(body, first, second):
 
 def test_the_one_sequence_that_nothing_calls_needs_no_name():
     line = np.arange(4096, dtype=np.int32)
-    assert [each.tolist() for each in load(CASES / "sound_two_devices.mlir")(x=line)] == [line.tolist()] * 2
+    assert [each.tolist() for each in load(CHECK_CASES / "sound_two_devices.mlir")(x=line)] == [line.tolist()] * 2
 
 
 def test_a_fault_in_a_callee_is_found_through_its_caller():

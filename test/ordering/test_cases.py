@@ -6,6 +6,7 @@ from pathlib import Path
 import mlir.ir  # noqa: F401  # With it loaded, the API runs in this process.
 import numpy as np
 import pytest
+from corpus import CHECK_CASES
 
 from aiefold import check, load, optimize, run_pipeline, verify
 
@@ -180,7 +181,7 @@ def test_a_wait_that_moves_to_the_end_is_not_the_same_either_way(name):
 
 
 def test_depths_that_decide_whether_it_hangs():
-    shallow = case("skip_connection_too_shallow")
+    shallow = (CHECK_CASES / "skip_connection_too_shallow.mlir").read_text()
     deep = shallow.replace("{%gate, %late}, 2 : i32", "{%gate, %late}, [2 : i32, 5 : i32, 5 : i32]")
     assert [check(each).outcome for each in (shallow, deep)] == ["faulty", "sound"]
     assert verify(deep, shallow).outcome == verify(shallow, deep).outcome == "different"

@@ -8,11 +8,12 @@ from pathlib import Path
 
 import mlir.ir  # noqa: F401  With MLIR loaded, aiefold works in this process.
 import pytest
+from corpus import CHECK_CASES
 
 from aiefold import check, run_pipeline
 
-CASES = Path(__file__).parent / "cases"
-ONE_TILE = (CASES / "logical_shims_share_one_tile.mlir").read_text()
+ONE_TILE = (Path(__file__).parent / "cases" / "logical_shims_share_one_tile.mlir").read_text()
+CLASH = (CHECK_CASES / "ids_clash_once_placed.mlir").read_text()
 LOWERING = [
     "--aie-place-tiles",
     "--aie-objectFifo-stateful-transform",
@@ -96,28 +97,15 @@ def test_mlir_aie_builds_the_legalized_design(text):
     assert done.stdout.count("aiex.npu.address_patch") == output.count("aie.dma_bd")
 
 
-@pytest.mark.parametrize(
-    ("name", "code", "words"),
-    [
-        ("ids_clash_once_placed", "descriptor-rewritten", "BD 0 of %in (one tile with %out)"),
-        ("deadlock_once_placed", "stream-buffering", "the core of %t02 waits for room in @mid"),
-    ],
-)
-def test_check_finds_what_the_placement_causes(name, code, words):
-    [finding] = check(CASES / f"{name}.mlir").findings
-    assert (finding.code, finding.severity) == (code, "warning")
-    assert any(words in each.message for each in (finding, *finding.notes))
-
-
-def test_the_same_designs_are_sound_with_their_tiles_apart():
-    clash = (CASES / "ids_clash_once_placed.mlir").read_text()
+def test_what_a_placement_breaks_is_sound_with_their_tiles_apart():
+    clash = CLASH
     assert check(clash.replace("<ShimNOCTile>(?, ?)", "<ShimNOCTile>(1, ?)", 1)).findings == []
-    deadlock = (CASES / "deadlock_once_placed.mlir").read_text()
+    deadlock = (CHECK_CASES / "deadlock_once_placed.mlir").read_text()
     assert check(deadlock.replace("<CoreTile>(?, ?)", "<CoreTile>(?, 5)", 1)).findings == []
 
 
 def test_legalizing_gives_logical_shims_ids_of_their_own():
-    output = run_pipeline(CASES / "ids_clash_once_placed.mlir", "aiefold-legalize")
+    output = run_pipeline(CLASH, "aiefold-legalize")
     assert sorted(re.findall(r"\bid = (\d+)", output)) == ["0", "1"]
 
 
@@ -133,12 +121,12 @@ def test_ids_of_a_static_dma_on_the_same_tile_are_kept_free():
       aie.end
     }
     aie.runtime_sequence"""
-    text = (CASES / "ids_clash_once_placed.mlir").read_text().replace("aie.runtime_sequence", static)
+    text = CLASH.replace("aie.runtime_sequence", static)
     assert sorted(re.findall(r"\bid = (\d+)", run_pipeline(text, "aiefold-legalize"))) == ["0", "2"]
 
 
 def test_no_message_has_a_place_that_is_not_known():
-    text = (CASES / "ids_clash_once_placed.mlir").read_text().replace("npu2", "xcve2802").replace("{%out}", "{%in}")
+    text = CLASH.replace("npu2", "xcve2802").replace("{%out}", "{%in}")
     remark, error = check(text).findings
     assert "BD 0 of %in " in error.message
     assert (remark.code, remark.severity) == ("placement", "remark")
@@ -173,7 +161,7 @@ def test_tasks_that_run_out_of_bds_are_listed_by_their_channels():
       aie.end
     }}"""
     tasks = "\n".join(task.format(at, name) for at, name in enumerate("a" * 10 + "b" * 7))
-    text = (CASES / "ids_clash_once_placed.mlir").read_text().partition("aiex.npu")[0]
+    text = CLASH.partition("aiex.npu")[0]
     [finding] = check(f"{text}{tasks} }} }} }}").findings
     assert "all 16 BD ids of the tile of @b" in finding.message
     assert re.findall(r"tasks on (@\w) +(\d+)", finding.notes[0].message) == [("@a", "10"), ("@b", "6")]

@@ -9,8 +9,8 @@ from resources.near_limits import near_a_limit
 
 from aiefold import check
 
-FOLDERS = ("test/sim/cases", "test/placement/cases", "test/check", "test/resources")
-FILES = [path for folder in FOLDERS for path in sorted((corpus.ROOT / folder).glob("*.mlir"))]
+FOLDERS = ("test/check/cases", "test/placement/cases", "test/check", "test/resources")
+FILES = [path for each in FOLDERS for path in sorted((corpus.ROOT / each).glob("*.mlir")) if "sound_" not in path.name]
 
 
 def with_logical_tiles(text):

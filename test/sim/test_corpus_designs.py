@@ -1,6 +1,4 @@
-"""Small designs that each have one fault, or none, and real ones from the corpus."""
-
-from pathlib import Path
+"""Real designs from the corpus, and those that mlir-aie refuses."""
 
 import corpus
 import mlir.ir  # noqa: F401  With MLIR loaded, aiefold works in this process.
@@ -8,21 +6,7 @@ import numpy as np
 import pytest
 
 from aiefold import check, load
-from aiefold.model.findings import Fault
 
-CASES = Path(__file__).parent / "cases"
-#: The code, a part of the message, and a part of each line that the error and then its last note must point at.
-FAULTS = {
-    "fifo_never_filled": ("starved", "nothing fills @in", "objectfifo @in", "dma_wait"),
-    "fill_awaited_before_drain": ("deadlock", "@out starts only after", "metadata = @out", "objectfifo @out"),
-    "iteration_65": ("field-range", "iteration count is 65", "[65,"),
-    "iteration_without_repeat": ("starved", "@in was sent 1 object", "sizes = [14", "task_for @in"),
-    "last_object_half_filled": ("partial-object", "13.5 objects", "metadata = @in", "metadata = @in"),
-    "queue_overflows": ("queue-overflow", "holds 4 tasks", "id = 9 ", "metadata = @out"),
-    "queued_bd_rewritten": ("descriptor-rewritten", "BD 2", "3328]", "metadata = @out"),
-    "reads_past_host_buffer": ("out-of-bounds", "which has 3584", "metadata = @in"),
-    "wait_without_token": ("wait-without-token", "@in", "metadata = @in", "metadata = @in"),
-}
 #: What mlir-aie refuses and `check` gives no error for. docs/check.md has the reasons.
 NOT_ERRORS = {
     "bad_dma_to_npu_dynamic.mlir",
@@ -37,25 +21,6 @@ NOT_ERRORS = {
 
 def name_of(path):
     return f"{path.parent.name}/{path.name}"
-
-
-@pytest.mark.parametrize("path", sorted(CASES.glob("*.mlir")), ids=lambda path: path.stem)
-def test_each_case_gets_its_own_cause_and_line(path):
-    findings = check(path).findings
-    if path.stem.startswith("sound_"):
-        assert findings == []
-        return
-    [finding], (code, message, *marks) = findings, FAULTS[path.stem]
-    assert (finding.code, finding.severity) == (code, "error")
-    assert message in finding.message
-    lines = path.read_text().splitlines()
-    for item, mark in zip([finding, *finding.notes[-1:]], marks, strict=True):
-        assert mark in lines[item.position.line - 1]
-
-
-def test_every_code_is_in_the_manual():
-    manual = (corpus.ROOT / "docs" / "check.md").read_text()
-    assert [code for code in Fault if f"| `{code}` |" not in manual] == []
 
 
 @corpus.needed
