@@ -12,7 +12,7 @@ import numpy as np
 
 from aiefold import AiefoldError, check, load
 from aiefold.api.checking import sequences_of
-from aiefold.sim.tracer import trace_of
+from aiefold.sim.ordering.tracer import trace_of
 
 LEVELS = ("text", "lowered", "routed")
 IS_ALL = bool(os.environ.get("AIEFOLD_ALL_HARDWARE"))

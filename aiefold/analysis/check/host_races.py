@@ -19,9 +19,9 @@ from aiefold.model.machine import Machine, Port
 from aiefold.model.queues import match_tokens
 from aiefold.model.sequence import Channel
 from aiefold.model.stages import Stage
-from aiefold.sim.inputs_read import inputs_read
-from aiefold.sim.trace import NEVER, Integers, Trace
-from aiefold.sim.tracer import traced
+from aiefold.sim.ordering.inputs_read import inputs_read
+from aiefold.sim.ordering.trace import NEVER, Integers, Trace
+from aiefold.sim.ordering.tracer import traced
 
 
 def host_races(stage: Stage, machine: Machine, first_step: int = 0) -> list[Finding]:

@@ -9,14 +9,14 @@ from aiefold.model.findings import Fault, Finding, undecided
 from aiefold.model.machine import Machine
 from aiefold.model.op_kinds import Kind
 from aiefold.model.sequence import BlockWrite, Write, words_of
-from aiefold.sim.access_log import Site
 from aiefold.sim.core import CoreProcess
 from aiefold.sim.dma_channel import DmaChannel, LoadedBd
 from aiefold.sim.kernel_reach import CASCADE, kernel_effects
+from aiefold.sim.ordering.access_log import Site
+from aiefold.sim.ordering.shared_buffers import SEQUENCE, SharedBuffer, bytes_of_bd
 from aiefold.sim.races.bd_turns import BdRing
 from aiefold.sim.races.exact_run import ExactRun, Race
 from aiefold.sim.semaphores import Process, Semaphore
-from aiefold.sim.shared_buffers import SEQUENCE, SharedBuffer, bytes_of_bd
 
 _Note = tuple[str, Origin]
 _BOTH_TURNS = "so the quicker can take both turns; give each its own pair of locks"

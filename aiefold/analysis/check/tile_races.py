@@ -11,9 +11,9 @@ from aiefold.analysis.check.race_findings import (
 )
 from aiefold.model.findings import Fault, Finding, undecided
 from aiefold.model.machine import Machine
+from aiefold.sim.ordering.shared_buffers import SEQUENCE, SharedBuffer, shared_buffers
 from aiefold.sim.races.exact_run import ExactRun, Race, sets_a_lock_twice
 from aiefold.sim.races.quick_run import QuickRun
-from aiefold.sim.shared_buffers import SEQUENCE, SharedBuffer, shared_buffers
 
 
 def tile_races(machine: Machine, launches: int) -> list[Finding]:

@@ -11,7 +11,7 @@ from aiefold.model.bd import Bd, Memory
 from aiefold.model.bd_faults import field_faults
 from aiefold.model.sequence import Channel, Task
 from aiefold.model.task_holds import Taken, reuses
-from aiefold.sim.trace import Integers
+from aiefold.sim.ordering.trace import Integers
 
 _ANYWHERE = Memory("address")
 

@@ -11,7 +11,7 @@ from aiefold.model.findings import Finding
 from aiefold.model.program import Program
 from aiefold.model.replay import BdWrite, Slot
 from aiefold.model.sequence import Channel, Task
-from aiefold.sim.trace import Trace
+from aiefold.sim.ordering.trace import Trace
 
 
 def clashes(

@@ -9,7 +9,7 @@ import numpy as np
 
 from aiefold.access import Dim, Dims, Pattern
 from aiefold.access.listing import TooLargeError, listed, split_run
-from aiefold.sim.trace import Integers
+from aiefold.sim.ordering.trace import Integers
 
 MOST_ACCESSES = 2**22
 #: Above this many runs, the rows of a tile of a matrix count as one access.

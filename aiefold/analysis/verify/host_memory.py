@@ -16,7 +16,7 @@ from aiefold.model.bd import Memory
 from aiefold.model.program import Alias, Surroundings
 from aiefold.model.sequence import S2MM, Channel, Task
 from aiefold.sim.dma_channel import READ_AHEAD_BYTES
-from aiefold.sim.trace import Integers, Trace
+from aiefold.sim.ordering.trace import Integers, Trace
 
 #: A race that one buffer in two places brings mostly shows within so many runs of each channel.
 _OPENING_RUNS = 2**14

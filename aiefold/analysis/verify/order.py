@@ -11,7 +11,7 @@ from aiefold.model.bd import Origin
 from aiefold.model.queues import match_tokens, polled_for_room, queue_depth
 from aiefold.model.replay import Step, is_effect, names_controller
 from aiefold.model.sequence import AnyChannel, BlockWrite, Opaque, Poll, RuntimeSequence, Task, Wait, Write, words_of
-from aiefold.sim.trace import Integers, Trace
+from aiefold.sim.ordering.trace import Integers, Trace
 
 
 class Effect(NamedTuple):

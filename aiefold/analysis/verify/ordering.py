@@ -19,7 +19,7 @@ from aiefold.analysis.verify.verdict import Difference, Side
 from aiefold.errors import Diagnostic, Position
 from aiefold.model.findings import Finding
 from aiefold.model.program import Surroundings
-from aiefold.sim.trace import Integers, Trace
+from aiefold.sim.ordering.trace import Integers, Trace
 
 #: A difference is sure, and a diagnostic says what is undecided.
 Objection = Difference | Diagnostic

@@ -13,7 +13,7 @@ from aiefold.analysis.verify.verdict import Difference, Side, Verdict
 from aiefold.errors import Diagnostic
 from aiefold.model.findings import Finding, undecided
 from aiefold.model.program import Program
-from aiefold.sim.trace import Trace
+from aiefold.sim.ordering.trace import Trace
 
 
 def can_replace(first: Program, second: Program) -> Verdict:
@@ -41,7 +41,7 @@ def move_the_same(first: Program, second: Program) -> Verdict:
 def lazy_trace(program: Program) -> Callable[[], Trace | Finding]:
     @cache
     def trace() -> Trace | Finding:
-        from aiefold.sim.tracer import trace_of  # Most comparisons need no run, and start sooner without it.
+        from aiefold.sim.ordering.tracer import trace_of  # Most comparisons need no run, and start sooner without it.
 
         return trace_of(program)
 

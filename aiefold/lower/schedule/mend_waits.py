@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from aiefold.access import TileKind
 from aiefold.lower.schedule.items import AwaitItem, ChannelQueue, Item, PushItem
 from aiefold.model.sequence import AnyChannel
-from aiefold.sim.trace import NEVER, Trace
+from aiefold.sim.ordering.trace import NEVER, Trace
 
 
 def with_safe_waits(items: Sequence[Item], trace: Trace) -> list[Item]:

@@ -22,7 +22,7 @@ from aiefold.lower.schedule.items import (
 )
 from aiefold.lower.schedule.split_transfers import Budget, PlanError
 from aiefold.model.bd import Origin
-from aiefold.sim.trace import Trace
+from aiefold.sim.ordering.trace import Trace
 
 
 class ScheduledSequence(NamedTuple):

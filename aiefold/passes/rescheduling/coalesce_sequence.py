@@ -18,7 +18,7 @@ from aiefold.passes.rescheduling.budgets import budgets, is_spelling_open
 from aiefold.passes.rescheduling.proof import SequenceProof
 from aiefold.passes.rescheduling.read_items import read_items
 from aiefold.passes.rescheduling.write_sequence import write_sequence
-from aiefold.sim.trace import Trace
+from aiefold.sim.ordering.trace import Trace
 
 
 def coalesce_sequence(design: Design, device: DeviceView, sequence: ir.Operation, pass_name: str) -> ir.Operation:

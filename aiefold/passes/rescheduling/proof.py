@@ -7,7 +7,7 @@ from aiefold.dialect_ext.design import Design
 from aiefold.model.program import Program
 from aiefold.model.sequence import Push
 from aiefold.passes.proof import require
-from aiefold.sim.trace import Trace
+from aiefold.sim.ordering.trace import Trace
 
 
 class SequenceProof:

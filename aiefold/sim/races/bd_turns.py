@@ -6,9 +6,9 @@ from typing import NamedTuple
 from aiefold.model.bd import Bd
 from aiefold.model.core_code import Op
 from aiefold.sim.dma_channel import DmaChannel
+from aiefold.sim.ordering.shared_buffers import SharedBuffer, bytes_of_bd
+from aiefold.sim.ordering.vector_clocks import ClockedArray, ClockedSemaphore
 from aiefold.sim.semaphores import Process
-from aiefold.sim.shared_buffers import SharedBuffer, bytes_of_bd
-from aiefold.sim.vector_clocks import ClockedArray, ClockedSemaphore
 
 
 class BdRing(NamedTuple):

@@ -9,13 +9,13 @@ from aiefold.model.bd import Origin
 from aiefold.model.core_code import ValueType
 from aiefold.model.replay import Step
 from aiefold.model.sequence import BlockWrite, Task, Write, words_of
-from aiefold.sim.access_log import Site
 from aiefold.sim.dma_channel import DmaChannel
 from aiefold.sim.host import Host
+from aiefold.sim.ordering.access_log import Site
+from aiefold.sim.ordering.shared_buffers import SEQUENCE, word_in_memory
+from aiefold.sim.ordering.vector_clocks import Part
 from aiefold.sim.races.exact_semaphores import TaskEnds
 from aiefold.sim.semaphores import Semaphore
-from aiefold.sim.shared_buffers import SEQUENCE, word_in_memory
-from aiefold.sim.vector_clocks import Part
 
 if TYPE_CHECKING:
     from aiefold.sim.races.exact_run import ExactRun

@@ -10,22 +10,22 @@ from aiefold.access.listing import split_run
 from aiefold.model.bd import Bd, Origin, runs_of
 from aiefold.model.machine import Machine
 from aiefold.model.op_kinds import MemoryOp
-from aiefold.sim.access_log import Site, byte_mask
 from aiefold.sim.core import CoreProcess
 from aiefold.sim.core_slice import Watch
 from aiefold.sim.dma_channel import DmaChannel
 from aiefold.sim.host import Host
 from aiefold.sim.kernel_reach import locks_set_by
 from aiefold.sim.memory import Array
+from aiefold.sim.ordering.access_log import Site, byte_mask
+from aiefold.sim.ordering.shared_buffers import SEQUENCE, SharedBuffer
+from aiefold.sim.ordering.trace import Integers
+from aiefold.sim.ordering.vector_clocks import Actor, Part
 from aiefold.sim.races.bd_turns import BdRing
 from aiefold.sim.races.clocked_host import ClockedHost
 from aiefold.sim.races.exact_semaphores import ExactLock, ExactStream, TaskEnds
 from aiefold.sim.races.quick_run import QuickRun
 from aiefold.sim.races.shared_locks import Releases, SharedLock
 from aiefold.sim.semaphores import Counts, Process, Semaphore, Steps
-from aiefold.sim.shared_buffers import SEQUENCE, SharedBuffer
-from aiefold.sim.trace import Integers
-from aiefold.sim.vector_clocks import Actor, Part
 
 
 class Race(NamedTuple):

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING
 
 from aiefold.sim.core import CoreProcess
 from aiefold.sim.dma_channel import READ_AHEAD_BYTES, DmaChannel
+from aiefold.sim.ordering.trace import Integers
+from aiefold.sim.ordering.vector_clocks import Actor, ClockedSemaphore
 from aiefold.sim.races.shared_locks import SharedLock
 from aiefold.sim.semaphores import Counts, Semaphore
 from aiefold.sim.tile_array import STREAM_SLACK_BYTES
-from aiefold.sim.trace import Integers
-from aiefold.sim.vector_clocks import Actor, ClockedSemaphore
 
 if TYPE_CHECKING:
     from aiefold.sim.races.exact_run import ExactRun

@@ -6,12 +6,12 @@ from collections.abc import Iterable
 from aiefold.model.bd import Bd
 from aiefold.model.findings import Finding, StopError
 from aiefold.model.machine import Machine
-from aiefold.sim.access_log import Site
 from aiefold.sim.host import Host
+from aiefold.sim.ordering.access_log import Site
+from aiefold.sim.ordering.shared_buffers import SharedBuffer
+from aiefold.sim.ordering.vector_clocks import ClockedArray, ClockedSemaphore, Part
 from aiefold.sim.races.bd_turns import BdRing, bd_rings
 from aiefold.sim.semaphores import Counts, Process, Semaphore, Steps
-from aiefold.sim.shared_buffers import SharedBuffer
-from aiefold.sim.vector_clocks import ClockedArray, ClockedSemaphore, Part
 
 
 class _AllSettledError(Exception):

@@ -8,8 +8,8 @@ from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
-from aiefold.sim.trace import Integers
-from aiefold.sim.vector_clocks import Actor
+from aiefold.sim.ordering.trace import Integers
+from aiefold.sim.ordering.vector_clocks import Actor
 
 
 class Releases:

@@ -20,14 +20,14 @@ from aiefold.model.program import Program
 from aiefold.model.replay import Step, is_effect, replay
 from aiefold.model.sequence import AnyChannel, BlockWrite, Channel, Opaque, Task, Write
 from aiefold.sim import kernel_reach
-from aiefold.sim.access_log import Site
 from aiefold.sim.core import CoreProcess
 from aiefold.sim.dma_channel import DmaChannel
 from aiefold.sim.idle_state import UnboundedHost, ends_idle
+from aiefold.sim.ordering.access_log import Site
+from aiefold.sim.ordering.shared_buffers import SharedBuffer, shared_buffers
+from aiefold.sim.ordering.trace import NEVER, Progress, Trace
+from aiefold.sim.ordering.vector_clocks import Actor, ClockedArray, ClockedSemaphore
 from aiefold.sim.semaphores import Counts, Process, Semaphore, Steps
-from aiefold.sim.shared_buffers import SharedBuffer, shared_buffers
-from aiefold.sim.trace import NEVER, Progress, Trace
-from aiefold.sim.vector_clocks import Actor, ClockedArray, ClockedSemaphore
 
 #: A chunk's end, time and count of effects come before its clock.
 _HEAD = 3

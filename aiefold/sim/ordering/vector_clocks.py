@@ -15,14 +15,14 @@ from aiefold.model.bd import Bd, Memory
 from aiefold.model.core_code import Op, ValueType
 from aiefold.model.machine import Machine
 from aiefold.model.op_kinds import Kind
-from aiefold.sim.access_log import ALL_BYTES, AccessLog, Site, byte_mask
 from aiefold.sim.core import CoreProcess
 from aiefold.sim.core_slice import Watch
 from aiefold.sim.memory import Array
+from aiefold.sim.ordering.access_log import ALL_BYTES, AccessLog, Site, byte_mask
+from aiefold.sim.ordering.shared_buffers import SEQUENCE, SharedBuffer, bytes_of_bd, places_of
+from aiefold.sim.ordering.trace import Integers
 from aiefold.sim.semaphores import Counts, Process, Semaphore, Steps
-from aiefold.sim.shared_buffers import SEQUENCE, SharedBuffer, bytes_of_bd, places_of
 from aiefold.sim.tile_array import TileArray
-from aiefold.sim.trace import Integers
 
 # Every acquire and release uses these, and a global is found much faster than an attribute.
 _LOCK, _ROOM, _maximum = Counts.LOCK, Counts.ROOM, np.maximum

@@ -14,7 +14,7 @@ from aiefold.model.machine import Core, Machine, Port
 from aiefold.model.op_kinds import Kind
 from aiefold.model.sequence import BlockWrite, Channel, Task, Write, words_of
 from aiefold.sim.core_slice import Slicer
-from aiefold.sim.held_objects import HeldObjects
+from aiefold.sim.ordering.held_objects import HeldObjects
 
 SEQUENCE = "the sequence"
 

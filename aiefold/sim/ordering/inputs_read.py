@@ -10,8 +10,8 @@ from aiefold.model.machine import Machine, Port
 from aiefold.model.replay import Step
 from aiefold.model.sequence import Task
 from aiefold.sim.idle_state import UnboundedHost
+from aiefold.sim.ordering.trace import Integers
 from aiefold.sim.tile_array import TileArray
-from aiefold.sim.trace import Integers
 
 
 def inputs_read(machine: Machine, ports: Sequence[Port]) -> Integers:

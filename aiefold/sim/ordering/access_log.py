@@ -8,7 +8,7 @@ from aiefold.model.bd import Origin
 from aiefold.model.core_code import Op
 
 if TYPE_CHECKING:
-    from aiefold.sim.vector_clocks import Actor
+    from aiefold.sim.ordering.vector_clocks import Actor
 
 ALL_BYTES = -1
 
