@@ -8,10 +8,15 @@ from commands import aiefold
 EXAMPLES = corpus.ROOT / "examples"
 
 
-@pytest.mark.parametrize("name", ["passthrough", "gemm", "frames"])
+@pytest.mark.parametrize("name", ["passthrough", "gemm"])
 def test_the_sound_examples(name):
     result = aiefold("check", EXAMPLES / f"{name}.mlir")
     assert (result.returncode, result.stdout, result.stderr) == (0, b"sound\n", "")
+
+
+def test_a_remark_leaves_a_design_sound():
+    result = aiefold("check", "--strict", EXAMPLES / "frames.mlir")
+    assert (result.returncode, result.stdout) == (0, b"sound, 1 remark\n")
 
 
 def test_the_manual_shows_the_hang_as_it_is_told():

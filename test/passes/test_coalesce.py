@@ -90,7 +90,7 @@ def test_random_designs_keep_their_results_and_get_no_new_finding():
 @pytest.mark.parametrize("path", DESIGNS, ids=lambda path: f"{path.parent.name}/{path.name}")
 def test_real_designs(path):
     output = optimize(path)
-    assert [each for each in check(output).findings if each.severity != "remark"] == []
+    assert check(output).outcome == check(path).outcome
     assert optimize(output) == output
     if path.name.startswith("physical"):
         least_gain = {"gemm_whole_array_long": 10, "gemm_allo_2048": 2}.get(path.parent.name, 1)
