@@ -101,6 +101,10 @@ PARAMETER = ("host-race", "warning")
 
 DESIGNS = {
     "kernel_after_release": (design(f"{IN}{call('use', '%x')} // !"), WARNING),
+    "kernel_after_release_of_the_only_object": (
+        design(f"{IN}{call('use', '%x')} // !").replace("2 : i32)", "1 : i32)"),
+        WARNING,
+    ),
     "kernel_after_release_of_output": (design(f"{OUT}{call('fill', '%y')} // !"), WARNING),
     "store_after_release": (design(f"{OUT}memref.store %one, %y[%c1] : {T} // !"), WARNING),
     "load_of_released_output": (design(f"{OUT}%p = memref.load %y[%c1] : {T}"), None),

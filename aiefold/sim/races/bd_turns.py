@@ -32,7 +32,7 @@ class BdRing(NamedTuple):
             for use in each.uses
             if use.op is op and use.writes is None
         }
-        return len(memrefs) >= len(self.buffers)
+        return len(memrefs) >= len(self.buffers) > 1
 
     @property
     def turns(self) -> range | None:
