@@ -180,7 +180,7 @@ func.func private @count(memref<16xi32>) -> i32
 def test_programs(name):
     body, expected = PROGRAMS[name]
     text = design(body, outside=OUTSIDE)
-    assert check(text).findings == []
+    assert check(text).outcome == "sound"
     np.testing.assert_array_equal(load(text)(X), expected)
 
 

@@ -26,7 +26,9 @@ def name_of(path):
 @corpus.needed
 @pytest.mark.parametrize("path", corpus.files("designs/*/*.mlir"), ids=name_of)
 def test_real_designs_have_no_finding(path):
-    assert [each for each in check(path).findings if each.severity != "remark"] == []
+    # Its mem tiles' BD chains end, so it needs a reset before each launch.
+    expected = ["next-launch"] * (path.parent.name == "flash_attention")
+    assert [each.code for each in check(path).findings if each.severity != "remark"] == expected
 
 
 @corpus.needed

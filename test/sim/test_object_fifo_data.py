@@ -83,7 +83,7 @@ def run(parts, data, result_size, tiles=TILES):
     header = f"aie.runtime_sequence({', '.join(f'%{name}: {memref(size)}' for name, size in buffers)}) {{"
     text = "\n".join(["aie.device(npu2) {", tiles, *parts, header, *transfers, "aiex.npu.dma_wait {symbol = @out} }}"])
     result = aiefold.load(text, kernels={"total": total, "negate": negate})(*([] if data is None else [data.ravel()]))
-    assert aiefold.check(text).findings == []
+    assert {each.code for each in aiefold.check(text).findings} <= {"next-launch"}
     return result.tolist()
 
 

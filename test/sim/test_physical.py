@@ -253,7 +253,7 @@ def test_a_core_that_spins_for_ever_is_undecided(spin, monkeypatch):
 
 def test_a_lock_that_overflows_is_an_error():
     text = design(*around_core(f"aie.use_lock(%own, Release, %n4)\n{COPY}", "%own = aie.lock(%p) {init = 50 : i32}"))
-    assert verdict(text.replace("init = 50", "init = 0")) == []
+    assert verdict(text.replace("init = 50", "init = 0")) == [("next-launch", "warning")]
     assert verdict(text) == [("lock-range", "error")]
 
 
