@@ -1,4 +1,4 @@
-"""Counts and tables, as messages and reports write them."""
+"""Counts, lists and tables, as messages and reports write them."""
 
 from collections.abc import Container, Iterable, Sequence
 from math import inf
@@ -7,6 +7,14 @@ from math import inf
 def counted(count: float, noun: str, plural: str | None = None) -> str:
     """As in "1 lock" and "2,048 bytes". Give `plural` where an "s" does not make it, as for "kernel has"."""
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def listed(names: Iterable[str], most: int | None = None) -> str:
+    """As in "a, b and c". Past `most` names, the rest are counted."""
+    names = list(names)
+    if most and len(names) > most:
+        names[most - 1 :] = [f"{len(names) - most + 1} more"]
+    return " and ".join(filter(None, (", ".join(names[:-1]), names[-1])))
 
 
 def aligned(rows: Iterable[Sequence[str]], right: Container[int] = (), widest: float = inf) -> str:

@@ -92,6 +92,10 @@ class Bd(NamedTuple):
         return Bd(origin, memory, offset_bits, shape, locks_and_packet, first, bd_id, next_bd_id, hints)
 
     @property
+    def length_bytes(self) -> int:
+        return self.length_bits // 8
+
+    @property
     def length_bits(self) -> int:
         """Of one run."""
         return self.shape.length * self.shape.element_bits

@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from aiefold.model.bd import Bd, extent_bits
+from aiefold.model.bd import extent_bits
 from aiefold.model.machine import Machine, Port
 from aiefold.model.replay import Step
-from aiefold.model.sequence import MM2S, Channel, Patch, RuntimeSequence, Task
+from aiefold.model.sequence import MM2S, Patch, RuntimeSequence, Task, pushed_tasks
 
 
 class Use(NamedTuple):
@@ -25,23 +25,20 @@ UNUSED = Use()
 def uses_of(steps: Iterable[Step]) -> dict[int, Use]:
     """By the number that patches give each buffer."""
     uses: dict[int, Use] = {}
-    for step in steps:
-        if isinstance(step, Task) and isinstance(step.channel, Channel):
-            for each in step.chain:
-                if isinstance(each, Bd) and each.memory.kind == "argument" and each.shape.length:
-                    number = each.memory.which
-                    assert isinstance(number, int)
-                    runs = min(step.runs, each.shape.iteration.size) if step.loops_to is None else None
-                    end_bits = each.offset_bits + extent_bits(each.shape, each.first_iteration, runs)
-                    uses[number] = uses.get(number, UNUSED).also(step.channel.direction, end_bits // 8)
+    for task, channel in pushed_tasks(steps):
+        for bd in (each for each in task.bds if each.memory.kind == "argument" and each.shape.length):
+            number = bd.memory.which
+            assert isinstance(number, int)
+            runs = min(task.runs, bd.shape.iteration.size) if task.loops_to is None else None
+            end_bits = bd.offset_bits + extent_bits(bd.shape, bd.first_iteration, runs)
+            uses[number] = uses.get(number, UNUSED).also(channel.direction, end_bits // 8)
     return uses
 
 
 def data_tasks(machine: Machine) -> list[Task]:
     """All but those that take a trace."""
-    traces = {route.target for route in machine.routes if route.source.bundle == "Trace"}
-    tasks = (each for each in machine.steps if isinstance(each, Task))
-    return [each for each in tasks if isinstance(each.channel, Channel) and Port.of(each.channel) not in traces]
+    traces = machine.trace_ports
+    return [task for task, channel in pushed_tasks(machine.steps) if Port.of(channel) not in traces]
 
 
 def patched_uses(sequence: RuntimeSequence, steps: Iterable[Step]) -> dict[int, Use]:

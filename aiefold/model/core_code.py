@@ -1,6 +1,6 @@
 """The program of a core, as plain data."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from importlib import import_module
 from math import prod
@@ -93,6 +93,12 @@ def every_op(ops: Iterable[Op]) -> Iterator[Op]:
 
 def inner_ops(op: Op) -> list[Op]:
     return [each for region in op.regions for block in region for each in block.ops]
+
+
+def with_blocks(op: Op, change: Callable[[tuple[Op, ...]], Iterable[Op]]) -> Op:
+    """With `change` made to the ops of each of its own blocks."""
+    regions = (tuple(Block(each.arguments, tuple(change(each.ops))) for each in region) for region in op.regions)
+    return op._replace(regions=tuple(regions)) if op.regions else op
 
 
 class Code(NamedTuple):

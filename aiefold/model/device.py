@@ -3,7 +3,7 @@
 A tile is its index in `DeviceModel.tiles`. An origin is what `locate` turns into a position.
 """
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from math import prod
 from typing import NamedTuple
 
@@ -25,6 +25,11 @@ class Tile(NamedTuple):
     label: str | None
     #: Its `allocation_scheme`.
     scheme: str | None = None
+
+    @property
+    def is_loose(self) -> bool:
+        """Whether the placer has a coordinate to choose."""
+        return self.column is None or self.row is None
 
 
 class Buffer(NamedTuple):
@@ -242,6 +247,10 @@ class DeviceModel(NamedTuple):
     trace: Origin
     #: The newest release that reads it, such as (1, 4, 3).
     newest_release: tuple[int, ...] = ()
+
+    def with_fifos(self, fifos: Iterable[Fifo]) -> "DeviceModel":
+        """These take the place of those with their names."""
+        return self._replace(fifos={**self.fifos, **{each.name: each for each in fifos}})
 
     def links_of(self, fifo: Fifo) -> list[Link]:
         return [link for link in self.links if fifo.name in link.inputs or fifo.name in link.outputs]

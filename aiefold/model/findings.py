@@ -72,6 +72,10 @@ class Finding(NamedTuple):
     def diagnostics(self) -> tuple[Diagnostic, ...]:
         return (Diagnostic(f"{self.message} [{self.code}]", self.position, self.severity), *self.notes)
 
+    def with_note(self, message: str, position: Position | None = None) -> "Finding":
+        """Behind its other notes, and at its own position unless another is given."""
+        return self._replace(notes=(*self.notes, Diagnostic(message, position or self.position, "note")))
+
     def __str__(self) -> str:
         return "\n".join(map(str, self.diagnostics))
 

@@ -91,6 +91,11 @@ class PoolUse(NamedTuple):
     is_shared: bool
 
 
+def counts_room(lock: Hashable) -> bool:
+    """Whether this is the lock of a pool that counts its free objects."""
+    return isinstance(lock, tuple) and lock[-1] == "free"
+
+
 class StaticBd(NamedTuple):
     """A BD id that the configuration uses."""
 
@@ -192,6 +197,14 @@ class Machine:
     data_doubts: list[Finding] = field(default_factory=list)
     #: What keeps aiecc from building it, if that was asked. It can be run all the same.
     build_findings: list[Finding] = field(default_factory=list)
+
+    @property
+    def trace_ports(self) -> set[Port]:
+        return {route.target for route in self.routes if route.source.bundle == "Trace"}
+
+    def pool_of(self, lock: Hashable) -> PoolUse | None:
+        """The objects that a lock counts, if an ObjectFifo has it."""
+        return next((each for each in self.pools if isinstance(lock, tuple) and lock[:2] == (each.name, each.at)), None)
 
     def tile_name(self, tile: Place) -> str:
         return self.tile_names.get(tile) or f"tile {tile}"

@@ -55,7 +55,7 @@ class Placement:
         """
         self._device = device
         #: The logical tiles that lack a coordinate.
-        self.loose = [at for at, tile in enumerate(device.tiles) if tile.is_logical and None in tile[2:4]]
+        self.loose = [at for at, tile in enumerate(device.tiles) if tile.is_logical and tile.is_loose]
         self.is_assumed = bool(may_assume and self.loose) and device.placer_release not in KNOWN_PLACERS
         self.failure: UnplaceableError | None = None
         try:

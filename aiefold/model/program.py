@@ -1,6 +1,6 @@
 """One design or stream, as every command reads it."""
 
-from collections.abc import Callable, Container, Hashable, Mapping, Sequence
+from collections.abc import Callable, Container, Hashable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from aiefold.errors import AiefoldError, Position, UndecidedError
@@ -9,7 +9,7 @@ from aiefold.model.core_code import CoreProgram
 from aiefold.model.device import DeviceModel, TilePort
 from aiefold.model.machine import Argument
 from aiefold.model.pieces import Piece
-from aiefold.model.sequence import AnyChannel, Configure, Opaque, RuntimeSequence
+from aiefold.model.sequence import AnyChannel, Configure, Event, Opaque, RuntimeSequence
 
 
 class Line(NamedTuple):
@@ -63,6 +63,14 @@ class Program(NamedTuple):
     #: For a design whose weights are packed, or that is compared with one: what a channel's pieces stand for.
     seen_through: Callable[[AnyChannel, list[Piece]], list[Piece]] | None = None
 
+    @property
+    def events(self) -> Sequence[Event]:
+        return self.sequence.events if self.sequence else ()
+
+    def with_events(self, events: Iterable[Event]) -> "Program":
+        assert self.sequence is not None
+        return self._replace(sequence=self.sequence._replace(events=list(events)))
+
     def require_words(self) -> RuntimeSequence:
         """Raises UndecidedError if an op of the sequence cannot be made instructions yet."""
         if self.sequence is None:
@@ -74,15 +82,13 @@ class Program(NamedTuple):
 
     def require_understood(self) -> None:
         """Raises UndecidedError if an op of the sequence may make transfers unseen."""
-        for event in self.sequence.events if self.sequence else ():
+        for event in self.events:
             if isinstance(event, Opaque) and not event.is_understood:
                 raise UndecidedError(event.text, self.locate(event.origin))
 
     def require_readable(self) -> None:
         """Raises UndecidedError if the addresses of a BD are not known."""
-        tasks = [
-            event.task for event in (self.sequence.events if self.sequence else ()) if isinstance(event, Configure)
-        ]
+        tasks = [event.task for event in self.events if isinstance(event, Configure)]
         for task in (*tasks, *(dma.task for dma in (self.device.dmas if self.device else ()))):
             for bd in (each for each in task.chain if isinstance(each, Unreadable)):
                 raise UndecidedError(f"cannot compare this transfer: {bd.why}", self.locate(bd.origin))

@@ -60,6 +60,11 @@ class Task:
     is_memcpy: bool = False
 
     @property
+    def bds(self) -> list[Bd]:
+        """Those of its chain that can be read."""
+        return [each for each in self.chain if isinstance(each, Bd)]
+
+    @property
     def pieces(self) -> list[Piece]:
         return chain_pieces(self.chain, self.loops_to, self.runs)
 
@@ -73,10 +78,14 @@ class Task:
     @property
     def locks_and_packets(self) -> Hashable:
         """Those of each run, with the bits that lie between them; None if it has none."""
-        readable = [each for each in self.chain if isinstance(each, Bd)]
-        if all(each.locks_and_packet == PLAIN for each in readable):
+        if all(each.locks_and_packet == PLAIN for each in self.bds):
             return None
-        return self.runs, tuple((each.locks_and_packet, each.length_bits) for each in readable)
+        return self.runs, tuple((each.locks_and_packet, each.length_bits) for each in self.bds)
+
+
+def pushed_tasks(steps: Iterable[object]) -> Iterator[tuple[Task, Channel]]:
+    """The tasks among a replay's steps whose channel has its place."""
+    return ((each, each.channel) for each in steps if isinstance(each, Task) and isinstance(each.channel, Channel))
 
 
 class Configure(NamedTuple):

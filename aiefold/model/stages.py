@@ -1,5 +1,6 @@
 """What a host launches: a runtime sequence with its calls inlined, cut where it loads another device's PDI."""
 
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from aiefold.model.bd import Origin
@@ -37,3 +38,11 @@ class HostSequence(NamedTuple):
     is_wanted: bool = True
     #: Equal for the sequences of one device.
     home: int = 0
+
+
+#: Gives all findings of a design, so that a changed one can be checked again.
+Check = Callable[[Sequence[HostSequence]], list[Finding]]
+
+
+def with_stages(sequences: Iterable[HostSequence], change: Callable[[Stage], Stage]) -> list[HostSequence]:
+    return [each._replace(stages=tuple(map(change, each.stages))) for each in sequences]

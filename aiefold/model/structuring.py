@@ -4,9 +4,9 @@ A run without data can then skip a loop that only computes. Blocks that form nei
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
-from aiefold.model.core_code import Block, Code, Op, ValueType
+from aiefold.model.core_code import Block, Code, Op, ValueType, every_op, with_blocks
 from aiefold.model.op_kinds import IntegerOp, Kind
 
 _SIGNED_LESS = 2
@@ -17,7 +17,7 @@ _Edge = tuple[int, tuple[int, ...]]
 
 def structured(code: Code) -> Code:
     """What a loop's head defines keeps its number after the loop."""
-    if not any(op.kind is Kind.CONDITIONAL_BRANCH or op.kind is Kind.BRANCH for op in _walk(code.ops)):
+    if not any(op.kind is Kind.CONDITIONAL_BRANCH or op.kind is Kind.BRANCH for op in every_op(code.ops)):
         return code
     types, same = list(code.types), dict[int, int]()
 
@@ -39,19 +39,8 @@ def structured(code: Code) -> Code:
     return Code(tuple(map(_CountedLoops(ops).rewritten, ops)), tuple(types))
 
 
-def _walk(ops: Iterable[Op]) -> Iterator[Op]:
-    for op in ops:
-        yield op
-        for region in op.regions:
-            for block in region:
-                yield from _walk(block.ops)
-
-
 def _mapped(op: Op, change: Callable[[Op], Op]) -> Op:
-    if not op.regions:
-        return op
-    regions = (tuple(Block(each.arguments, tuple(map(change, each.ops))) for each in region) for region in op.regions)
-    return op._replace(regions=tuple(regions))
+    return with_blocks(op, lambda ops: map(change, ops)) if op.regions else op
 
 
 def _edges(op: Op) -> Sequence[_Edge]:
@@ -158,7 +147,7 @@ class _BlockGraph:
 
 
 def _uses(ops: Iterable[Op]) -> Counter[int]:
-    return Counter(value for op in _walk(ops) for value in op.operands)
+    return Counter(value for op in every_op(ops) for value in op.operands)
 
 
 class _CountedLoops:
@@ -166,7 +155,7 @@ class _CountedLoops:
 
     def __init__(self, ops: Sequence[Op]) -> None:
         self._uses = _uses(ops)
-        self._definers = {result: op for op in _walk(ops) for result in op.results}
+        self._definers = {result: op for op in every_op(ops) for result in op.results}
 
     def rewritten(self, op: Op) -> Op:
         return _mapped((op.kind is Kind.WHILE and self._counted(op)) or op, self.rewritten)

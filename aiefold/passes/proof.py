@@ -83,7 +83,7 @@ def _rewrite(old: Task, new: Task) -> Hashable:
 
 def _manner(transfer: Task) -> Hashable:
     """With the addresses of one start, this settles those of every later one."""
-    iterations = [each.shape.iteration for each in transfer.chain if isinstance(each, Bd)]
+    iterations = [each.shape.iteration for each in transfer.bds]
     left_over = [(turns, transfer.runs) for turns in iterations if transfer.runs % turns.size]
     return transfer.channel, transfer.token, transfer.locks_and_packets, tuple(left_over)
 

@@ -8,12 +8,12 @@ from typing import cast
 from aiefold.access import TileKind
 from aiefold.access.registers import CORE_CONTROL, split_address
 from aiefold.analysis.check.design import check_design
-from aiefold.errors import Diagnostic, Position
+from aiefold.errors import Position
 from aiefold.model.bd import AnyBd, Bd, Origin
 from aiefold.model.findings import Fault, Finding, undecided
 from aiefold.model.machine import Machine, Place, Port
 from aiefold.model.program import Program, Surroundings
-from aiefold.model.sequence import BlockWrite, Channel, Event, LoadPdi, Task, Write
+from aiefold.model.sequence import BlockWrite, Channel, Event, LoadPdi, Task, Write, pushed_tasks
 from aiefold.model.stages import HostSequence, Stage
 from aiefold.model.switch_registers import sets_routes
 from aiefold.runtime.compiled.array_model import device_model, enabled_cores
@@ -75,7 +75,7 @@ def _check_launch(launch: Launch, watcher: Watcher | None) -> list[Finding]:
         "program are not looked for; check the design, or aiecc's project folder"
     )
     is_faulty = any(each.severity == "error" for each in findings)
-    return findings + [undecided(message, file, (Diagnostic(f"checked: {checked}", file, "note"),))] * (not is_faulty)
+    return findings + [undecided(message, file).with_note(f"checked: {checked}")] * (not is_faulty)
 
 
 def _parts(events: list[Event]) -> Iterator[tuple[LoadPdi | None, list[Event]]]:
@@ -117,7 +117,7 @@ def _with_willing_cores(machine: Machine) -> Machine:
         for step in machine.steps
     ]
     # A core may push tasks of its own, except behind one that never ends.
-    driven = {Port.of(step.channel) for step in steps if isinstance(step, Task) and isinstance(step.channel, Channel)}
+    driven = {Port.of(channel) for _, channel in pushed_tasks(steps)}
     driven |= {dma.port for dma in machine.dmas if dma.loops_to is not None}
 
     def seen(port: Port) -> Port:

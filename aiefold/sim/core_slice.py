@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
+from itertools import takewhile
 from typing import NamedTuple
 
 from aiefold.model.core_code import Code, Op
@@ -48,6 +49,7 @@ class Slicer:
     def __init__(self, code: Code) -> None:
         self._types = code.types
         self.ops: list[Op] = []
+        #: By the `id` of an op.
         self._parent: dict[int, Op] = {}
         self._definer: dict[int, Op] = {}
         #: The values that become each argument of a block, and each result of an op with regions.
@@ -98,6 +100,11 @@ class Slicer:
 
     def definer(self, value: int) -> Op:
         return self._definer[value]
+
+    def around(self, op: Op) -> Iterator[Op]:
+        """The ops that hold it, innermost first."""
+        while id(op) in self._parent:
+            yield (op := self._parent[id(op)])
 
     def root(self, memref: int) -> int:
         """The memref that this is a view of, or that a call has passed."""
@@ -178,9 +185,7 @@ class Slicer:
                 pending += [writer for memory in memories for writer in writers[id(memory)]]
         placed: dict[int, dict[Hashable, Watch]] = defaultdict(dict)
         for watch in watches:
-            op = watch.op
-            while id(op) in self._parent and id(self._parent[id(op)]) not in ops:
-                op = self._parent[id(op)]
+            op = [watch.op, *takewhile(lambda each: id(each) not in ops, self.around(watch.op))][-1]
             placed[id(op)].setdefault(id(watch) if watch.mark is None else (watch.values, watch.mark), watch)
         return Selection(ops, values, from_data, placed)
 

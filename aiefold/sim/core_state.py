@@ -1,7 +1,7 @@
 """Where a blocked core stands, with the loop counters apart that only count towards their loop's end."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from itertools import groupby
 from math import lcm
 from typing import Any, NamedTuple
@@ -43,13 +43,12 @@ class CoreInspector:
     """For a run without data, in which a core computes only what decides its acquires and releases."""
 
     def __init__(self, core: CoreProcess) -> None:
-        self._core = core
+        self._core, self._around = core, core.slicer.around
         frame = core.steps.gi_frame
         lines = {line for _, _, line in frame.f_code.co_lines() if line} if frame else ()
         running = {id(op_at(frame, line)) for line in lines}
         self._ops = [op for op in core.slicer.ops if id(op) in running]
         self._constants = {op.results[0]: op.facts["value"] for op in self._ops if op.kind is Kind.CONSTANT}
-        self._parents = {id(inner): op for op in core.slicer.ops for inner in _children(op)}
         self._users: dict[int, list[Op]] = defaultdict(list)
         #: For each op with regions, the effects and memory accesses in them.
         self._inside: dict[int, int] = defaultdict(int)
@@ -79,10 +78,6 @@ class CoreInspector:
             countdowns.append(Countdown(left + 1, self._core.name, nest[-1].origin, self._is_last(nest[0]), True))
         return CoreState(frame.f_lineno, values, countdowns)
 
-    def _around(self, op: Op) -> Iterator[Op]:
-        while id(op) in self._parents:
-            yield (op := self._parents[id(op)])
-
     def _is_last(self, loop: Op) -> bool:
         is_once = all(op.kind in (Kind.REGION, Kind.IF) and len(op.regions[0]) == 1 for op in self._around(loop))
         return is_once and self._last_effect is not None and any(op is loop for op in self._around(self._last_effect))
@@ -105,10 +100,6 @@ class CoreInspector:
                     return
         for value, _ in derived:
             values[f"v{value}"] = turn % period, min(turn, highest + 1)
-
-
-def _children(op: Op) -> Iterator[Op]:
-    return (inner for region in op.regions for block in region for inner in block.ops)
 
 
 def _induction(loop: Op) -> int:

@@ -1,7 +1,7 @@
 """Explains a hang as a chain of causes: who waits for what, back to a producer that has ended or to a cycle."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from itertools import groupby
 from math import inf
@@ -11,17 +11,17 @@ from aiefold.errors import Diagnostic, Position
 from aiefold.model.bd import Origin
 from aiefold.model.core_code import Op, every_op
 from aiefold.model.findings import Fault, Finding, undecided
-from aiefold.model.machine import Machine, PoolUse, Port
+from aiefold.model.machine import PoolUse, Port, counts_room
 from aiefold.model.op_kinds import Kind
 from aiefold.model.replay import Step
-from aiefold.model.sequence import Channel, Task
+from aiefold.model.sequence import Task, pushed_tasks
 from aiefold.model.stall import NOWHERE, Stall, StalledPush
 from aiefold.sim.core import CoreProcess
 from aiefold.sim.dma_channel import DmaChannel
 from aiefold.sim.kernel_reach import locks_set_by
 from aiefold.sim.semaphores import Process, Semaphore
 from aiefold.sim.tile_array import TileArray
-from aiefold.wording import counted
+from aiefold.wording import counted, listed
 
 
 def object_bytes(array: TileArray, channel: DmaChannel) -> int | None:
@@ -61,22 +61,14 @@ def partial_object(array: TileArray, channel: DmaChannel) -> Finding | None:
 
 def narrowly_ending(hang: Finding, message: str, wait: Position) -> Finding:
     """For a wait that would be this hang, but for what a stream or a shim buffers."""
-    notes = (*hang.notes[:-1], Diagnostic(message, wait, "note"))
-    return hang._replace(code=Fault.STREAM_BUFFERING, severity="warning", notes=notes)
+    return hang._replace(code=Fault.STREAM_BUFFERING, severity="warning", notes=hang.notes[:-1]).with_note(
+        message, wait
+    )
 
 
 def _stalled_push(array: TileArray, channel: DmaChannel, task: int, total_bytes: float) -> StalledPush:
     size = object_bytes(array, channel)
     return StalledPush(channel.tasks[task].origin, size, int(total_bytes // size) if size and total_bytes < inf else 0)
-
-
-def pool_of(machine: Machine, lock: Hashable) -> PoolUse | None:
-    """The objects that a lock counts, if an ObjectFifo has it."""
-    return next((each for each in machine.pools if isinstance(lock, tuple) and lock[:2] == (each.name, each.at)), None)
-
-
-def is_room(lock: Hashable) -> bool:
-    return isinstance(lock, tuple) and lock[-1] == "free"
 
 
 class _Cause(NamedTuple):
@@ -91,9 +83,8 @@ class Hang:
         self._array = array
         self._later = later
         self._pushes: dict[Port, list[Task]] = defaultdict(list)
-        for step in later:
-            if isinstance(step, Task) and isinstance(step.channel, Channel):
-                self._pushes[Port.of(step.channel)].append(step)
+        for task, channel in pushed_tasks(later):
+            self._pushes[Port.of(channel)].append(task)
         #: The key of each lock. One that is not given when it should be is dropped, since its value is not at fault.
         self._keys = {array.lock(key): key for key in array.machine.locks}
         #: From the wait to the cause. Each but the last waits for the next.
@@ -136,7 +127,7 @@ class Hang:
         if hang.stall.next_push:
             late = self._note(f"{channel.label} is held up until this transfer starts", hang.stall.next_push)
             return hazard._replace(notes=(*hazard.notes, late), stall=hang.stall)
-        return hang._replace(notes=(*hang.notes, Diagnostic(f"and so {hazard.message}", hazard.position, "note")))
+        return hang.with_note(f"and so {hazard.message}", hazard.position)
 
     def without_token(self, origin: Origin, channel: DmaChannel, wait_number: int, earlier: int) -> Finding:
         """For a wait that finds no token left. So many of the channel's tasks are from `earlier` launches."""
@@ -233,21 +224,21 @@ class Hang:
                 )
                 return _Cause(Fault.STARVED, f"{core.name} acquires {did}", op.origin)
         for pool in self._pools([semaphore]) if ends else ():
-            does = "consumes from" if is_room(key) else "produces into"
+            does = "consumes from" if counts_room(key) else "produces into"
             return _Cause(Fault.STARVED, f"no core {does} {pool.name} on {machine.tile_name(pool.tile)}", pool.origin)
         return _Cause(Fault.STARVED, f"this waits for {what}, and nothing gives that", origin)
 
     def _pools(self, locks: Sequence[Semaphore]) -> list[PoolUse]:
-        return [pool for lock in locks if (pool := pool_of(self._array.machine, self._keys.get(lock)))]
+        return [pool for lock in locks if (pool := self._array.machine.pool_of(self._keys.get(lock)))]
 
     def _cycle(self, cycle: list[Process]) -> _Cause:
         names = list(dict.fromkeys(each.name for each in cycle if each.name))
         waits = [each.waiting for each in sorted(cycle, key=lambda each: not each.name) if each.waiting]
         if len(names) > 1:
-            message = f"{', '.join(names[:-1])} and {names[-1]} wait for each other"
+            message = f"{listed(names)} wait for each other"
         else:
             message = f"{[*names, 'a DMA'][0]} waits for {waits[0].semaphore.what}, which only it can make possible"
-        for_room = [each.semaphore for each in waits if is_room(self._keys.get(each.semaphore))]
+        for_room = [each.semaphore for each in waits if counts_room(self._keys.get(each.semaphore))]
         for pool in self._pools(for_room)[-1:]:
             full = f"{pool.name} is full with {counted(len(pool.objects), 'object')}"
             return _Cause(

@@ -7,9 +7,7 @@ complete while the sequence stands still, the fault depends on timing, and is a 
 from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 
-from aiefold.errors import Diagnostic
 from aiefold.model.bd import Bd, Memory, Origin
-from aiefold.model.core_code import ValueType
 from aiefold.model.findings import Fault, Finding, StopError, undecided
 from aiefold.model.machine import Port
 from aiefold.model.queues import queue_depth
@@ -20,7 +18,6 @@ from aiefold.sim.hang_causes import Hang
 from aiefold.sim.tile_array import TileArray
 
 _BLOCKED = "the oldest of them cannot end until the sequence continues"
-_WORD = ValueType("memref", "uint32")
 
 
 class Hazards:
@@ -46,7 +43,7 @@ class Hazards:
 
     def _finding(self, code: Fault, message: str, origin: Origin, note: str, other: Origin) -> Finding:
         locate = self._array.locate
-        return Finding(code, message, locate(origin), notes=(Diagnostic(note, locate(other), "note"),))
+        return Finding(code, message, locate(origin)).with_note(note, locate(other))
 
     def before(self, at: int, earlier: Mapping[DmaChannel, int]) -> None:
         """`earlier` has the number of each channel's tasks from before this launch."""
@@ -132,7 +129,7 @@ class Hazards:
         if (memory, offset_bytes) not in self._array.unguarded:
             return
         load = self._array.unguarded.pop((memory, offset_bytes))
-        if (int(self._array.storage.view(memory, offset_bytes, _WORD)) ^ value) & mask:
+        if (self._array.storage.read_word(memory, offset_bytes) ^ value) & mask:
             message = "this may come too late: the core starts before the sequence, and can read the old value"
             note = "the core has waited for nothing when it reads it; acquire a lock or an input first"
             self.warn(load, Fault.HOST_RACE, message, origin, note, load)

@@ -4,12 +4,13 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
-from aiefold.access import Device, TileKind
+from aiefold.access import Device
 from aiefold.access.registers import REGISTERS, split_address
 from aiefold.model.bd import Memory, Origin
 from aiefold.model.core_code import Op
 from aiefold.model.machine import Core, Place
 from aiefold.model.op_kinds import IntegerOp, Kind
+from aiefold.model.reach import reaches
 from aiefold.model.replay import Step
 from aiefold.model.sequence import BlockWrite, Write, words_of
 from aiefold.sim.core import CoreProcess
@@ -54,7 +55,7 @@ def kernel_effects(array: "TileArray", *, also_unlikely: bool = False) -> Iterat
         uses = [
             *_ports(array, core, also_unlikely=also_unlikely),
             *((f"{lock.what}, which it is given", lock) for lock in _passed_locks(core)),
-            *((lock.what, lock) for at, lock in unpaired if _reaches(array, core.description, at)),
+            *((lock.what, lock) for at, lock in unpaired if reaches(array.machine.device, core.tile, at)),
         ]
         for op in (each for each in core.slicer.ops if each.kind is Kind.CALL or each.facts.get("is_opaque")):
             if also_unlikely and op.kind is not Kind.CALL:
@@ -115,7 +116,7 @@ def kernel_buffers(array: "TileArray") -> Iterator[tuple[str, Origin]]:
         for start in {(each.bd.memory, each.bd.base_bits // 8) for task in channel.tasks for each in task.bds}:
             users[start].add(channel)
     for memory, buffers in machine.buffers.items():
-        near = [core for core in callers if _holds(array, core, memory)]
+        near = [core for core in callers if _holds(machine.device, core, memory)]
         for buffer in (each for each in buffers if each.name.startswith("@")):
             own = users[start := (memory, buffer.start_bits // 8)]
             others = [core for core in near if core.tile not in own]
@@ -123,11 +124,5 @@ def kernel_buffers(array: "TileArray") -> Iterator[tuple[str, Origin]]:
                 yield f"a kernel on {others[0].name} may use {buffer.name} by its name", others[0].origin
 
 
-def _holds(array: "TileArray", core: Core, memory: Memory) -> bool:
-    return memory.kind == "tile" and isinstance(memory.which, tuple) and _reaches(array, core, memory.which)
-
-
-def _reaches(array: "TileArray", core: Core, tile: Place) -> bool:
-    """A core reaches its own memory and locks, and those of the cores to its west, north and south."""
-    step = (tile[0] - core.tile[0], tile[1] - core.tile[1])
-    return array.machine.device.kind_of_row(tile[1]) is TileKind.CORE and step in ((0, 0), (-1, 0), (0, 1), (0, -1))
+def _holds(device: Device, core: Core, memory: Memory) -> bool:
+    return memory.kind == "tile" and isinstance(memory.which, tuple) and reaches(device, core.tile, memory.which)

@@ -42,7 +42,7 @@ class KnownHeaders:
 
     def read(self, bd: Bd, iteration: int, pad_value: int) -> Bytes:
         if bd.memory.kind != "tile":
-            return memoryview(UNKNOWN * (bd.length_bits // 8))
+            return memoryview(UNKNOWN * bd.length_bytes)
         return self._storage.read(bd, iteration, pad_value)
 
     def write(self, bd: Bd, iteration: int, data: Bytes) -> None:

@@ -50,6 +50,9 @@ class Storage:
     def view(self, memory: Memory, offset_bytes: int, type_: ValueType) -> Array:
         return np.ndarray(type_.shape, type_.element, self._bytes[memory], offset_bytes)
 
+    def read_word(self, memory: Memory, offset_bytes: int) -> int:
+        return int(self.view(memory, offset_bytes, ValueType("memref", "uint32")))
+
     def write_word(self, memory: Memory, offset_bytes: int, value: int, mask: int) -> None:
         if offset_bytes + 4 <= len(self._bytes.get(memory, ())):
             word: Array = np.ndarray((), "<u4", self._bytes[memory], offset_bytes)

@@ -26,7 +26,7 @@ _WRITE, _READ = 0, 1
 
 
 def send_packet(array: "TileArray", channel: DmaChannel, bd: Bd, targets: Targets, data: Bytes | None) -> Steps:
-    origin, packet, length = bd.origin, bd.locks_and_packet.packet, bd.length_bits // 8
+    origin, packet, length = bd.origin, bd.locks_and_packet.packet, bd.length_bytes
     header: Bytes | None = packet and data and packet_header(channel.port.tile, *packet)
     if packet is None and array.feeds_packet_flow(channel.port):
         if not length:

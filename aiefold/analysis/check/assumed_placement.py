@@ -1,23 +1,18 @@
 """A design for a release whose placer is not known is checked as the newest known one places it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from aiefold.model.findings import Fault, Finding
 from aiefold.model.placement import Placement
 from aiefold.model.placer import NEWEST_PLACER
-from aiefold.model.stages import HostSequence
-
-_Check = Callable[[Sequence[HostSequence]], list[Finding]]
+from aiefold.model.stages import Check, HostSequence, with_stages
 
 
 def assuming(sequences: Sequence[HostSequence], *, may_assume: bool = True) -> list[HostSequence]:
-    return [
-        each._replace(stages=tuple(stage._replace(may_assume=may_assume) for stage in each.stages))
-        for each in sequences
-    ]
+    return with_stages(sequences, lambda stage: stage._replace(may_assume=may_assume))
 
 
-def in_any_placement(sequences: Sequence[HostSequence], findings: list[Finding], check: _Check) -> list[Finding]:
+def in_any_placement(sequences: Sequence[HostSequence], findings: list[Finding], check: Check) -> list[Finding]:
     """An error that is gone with the tiles apart is only a warning."""
     devices = (stage.program.device for each in sequences for stage in each.stages)
     # The placer's own refusal has been weighed already.

@@ -13,7 +13,7 @@ from aiefold.access.listing import TooLargeError
 from aiefold.analysis.verify.host_accesses import Accesses, Sweep
 from aiefold.analysis.verify.host_memory import Precedence, conflicts_in_trace, sweeps_by_argument, times_of
 from aiefold.analysis.verify.order import SequenceOrder
-from aiefold.errors import Diagnostic, Position
+from aiefold.errors import Position
 from aiefold.model.findings import Fault, Finding, undecided
 from aiefold.model.machine import Machine, Port
 from aiefold.model.queues import match_tokens
@@ -64,8 +64,8 @@ def host_races(stage: Stage, machine: Machine, first_step: int = 0) -> list[Find
                     (_, first, earlier), (_, second, later) = pushes
                     what = f"byte {max(each.addresses[at] for each in pair)} of {buffer}"
                     message = f"{labels[second]} and {labels[first]} both touch {what}, and nothing orders them"
-                    note = Diagnostic(f"this {'reads' if ports[first].sends else 'writes'} there", earlier, "note")
-                    finding = Finding(Fault.HOST_RACE, message, later, "warning", (note,))
+                    note = f"this {'reads' if ports[first].sends else 'writes'} there"
+                    finding = Finding(Fault.HOST_RACE, message, later, "warning").with_note(note, earlier)
                     findings.setdefault(frozenset((first, second)), finding)
         except TooLargeError:
             findings[number] = undecided(f"{opening}, in too many scattered runs to check their order", where)

@@ -32,7 +32,7 @@ def host_reach(sequence: RuntimeSequence, machine: Machine) -> Iterator[Finding]
 
 def _first_past_the_end(machine: Machine, argument: Argument, tasks: list[Task], least_bytes: int) -> Finding:
     memory, extent = Memory("argument", argument.number), (argument.label, 0, 8 * argument.type.size_bytes)
-    bds = ((bd, task) for task in tasks for bd in task.chain if isinstance(bd, Bd) and bd.memory == memory)
+    bds = ((bd, task) for task in tasks for bd in task.bds if bd.memory == memory)
     faults = ((bounds_fault(bd, task.runs if task.loops_to is None else None, *extent), bd) for bd, task in bds)
     what, bd = next(each for each in faults if each[0])
     return Finding(Fault.OUT_OF_BOUNDS, f"{what}. {_IF_LARGER.format(least_bytes)}", machine.locate(bd.origin))

@@ -1,6 +1,6 @@
 """aiecc gives out BD ids after it has inlined every call, and the load of a PDI frees none."""
 
-from aiefold.errors import AiefoldError, Diagnostic
+from aiefold.errors import AiefoldError
 from aiefold.model.bd_ids import assign_ids
 from aiefold.model.findings import Fault, Finding
 from aiefold.model.sequence import RuntimeSequence
@@ -14,7 +14,6 @@ def ids_across_stages(machines: Machines) -> list[Finding]:
     try:
         assign_ids(RuntimeSequence("", first.device, events, first.locate, {}, None, {}), spare_memcpys=False)
     except AiefoldError as error:
-        position = error.position or first.locate(None)
-        why = Diagnostic("a task that an earlier call has not freed keeps its id after a PDI's load", position, "note")
-        return [Finding(Fault.FIELD_RANGE, error.message, position, notes=(why,))]
+        why = "a task that an earlier call has not freed keeps its id after a PDI's load"
+        return [Finding(Fault.FIELD_RANGE, error.message, error.position or first.locate(None)).with_note(why)]
     return []

@@ -4,11 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from aiefold.access.registers import WORD_BYTES
-from aiefold.errors import Diagnostic
 from aiefold.model.bd import Bd
 from aiefold.model.findings import Fault, Finding
 from aiefold.model.machine import Machine, Port, Route
-from aiefold.model.sequence import Channel, Task
+from aiefold.model.sequence import pushed_tasks
 
 
 def kept_headers(machine: Machine) -> Iterator[Finding]:
@@ -18,16 +17,15 @@ def kept_headers(machine: Machine) -> Iterator[Finding]:
     chains: dict[Port, list[Sequence[Bd]]] = defaultdict(list)
     for dma in machine.dmas:
         chains[dma.port].append(dma.chain)
-    for task in machine.steps:
-        if isinstance(task, Task) and isinstance(task.channel, Channel):
-            chains[Port.of(task.channel)].append([bd for bd in task.chain if isinstance(bd, Bd)])
+    for task, channel in pushed_tasks(machine.steps):
+        chains[Port.of(channel)].append(task.bds)
     for route in routes:
-        senders = {bd.length_bits // 8: bd for chain in chains[route.source] for bd in chain if _takes(route, bd)}
+        senders = {bd.length_bytes: bd for chain in chains[route.source] for bd in chain if _takes(route, bd)}
         if not senders:
             continue
-        receivers = {bd.length_bits // 8: bd for chain in reversed(chains[route.target]) for bd in reversed(chain)}
+        receivers = {bd.length_bytes: bd for chain in reversed(chains[route.target]) for bd in reversed(chain)}
         # One BD may take the header, and the next the data.
-        lengths = {*receivers, *(sum(bd.length_bits // 8 for bd in chain) for chain in chains[route.target])}
+        lengths = {*receivers, *(sum(bd.length_bytes for bd in chain) for chain in chains[route.target])}
         if any(_go_evenly(sent + WORD_BYTES, length) for sent in senders for length in lengths):
             continue
         pairs = ((sent, length) for sent in senders for length in receivers if _go_evenly(sent, length))
@@ -37,8 +35,8 @@ def kept_headers(machine: Machine) -> Iterator[Finding]:
                 "so the data shifts by a word with each packet"
             )
             why = f"this sends {pair[0]:,} bytes, and a header of {WORD_BYTES} before them"
-            note = Diagnostic(why, machine.locate(senders[pair[0]].origin), "note")
-            yield Finding(Fault.KEPT_HEADER, message, machine.locate(receivers[pair[1]].origin), "warning", (note,))
+            finding = Finding(Fault.KEPT_HEADER, message, machine.locate(receivers[pair[1]].origin), "warning")
+            yield finding.with_note(why, machine.locate(senders[pair[0]].origin))
 
 
 def _takes(route: Route, bd: Bd) -> bool:

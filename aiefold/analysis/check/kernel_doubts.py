@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 
-from aiefold.errors import Diagnostic
 from aiefold.model.bd import Origin
 from aiefold.model.findings import Fault, Finding, StopError, undecided
 from aiefold.model.machine import Machine, Place
@@ -71,10 +70,8 @@ class _CountingHost(Host):
                         f"this wait never ends if {kernel} and {other} use the cascade between their cores: "
                         f"it needs {needed[kernel]} calls of {kernel}, and {other} can start only after it"
                     )
-                    yield undecided(
-                        message,
-                        locate(origin),
-                        (Diagnostic(f"this core calls {other}", locate(partner.origin), "note"),),
+                    yield undecided(message, locate(origin)).with_note(
+                        f"this core calls {other}", locate(partner.origin)
                     )
                     return
 

@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from aiefold.errors import Diagnostic
 from aiefold.model.findings import HANGS, Fault, Finding, StopError, is_fatal, undecided
 from aiefold.model.machine import Machine, Port
-from aiefold.model.sequence import Channel, Task
+from aiefold.model.sequence import pushed_tasks
 from aiefold.sim.array_state import ArrayState, causes_of_stall
 from aiefold.sim.configurations import ConfiguredArray, Machines
 from aiefold.sim.core import CoreProcess
@@ -57,13 +56,13 @@ def relaunch(device: ConfiguredArray, turn: Sequence[Machines], *, is_fresh: boo
 def _stale_output(machine: Machine, before: ArrayState, state: ArrayState, launches: int) -> Finding | None:
     """What waits at a shim was computed without the next launch's input. A design may also start out that way."""
     new = state.backed_up - before.backed_up
-    for step in machine.steps if new else ():
-        if isinstance(step, Task) and isinstance(step.channel, Channel) and (port := Port.of(step.channel)) in new:
+    for task, channel in pushed_tasks(machine.steps if new else ()):
+        if (port := Port.of(channel)) in new:
             message = (
-                f"launch {launches + 1} gets stale data here: {machine.names.get(port) or machine.port_name(port)} "
+                f"launch {launches + 1} gets stale data here: {machine.port_name(port)} "
                 f"still holds results after launch {launches}, as the sequence fetches less than the design makes"
             )
-            return Finding(Fault.NEXT_LAUNCH, message, machine.locate(step.origin), "warning")
+            return Finding(Fault.NEXT_LAUNCH, message, machine.locate(task.origin), "warning")
     return None
 
 
@@ -103,6 +102,6 @@ def _failure(device: ConfiguredArray, findings: list[Finding], launches: int) ->
 def _after(finding: Finding, launches: int) -> Finding:
     if finding.severity == "undecided":
         return finding._replace(message=f"launch {launches + 1} cannot be followed: {finding.message}")
-    why = Diagnostic("cores, locks and DMAs stay as the launch before has left them", finding.position, "note")
-    message = f"launch {launches + 1} fails: {finding.message}"
-    return Finding(Fault.NEXT_LAUNCH, message, finding.position, "warning", (*finding.notes, why), stall=finding.stall)
+    later = Finding(Fault.NEXT_LAUNCH, f"launch {launches + 1} fails: {finding.message}", finding.position, "warning")
+    why = "cores, locks and DMAs stay as the launch before has left them"
+    return later._replace(notes=finding.notes, stall=finding.stall).with_note(why)

@@ -6,12 +6,10 @@ from typing import NamedTuple
 
 from aiefold.errors import Diagnostic
 from aiefold.model.device import DeviceModel, Link
-from aiefold.model.findings import Fault, Finding, is_fatal
+from aiefold.model.findings import HANGS, Fault, Finding, is_fatal
 from aiefold.model.machine import Machine
 from aiefold.model.stages import Stage
 from aiefold.sim.configurations import ConfiguredArray
-
-_HANGS = (Fault.STARVED, Fault.DEADLOCK, Fault.UNDRAINED, Fault.PARTIAL_OBJECT)
 
 
 class _OffsetMisfit(NamedTuple):
@@ -31,7 +29,7 @@ def blame_offsets(stages: Sequence[Stage], played: list[Finding]) -> list[Findin
         for link in device.links
         if (misfit := _misfit(device, link))
     ]
-    hangs = [each for each in played if each.code in _HANGS and is_fatal(each)]
+    hangs = [each for each in played if each.code in HANGS and is_fatal(each)]
     if misfits and hangs and _ends([_mended(stage).lowered() for stage in stages]):
         notes = (Diagnostic(hangs[0].message, hangs[0].position, "note"),)
         return [each for each in played if each not in hangs] + [
@@ -68,14 +66,12 @@ def _mended(stage: Stage) -> Stage:
     if (device := stage.program.device) is None:
         return stage
 
-    def mend(link: Link) -> Link:
-        if (misfit := _misfit(device, link)) is None:
-            return link
-        return (
-            link._replace(src_offsets=misfit.offsets) if link.src_offsets else link._replace(dst_offsets=misfit.offsets)
-        )
-
-    return stage._replace(program=stage.program._replace(device=device._replace(links=tuple(map(mend, device.links)))))
+    links = list(device.links)
+    for at, link in enumerate(links):
+        if misfit := _misfit(device, link):
+            offsets = misfit.offsets
+            links[at] = link._replace(src_offsets=offsets) if link.src_offsets else link._replace(dst_offsets=offsets)
+    return stage._replace(program=stage.program._replace(device=device._replace(links=tuple(links))))
 
 
 def _ends(machines: list[Machine]) -> bool:

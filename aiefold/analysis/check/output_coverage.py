@@ -6,13 +6,12 @@ from collections.abc import Iterator, Sequence
 from aiefold.access import Pattern
 from aiefold.access.coverage import coverage, overlap
 from aiefold.access.listing import TooLargeError
-from aiefold.errors import Diagnostic
 from aiefold.model.bd import Memory, Unreadable
 from aiefold.model.buffer_uses import data_tasks, uses_of
 from aiefold.model.findings import Fault, Finding
 from aiefold.model.machine import Argument, Machine
 from aiefold.model.pieces import Piece
-from aiefold.model.sequence import S2MM, Channel
+from aiefold.model.sequence import S2MM, pushed_tasks
 
 
 def output_coverage(machines: Sequence[Machine]) -> Iterator[Finding]:
@@ -24,8 +23,8 @@ def output_coverage(machines: Sequence[Machine]) -> Iterator[Finding]:
     read_to_end = [each.is_passed_by(use.least_bytes + 1) for each, use in used if use.is_read]
     is_oversized = bool(read_to_end) and not any(read_to_end)
     pieces: dict[Memory | Unreadable, list[Piece]] = defaultdict(list)
-    for task in (each for each in tasks if isinstance(each.channel, Channel) and each.channel.direction == S2MM):
-        for piece in task.pieces:
+    for task, channel in pushed_tasks(tasks):
+        for piece in task.pieces if channel.direction == S2MM else ():
             pieces[piece.source].append(piece)
     for output, use in used if all(isinstance(each, Memory) for each in pieces) else ():
         if not use.is_read:
@@ -59,11 +58,11 @@ def _holes_and_overlaps(
     writers = (piece for piece, each in zip(pieces, patterns, strict=True) if _visits(each, repeated))
     first = next(writers)
     second = next(writers, first)
-    notes = (Diagnostic("this writes it first", machine.locate(first.origin), "note"),) * (second is not first)
     message = f"this writes element {repeated // element_bits} of {output.label} again, and nothing has read it"
     # Repeats that fill the buffer are how a test or a benchmark runs several rounds.
     severity, message = ("warning", f"{message}, while {hole}") if has_hole else ("remark", message)
-    yield Finding(Fault.OUTPUT_COVERAGE, message, machine.locate(second.origin), severity, notes)
+    finding = Finding(Fault.OUTPUT_COVERAGE, message, machine.locate(second.origin), severity)
+    yield finding if second is first else finding.with_note("this writes it first", machine.locate(first.origin))
 
 
 def _visits(pattern: Pattern, address: int) -> bool:

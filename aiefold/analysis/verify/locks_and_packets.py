@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterator, Sequence
 
 from aiefold.analysis.verify.ordering import Objection
 from aiefold.analysis.verify.verdict import Difference, Side
-from aiefold.model.bd import PLAIN, Bd, LocksAndPacket, Origin
+from aiefold.model.bd import PLAIN, LocksAndPacket, Origin
 from aiefold.model.program import Program
 from aiefold.model.sequence import (
     Task,
@@ -34,7 +34,7 @@ def _marks(transfers: Sequence[Task], each_run: bool) -> list[tuple[_Mark, Origi
     position = 0
     for transfer in transfers:
         start, position = position, position + transfer.length_bytes
-        readable = [each for each in transfer.chain if isinstance(each, Bd)]
+        readable = transfer.bds
         if not each_run and all(each.locks_and_packet == PLAIN for each in readable):
             continue
         chain = tuple((each.locks_and_packet, each.length_bits) for each in readable)

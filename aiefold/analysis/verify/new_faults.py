@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from itertools import zip_longest
 
 from aiefold.errors import Diagnostic
-from aiefold.model.bd import Bd
 from aiefold.model.device import DeviceModel
 from aiefold.model.findings import Finding
 from aiefold.model.program import Program
@@ -26,7 +25,7 @@ def new_faults(first: Program, second: Program) -> Iterator[Diagnostic]:
 
 def _dimensions(device: DeviceModel) -> list[object]:
     of_fifos = (end.dims for fifo in device.fifos.values() for end in fifo.ends)
-    return [*of_fifos, *(bd.shape for dma in device.dmas for bd in dma.task.chain if isinstance(bd, Bd))]
+    return [*of_fifos, *(bd.shape for dma in device.dmas for bd in dma.task.bds)]
 
 
 def _faults_of_device(program: Program) -> list[Finding]:

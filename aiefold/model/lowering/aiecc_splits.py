@@ -86,7 +86,7 @@ class AieccSplits:
         """aiecc counts up, and passes over only the ids of the other memcpys on the same channel."""
         tasks = (event.task for event in self._stated.events if isinstance(event, Configure))
         others = (each for each in tasks if each.is_memcpy and each.channel == memcpy.channel and each is not memcpy)
-        taken = {bd.bd_id for each in others for bd in each.chain if isinstance(bd, Bd)}
+        taken = {bd.bd_id for each in others for bd in each.bds}
         return (each for each in count(first) if each not in taken)
 
     def _limits(self, channel: Channel, element_bits: int) -> BdLimits:

@@ -43,6 +43,10 @@ class MachineBuilder:
             finding = undecided(message, position) if code is Fault.UNDECIDED else Finding(code, message, position)
             self.machine.findings.append(finding)
 
+    def build_finding(self, code: Fault, origin: Origin, message: str, severity: str = "remark") -> None:
+        """One with which the design can still be run."""
+        self.machine.build_findings.append(Finding(code, message, self.machine.locate(origin), severity))
+
     def check_fields(self, descriptor: Bd, tile: Place, subject: str) -> None:
         for code, message in bd_faults.field_faults(descriptor, self.device.target, self.kind_of(tile)):
             self.fault(code, descriptor.origin, f"{subject} does not fit a descriptor: {message}")

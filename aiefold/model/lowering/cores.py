@@ -4,7 +4,7 @@ from typing import Any
 
 from aiefold.access import TileKind
 from aiefold.model.bd import Memory
-from aiefold.model.core_code import Block, CoreProgram, Op
+from aiefold.model.core_code import CoreProgram, Op, with_blocks
 from aiefold.model.findings import Fault
 from aiefold.model.lowering.builder import MachineBuilder
 from aiefold.model.lowering.fifos import FifoLowering
@@ -54,11 +54,7 @@ def lower_core(builder: MachineBuilder, fifos: FifoLowering, core: CoreProgram) 
 
     def lowered(op: Op) -> Op:
         if op.regions:
-            return op._replace(
-                regions=tuple(
-                    tuple(Block(each.arguments, all_lowered(each.ops)) for each in region) for region in op.regions
-                )
-            )
+            return with_blocks(op, all_lowered)
         if not op.facts or (facts := looked_up(op)) is op.facts:
             return op
         return (

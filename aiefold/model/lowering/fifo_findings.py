@@ -3,18 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from aiefold.model.bd import Origin
 from aiefold.model.device import Fifo
 from aiefold.model.fifo_rules import FifoRules, Reasons
-from aiefold.model.findings import Fault, Finding
+from aiefold.model.findings import Fault
 from aiefold.model.lowering.builder import MachineBuilder
 from aiefold.model.machine import Port
 from aiefold.model.sequence import DIRECTIONS
-
-
-def note(builder: MachineBuilder, code: Fault, origin: Origin, message: str, severity: str = "remark") -> None:
-    """A finding with which the design can still be run."""
-    builder.machine.build_findings.append(Finding(code, message, builder.machine.locate(origin), severity))
 
 
 def settle_release(builder: MachineBuilder, rules: FifoRules) -> bool:
@@ -22,7 +16,7 @@ def settle_release(builder: MachineBuilder, rules: FifoRules) -> bool:
 
     def refuse(reasons: Reasons, when: str = "") -> None:
         for origin, message in reasons:
-            note(builder, Fault.MALFORMED, origin, when + message, "error")
+            builder.build_finding(Fault.MALFORMED, origin, when + message, "error")
 
     for origin, message in rules.flaws():
         builder.fault(Fault.MALFORMED, origin, message)
@@ -30,7 +24,7 @@ def settle_release(builder: MachineBuilder, rules: FifoRules) -> bool:
     with_pools = builder.device.has_pools_lowering
     if with_pools is None:
         for origin, message in rules.refused_before_pools():
-            note(builder, Fault.NEWER_FORM, origin, f"this needs mlir-aie 1.4.3 or later: up to 1.4, {message}")
+            builder.build_finding(Fault.NEWER_FORM, origin, f"this needs mlir-aie 1.4.3 or later: up to 1.4, {message}")
             with_pools = True
     if with_pools:
         refuse(rules.refused_with_pools(), "from mlir-aie 1.4.3 on, ")
@@ -70,7 +64,7 @@ def check_pins(builder: MachineBuilder, ends: Iterable[tuple[Fifo, int]]) -> Non
 def refuse_shared_memory(builder: MachineBuilder, fifo: Fifo, obstacle: str | None) -> None:
     """For one that asks for it, and does not get it where its tiles are."""
     asks = f"{fifo.name} asks for shared memory"
-    is_loose = any(None in builder.device.tiles[end.tile][2:4] for end in fifo.ends)
+    is_loose = any(builder.device.tiles[end.tile].is_loose for end in fifo.ends)
     if not obstacle and is_loose and builder.device.target.shares_memory:
         builder.fault(Fault.UNDECIDED, fifo.origin, f"{asks}, and aiefold does not know if its cores become neighbours")
     else:

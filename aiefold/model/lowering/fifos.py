@@ -10,7 +10,7 @@ from aiefold.model.fifo_rules import FifoRules
 from aiefold.model.findings import Fault
 from aiefold.model.links import LinkBuffers, build_links
 from aiefold.model.lowering.builder import MachineBuilder
-from aiefold.model.lowering.fifo_findings import check_pins, note, refuse_shared_memory, settle_release
+from aiefold.model.lowering.fifo_findings import check_pins, refuse_shared_memory, settle_release
 from aiefold.model.lowering.pools import BuiltPool, add_pool, add_ring, core_port, port_of
 from aiefold.model.lowering.stated_pools import add_stated_pools
 from aiefold.model.lowering.window_links import add_window_link
@@ -234,7 +234,7 @@ class FifoLowering:
             self._builder.fault(Fault.UNDECIDED, link.origin, message)
         if not first.drains:
             message = "this link merges its inputs as they arrive, so the order of its output depends on timing"
-            note(self._builder, Fault.ARRIVAL_ORDER, link.origin, message)
+            self._builder.build_finding(Fault.ARRIVAL_ORDER, link.origin, message)
             return first._replace(origin=link.origin)
         self._turns |= {name: turn for turn, (name, _) in enumerate(end.key for end in ends)}
         return first._replace(origin=link.origin, turns=tuple(end.key for end in ends))

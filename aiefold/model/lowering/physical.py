@@ -67,7 +67,7 @@ def add_dma(builder: MachineBuilder, dma: StaticDma) -> None:
     chain = tuple(bd for link in dma.task.chain if (bd := builder.resolved(link, port.tile)))
     for bd in chain:
         builder.check_in_tile(bd, port)
-    sizes = {each.length_bits // 8 * bool(each.locks_and_packet.release) for each in chain}
+    sizes = {each.length_bytes * bool(each.locks_and_packet.release) for each in chain}
     name = f"{port.name_in_tile} of {builder.placement.name(dma.port.tile)}"
     object_bytes = (sizes.pop() or None) if len(sizes) == 1 else None
     builder.machine.dmas.append(

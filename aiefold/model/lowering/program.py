@@ -63,6 +63,6 @@ def lower_array(
     for each in device.unread:
         if each.obstacle:
             builder.fault(Fault.UNROUTABLE if each.is_fault else Fault.UNDECIDED, each.origin, each.obstacle)
-    events = program.sequence.events if program.sequence and device.trace else ()
+    events = program.events if device.trace else ()
     traces = (each.value for each in events if isinstance(each, Opaque) and isinstance(each.value, TraceBuffer))
     return TileAllocation(builder, next((each.column for each in traces), None))

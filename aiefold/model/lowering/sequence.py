@@ -84,7 +84,7 @@ def add_sequence(
 def _static_bds(builder: MachineBuilder) -> Iterator[tuple[Slot, Bd]]:
     """Those with ids. One that iterates is left out, since it goes on from where its channel has left it."""
     for task, port, *_ in builder.device.dmas:
-        bds = [bd for bd in task.chain if isinstance(bd, Bd) and bd.shape.iteration.size == 1]
+        bds = [bd for bd in task.bds if bd.shape.iteration.size == 1]
         if len(ids := [bd.bd_id for bd in bds if bd.bd_id is not None]) == len(task.chain):
             for at, bd in enumerate(bds):
                 yield (*builder.placement.tiles[port.tile], ids[at]), bd._replace(next_bd_id=next_id(task, ids, at))
@@ -157,7 +157,7 @@ def _resolved(builder: MachineBuilder, transfer: Task) -> Task:
     chain = [found for link in transfer.chain if (found := builder.resolved(link, port.tile))]
     if not transfer.chain:
         builder.fault(Fault.MALFORMED, transfer.origin, "this starts a task that has no valid descriptor")
-    is_trace = not port.sends and any(each.target == port and each.source.bundle == "Trace" for each in machine.routes)
+    is_trace = not port.sends and port in machine.trace_ports
     for descriptor in chain:
         runs = None if transfer.loops_to is not None else transfer.runs
         builder.check_bounds(descriptor, runs, _whole_memory(builder, descriptor, is_trace=is_trace))

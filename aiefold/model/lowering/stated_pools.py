@@ -6,10 +6,10 @@ from aiefold.access import TileKind
 from aiefold.model.bd import Origin
 from aiefold.model.findings import Fault
 from aiefold.model.lowering.builder import MachineBuilder
-from aiefold.model.lowering.fifo_findings import note
 from aiefold.model.lowering.pools import add_pool, add_ring, core_port, port_of
 from aiefold.model.machine import Route
 from aiefold.model.pools import Endpoint, Pool
+from aiefold.model.reach import reaches
 from aiefold.model.switches import PACKET_ID_MASK
 
 
@@ -28,7 +28,7 @@ def add_stated_pools(builder: MachineBuilder) -> None:
             builder.fault(Fault.MALFORMED, origin, message)
     for origin in halfway[:1]:
         message = "this is partly lowered, so aiecc builds it only if it skips its verification of ObjectFifos"
-        note(builder, Fault.NEWER_FORM, origin, message)
+        builder.build_finding(Fault.NEWER_FORM, origin, message)
     for name, pool in stated.pools.items():
         ends = [end for end in stated.endpoints.values() if end.pool == name]
         is_constant = len(pool.initial) == pool.depth and all(end.drains and (end.rounds or 0) > 1 for end in ends)
@@ -72,12 +72,7 @@ def _misplaced(builder: MachineBuilder) -> Iterator[tuple[Origin, str]]:
 
 
 def _reaches(builder: MachineBuilder, end: Endpoint, pool: Pool) -> bool:
-    (column, row), home = (builder.placement.tiles[each.tile] for each in (end, pool))
-    kind = builder.kind_of(home)
-    if home == (column, row) or not builder.placement.is_known:
+    user, home = (builder.placement.tiles[each.tile] for each in (end, pool))
+    if home == user or not builder.placement.is_known:
         return True
-    if kind is not builder.kind_of((column, row)) or not builder.device.target.shares_memory:
-        return False
-    if end.bundle:
-        return kind is TileKind.MEM and home in ((column - 1, row), (column + 1, row))
-    return home in ((column - 1, row), (column, row - 1), (column, row + 1))
+    return reaches(builder.device.target, user, home) and (not end.bundle or builder.kind_of(home) is TileKind.MEM)

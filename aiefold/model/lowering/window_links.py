@@ -7,7 +7,6 @@ from aiefold.model.bd import Bd, LocksAndPacket, LockUse, Shape
 from aiefold.model.findings import Fault
 from aiefold.model.links import LinkBuffers
 from aiefold.model.lowering.builder import MachineBuilder
-from aiefold.model.lowering.fifo_findings import note
 from aiefold.model.lowering.pools import add_pool, check_bd, port_of
 from aiefold.model.machine import Dma, Extent
 from aiefold.model.pools import Endpoint, Pool
@@ -39,11 +38,9 @@ def add_window_link(
         for at, (taken, given) in enumerate(windows.lock_counts())
     ]
     for end, ring in ((filler, filling), (drainer, draining)):
-        machine.dmas.append(
-            Dma(end.origin, port_of(builder, end), tuple(ring), 0, 1, 0, name, ring[0].length_bits // 8)
-        )
+        machine.dmas.append(Dma(end.origin, port_of(builder, end), tuple(ring), 0, 1, 0, name, ring[0].length_bytes))
     message = (
         f"these dimensions leave the link's input object, so they cut {windows.outputs} windows out of each "
         f"{windows.received} objects; mlir-aie 1.4.3 refuses that, and no release is confirmed to have it"
     )
-    note(builder, Fault.NEWER_FORM, drainer.origin, message)
+    builder.build_finding(Fault.NEWER_FORM, drainer.origin, message)

@@ -4,8 +4,6 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 
 from aiefold.access import TileKind
-from aiefold.errors import Diagnostic
-from aiefold.model.bd import Bd
 from aiefold.model.core_code import CoreProgram, every_op
 from aiefold.model.device import DeviceModel
 from aiefold.model.findings import Fault, Finding, undecided
@@ -16,7 +14,7 @@ from aiefold.model.resources.allocation import TileAllocation
 from aiefold.model.resources.budgets import Account, Budgets, Resource
 from aiefold.model.resources.cores import CoreNeeds
 from aiefold.model.resources.remedies import Remedies
-from aiefold.model.sequence import Channel, Task
+from aiefold.model.sequence import pushed_tasks
 from aiefold.wording import aligned, counted
 
 _CODES = {Resource.MEMORY: Fault.OUT_OF_MEMORY, Resource.BDS: Fault.OUT_OF_BDS, Resource.LOCKS: Fault.OUT_OF_LOCKS}
@@ -61,15 +59,15 @@ def build_findings(allocation: TileAllocation, cores: Sequence[CoreProgram], low
 def _tasks_out_of_reach(allocation: TileAllocation) -> Iterator[Finding]:
     """Up to 1.4.3, a task gets its ids as if it were on channel 0."""
     machine = allocation.builder.machine
-    for task in machine.steps if allocation.builder.device.placer_release in KNOWN_PLACERS else ():
-        if isinstance(task, Task) and isinstance(task.channel, Channel) and task.channel.row:
-            usable = allocation.usable_ids(port := Port.of(task.channel))
-            for bd in (each for each in task.chain if usable.start and isinstance(each, Bd) and each.bd_id is None):
-                message = (
-                    f"mlir-aie 1.4.3 and earlier give this BD an id below {usable.start}, which "
-                    f"{machine.port_name(port, by_place=True)} does not reach; state a bd_id from {usable.start} up"
-                )
-                yield Finding(Fault.OUT_OF_BDS, message, machine.locate(bd.origin), "warning")
+    steps = machine.steps if allocation.builder.device.placer_release in KNOWN_PLACERS else ()
+    for task, channel in pushed_tasks(steps):
+        first_id = allocation.usable_ids(Port.of(channel)).start if channel.row else 0
+        for bd in (each for each in task.bds if first_id and each.bd_id is None):
+            message = (
+                f"mlir-aie 1.4.3 and earlier give this BD an id below {first_id}, which "
+                f"{machine.port_name(Port.of(channel), by_place=True)} does not reach; state a bd_id from {first_id} up"
+            )
+            yield Finding(Fault.OUT_OF_BDS, message, machine.locate(bd.origin), "warning")
 
 
 def _shortages(budgets: Budgets, count: Callable[[DeviceModel], Budgets], held: Mapping[str, int]) -> Iterator[Finding]:
@@ -81,17 +79,17 @@ def _shortages(budgets: Budgets, count: Callable[[DeviceModel], Budgets], held: 
         alike[shortage.message.replace(machine.tile_name(tile), ""), resource, *amounts].append((tile, resource))
     for index, (account, *others) in enumerate(alike.values()):
         origin, message, is_certain, is_of_a_number = budgets.shortages[account]
-        notes = [] if is_of_a_number else [_table(budgets, account)]
-        if index < _MOST_MENDED and (remedies := Remedies(budgets, account, count, held).found()):
-            notes.append(f"it fits {', or '.join(remedies)}")
         position, code = machine.locate(origin), _CODES.get(account[1], Fault.OUT_OF_CHANNELS)
-        diagnostics = [Diagnostic(each, position, "note") for each in notes]
+        finding = Finding(code, message, position) if is_certain else undecided(message, position)
+        if not is_of_a_number:
+            finding = finding.with_note(_table(budgets, account))
+        if index < _MOST_MENDED and (remedies := Remedies(budgets, account, count, held).found()):
+            finding = finding.with_note(f"it fits {', or '.join(remedies)}")
         if others:
             rest = f" and {counted(len(others) - 1, 'other tile')}" * (len(others) > 1)
             where = machine.locate(budgets.shortages[others[0]].origin)
-            diagnostics.append(Diagnostic(f"the same holds for {machine.tile_name(others[0][0])}{rest}", where, "note"))
-        finding = Finding(code, message, position) if is_certain else undecided(message, position)
-        yield finding._replace(notes=tuple(diagnostics))
+            finding = finding.with_note(f"the same holds for {machine.tile_name(others[0][0])}{rest}", where)
+        yield finding
 
 
 def _table(budgets: Budgets, account: Account) -> str:

@@ -3,7 +3,6 @@
 from collections.abc import Hashable, Iterator
 
 from aiefold.access.devices import DEFAULT_STACK_BYTES
-from aiefold.errors import Diagnostic
 from aiefold.model.core_code import CoreProgram, Op, inner_ops
 from aiefold.model.device import Buffer, Lock
 from aiefold.model.findings import Fault, Finding
@@ -49,10 +48,8 @@ class CoreNeeds:
                     f"the core of {name(tile)} cannot reach {declared.label or 'this'} on {name(home)}: "
                     f"of the cores' tiles, it addresses {near}"
                 )
-                note = Diagnostic(
-                    "declare it on one of those, or send it by DMA", self._locate(declared.origin), "note"
-                )
-                yield Finding(Fault.OUT_OF_REACH, message, self._locate(user.origin), notes=(note,))
+                finding = Finding(Fault.OUT_OF_REACH, message, self._locate(user.origin))
+                yield finding.with_note("declare it on one of those, or send it by DMA", self._locate(declared.origin))
 
     def _frame(self, core: CoreProgram) -> Iterator[Finding]:
         def size(op: Op) -> int:
@@ -85,8 +82,8 @@ class CoreNeeds:
         remedy = f"the tile has no room for a stack of {wanted:,} bytes"
         if not misfit(blocks, self._budgets.limits(tile), self._budgets.scheme(tile)):
             remedy = f"it fits with stack_size = {wanted}, or as an aie.buffer"
-        note = Diagnostic(remedy, self._locate(core.origin), "note")
-        yield Finding(Fault.STACK_OVERFLOW, message, self._locate(max(ops, key=size).origin), "warning", (note,))
+        finding = Finding(Fault.STACK_OVERFLOW, message, self._locate(max(ops, key=size).origin), "warning")
+        yield finding.with_note(remedy, self._locate(core.origin))
 
     def _globals(self, core: CoreProgram, ops: list[Op]) -> Iterator[Finding]:
         """The linker puts them into what the buffers leave."""

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from aiefold.access import TileKind
-from aiefold.errors import Diagnostic
 from aiefold.model.device import DeviceModel
 from aiefold.model.findings import Fault, Finding
 from aiefold.model.lowering.builder import MachineBuilder
@@ -11,7 +10,7 @@ from aiefold.model.placement import Placement
 from aiefold.model.placer import NEWEST_PLACER, channels_needed
 from aiefold.model.resources.remedies import wider_devices
 from aiefold.model.sequence import DIRECTIONS
-from aiefold.wording import aligned
+from aiefold.wording import aligned, listed
 
 _MOST_LISTED = 6
 
@@ -48,16 +47,12 @@ def refusal(builder: MachineBuilder) -> Iterator[Finding]:
         table = aligned([("", "", *DIRECTIONS), *(("", *map(str, row)) for row in rows)], right={2, 3})
         is_too_much = any(total > each for total, each in zip(totals, most, strict=True))
         budget = f"the channels of the logical {kind.value} tiles:\n{table}"
-    notes = [budget]
-    for wider in wider_devices(target):
-        if Placement(device._replace(target=wider), may_assume=True).is_known:
-            notes.append(f"it can be placed on {wider.name}")
-            break
     is_certain = is_too_much or not placement.is_assumed
     placer = "aiecc" if is_certain else f"the placer of mlir-aie {NEWEST_PLACER}, and perhaps a later one,"
     message = f"{placer} finds no place for {placement.name(at)}: {placement.failure}"
-    diagnostics = tuple(Diagnostic(each, position, "note") for each in notes)
-    yield Finding(Fault.UNPLACEABLE, message, position, "error" if is_certain else "warning", diagnostics)
+    finding = Finding(Fault.UNPLACEABLE, message, position, "error" if is_certain else "warning").with_note(budget)
+    wide = (each for each in wider_devices(target) if Placement(device._replace(target=each), may_assume=True).is_known)
+    yield finding.with_note(f"it can be placed on {wider.name}") if (wider := next(wide, None)) else finding
 
 
 def dependence(builder: MachineBuilder) -> Iterator[Finding]:
@@ -67,9 +62,9 @@ def dependence(builder: MachineBuilder) -> Iterator[Finding]:
     if is_open and (facts := [*_tiles_apart(builder), *_fifos_between_cores(builder)]):
         why = placement.failure or f"aiefold places as mlir-aie {NEWEST_PLACER} does, and this design needs a later one"
         position = builder.machine.locate(device.tiles[placement.loose[0]].origin)
-        note = Diagnostic(f"{why}; to be sure, state the coordinates, or check aiecc's placed design", position, "note")
+        note = f"{why}; to be sure, state the coordinates, or check aiecc's placed design"
         message = f"the verdict is for a placement in which {'; and '.join(facts)}"
-        yield Finding(Fault.PLACEMENT, message, position, "remark", (note,))
+        yield Finding(Fault.PLACEMENT, message, position, "remark").with_note(note)
 
 
 def _tiles_apart(builder: MachineBuilder) -> Iterator[str]:
@@ -78,7 +73,7 @@ def _tiles_apart(builder: MachineBuilder) -> Iterator[str]:
         tiles = [at for at, tile in enumerate(builder.device.tiles) if tile.kind is kind]
         places = dict.fromkeys(placement.tiles[at] for at in tiles)
         if len(places) > 1 and not loose.isdisjoint(tiles):
-            yield f"{_listed(list(map(builder.machine.tile_name, places)))} do not share one tile's {shared}"
+            yield f"{listed(map(builder.machine.tile_name, places), _MOST_LISTED)} do not share one tile's {shared}"
 
 
 def _fifos_between_cores(builder: MachineBuilder) -> Iterator[str]:
@@ -86,10 +81,4 @@ def _fifos_between_cores(builder: MachineBuilder) -> Iterator[str]:
     fifos = may_share_memory(builder.device, builder.placement)
     for is_shared, how in ((True, "shared memory"), (False, "DMA")):
         if names := [name for name in fifos if (name in shared) == is_shared]:
-            yield f"{_listed(names)} {'goes' if len(names) == 1 else 'go'} by {how}"
-
-
-def _listed(names: list[str]) -> str:
-    if len(names) > _MOST_LISTED:
-        names = [*names[: _MOST_LISTED - 1], f"{len(names) - _MOST_LISTED + 1} more"]
-    return " and ".join(filter(None, (", ".join(names[:-1]), names[-1])))
+            yield f"{listed(names, _MOST_LISTED)} {'goes' if len(names) == 1 else 'go'} by {how}"

@@ -118,8 +118,7 @@ class Remedies:
 
     def _with(self, fifos: list[Fifo]) -> _Change:
         texts = (f"{depth_text(each)} for {each.name}" for each in fifos)
-        changed = {**self._device.fifos, **{each.name: each for each in fifos}}
-        return f"with {' and '.join(texts)}", self._device._replace(fifos=changed)
+        return f"with {' and '.join(texts)}", self._device.with_fifos(fifos)
 
     def _elsewhere(self) -> Iterator[_Change]:
         device, placement = self._device, self._builder.placement
@@ -150,7 +149,7 @@ class Remedies:
             )
             fifos[fifo.name] = fifo._replace(ends=tuple(ends))
         added = Tile(None, self._builder.kind_of(tile), *tile, is_logical=False, label=None)
-        changed = device._replace(tiles=(*device.tiles, added), fifos={**device.fifos, **fifos})
+        changed = device.with_fifos(fifos.values())._replace(tiles=(*device.tiles, added))
         return f"with {', '.join(fifos)} on tile {tile}", changed
 
     def _without_a_channel(self) -> Iterator[_Change]:
@@ -160,10 +159,10 @@ class Remedies:
         is_core = self._builder.kind_of(self._tile) is TileKind.CORE
         if is_core and excess > 0 and self._resource in (Resource.S2MM, Resource.MM2S):
             gone = [each for each in self._names if each in device.fifos][:excess]
-            fifos = {name: device.fifos[name]._replace(stream_ports=(0, None) if sends else (None, 0)) for name in gone}
+            fifos = [device.fifos[name]._replace(stream_ports=(0, None) if sends else (None, 0)) for name in gone]
             how = f"{'distribute' if sends else 'join'} in a mem tile, or share memory with a neighbour"
             text = f"if {', '.join(gone)} can do without a channel of this core: {how}"
-            yield text, device._replace(fifos={**device.fifos, **fifos})
+            yield text, device.with_fifos(fifos)
 
     def _wider(self) -> Iterator[_Change]:
         for target in wider_devices(self._device.target)[:1]:

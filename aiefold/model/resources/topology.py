@@ -5,7 +5,6 @@ from collections.abc import Container, Iterator
 
 from aiefold.access import TileKind
 from aiefold.access.devices import STREAMS_EAST_OR_WEST, STREAMS_NORTH, STREAMS_SOUTH
-from aiefold.errors import Diagnostic
 from aiefold.model.bd import Origin
 from aiefold.model.device import DeviceModel, TilePort
 from aiefold.model.findings import Fault, Finding
@@ -18,8 +17,8 @@ from aiefold.wording import counted
 
 
 def _error(builder: MachineBuilder, code: Fault, origin: Origin, message: str, note: str = "") -> Finding:
-    position = builder.machine.locate(origin)
-    return Finding(code, message, position, notes=(Diagnostic(note, position, "note"),) if note else ())
+    finding = Finding(code, message, builder.machine.locate(origin))
+    return finding.with_note(note) if note else finding
 
 
 def missing_tiles(builder: MachineBuilder) -> Iterator[Finding]:

@@ -17,7 +17,7 @@ class SequenceProof:
         self._old = old
         self._pass_name = pass_name
         # Its columns follow the order of the first pushes.
-        pushed = [event.channel for event in old.sequence.events if isinstance(event, Push)] if old.sequence else []
+        pushed = [event.channel for event in old.events if isinstance(event, Push)]
         self._trace = (
             (lambda: trace) if trace and list(trace.columns) == list(dict.fromkeys(pushed)) else lazy_trace(old)
         )

@@ -138,7 +138,7 @@ class _ItemReader:
 
     def _push_item(self, push: Push, task: Task, *, is_restated: bool) -> PushItem:
         op, place = self._configured[task]
-        chain = [each for each in task.chain if isinstance(each, Bd)]
+        chain = task.bds
         for each in task.chain:
             if not isinstance(each, Bd) or each.memory.kind == "unknown":
                 raise self.refusal(each.origin, str(each.memory.which) if isinstance(each, Bd) else each.why)

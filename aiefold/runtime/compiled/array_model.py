@@ -11,7 +11,7 @@ from aiefold.model.machine import Place
 from aiefold.model.pools import StatedPools
 from aiefold.model.replay import replay
 from aiefold.model.routed_flows import with_routes
-from aiefold.model.sequence import Channel, RuntimeSequence, Task, Write
+from aiefold.model.sequence import RuntimeSequence, Write, pushed_tasks
 from aiefold.model.switch_registers import SwitchRegisters
 
 
@@ -42,11 +42,7 @@ def lock_values(configuration: RuntimeSequence) -> dict[tuple[Place, int], int]:
 def device_model(configuration: RuntimeSequence, target: Device) -> DeviceModel:
     """A PDI does not show buffers, so each tile has one that is all of its memory."""
     origin, switches = configuration.locate(None), SwitchRegisters(configuration).switches()
-    tasks = [
-        (step, step.channel)
-        for step in replay(configuration)
-        if isinstance(step, Task) and isinstance(step.channel, Channel)
-    ]
+    tasks = list(pushed_tasks(replay(configuration)))
     locks = lock_values(configuration)
     places = sorted({*switches, *(tile for tile, _ in locks), *(each.tile for _, each in tasks)})
     index = {place: at for at, place in enumerate(places)}

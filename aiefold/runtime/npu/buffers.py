@@ -8,7 +8,7 @@ from aiefold.model.bd import Unreadable
 from aiefold.model.buffer_uses import patched_uses
 from aiefold.model.core_code import DTYPES, ValueType
 from aiefold.model.machine import Argument, Machine
-from aiefold.model.sequence import Channel, Task
+from aiefold.model.sequence import pushed_tasks
 from aiefold.runtime.compiled.elf import XRT_BUFFER
 from aiefold.runtime.inputs import HostBuffer, as_passed, host_buffers
 from aiefold.runtime.memref_arrays import UNTYPED
@@ -50,11 +50,10 @@ def _parsed(types: Mapping[str | int, str], free: range) -> dict[int, ValueType]
 def _doubts(launch: Launch) -> dict[int, Diagnostic]:
     """For each direction, a transfer that may go anywhere in any buffer."""
     return {
-        step.channel.direction: Diagnostic(each.why, launch.sequence.locate(step.origin))
-        for step in launch.steps
-        if isinstance(step, Task) and isinstance(step.channel, Channel) and not step.channel.row
-        for each in step.chain
-        if isinstance(each, Unreadable)
+        channel.direction: Diagnostic(each.why, launch.sequence.locate(task.origin))
+        for task, channel in pushed_tasks(launch.steps)
+        for each in task.chain
+        if isinstance(each, Unreadable) and not channel.row
     }
 
 

@@ -10,7 +10,7 @@ from aiefold.model.bd import Bd, Memory, Unreadable, runs_of
 from aiefold.model.machine import Machine, Port
 from aiefold.model.pieces import Piece
 from aiefold.model.replay import Step, replay
-from aiefold.model.sequence import Channel, LoadPdi, Task
+from aiefold.model.sequence import Channel, LoadPdi, pushed_tasks
 from aiefold.runtime.compiled.elf import XRT_BUFFER
 from aiefold.runtime.compiled.pdi import PdiConfiguration, unknown_configuration
 from aiefold.runtime.npu.launch import Launch
@@ -43,9 +43,9 @@ def differences(launch: Launch, machine: Machine) -> Iterator[Diagnostic]:
 
 def _host_traffic(steps: Iterable[Step]) -> dict[Channel, list[Piece]]:
     transfers = defaultdict(list)
-    for step in steps:
-        if isinstance(step, Task) and isinstance(step.channel, Channel) and not step.channel.row:
-            transfers[step.channel].append(step)
+    for task, channel in pushed_tasks(steps):
+        if not channel.row:
+            transfers[channel].append(task)
     traffic = {key: [each for each in pieces_of(own) if each.source != _XRT_MEMORY] for key, own in transfers.items()}
     return {channel: pieces for channel, pieces in traffic.items() if pieces}
 
@@ -96,9 +96,7 @@ def _only_configuration(launch: Launch) -> PdiConfiguration:
 
 
 def _in_array(steps: Iterable[Step]) -> Iterator[_Chain]:
-    for step in steps:
-        if isinstance(step, Task) and isinstance(step.channel, Channel) and step.channel.row:
-            yield Port.of(step.channel), step.chain
+    return ((Port.of(channel), task.chain) for task, channel in pushed_tasks(steps) if channel.row)
 
 
 def _tilings(chains: Iterable[_Chain]) -> Counter[tuple[Pattern, ...]]:

@@ -12,7 +12,7 @@ from aiefold.model.bd import Bd, Memory, extent_bits
 from aiefold.model.core_code import Op
 from aiefold.model.machine import Core, Machine, Port
 from aiefold.model.op_kinds import Kind
-from aiefold.model.sequence import BlockWrite, Channel, Task, Write, words_of
+from aiefold.model.sequence import BlockWrite, Write, pushed_tasks, words_of
 from aiefold.sim.core_slice import Slicer
 from aiefold.sim.ordering.held_objects import HeldObjects
 
@@ -133,10 +133,9 @@ def _uses_of_dmas(machine: Machine) -> Iterator[tuple[Memory, int, int, BufferUs
             is_of_fifo = bd.memory in of_fifos or not isinstance(dma.port.number, int)
             is_guarded = is_of_fifo and bd.locks_and_packet.acquire is not None
             yield *bytes_of_bd(bd), BufferUse(dma.port, not dma.port.sends, is_guarded)
-    for task in machine.steps:
-        if isinstance(task, Task) and isinstance(task.channel, Channel) and task.channel.row:
-            use = BufferUse(port := Port.of(task.channel), not port.sends)
-            yield from ((*bytes_of_bd(bd), use) for bd in task.chain if isinstance(bd, Bd))
+    for task, channel in pushed_tasks(machine.steps):
+        use = BufferUse(port := Port.of(channel), not port.sends)
+        yield from ((*bytes_of_bd(bd), use) for bd in task.bds if channel.row)
 
 
 def _uses_of_sequence(machine: Machine) -> Iterator[tuple[Memory, int, int, BufferUse]]:

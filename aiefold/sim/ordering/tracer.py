@@ -18,7 +18,7 @@ from aiefold.model.lowering.program import lower
 from aiefold.model.machine import Machine, Port
 from aiefold.model.program import Program
 from aiefold.model.replay import Step, is_effect, replay
-from aiefold.model.sequence import AnyChannel, BlockWrite, Channel, Opaque, Task, Write
+from aiefold.model.sequence import AnyChannel, BlockWrite, Opaque, Task, Write, pushed_tasks
 from aiefold.sim import kernel_reach
 from aiefold.sim.core import CoreProcess
 from aiefold.sim.dma_channel import DmaChannel
@@ -70,8 +70,7 @@ def traced(machine: Machine, names: Sequence[AnyChannel], *, for_all_schedules: 
 
 def _targets(program: Program) -> set[Hashable]:
     """What its sequence writes to, besides its transfers."""
-    events = program.sequence.events if program.sequence else ()
-    return {each[1] for each in events if isinstance(each, Write | BlockWrite | Opaque)}
+    return {each[1] for each in program.events if isinstance(each, Write | BlockWrite | Opaque)}
 
 
 class _TracedSemaphore(ClockedSemaphore):
@@ -112,8 +111,7 @@ class _Tracer(ClockedArray):
         self.effects = 0
         self._time = 0
         self._unguarded = next((Diagnostic(each.message, each.position) for each in machine.data_doubts), None)
-        pushed = (step.channel for step in machine.steps if isinstance(step, Task))
-        self._pushed = list(dict.fromkeys(each for each in pushed if isinstance(each, Channel)))
+        self._pushed = list(dict.fromkeys(channel for _, channel in pushed_tasks(machine.steps)))
         #: For each of them, its chunks row after row.
         self._chunks = [array("q") for _ in self._pushed]
         super().__init__(machine, watched)

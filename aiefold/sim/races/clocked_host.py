@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 
 from aiefold.access.registers import WORD_MASK
 from aiefold.model.bd import Origin
-from aiefold.model.core_code import ValueType
 from aiefold.model.replay import Step
 from aiefold.model.sequence import BlockWrite, Task, Write, words_of
 from aiefold.sim.dma_channel import DmaChannel
@@ -19,8 +18,6 @@ from aiefold.sim.semaphores import Semaphore
 
 if TYPE_CHECKING:
     from aiefold.sim.races.exact_run import ExactRun
-
-_WORD = ValueType("memref", "uint32")
 
 
 class ClockedHost(Host):
@@ -65,7 +62,7 @@ def _changed_parts(run: "ExactRun", launches: int) -> Iterator[Part | None]:
         place = word_in_memory(run.machine, address)
         if part := place and run.part(*place):
             assert place
-            old = values[address] if address in values else int(run.storage.view(place[0], place[1], _WORD))
+            old = values[address] if address in values else run.storage.read_word(*place[:2])
             values[address] = (old & ~mask | value & mask) & WORD_MASK
             part = part if values[address] != old or part[0].writers != {SEQUENCE} else None
         yield part

@@ -181,7 +181,7 @@ class ExactRun(QuickRun):
         if writes:
             self.awaiting_data[actor] = self.site_of_bd(bd, writes), self._runs_of_bds[key]
         else:
-            self.sends_until[actor] = channel.moved + bd.length_bits // 8
+            self.sends_until[actor] = channel.moved + bd.length_bytes
             self.log(self.site_of_bd(bd, writes), self._runs_of_bds[key])
 
     def _part_of_run(self, bd: Bd, iteration: int) -> Part | None:

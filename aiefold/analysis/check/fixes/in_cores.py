@@ -5,9 +5,16 @@ from collections.abc import Callable, Container, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from aiefold.analysis.check.fixes.setting import Setting, fitting_trips, other_values, rate_guesses, usual_values
+from aiefold.analysis.check.fixes.setting import (
+    Setting,
+    fitting_trips,
+    other_values,
+    others,
+    rate_guesses,
+    usual_values,
+)
 from aiefold.model.bd import Origin
-from aiefold.model.core_code import CoreProgram, Op, ValueType, every_op
+from aiefold.model.core_code import CoreProgram, Op, ValueType, every_op, with_blocks
 from aiefold.model.op_kinds import Kind
 from aiefold.model.program import Program
 from aiefold.model.sequence import Opaque, Unplaced
@@ -91,7 +98,7 @@ class CoreSettings:
             fix,
             other_values(count, [*usual_values(count, Counter(counts.values())), *likely]),
             other_values(count, possible),
-            alike=f"in {counted(len(alike) - 1, 'other core')} with this program" * (len(alike) > 1),
+            alike=others("in {} with this program", alike, "core"),
         )
 
     def _loop(self, core: int, op: Op, count: int) -> _Count:
@@ -136,9 +143,7 @@ class CoreSettings:
         def block(ops: Sequence[Op], types: list[ValueType]) -> tuple[Op, ...]:
             done = deque[Op]()
             for op in reversed(ops):
-                if op.regions:
-                    regions = (tuple(b._replace(ops=block(b.ops, types)) for b in region) for region in op.regions)
-                    op = op._replace(regions=tuple(regions))
+                op = with_blocks(op, lambda inner: block(inner, types))
                 if op.kind is kind and op.origin in origins:
                     done = deque(edit(op, list(done), types))
                 else:
@@ -177,7 +182,7 @@ class CoreSettings:
                     else each
                     for each in sequence.events
                 ]
-                return self._program._replace(sequence=sequence._replace(events=events))
+                return self._program.with_events(events)
 
             return Setting(
                 "parameter",
@@ -187,7 +192,7 @@ class CoreSettings:
                 lambda value: f"write {value} here, not {old}",
                 usual_values(old, Counter(peers.values())),
                 rate_guesses(old, self._stall.demand),
-                f"in {counted(len(alike) - 1, 'other write')} of it" * (len(alike) > 1),
+                others("in {} of it", alike, "write"),
             )
 
         yield from (setting(origin, *write) for origin, write in writes.items() if write[0].name in buffers)

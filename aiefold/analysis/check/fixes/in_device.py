@@ -6,12 +6,11 @@ from dataclasses import replace
 from aiefold.access import TileKind
 from aiefold.analysis.check.fixes.setting import Setting, other_values, rate_guesses
 from aiefold.model.device import DeviceModel, Fifo, Lock, StaticDma
-from aiefold.model.machine import Machine, PoolUse
+from aiefold.model.machine import Machine, PoolUse, counts_room
 from aiefold.model.placement import Placement
 from aiefold.model.program import Program
 from aiefold.model.resources.depths import depth_text, with_depth
 from aiefold.model.stall import Stall
-from aiefold.sim.hang_causes import is_room, pool_of
 from aiefold.wording import counted
 
 
@@ -20,12 +19,9 @@ class DeviceSettings:
         self._program, self._device, self._machine, self._stall = program, device, machine, stall
 
     def depths(self) -> Iterator[Setting]:
-        for lock in filter(is_room, self._stall.locks):
-            if (
-                (pool := pool_of(self._machine, lock))
-                and (fifo := self._device.fifos.get(pool.name))
-                and not fifo.initial
-            ):
+        for lock in filter(counts_room, self._stall.locks):
+            pool = self._machine.pool_of(lock)
+            if pool and (fifo := self._device.fifos.get(pool.name)) and not fifo.initial:
                 if pool.is_shared and any(self._device.tiles[end.tile].is_logical for end in fifo.ends):
                     yield self._by_dma(fifo, pool)
                 # From 1.4.3 on, a producing core gets one object more than it acquires, whatever the depths are.
@@ -163,5 +159,4 @@ class DeviceSettings:
         )
 
     def _with(self, fifos: Sequence[Fifo]) -> Program:
-        changed = {**self._device.fifos, **{each.name: each for each in fifos}}
-        return self._program._replace(device=self._device._replace(fifos=changed))
+        return self._program._replace(device=self._device.with_fifos(fifos))

@@ -8,11 +8,11 @@ from functools import partial
 from itertools import pairwise
 
 from aiefold.access import Dim
-from aiefold.analysis.check.fixes.setting import Setting, other_values, usual_values
+from aiefold.analysis.check.fixes.setting import Setting, other_values, others, usual_values
 from aiefold.model.bd import Bd, Memory, Origin
 from aiefold.model.bd_faults import bounds_fault
 from aiefold.model.program import Program
-from aiefold.model.sequence import Configure, Event, Push, Release, RuntimeSequence, Task, Wait
+from aiefold.model.sequence import Configure, Event, Push, Release, Task, Wait
 from aiefold.model.stall import Stall, StalledPush
 from aiefold.wording import counted
 
@@ -22,10 +22,10 @@ _Change = Callable[[int, Task], Task]
 
 
 class SequenceSettings:
-    def __init__(self, program: Program, sequence: RuntimeSequence, stall: Stall) -> None:
-        self._program, self._sequence, self._stall = program, sequence, stall
+    def __init__(self, program: Program, stall: Stall) -> None:
+        self._program, self._stall = program, stall
         self._pushes = [
-            (each, each.first) for each in sequence.events if isinstance(each, Push) and isinstance(each.first, Task)
+            (each, each.first) for each in program.events if isinstance(each, Push) and isinstance(each.first, Task)
         ]
         self._started = {push.origin: task for push, task in self._pushes}
         arguments = program.surroundings.arguments if program.surroundings else ()
@@ -41,7 +41,7 @@ class SequenceSettings:
         self._transfers = {origin: task for origin, task in turns.items() if task}
 
     def order_and_tokens(self) -> Iterator[Setting]:
-        stall, events = self._stall, self._sequence.events
+        stall, events = self._stall, self._program.events
         waits = [at for at, each in enumerate(events) if isinstance(each, Wait) and each.origin == stall.wait]
         if waits and stall.next_push in self._started:
             yield self._earlier_push(waits[0])
@@ -54,7 +54,7 @@ class SequenceSettings:
             yield self._token(silent[0]) if silent else self._surplus_wait()
 
     def _earlier_push(self, wait: int) -> Setting:
-        stall, events = self._stall, self._sequence.events
+        stall, events = self._stall, self._program.events
         end = next((at for at, each in enumerate(events) if at > wait and each.origin == stall.next_push), wait)
         end = next((at for at in range(end, len(events)) if isinstance(events[at], Wait)), len(events))
         firsts = {each.channel: each.origin for each in reversed(events[wait:end]) if isinstance(each, Push)}
@@ -71,7 +71,7 @@ class SequenceSettings:
                     place += 1
                 else:
                     done.append(event)
-            return self._with(done)
+            return self._program.with_events(done)
 
         locate = self._program.locate
         # A push that an earlier turn of a loop also makes cannot be moved by itself.
@@ -84,11 +84,11 @@ class SequenceSettings:
             lambda _: f"start this transfer before the wait on line {locate(stall.wait).line}",
             likely=[1] * (can_move and not stall.last.origin),
             possible=[1] * can_move,
-            alike=f"with the next transfer on {counted(len(firsts) - 1, 'other channel')}" * (len(firsts) > 1),
+            alike=others("with the next transfer on {}", firsts, "channel"),
         )
 
     def _token(self, task: Task) -> Setting:
-        events = self._sequence.events
+        events = self._program.events
         awaited = {each.origin for each in events if isinstance(each, Wait)}
         alike = {
             each.task.origin
@@ -105,15 +105,15 @@ class SequenceSettings:
             lambda _: f"this transfer on {task.channel} is waited for, but has no issue_token = true",
             lambda _: "give this issue_token = true",
             [1],
-            alike=f"to {counted(len(alike) - 1, 'other transfer')} without a token" * (len(alike) > 1),
+            alike=others("to {} without a token", alike, "transfer"),
         )
 
     def _surplus_wait(self) -> Setting:
-        wait, events = self._stall.wait, self._sequence.events
+        wait, events = self._stall.wait, self._program.events
         return Setting(
             "wait",
             wait,
-            lambda *_: self._with([each for each in events if each.origin != wait]),
+            lambda *_: self._program.with_events([each for each in events if each.origin != wait]),
             lambda _: "this wait is one too many",
             lambda _: "remove this wait",
             possible=[0],
@@ -149,13 +149,13 @@ class SequenceSettings:
             length, possible = task.length_bytes, list[Fraction]()
             likely = list(map(Fraction, (*usual_values(length, lengths), length + gaps.get(task, 0))))
             if task.origin == last.origin:
-                evident, others = self._changes_of_total(
+                evident, guesses = self._changes_of_total(
                     stalled, sum(each.length_bytes for each in own), memories, sign
                 )
                 (likely if task is suspects[0] else possible).extend(
                     length + Fraction(each, uses[task.origin]) for each in evident
                 )
-                possible += [length + each / uses[task.origin] for each in others]
+                possible += [length + each / uses[task.origin] for each in guesses]
                 possible += [length * each**sign for each in (self._stall.demand, Fraction(2)) if each]
             wanted = [[each for each in some if sign * (each - length) > 0] for some in (likely, possible)]
             # One wrong size in a generator may be in the transfers of one buffer, or in all.
@@ -172,19 +172,19 @@ class SequenceSettings:
     ) -> tuple[list[int], list[Fraction]]:
         """In bytes: those that give the channel a whole buffer or whole objects, and those that may meet the demand."""
         evident = [size - total_bytes for memory, size in self._sizes.items() if memory in memories]
-        others = [total_bytes * (demand**sign - 1)] if (demand := self._stall.demand) else []
+        guesses = [total_bytes * (demand**sign - 1)] if (demand := self._stall.demand) else []
         if size := stalled.object_bytes:
             evident.append(sign * (-sign * total_bytes % size))
             # What has been taken is more than was used, by what the ObjectFifos on the way hold.
             if demand and (made := self._stall.last.objects) and sign < 0:
-                others.append(Fraction(stalled.objects / demand // made * made * size - total_bytes))
-            others += [Fraction(sign * size), Fraction(2 * sign * size)]
-        return sorted(evident, key=abs), others
+                guesses.append(Fraction(stalled.objects / demand // made * made * size - total_bytes))
+            guesses += [Fraction(sign * size), Fraction(2 * sign * size)]
+        return sorted(evident, key=abs), guesses
 
     def _counts(self, task: Task, wanted: list[list[Fraction]], alike: frozenset[Origin]) -> Iterator[Setting]:
         """`wanted` are the likely and the possible lengths in bytes. Each count takes those that it can give."""
         shape, length = _bd(task).shape, task.length_bytes
-        others = f"in {counted(len(alike) - 1, 'other transfer')} of these sizes" * (len(alike) > 1)
+        where = others("in {} of these sizes", alike, "transfer")
 
         def setting(origin: Origin, old: int, part_bytes: int, change: _Change, fix: Callable[[int], str]) -> Setting:
             values = ([old + (each - length) * old / (part_bytes or 1) for each in some] for some in wanted)
@@ -195,9 +195,7 @@ class SequenceSettings:
                 needed = change(value, task).length_bytes
                 return f"this moves {counted(length, 'byte')} on {task.channel}, and must move {needed:,}"
 
-            return Setting(
-                "", origin, partial(self._changed, task, alike, change), cause, fix, likely, possible, others
-            )
+            return Setting("", origin, partial(self._changed, task, alike, change), cause, fix, likely, possible, where)
 
         def size(axis: int, value: int) -> str:
             new = _bd(_with_size(axis, value, task)).shape
@@ -239,7 +237,7 @@ class SequenceSettings:
 
     def _changed(self, task: Task, alike: Container[Origin], change: _Change, value: int, everywhere: bool) -> Program:
         tasks: dict[Task | int, Task] = {}
-        events = list(self._sequence.events)
+        events = list(self._program.events)
         for at, event in enumerate(events):
             if isinstance(event, Configure) and (
                 event.task.origin == task.origin or (everywhere and event.task.origin in alike)
@@ -251,10 +249,7 @@ class SequenceSettings:
                 # A start may have its own repeat count, or no_token.
                 runs = new.runs if event.runs == old.runs else event.runs
                 events[at] = event._replace(first=new, runs=runs, token=event.token or new.token > old.token)
-        return self._with(events)
-
-    def _with(self, events: Sequence[Event]) -> Program:
-        return self._program._replace(sequence=self._sequence._replace(events=list(events)))
+        return self._program.with_events(events)
 
 
 def _bd(task: Task) -> Bd:
@@ -275,7 +270,7 @@ def _gaps(tasks: Sequence[Task]) -> dict[Task, int]:
 
 
 def _form(task: Task) -> object:
-    return task.runs, [bd.shape for bd in task.chain if isinstance(bd, Bd)]
+    return task.runs, [bd.shape for bd in task.bds]
 
 
 def _iterates(task: Task) -> bool:

@@ -1,6 +1,6 @@
 """Tries changes along a hang's chain of causes, and offers those with which the whole check passes."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import zip_longest
 from typing import NamedTuple
@@ -13,8 +13,7 @@ from aiefold.errors import Diagnostic
 from aiefold.model.core_code import every_op
 from aiefold.model.findings import Fault, Finding, is_fatal
 from aiefold.model.program import Program
-from aiefold.model.sequence import Event
-from aiefold.model.stages import HostSequence, Stage
+from aiefold.model.stages import Check, HostSequence, Stage, with_stages
 from aiefold.model.stall import Stall
 
 _MOST_HANGS = 2
@@ -29,8 +28,6 @@ _MOVED = (Fault.OUT_OF_BOUNDS, Fault.STREAM_BUFFERING, Fault.NEXT_LAUNCH, Fault.
 _SHORTAGES = (Fault.OUT_OF_MEMORY, Fault.OUT_OF_BDS)
 _BEFORE_A_RUN = (Fault.FIELD_RANGE, Fault.MALFORMED)
 _SOUND = "the design is then sound"
-
-Check = Callable[[Sequence[HostSequence]], list[Finding]]
 
 
 class _Trial(NamedTuple):
@@ -92,12 +89,14 @@ class _Search:
         self._others = {_identity(each) for each in findings if each.position != hang.position}
         stages = [stage for each in sequences for stage in each.stages]
         on_device = [each for each in stages if each.device == hang.stall.configuration and each.program.sequence]
-        own = [each for each in on_device if any(event.origin == hang.stall.wait for event in _events(each))]
+        own = [each for each in on_device if any(event.origin == hang.stall.wait for event in each.program.events)]
         self._stage = [*own, *on_device][0]
         #: Whether the ops of its sequence are in no other stage, so that a change there is that of the text.
         self._has_own_ops = len(own) == 1
         cores = (core for each in stages for core in each.program.read_cores())
-        ops = sum(1 for core in cores for _ in every_op(core.code.ops)) + sum(len(_events(each)) for each in stages)
+        ops = sum(1 for core in cores for _ in every_op(core.code.ops)) + sum(
+            len(each.program.events) for each in stages
+        )
         self._tried: dict[object, _Trial] = {}
         self._setup_work = _RELEASES_PER_OP * ops
         self._whole_work = self._setup_work + hang.stall.whole_activity
@@ -140,8 +139,7 @@ class _Search:
     def _settings(self) -> Iterator[Setting]:
         program, stall = self._stage.program, self._stall
         assert program.device and program.sequence
-        sequence = program.sequence if self._has_own_ops else program.sequence._replace(events=[])
-        in_sequence = SequenceSettings(program, sequence, stall)
+        in_sequence = SequenceSettings(program if self._has_own_ops else program.with_events([]), stall)
         in_device = DeviceSettings(program, program.device, self._stage.lowered(), stall)
         # Where more goes in than comes out, deeper ObjectFifos would only hold the rest.
         depths = list(in_device.depths()) if self._hang.code in (Fault.DEADLOCK, Fault.STREAM_BUFFERING) else []
@@ -196,20 +194,13 @@ class _Search:
 
     def _with(self, program: Program) -> list[HostSequence]:
         def changed(stage: Stage) -> Stage:
+            if stage.device != self._stage.device:
+                return stage
             shared = stage.program._replace(device=program.device, read_cores=program.read_cores)
             return stage._replace(program=program if stage is self._stage else shared)
 
-        return [
-            each._replace(
-                stages=tuple(changed(stage) if stage.device == self._stage.device else stage for stage in each.stages)
-            )
-            for each in self._sequences
-        ]
+        return with_stages(self._sequences, changed)
 
 
 def _identity(finding: Finding) -> object:
     return finding.code, finding.severity, finding.position
-
-
-def _events(stage: Stage) -> Sequence[Event]:
-    return stage.program.sequence.events if stage.program.sequence else ()

@@ -1,7 +1,7 @@
 """A number in a design that may be the cause of a hang."""
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence, Sized
 from fractions import Fraction
 from math import ceil
 from typing import NamedTuple
@@ -10,6 +10,7 @@ from aiefold.access.registers import LOCK_MOST
 from aiefold.model.bd import Origin
 from aiefold.model.program import Program
 from aiefold.model.stall import Stall
+from aiefold.wording import counted
 
 
 class Setting(NamedTuple):
@@ -31,6 +32,11 @@ class Setting(NamedTuple):
     most: int = LOCK_MOST
     #: Whether a value that is merely possible shows that the fault is here. Asking for less mends any shortage.
     is_telling: bool = True
+
+
+def others(phrase: str, alike: Sized, noun: str) -> str:
+    """For `Setting.alike`: the phrase with the count of the other places in it, or nothing if there are none."""
+    return phrase.format(counted(len(alike) - 1, f"other {noun}")) if len(alike) > 1 else ""
 
 
 def other_values(value: int, guesses: Iterable[float | Fraction]) -> list[int]:
