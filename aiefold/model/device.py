@@ -216,6 +216,10 @@ class Unread(NamedTuple):
     is_fault: bool = False
 
 
+def why_unknown(attributes: Iterable[str]) -> str:
+    return f"aiefold does not know what the attribute '{min(attributes)}' does"
+
+
 class DeviceModel(NamedTuple):
     target: Device
     #: The release of mlir-aie whose placer it will meet, and whether that splits a task of too many runs for a push.

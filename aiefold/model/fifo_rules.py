@@ -58,10 +58,8 @@ class FifoRules(NamedTuple):
     def refused_with_pools(self) -> Reasons:
         for (name, at), (widest, origin) in self.uses.items():
             if name in self.device.fifos and widest > (depth := self.device.fifos[name].ends[at].depth):
-                yield (
-                    origin,
-                    f"a core cannot acquire {widest} objects of {name}, whose depth is {depth}; make it {widest}",
-                )
+                message = f"a core cannot acquire {widest} objects of {name}, whose depth is {depth}; make it {widest}"
+                yield origin, message
         for link in self.links:
             if link.segments[0].start:
                 yield link.origin, f"a link's offsets must start at 0, not at {link.segments[0].start}"
@@ -93,31 +91,23 @@ class FifoRules(NamedTuple):
                 for kind in kinds
             }
             if fifo.iter_count and depths.get(TileKind.CORE, _MOST_ITERATIONS) < depths.get(TileKind.MEM, 0):
-                yield (
-                    fifo.origin,
-                    f"from 1.4.3 on the iter_count of {fifo.name} bounds a core's end too, to fewer objects",
-                )
+                message = f"from 1.4.3 on the iter_count of {fifo.name} bounds a core's end too, to fewer objects"
+                yield fifo.origin, message
             elif fifo.iter_count and fifo.repeat > 1 and TileKind.MEM in kinds[1:]:
-                yield (
-                    fifo.origin,
-                    f"only from 1.4.3 on does a mem tile's iter_count allow for the repeats of {fifo.name}",
-                )
+                message = f"only from 1.4.3 on does a mem tile's iter_count allow for the repeats of {fifo.name}"
+                yield fifo.origin, message
         for link in self.links:
             if _repeats_a_join(link):
-                yield (
-                    link.origin,
-                    "from 1.4.3 on a join repeats each of its parts, and not its whole objects",
-                )
+                message = "from 1.4.3 on a join repeats each of its parts, and not its whole objects"
+                yield link.origin, message
 
     def resized_by_pools(self) -> Reasons:
         for fifo in self._fifos():
             before, after = (self.depth(fifo, 0, with_pools=each) for each in (False, True))
             tiles = [self.device.tiles[end.tile] for end in fifo.ends]
             if before != after and (fifo.needs_dma or len(tiles) > 2 or not _are_neighbours(*tiles[:2])):
-                yield (
-                    fifo.origin,
-                    f"the producer of {fifo.name} has {before} objects up to 1.4, and {after} from 1.4.3 on",
-                )
+                message = f"the producer of {fifo.name} has {before} objects up to 1.4, and {after} from 1.4.3 on"
+                yield fifo.origin, message
 
     def _fifos(self) -> Iterator[Fifo]:
         return (fifo for fifo in self.device.fifos.values() if fifo.is_runnable)

@@ -117,10 +117,8 @@ class StatedPools(NamedTuple):
                     if name not in self.endpoints or not self.endpoints[name].bundle:
                         yield route.origin, f"this route names {name}, which is no endpoint with a port"
                     elif self.endpoints[name].drains != sends:
-                        yield (
-                            route.origin,
-                            f"{name} {'receives' if sends else 'sends'}, and is on the wrong side of this route",
-                        )
+                        message = f"{name} {'receives' if sends else 'sends'}, and is on the wrong side of this route"
+                        yield route.origin, message
             if len(route.sources) > 1 and not route.is_packet:
                 yield route.origin, "a route with several sources must be packet-switched"
         routes = Counter(name for route in self.routes for name in (*route.sources, *route.targets))

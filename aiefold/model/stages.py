@@ -37,7 +37,7 @@ class HostSequence(NamedTuple):
     #: False for one that is read only because a wanted one may need it to run first.
     is_wanted: bool = True
     #: Equal for the sequences of one device.
-    home: int = 0
+    device_key: int = 0
 
 
 #: Gives all findings of a design, so that a changed one can be checked again.

@@ -65,7 +65,7 @@ def _check_launch(launch: Launch, watcher: Watcher | None) -> list[Finding]:
     machines = [stage.lowered() for stage in stages]
     if findings := [finding for machine in machines for finding in machine.findings]:
         return findings
-    machines = list(map(_with_willing_cores, machines))
+    machines = list(map(_with_cores_always_ready, machines))
     played = ConfiguredArray([machines]).launch(machines, watcher)
     findings = [e for e in played if e.severity != "warning" or e.is_disputed or e.code in _WHATEVER_CORES_DO]
     if all(each.severity == "warning" for each in findings):
@@ -99,7 +99,7 @@ def _configuring(launch: Launch, events: list[Event]) -> int:
     return count
 
 
-def _with_willing_cores(machine: Machine) -> Machine:
+def _with_cores_always_ready(machine: Machine) -> Machine:
     """No DMA of a core's tile waits for a lock, so what hangs here does so whatever the cores run."""
 
     def is_core(tile: Place) -> bool:

@@ -8,7 +8,7 @@ from aiefold.model.placer import NEWEST_PLACER
 from aiefold.model.stages import Check, HostSequence, with_stages
 
 
-def assuming(sequences: Sequence[HostSequence], *, may_assume: bool = True) -> list[HostSequence]:
+def assuming_a_placer(sequences: Sequence[HostSequence], *, may_assume: bool = True) -> list[HostSequence]:
     return with_stages(sequences, lambda stage: stage._replace(may_assume=may_assume))
 
 
@@ -19,7 +19,7 @@ def in_any_placement(sequences: Sequence[HostSequence], findings: list[Finding],
     errors = {each.code for each in findings if each.severity == "error"} - {Fault.UNPLACEABLE}
     if not errors or not any(device and Placement(device, may_assume=True).is_assumed for device in devices):
         return findings
-    errors -= {each.code for each in check(assuming(sequences, may_assume=False)) if each.severity == "error"}
+    errors -= {each.code for each in check(assuming_a_placer(sequences, may_assume=False)) if each.severity == "error"}
     condition = f"if the logical tiles are placed as by mlir-aie {NEWEST_PLACER}"
     return [
         each._replace(message=f"{condition}, {each.message}", severity="warning")

@@ -5,17 +5,17 @@ from dataclasses import replace
 from functools import partial
 from itertools import groupby
 
-from aiefold.analysis.check.assumed_placement import assuming, in_any_placement
+from aiefold.analysis.check.assumed_placement import assuming_a_placer, in_any_placement
 from aiefold.analysis.check.fixes.search import with_fixes
+from aiefold.analysis.check.host_bounds import past_host_buffers
 from aiefold.analysis.check.host_races import host_races
-from aiefold.analysis.check.host_reach import host_reach
-from aiefold.analysis.check.inlined_ids import ids_across_stages
+from aiefold.analysis.check.inlined_bd_ids import ids_across_stages
 from aiefold.analysis.check.kept_headers import kept_headers
 from aiefold.analysis.check.kernel_doubts import kernel_doubts
 from aiefold.analysis.check.launch_order import LaunchOrder, Played
 from aiefold.analysis.check.link_offsets import blame_offsets
+from aiefold.analysis.check.npu3_limits import within_known_limits
 from aiefold.analysis.check.output_coverage import output_coverage
-from aiefold.analysis.check.stand_in_limits import within_known_limits
 from aiefold.analysis.check.tile_races import tile_races
 from aiefold.model.findings import Finding
 from aiefold.model.machine import Machine
@@ -25,13 +25,13 @@ from aiefold.sim.host import Watcher
 
 
 def check_design(sequences: Sequence[HostSequence], watcher: Watcher | None) -> list[Finding]:
-    sequences, again = assuming(sequences), partial(_findings, watcher=None)
+    sequences, again = assuming_a_placer(sequences), partial(_findings, watcher=None)
     return in_any_placement(sequences, with_fixes(sequences, _findings(sequences, watcher), again), again)
 
 
 def _findings(sequences: Sequence[HostSequence], watcher: Watcher | None) -> list[Finding]:
     findings: list[Finding] = []
-    for _, together in groupby(sequences, lambda each: each.home):
+    for _, together in groupby(sequences, lambda each: each.device_key):
         own = list(together)
         machines = [[stage.lowered(counted=each.is_wanted) for stage in each.stages] for each in own]
         order = LaunchOrder(own, machines, watcher)
@@ -65,5 +65,5 @@ def _in_the_tiles(machine: Machine, played: Played) -> list[Finding]:
 
 
 def _without_a_run(stage: Stage, machine: Machine) -> list[Finding]:
-    reach = host_reach(stage.program.sequence, machine) if stage.program.sequence else ()
+    reach = past_host_buffers(stage.program.sequence, machine) if stage.program.sequence else ()
     return [*machine.build_findings, *machine.findings, *reach, *kept_headers(machine)]

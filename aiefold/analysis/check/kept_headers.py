@@ -11,7 +11,7 @@ from aiefold.model.sequence import pushed_tasks
 
 
 def kept_headers(machine: Machine) -> Iterator[Finding]:
-    """A circuit flow keeps every header. Lengths that go evenly with the data alone show what its author expects."""
+    """A circuit flow keeps every header. A receiver whose lengths suit the data alone expects none."""
     if not (routes := [each for each in machine.routes if each.keeps_header or not each.packet]):
         return
     chains: dict[Port, list[Sequence[Bd]]] = defaultdict(list)
@@ -26,9 +26,9 @@ def kept_headers(machine: Machine) -> Iterator[Finding]:
         receivers = {bd.length_bytes: bd for chain in reversed(chains[route.target]) for bd in reversed(chain)}
         # One BD may take the header, and the next the data.
         lengths = {*receivers, *(sum(bd.length_bytes for bd in chain) for chain in chains[route.target])}
-        if any(_go_evenly(sent + WORD_BYTES, length) for sent in senders for length in lengths):
+        if any(_one_divides_the_other(sent + WORD_BYTES, length) for sent in senders for length in lengths):
             continue
-        pairs = ((sent, length) for sent in senders for length in receivers if _go_evenly(sent, length))
+        pairs = ((sent, length) for sent in senders for length in receivers if _one_divides_the_other(sent, length))
         if pair := next(pairs, None):
             message = (
                 f"this takes {pair[1]:,} bytes, and has no room for the packet header that its flow keeps, "
@@ -44,5 +44,5 @@ def _takes(route: Route, bd: Bd) -> bool:
     return packet is not None and not (route.packet and (route.packet[0] ^ packet[1]) & route.packet[1])
 
 
-def _go_evenly(one: int, other: int) -> bool:
+def _one_divides_the_other(one: int, other: int) -> bool:
     return min(one, other) > 0 and max(one, other) % min(one, other) == 0

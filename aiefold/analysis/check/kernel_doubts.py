@@ -33,7 +33,7 @@ def kernel_doubts(machine: Machine) -> Iterator[Finding]:
     links = [(hidden[put], hidden[get]) for put, get in machine.cascades.items() if put in hidden and get in hidden]
     kinds = [type(step) for step in machine.steps]
     if links and Wait in kinds and Task in kinds[kinds.index(Wait) :]:
-        yield from host.waits_that_part(links)
+        yield from host.waits_inside_a_cascade(links)
 
 
 class _CallCounter(TileArray):
@@ -56,7 +56,7 @@ class _CountingHost(Host):
         #: After each wait, the calls that it has needed of a core, and those that its partner can have made.
         self._counts: list[tuple[Origin, CoreProcess, Counter[str], CoreProcess, Counter[str], int]] = []
 
-    def waits_that_part(self, links: Sequence[tuple[CoreProcess, CoreProcess]]) -> Iterator[Finding]:
+    def waits_inside_a_cascade(self, links: Sequence[tuple[CoreProcess, CoreProcess]]) -> Iterator[Finding]:
         """The first that needs one end of a cascade to work before the other can. A core's busiest kernel counts."""
         self._links, calls, locate = links, self._array.calls, self._array.locate
         with suppress(StopError):

@@ -13,7 +13,7 @@ from aiefold.dialect_ext.to_model.bds import packet_of, padding_of
 from aiefold.dialect_ext.to_model.fifos import object_of
 from aiefold.dialect_ext.views.device import ROUTE_ENDS, ROUTES, children, enum_case
 from aiefold.dialect_ext.views.values import integer, symbol_name
-from aiefold.model.device import Unread
+from aiefold.model.device import Unread, why_unknown
 from aiefold.model.pools import Endpoint, Pool, PoolRoute, Segment, StatedPools
 
 _POOL, _CORE_END, _DMA_END = (f"aie.objectfifo.{name}" for name in ("pool", "core_endpoint", "dma_endpoint"))
@@ -58,7 +58,7 @@ def unread_in_pools(ops: Ops) -> Iterator[Unread]:
     for name in (_POOL, _CORE_END, _DMA_END, *ROUTE_ENDS, *ROUTES):
         for op in ops[name]:
             if unknown := set(op.attributes.keys()) - attributes_of(name).difference(_NOT_FOLLOWED):
-                yield Unread(op.location, name, f"aiefold does not know what the attribute '{min(unknown)}' does", True)
+                yield Unread(op.location, name, why_unknown(unknown), True)
 
 
 def _name(op: ir.Operation) -> str:

@@ -8,7 +8,7 @@ from aiefold.access import BdLimits, Pattern
 from aiefold.model.bd import ONCE, Bd, Origin, Shape
 from aiefold.model.bd_faults import field_faults
 from aiefold.model.bd_splitting import as_bd, decomposed, split_oversized
-from aiefold.model.findings import Fault, Finding
+from aiefold.model.findings import Fault
 from aiefold.model.lowering.builder import MachineBuilder
 from aiefold.model.sequence import S2MM, Channel, Configure, Event, Push, RuntimeSequence, Task
 
@@ -95,8 +95,8 @@ class AieccSplits:
 
     def _warn(self, origin: Origin, what: str, release: tuple[int, ...]) -> None:
         """Once for each op, however often a loop runs it."""
-        machine, name = self._builder.machine, ".".join(map(str, release))
+        name = ".".join(map(str, release))
         if (key := f"{origin} {name}") not in self._warned:
             self._warned.add(key)
             message = f"{what}. aiecc splits it from {name} on; --aiefold-legalize does so for any release"
-            machine.build_findings.append(Finding(Fault.FIELD_RANGE, message, machine.locate(origin), "warning"))
+            self._builder.build_finding(Fault.FIELD_RANGE, origin, message, "warning")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from aiefold.access import TileKind
 from aiefold.model.bd import Origin
 from aiefold.model.core_code import ValueType
-from aiefold.model.device import Fifo
+from aiefold.model.device import Fifo, why_unknown
 from aiefold.model.fifo_rules import FifoRules
 from aiefold.model.findings import Fault
 from aiefold.model.links import LinkBuffers, build_links
@@ -31,7 +31,7 @@ class FifoLowering:
         built = build_links(device, self._tiles) if len(self.fifos) == len(device.fifos) else ()
         for link, buffers in zip(device.links, built, strict=False):
             if link.unknown:
-                builder.fault(Fault.UNDECIDED, link.origin, _unknown(min(link.unknown)))
+                builder.fault(Fault.UNDECIDED, link.origin, why_unknown(link.unknown))
             elif isinstance(buffers, str):
                 builder.fault(Fault.MALFORMED, link.origin, f"this link cannot be built: {buffers}")
             else:
@@ -49,7 +49,7 @@ class FifoLowering:
 
     def _is_runnable(self, fifo: Fifo) -> bool:
         if fifo.unknown:
-            self._builder.fault(Fault.UNDECIDED, fifo.origin, _unknown(min(fifo.unknown)))
+            self._builder.fault(Fault.UNDECIDED, fifo.origin, why_unknown(fifo.unknown))
         elif fifo.flaw:
             self._builder.fault(Fault.MALFORMED, fifo.origin, fifo.flaw[0])
         elif fifo.is_plio:
@@ -63,10 +63,8 @@ class FifoLowering:
             key = stated.key
         else:
             ends = enumerate(self.fifos[name].ends if name in self.fifos else ())
-            key = (
-                name,
-                next((at for at, end in ends if self._tiles[end.tile] == tile and port in (None, min(at, 1))), -1),
-            )
+            own = (at for at, end in ends if self._tiles[end.tile] == tile and port in (None, min(at, 1)))
+            key = name, next(own, -1)
         if not stated and name not in self._device.fifos:
             why = f"the design declares no ObjectFifo {name}"
         elif key[1] < 0:
@@ -143,18 +141,8 @@ class FifoLowering:
     def _pool(self, fifo: Fifo, at: int, depth: int, repeat: int) -> Pool:
         end, initial = fifo.ends[at], () if at else fifo.initial
         whole = (Segment(range(end.elements), fifo.name, fifo.name),)
-        return Pool(
-            fifo.origin,
-            (fifo.name, at),
-            end.tile,
-            end.type,
-            end.elements,
-            depth,
-            whole,
-            repeat,
-            initial,
-            fifo.has_locks,
-        )
+        pool = Pool(fifo.origin, (fifo.name, at), end.tile, end.type, end.elements, depth, whole, repeat, initial)
+        return pool._replace(has_locks=fifo.has_locks)
 
     def _endpoint(self, fifo: Fifo, at: int, segments: Sequence[int] = (0,)) -> Endpoint:
         end, with_pools = fifo.ends[at], self._with_pools
@@ -242,7 +230,3 @@ class FifoLowering:
 
 def _served_by(side: Sequence[str], segment: int, segments: int) -> str:
     return side[segment] if len(side) == segments else " or ".join(side)
-
-
-def _unknown(attribute: str) -> str:
-    return f"aiefold does not know what the attribute '{attribute}' does"

@@ -18,7 +18,7 @@ def inputs_read(machine: Machine, ports: Sequence[Port]) -> Integers:
     """In bytes, with a row for each step and the end, and a column for each port. Those of outputs hold 0."""
     table = np.zeros((len(machine.steps) + 1, len(ports)), np.int64)
     with suppress(StopError, _LastPushError), np.errstate(all="ignore"):
-        _NotingHost(TileArray(machine, None, {}), ports, table).run()
+        _ReadLoggingHost(TileArray(machine, None, {}), ports, table).run()
     return np.maximum.accumulate(table)
 
 
@@ -26,7 +26,7 @@ class _LastPushError(Exception):
     """The rest of the run would tell nothing."""
 
 
-class _NotingHost(UnboundedHost):
+class _ReadLoggingHost(UnboundedHost):
     def __init__(self, array: TileArray, ports: Sequence[Port], table: Integers) -> None:
         super().__init__(array, early_tokens=True)
         self._noted = [array.channel(port) for port in ports]

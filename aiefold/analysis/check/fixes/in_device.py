@@ -111,7 +111,7 @@ class DeviceSettings:
             changed,
             lambda value: f"this lock starts at {lock.initial}, and must start at {value}",
             lambda value: f"give this lock init = {value}, not {lock.initial}",
-            is_telling=key not in count_data,
+            is_evidence=key not in count_data,
             possible=[lock.initial + 1],
             needed=key,
         )
@@ -155,7 +155,7 @@ class DeviceSettings:
             possible=rate_guesses(old, demand)
             if is_stated
             else other_values(1, [demand] if demand and demand.denominator == 1 else []),
-            is_telling=is_stated,
+            is_evidence=is_stated,
         )
 
     def _with(self, fifos: Sequence[Fifo]) -> Program:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from aiefold.analysis.check.fixes.in_cores import CoreSettings
 from aiefold.analysis.check.fixes.in_device import DeviceSettings
 from aiefold.analysis.check.fixes.in_sequence import SequenceSettings
+from aiefold.analysis.check.fixes.in_transfers import TransferSettings
 from aiefold.analysis.check.fixes.setting import Setting
 from aiefold.errors import Diagnostic
 from aiefold.model.core_code import every_op
@@ -46,7 +47,7 @@ class _Trial(NamedTuple):
 
     @property
     def shows_cause(self) -> bool:
-        return self.is_likely or self.setting.is_telling
+        return self.is_likely or self.setting.is_evidence
 
     @property
     def is_too_small(self) -> bool:
@@ -139,17 +140,18 @@ class _Search:
     def _settings(self) -> Iterator[Setting]:
         program, stall = self._stage.program, self._stall
         assert program.device and program.sequence
-        in_sequence = SequenceSettings(program if self._has_own_ops else program.with_events([]), stall)
+        sequence = program if self._has_own_ops else program.with_events([])
+        in_transfers = TransferSettings(sequence, stall)
         in_device = DeviceSettings(program, program.device, self._stage.lowered(), stall)
         # Where more goes in than comes out, deeper ObjectFifos would only hold the rest.
         depths = list(in_device.depths()) if self._hang.code in (Fault.DEADLOCK, Fault.STREAM_BUFFERING) else []
         yield from (each for each in depths if each.likely)
-        yield from in_sequence.order_and_tokens()
-        yield from in_sequence.lengths(stall.last, grows=True)
+        yield from SequenceSettings(sequence, stall)
+        yield from in_transfers.lengths(stall.last, grows=True)
         yield from (each for each in depths if not each.likely)
         yield from CoreSettings(program, stall)
         yield from in_device.counts()
-        yield from in_sequence.lengths(stall.awaited, grows=False) if not stall.lacks_token else ()
+        yield from in_transfers.lengths(stall.awaited, grows=False) if not stall.lacks_token else ()
 
     def _least(self, setting: Setting, value: int) -> _Trial:
         """The least value that is not too small: doubles the increase, then bisects."""

@@ -27,11 +27,11 @@ class Setting(NamedTuple):
     possible: Sequence[int] = ()
     #: Completes "do the same ...". One line of a generator's often makes all of them.
     alike: str = ""
-    #: For one that can only be too small: a lock, or its own op. It is so while a hang waits for that or stands there.
+    #: For a number that can only be too small: the lock or the op at which the design hangs while it is.
     needed: Hashable = None
     most: int = LOCK_MOST
-    #: Whether a value that is merely possible shows that the fault is here. Asking for less mends any shortage.
-    is_telling: bool = True
+    #: Whether a fix by a `possible` value shows that the fault is here. Asking for less does not.
+    is_evidence: bool = True
 
 
 def others(phrase: str, alike: Sized, noun: str) -> str:

@@ -14,7 +14,7 @@ from aiefold.model.sequence import Opaque, RuntimeSequence, Task, TraceBuffer
 _IF_LARGER = "That is safe only if the host passes a buffer larger than its type, of {:,} bytes"
 
 
-def host_reach(sequence: RuntimeSequence, machine: Machine) -> Iterator[Finding]:
+def past_host_buffers(sequence: RuntimeSequence, machine: Machine) -> Iterator[Finding]:
     """It takes the tasks that aiecc has made of a trace, and those that it is yet to make."""
     arguments, tasks = {each.number: each for each in machine.arguments}, data_tasks(machine)
     for number, use in uses_of(tasks).items():
