@@ -30,5 +30,9 @@ def hardware():
         return [json.loads(line) for line in lines]
 
 
+def name_of(path):
+    return f"{path.parent.name}/{path.name}"
+
+
 def files(pattern):
     return sorted(FOLDER.glob(pattern))

@@ -253,6 +253,11 @@ class RuntimeSequence(NamedTuple):
     warnings: tuple[Diagnostic, ...] = ()
 
 
+def task_pushes(events: Iterable[Event]) -> list[tuple[Push, Task]]:
+    """Those that start a configured task, and not a BD by its id."""
+    return [(each, each.first) for each in events if isinstance(each, Push) and isinstance(each.first, Task)]
+
+
 def on_channels(events: Iterable[Event], place: Callable[[AnyChannel, Origin], AnyChannel]) -> Iterator[Event]:
     """The same events, each on the channel that `place` gives for its own."""
     moved: dict[Task | int, Task] = {}

@@ -7,7 +7,7 @@ from typing import Self
 from aiefold.access import TileKind
 from aiefold.access.registers import REGISTERS, WORD_BYTES, split_address
 from aiefold.model.machine import Place, Port
-from aiefold.model.sequence import BlockWrite, Channel, RuntimeSequence, Write
+from aiefold.model.sequence import BlockWrite, Channel, RuntimeSequence, Write, words_of
 from aiefold.model.switch_ports import MASTERS, RULES_PER_SLAVE, SLAVES
 from aiefold.model.switches import ALL_IDS, PacketRule, Switch, SwitchPort, SwitchRoute, trace_routes
 
@@ -38,14 +38,11 @@ class SwitchRegisters:
         return twin
 
     def write(self, event: Write | BlockWrite) -> None:
-        column, row, start = split_address(event.address)
-        kind = self._device.kind_of_row(row)
-        words, mask = (event.words, None) if isinstance(event, BlockWrite) else ((event.value,), event.mask)
-        for index, value in enumerate(words):
-            offset = start + index * WORD_BYTES
-            if sets_routes(kind, offset):
+        for address, value, mask in words_of(event):
+            column, row, offset = split_address(address)
+            if sets_routes(self._device.kind_of_row(row), offset):
                 tile = self._registers[column, row]
-                tile[offset] = value if mask is None else tile.get(offset, 0) & ~mask | value & mask
+                tile[offset] = tile.get(offset, 0) & ~mask | value & mask
 
     def connects(self, channel: Channel) -> bool:
         """Whether the switch of the channel's own tile takes its data, or gives it any."""

@@ -12,12 +12,8 @@ PIPELINE = "canonicalize,aiefold-fold"
 DESIGNS = corpus.files("designs/*/*.mlir")
 
 
-def name_of(path):
-    return f"{path.parent.name}/{path.name}"
-
-
 @corpus.needed
-@pytest.mark.parametrize("path", corpus.files("lit/*.mlir"), ids=name_of)
+@pytest.mark.parametrize("path", corpus.files("lit/*.mlir"), ids=corpus.name_of)
 def test_mlir_aies_own_canonicalization_tests(path):
     flags, checks = re.search(r"RUN: aie-opt (--canonicalize.*) %s \| FileCheck %s(.*)", path.read_text()).groups()
     output = opt(*flags.split(), path)
@@ -26,7 +22,7 @@ def test_mlir_aies_own_canonicalization_tests(path):
 
 
 @corpus.needed
-@pytest.mark.parametrize("path", DESIGNS, ids=name_of)
+@pytest.mark.parametrize("path", DESIGNS, ids=corpus.name_of)
 def test_a_second_run_changes_nothing(path):
     once = run_pipeline(path, PIPELINE)
     assert run_pipeline(once, PIPELINE) == once
@@ -35,7 +31,7 @@ def test_a_second_run_changes_nothing(path):
 
 
 @pytest.mark.aie_opt
-@pytest.mark.parametrize("path", [corpus.ROOT / "examples" / "frames.mlir", *DESIGNS], ids=name_of)
+@pytest.mark.parametrize("path", [corpus.ROOT / "examples" / "frames.mlir", *DESIGNS], ids=corpus.name_of)
 def test_aie_opt_lowers_our_output_if_it_lowers_the_input(path):
     if aie_opt.lower(run_pipeline(path, "", syntax=aie_opt.release())).returncode:
         pytest.skip("this release of mlir-aie does not lower the design as it is")

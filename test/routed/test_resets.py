@@ -1,6 +1,7 @@
 """Sequences that reset a core or a channel, push BDs that the configuration has set, or use the scratchpad."""
 
 import pytest
+from sim.fifo_text import flat
 from sim.test_physical import (
     CONSTANTS,
     DATA,
@@ -11,7 +12,6 @@ from sim.test_physical import (
     copy,
     design,
     dma,
-    flat,
     flow,
     locked,
     slot,

@@ -6,7 +6,8 @@ import subprocess
 
 import numpy as np
 import pytest
-from sim.test_physical import DATA, TYPE, WAIT, bd, copy, design, dma, flat, flow, packet, result, slot, verdict
+from sim.fifo_text import flat
+from sim.test_physical import DATA, TYPE, WAIT, bd, copy, design, dma, flow, packet, result, slot, verdict
 
 import aiefold
 from aiefold.access import DEVICES

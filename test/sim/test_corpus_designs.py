@@ -19,12 +19,8 @@ NOT_ERRORS = {
 }
 
 
-def name_of(path):
-    return f"{path.parent.name}/{path.name}"
-
-
 @corpus.needed
-@pytest.mark.parametrize("path", corpus.files("designs/*/*.mlir"), ids=name_of)
+@pytest.mark.parametrize("path", corpus.files("designs/*/*.mlir"), ids=corpus.name_of)
 def test_real_designs_have_no_finding(path):
     # Its mem tiles' BD chains end, so it needs a reset before each launch.
     expected = ["next-launch"] * (path.parent.name == "flash_attention")
@@ -59,7 +55,7 @@ EXPECTED = {
 
 @corpus.needed
 @pytest.mark.parametrize(
-    "path", [path for name in EXPECTED for path in corpus.files(f"designs/{name}/*.mlir")], ids=name_of
+    "path", [path for name in EXPECTED for path in corpus.files(f"designs/{name}/*.mlir")], ids=corpus.name_of
 )
 def test_real_designs_compute_what_numpy_does(path):
     simulator, random = load(path), np.random.default_rng(0)

@@ -5,16 +5,12 @@ The line that a finding must name ends in a mark.
 
 import mlir.ir  # noqa: F401  # With it loaded, the API runs in this process.
 import pytest
+from sim.fifo_text import fifo
 
 import aiefold
 
 HERE = " // here"
 HOST = "memref<16384xi32>"
-
-
-def fifo(name, producer, consumers, shape="16xi32", depth="2 : i32", attributes=""):
-    ends = f"%{producer}, {{{consumers}}}, {depth}"
-    return f"aie.objectfifo @{name}({ends}) {{{attributes}}} : !aie.objectfifo<memref<{shape}>>"
 
 
 def acquire(name, port, shape="16xi32"):

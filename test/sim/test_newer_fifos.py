@@ -4,7 +4,7 @@ from itertools import product
 
 import numpy as np
 import pytest
-from sim.test_object_fifo_data import TILES, dims, fifo, link, memref, numbers
+from sim.fifo_text import dims, fifo, link, memref, numbers, streaming
 
 import aiefold
 
@@ -31,15 +31,7 @@ def times(factor):
 
 def run(parts, inputs, outputs, codes=(), device="npu2"):
     """`inputs` has the array for each name, and `outputs` the size."""
-    sizes = {name: array.size for name, array in inputs.items()} | outputs
-    transfers = [
-        f"aiex.npu.dma_memcpy_nd(%{name}_data[0, 0, 0, 0][1, 1, 1, {size}][0, 0, 0, 1]) "
-        f"{{id = {at} : i64, metadata = @{name}}} : {memref(size)}"
-        for at, (name, size) in enumerate(sizes.items())
-    ]
-    waits = [f"aiex.npu.dma_wait {{symbol = @{name}}}" for name in outputs]
-    header = f"aie.runtime_sequence({', '.join(f'%{name}_data: {memref(size)}' for name, size in sizes.items())}) {{"
-    text = "\n".join([f"aie.device({device}) {{", TILES, *parts, header, *transfers, *waits, "}}"])
+    text = streaming(parts, {name: array.size for name, array in inputs.items()}, outputs, device)
     assert [each.code for each in aiefold.check(text).findings] == list(codes)
     kernels = {f"times{factor}": times(factor) for factor in (1, 2, 3) if f"@times{factor}" in text}
     return aiefold.load(text, kernels=kernels)(*(array.ravel() for array in inputs.values()))

@@ -3,39 +3,17 @@
 import mlir.ir  # noqa: F401  # With it loaded, the API runs in this process.
 import numpy as np
 import pytest
+from sim.fifo_text import TILES, dims, fifo, flat, link, memref, numbers, streaming
 
 import aiefold
 from aiefold.errors import AiefoldError
 
 pytestmark = pytest.mark.filterwarnings("error")
 
-TILES = """%shim = aie.tile(0, 0)
-%mem = aie.tile(0, 1)
-%mem2 = aie.tile(1, 1)
-%p = aie.tile(0, 2)
-%q = aie.tile(0, 3)
-%far = aie.tile(2, 4)"""
 LOGICAL_TILES = "\n".join(
     f"%{name} = aie.logical_tile<{kind}Tile>(?, ?)"
     for name, kind in [("shim", "ShimNOC"), ("mem", "Mem"), ("p", "Core"), ("q", "Core")]
 )
-
-
-def memref(size):
-    return f"memref<{size}xi32>"
-
-
-def fifo(name, producer, consumers, size, depth="2 : i32", attributes=""):
-    ends = f"%{producer}, {{{consumers}}}, {depth}"
-    return f"aie.objectfifo @{name}({ends}) {{{attributes}}} : !aie.objectfifo<{memref(size)}>"
-
-
-def link(ins, outs, offsets="[] []"):
-    return f"aie.objectfifo.link [{ins}] -> [{outs}]({offsets})"
-
-
-def dims(way, *pairs):
-    return f" dimensions{way}Stream [{', '.join(f'<size = {n}, stride = {step}>' for n, step in pairs)}]"
 
 
 def core(tile, kernel, *uses):
@@ -74,25 +52,10 @@ def negate(source, target):
 
 def run(parts, data, result_size, tiles=TILES):
     """Sends `data` to @in, and returns what comes from @out."""
-    buffers = [("out", result_size)] if data is None else [("in", data.size), ("out", result_size)]
-    transfers = [
-        f"aiex.npu.dma_memcpy_nd(%{name}[0, 0, 0, 0][1, 1, 1, {size}][0, 0, 0, 1]) "
-        f"{{id = {at} : i64, metadata = @{name}}} : {memref(size)}"
-        for at, (name, size) in enumerate(buffers)
-    ]
-    header = f"aie.runtime_sequence({', '.join(f'%{name}: {memref(size)}' for name, size in buffers)}) {{"
-    text = "\n".join(["aie.device(npu2) {", tiles, *parts, header, *transfers, "aiex.npu.dma_wait {symbol = @out} }}"])
+    text = streaming(parts, {} if data is None else {"in": data.size}, {"out": result_size}, tiles=tiles)
     result = aiefold.load(text, kernels={"total": total, "negate": negate})(*([] if data is None else [data.ravel()]))
     assert {each.code for each in aiefold.check(text).findings} <= {"next-launch"}
     return result.tolist()
-
-
-def numbers(*shape):
-    return np.random.default_rng(0).integers(1, 10**6, shape, np.int32)
-
-
-def flat(array):
-    return np.ravel(array).tolist()
 
 
 def relay(size_in, size_out, attributes="", depth="2 : i32", sent="", received=""):

@@ -3,6 +3,7 @@
 import mlir.ir  # noqa: F401  # With it loaded, the API runs in this process.
 import numpy as np
 import pytest
+from sim.fifo_text import flat
 
 import aiefold
 from aiefold.sim import tile_array
@@ -100,10 +101,6 @@ def result(text):
     output = aiefold.load(text)(DATA.ravel())
     assert aiefold.check(text).findings == []
     return output.tolist()
-
-
-def flat(array):
-    return np.ravel(array).tolist()
 
 
 def verdict(text):

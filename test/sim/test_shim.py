@@ -4,7 +4,8 @@ import mlir.ir  # noqa: F401  # With it loaded, the API runs in this process.
 import numpy as np
 import pytest
 from brute_force import addresses
-from sim.test_field_reports import HOST, acquire, copy, core, design, fifo, release, wait
+from sim.fifo_text import fifo
+from sim.test_field_reports import HOST, acquire, copy, core, design, release, wait
 
 from aiefold import AiefoldError, check, load, run_pipeline, verify
 from aiefold.errors import AiefoldWarning

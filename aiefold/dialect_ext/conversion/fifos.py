@@ -71,11 +71,8 @@ def check_fifos(design: Design, target: str) -> None:
             continue
         reader = DeviceReader(design, view)
         device = reader.model
-        built = (
-            build_links(device, Placement(device).tiles)
-            if all(each.is_runnable for each in device.fifos.values())
-            else ()
-        )
+        is_runnable = all(each.is_runnable for each in device.fifos.values())
+        built = build_links(device, Placement(device).tiles) if is_runnable else ()
         links = [link for link in built if isinstance(link, LinkBuffers)]
         rules = FifoRules(device, links, _uses(reader))
         reasons = [(link.origin, "it cuts no windows in a link") for link in links if link.windows]
@@ -105,10 +102,7 @@ def _uses(reader: DeviceReader) -> dict[EndKey, tuple[int, Origin]]:
             if op.name in (_ACQUIRE, _RELEASE) and (fifo := reader.model.fifos.get(name)):
                 count = (integer(op.attributes.get("size")) or len(op.results)) * (op.name == _ACQUIRE)
                 for at, end in enumerate(fifo.ends):
-                    if (
-                        end.tile == tile
-                        and min(at, 1) == integer(op.attributes.get("port"))
-                        and count >= uses.get((name, at), (0,))[0]
-                    ):
+                    is_end = end.tile == tile and min(at, 1) == integer(op.attributes.get("port"))
+                    if is_end and count >= uses.get((name, at), (0,))[0]:
                         uses[name, at] = count, op.location
     return uses

@@ -8,14 +8,14 @@ from aiefold.model.bd_ids import TRACE_ID, usable_ids
 from aiefold.model.placement import Placement
 from aiefold.model.program import Program
 from aiefold.model.queues import queue_depth
-from aiefold.model.sequence import MM2S, AnyChannel, Channel, Push, Task
+from aiefold.model.sequence import MM2S, AnyChannel, Channel, task_pushes
 
 
 def queues_of(program: Program) -> tuple[dict[AnyChannel, ChannelQueue], bool]:
     """Also whether ids must be stated. mlir-aie counts up from 0, whatever static BDs and a mem tile's parity leave."""
     device, sequence, surroundings = program.device, program.sequence, program.surroundings
     assert device and sequence and surroundings
-    tasks = [each.first for each in sequence.events if isinstance(each, Push) and isinstance(each.first, Task)]
+    tasks = [task for _, task in task_pushes(sequence.events)]
     placement, kind_of_row = Placement(device, crowded=True), device.target.kind_of_row
     known, homes = placement.homes(surroundings.ports), dict[AnyChannel, Channel]()
     for task in tasks:

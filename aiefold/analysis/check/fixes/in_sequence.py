@@ -4,17 +4,17 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
-from aiefold.analysis.check.fixes.in_transfers import task_pushes, with_transfer
+from aiefold.analysis.check.fixes.in_transfers import with_transfer
 from aiefold.analysis.check.fixes.setting import Setting, others
 from aiefold.model.program import Program
-from aiefold.model.sequence import Event, Push, Release, Task, Wait
+from aiefold.model.sequence import Event, Push, Release, Task, Wait, task_pushes
 from aiefold.model.stall import Stall
 
 
 class SequenceSettings:
     def __init__(self, program: Program, stall: Stall) -> None:
         self._program, self._stall = program, stall
-        self._pushes = task_pushes(program)
+        self._pushes = task_pushes(program.events)
         self._started = {push.origin: task for push, task in self._pushes}
 
     def __iter__(self) -> Iterator[Setting]:

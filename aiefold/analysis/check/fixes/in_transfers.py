@@ -12,7 +12,7 @@ from aiefold.analysis.check.fixes.setting import Setting, other_values, others, 
 from aiefold.model.bd import Bd, Memory, Origin
 from aiefold.model.bd_faults import bounds_fault
 from aiefold.model.program import Program
-from aiefold.model.sequence import Configure, Push, Release, Task
+from aiefold.model.sequence import Configure, Push, Release, Task, task_pushes
 from aiefold.model.stall import Stall, StalledPush
 from aiefold.wording import counted
 
@@ -24,7 +24,7 @@ _Change = Callable[[int, Task], Task]
 class TransferSettings:
     def __init__(self, program: Program, stall: Stall) -> None:
         self._program, self._stall = program, stall
-        self._pushes = task_pushes(program)
+        self._pushes = task_pushes(program.events)
         self._started = {push.origin: task for push, task in self._pushes}
         arguments = program.surroundings.arguments if program.surroundings else ()
         self._sizes = {
@@ -161,10 +161,6 @@ class TransferSettings:
         """`check` plays a design that reaches past a host buffer, so this saves a whole run."""
         size_bytes = self._sizes.get(_bd(task).memory)
         return size_bytes is None or not bounds_fault(_bd(task), task.runs, "", 0, 8 * size_bytes)
-
-
-def task_pushes(program: Program) -> list[tuple[Push, Task]]:
-    return [(each, each.first) for each in program.events if isinstance(each, Push) and isinstance(each.first, Task)]
 
 
 def with_transfer(
