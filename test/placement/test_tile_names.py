@@ -10,7 +10,9 @@ from resources.near_limits import near_a_limit
 from aiefold import check
 
 FOLDERS = ("test/check/cases", "test/placement/cases", "test/check", "test/resources")
-FILES = [path for each in FOLDERS for path in sorted((corpus.ROOT / each).glob("*.mlir")) if "sound_" not in path.name]
+PATHS = [path for folder in FOLDERS for path in sorted((corpus.ROOT / folder).glob("*.mlir"))]
+#: Those that hold a design, and may have a finding.
+FILES = [path for path in PATHS if "aie.device" in path.read_text() and not path.name.startswith("sound_")]
 
 
 def with_logical_tiles(text):
