@@ -6,7 +6,7 @@ A run without data can then skip a loop that only computes. Blocks that form nei
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 
-from aiefold.model.core_code import Block, Code, Op, ValueType, every_op, with_blocks
+from aiefold.model.core_code import Block, Code, Op, ValueType, every_op, inner_ops, with_blocks
 from aiefold.model.op_kinds import IntegerOp, Kind
 
 _SIGNED_LESS = 2
@@ -17,12 +17,12 @@ _Edge = tuple[int, tuple[int, ...]]
 
 def structured(code: Code) -> Code:
     """What a loop's head defines keeps its number after the loop."""
-    if not any(op.kind is Kind.CONDITIONAL_BRANCH or op.kind is Kind.BRANCH for op in every_op(code.ops)):
+    if not any(op.kind in (Kind.CONDITIONAL_BRANCH, Kind.BRANCH, Kind.WHILE) for op in every_op(code.ops)):
         return code
     types, same = list(code.types), dict[int, int]()
 
     def reduced(op: Op) -> Op:
-        regions = _mapped(op, reduced).regions
+        regions = with_blocks(op, lambda ops: (new for each in ops for new in _plain(reduced(each), same))).regions
         return op._replace(
             regions=tuple(_BlockGraph(each, types, same).reduced() if each[1:] else each for each in regions)
         )
@@ -41,6 +41,19 @@ def structured(code: Code) -> Code:
 
 def _mapped(op: Op, change: Callable[[Op], Op]) -> Op:
     return with_blocks(op, lambda ops: map(change, ops)) if op.regions else op
+
+
+def _plain(op: Op, same: dict[int, int]) -> list[Op]:
+    """A loop as if it was found in branches: its condition passes nothing on, and its constants come first."""
+    if op.kind is not Kind.WHILE:
+        return [op]
+    constants = [each for each in inner_ops(op) if each.kind is Kind.CONSTANT]
+    [before], [body] = with_blocks(op, lambda ops: (each for each in ops if each.kind is not Kind.CONSTANT)).regions
+    *ops, end = before.ops
+    for values in (body.arguments, op.results):
+        same.update(zip(values, end.operands[1:], strict=True))
+    before = before._replace(ops=(*ops, end._replace(operands=end.operands[:1], facts={"until": False})))
+    return [*constants, op._replace(results=(), regions=((before,), (body._replace(arguments=()),)))]
 
 
 def _edges(op: Op) -> Sequence[_Edge]:

@@ -1,6 +1,6 @@
 """The state in which a launch leaves the array, as far as it decides what the next launch does."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from math import inf
 from typing import NamedTuple
 
@@ -23,16 +23,17 @@ class ArrayState(NamedTuple):
     #: Which BD of each ring is next. Among BDs with the same locks that decides only the data.
     phases: Sequence[Hashable]
 
-    def repeats(self, earlier: "ArrayState") -> bool:
-        """Whether the two differ only in countdowns, of which none has gone up."""
-        return (
-            self.levels == earlier.levels
-            and all(
-                now.line == then.line and all(then.values.get(key, value) == value for key, value in now.values.items())
-                for now, then in zip(self.cores, earlier.cores, strict=True)
-            )
-            and all(now.left <= then.left for now, then in zip(self.countdowns, earlier.countdowns, strict=True))
+    def is_like(self, earlier: "ArrayState") -> bool:
+        """Whether the two differ only in countdowns."""
+        return self.levels == earlier.levels and all(
+            now.line == then.line and all(then.values.get(key, value) == value for key, value in now.values.items())
+            for now, then in zip(self.cores, earlier.cores, strict=True)
         )
+
+    def repeats(self, earlier: "ArrayState") -> bool:
+        """Whether, besides, none of those has gone up."""
+        pairs = zip(self.countdowns, earlier.countdowns, strict=True)
+        return self.is_like(earlier) and all(now.left <= then.left for now, then in pairs)
 
 
 def settle(array: TileArray) -> None:
@@ -49,12 +50,12 @@ def state_of(array: TileArray) -> ArrayState:
     cores = [CoreInspector(core).state() for core in array.cores]
     channels = {port: each for port, each in array.channels.items() if not _is_traced(array, each)}
     places = {port: _place(array, channel) for port, channel in channels.items()}
-    sinks = (array.sink(route.target) for route in array.machine.routes if route.target not in array.channels)
+    sinks = (array.sink(route.target) for route in array.machine.routes)
     levels = (
         tuple(array.lock(key).level for key in array.machine.locks),
         frozenset((lock.what, lock.level) for lock in array.physical_locks if lock.level),
         tuple(array.cascade(tile)[1].level for tile in array.machine.cascades.values()),
-        tuple(sink.data.level for sink in sinks if not sink.room.is_external),
+        tuple(sink.data.level for sink in sinks if not (sink.room.is_external or sink.data.is_external)),
         frozenset((port, place) for port, (place, _) in places.items() if place),
     )
     countdowns = [each for core in cores for each in core.countdowns] + [each for _, each in places.values() if each]
@@ -65,10 +66,9 @@ def state_of(array: TileArray) -> ArrayState:
     return ArrayState(levels, cores, countdowns, backed_up, [_place(array, each, is_exact=True) for each in rings])
 
 
-def causes_of_stall(array: TileArray) -> Iterator[Process]:
-    """The cores and DMAs that the open tasks of the shims wait for, at any remove."""
-    found: list[Process] = [each for port, each in array.channels.items() if not port.tile[1] and each.open_tasks]
-    seen = set(found)
+def awaited_by(processes: Iterable[Process]) -> Iterator[Process]:
+    """The cores and DMAs that these wait for, at any remove."""
+    seen = set(found := list(processes))
     for process in found:
         for other in process.waiting.semaphore.producers if process.waiting else ():
             if other not in seen:

@@ -23,7 +23,7 @@ def partial_object(array: TileArray, channel: DmaChannel) -> Finding | None:
         return None
     moved = f"{amount(array, channel, total)} of {last.object_bytes} bytes"
     message = f"the transfers on {channel.label} end inside an object: they move {moved}"
-    stall = _stall_at(array, last.origin)._replace(awaited=last, last=last)
+    stall = stall_at(array, last.origin)._replace(awaited=last, last=last)
     return Finding(Fault.PARTIAL_OBJECT, message, array.locate(last.origin), stall=stall)
 
 
@@ -33,7 +33,7 @@ def narrowly_ending(hang: Finding, message: str, wait: Position) -> Finding:
     return warning.with_note(message, wait)
 
 
-def _stall_at(array: TileArray, wait: Origin) -> Stall:
+def stall_at(array: TileArray, wait: Origin) -> Stall:
     return Stall(array.machine.configuration, wait, activity=array.activity, whole_activity=array.activity)
 
 
@@ -97,7 +97,7 @@ class Hang:
             cause, place = f"this transfer on {channel.label} starts only after the wait for it", later
         else:
             cause, place = effect, origin
-        stall = _stall_at(self._array, origin)._replace(awaited=StalledPush(silent), lacks_token=True, next_push=later)
+        stall = stall_at(self._array, origin)._replace(awaited=StalledPush(silent), lacks_token=True, next_push=later)
         notes = () if cause == effect else (self._note(effect, origin),)
         return Finding(Fault.WAIT_WITHOUT_TOKEN, cause, self._array.locate(place), notes=notes, stall=stall)
 
@@ -121,7 +121,7 @@ class Hang:
 
         idle = end if isinstance(end := chain[0], DmaChannel) and end.waiting is None else None
         done, used = share(awaited), (share(idle) if idle else None) or 1
-        return _stall_at(array, origin)._replace(
+        return stall_at(array, origin)._replace(
             parts=tuple(each.origin for each in chain if each.origin is not None),
             locks=tuple(keys[each] for each in reversed(self._chain.needed()) if each in keys),
             awaited=_stalled_push(array, awaited, task, total(awaited)),

@@ -76,6 +76,10 @@ class WaitChain:
             if semaphore.kernel:
                 message = f"of a wait for {semaphore.what}, unless {semaphore.kernel} gives that, which cannot be seen"
                 return Cause(Fault.UNDECIDED, message, None)
+            bds = (bd for task in getattr(process, "tasks", ()) for bd in task.bds if bd.acquire is semaphore)
+            if bd := next((each for each in bds if 0 <= each.acquire_value < semaphore.level), None):
+                message = f"this waits for {semaphore.what} to equal {bd.acquire_value}, and it is {semaphore.level}"
+                return Cause(Fault.STARVED, f"{message}: such an acquire subtracts nothing", process.waiting.origin)
             if not semaphore.producers:
                 return self._never_given(process, *process.waiting)
             # They run round robin, so the first has waited longest.

@@ -123,6 +123,8 @@ def test_check_names_the_launch_that_fails(seed):
         assert not re.search(r"stale|never ends: it needs \d+ objects? from", messages)
     elif about := re.search(r"ends after about (\d+)", messages):
         assert trouble[0] == "hang" and abs(int(about[1]) + 1 - trouble[1]) <= max(2, trouble[1] // 8)
+    elif about := re.search(r"within about (\d+)", messages):
+        assert trouble[1] <= int(about[1]) + 1
     else:
         [launch] = map(int, re.findall(r"launch (\d+) (?:fails|gets stale)", messages))
         assert launch == trouble[1] or (launch < trouble[1] and (has_surplus or launch * sent > taken))
@@ -148,3 +150,50 @@ def test_a_runner_goes_on_where_the_last_launch_left_it(seed):
             break
     runner.reset()
     assert runner(np.arange(1, sent + 1, dtype=np.int32)).tolist() == needs[:fetched]
+
+
+def line_of(text, part):
+    return text[: text.index(part)].count("\n") + 1
+
+
+def test_a_loop_may_drift_if_nothing_depends_on_where_it_ends():
+    assert check(design([(FOREVER, [(101, ["in", "out"]), (7, ["in", "out"])])], 1, 1)).findings == []
+
+
+@pytest.mark.parametrize("is_late", [False, True])
+def test_an_acquire_is_blamed_for_its_release_even_if_the_input_fits_the_fifo(is_late):
+    release = "aie.objectfifo.release @in(Consume, 1)"
+    text = design([(FOREVER, [(2, ["in", "out"])])], 2, 2).replace(release, "")
+    [finding] = check(text := text.replace("1)\n}", "1)\n}" + release * is_late)).findings
+    assert (finding.severity, finding.position.line) == ("warning", line_of(text, "acquire @in"))
+    assert ("not behind the loop" in str(finding)) == is_late and str(finding).endswith("the design is then sound")
+
+
+@pytest.mark.parametrize(("turns", "said"), [(4000, ["ends after about 1,000 launches"]), (FOREVER, [])])
+def test_a_while_that_counts_is_a_counted_loop(turns, said):
+    head = """scf.while (%at = %c0) : (index) -> index {
+        %goes_on = arith.cmpi slt, %at, %n0 : index
+        scf.condition(%goes_on) %at : index
+      } do { ^bb0(%i0: index):"""
+    end = "%one = arith.constant 1 : index %next = arith.addi %i0, %one : index scf.yield %next : index }"
+    text = design([(turns, ["in", "out"])], 4, 4).replace("scf.for %i0 = %c0 to %n0 step %c1 {", head)
+    findings = check(text.replace("1)\n}", f"1)\n{end}")).findings
+    assert len(findings) == len(said) and all(each in str(findings[0]) for each in said)
+
+
+def test_objects_that_pile_up_in_a_stream_are_no_repeat():
+    """A second core sends a word at each launch to one that takes only the first. A stream holds a few more."""
+    more = f"""aie.objectfifo @lost(%far, {{%tile}}, 2 : i32) : !aie.objectfifo<{OBJECT}>
+      aie.core(%far) {{
+        %c0 = arith.constant 0 : index
+        %c1 = arith.constant 1 : index
+        {re.sub("memref.copy.*", "", core_text([(FOREVER, ["in", "out"])], count()))}
+        aie.end
+      }}""".replace("@out", "@lost")
+    text = design([(FOREVER, ["in", "out"])], 1, 1).replace("aie.core", f"{more}\naie.core")
+    text = text.replace(
+        "aie.core(%tile) {", f"aie.core(%tile) {{ %kept = aie.objectfifo.acquire @lost(Consume, 1) : {OBJECT}"
+    )
+    text = text.replace("%last = ", "%far = aie.tile(3, 5) %last = ").replace("@in(%shim, {", "@in(%shim, {%far, ")
+    [finding] = check(text).findings
+    assert (finding.code, finding.severity) == ("next-launch", "warning") and "@lost" in str(finding)

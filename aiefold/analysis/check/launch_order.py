@@ -58,7 +58,8 @@ class LaunchOrder:
         # These already say what is left in the way.
         if any(each.code in (*HANGS, Fault.LOCK_RANGE) for each in findings):
             return Relaunches([], 1)
-        return relaunch(device, [self._machines[at] for at in turn], is_fresh=is_fresh)
+        said = {each.code for own in (findings, *(self._first(at)[1] for at in turn[:-1])) for each in own}
+        return relaunch(device, [self._machines[at] for at in turn], said.difference(HANGS), is_fresh=is_fresh)
 
     def _prelude_of(self, at: int) -> tuple[int, ...]:
         """The others after which a sequence works, if it hangs alone: one, or all that stand before it."""

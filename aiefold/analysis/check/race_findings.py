@@ -93,19 +93,21 @@ def wrong_turn_finding(run: ExactRun, buffer: SharedBuffer, site: Site, ring: Bd
     name, right = _name(run.machine, buffer), _name(run.machine, SharedBuffer(*bytes_of_bd(turn)))
     message = (
         f"this {_verb(site)} {name} while the core has the turn of {right}: "
-        f"it is out of step with the {len(ring.bds)} BDs that {ring.channel.name} runs in turn"
+        f"it is out of step with the {len(ring.bds)} BDs that {_who(ring.channel)} runs in turn"
     )
-    own = ring.bds[ring.buffers.index(buffer)]
-    notes = (
+    own = ring.bds[ring.buffers.index(buffer)].origin
+    notes = [
         (f"meanwhile this may {'send' if ring.channel.port.sends else 'fill'} {name}", own),
-        ("the core's last acquire is for this BD", turn),
-    )
+        ("the core's last acquire is for this BD", turn.origin),
+    ]
+    if name == right:
+        message, notes[1:] = f"this {_verb(site)} {name} that the core does not hold", _late_use(buffer, site)
     return Finding(
         Fault.TILE_RACE,
         message,
         run.locate(site.origin),
         "warning",
-        tuple(Diagnostic(text, run.locate(bd.origin), "note") for text, bd in notes),
+        tuple(Diagnostic(text, run.locate(origin), "note") for text, origin in notes),
     )
 
 

@@ -43,6 +43,10 @@ class CoreSettings:
         self._program, self._stall = program, stall
         self._cores = program.read_cores()
         self._ops = [list(every_op(core.code.ops)) for core in self._cores]
+        late = [pair for ops in self._ops for pair in _late_releases(ops)]
+        self._unreleased = {id(acquire) for acquire, _ in late}
+        #: A smaller one ends a sliding window, and is where it belongs.
+        self._late = {id(acquire): each for acquire, each in late if each.facts["size"] >= acquire.facts["size"]}
         self._constants = [
             {op.results[0]: op.facts["value"] for op in ops if op.kind is Kind.CONSTANT} for ops in self._ops
         ]
@@ -58,7 +62,7 @@ class CoreSettings:
             yield from self._parameters(core)
 
     def _count(self, core: int, at: int) -> int | None:
-        """For an acquire that no release follows, 0."""
+        """For an acquire that no release follows within its loop, 0."""
         op, constants = self._ops[core][at], self._constants[core]
         if op.kind is Kind.FOR and all(each in constants for each in op.operands[:3]):
             start, end, step = (constants[each] for each in op.operands[:3])
@@ -70,7 +74,7 @@ class CoreSettings:
             # A larger acquire only widens the window.
             following = next(self._on_end(core, op, at + 1), None)
             is_same = following and following.kind is op.kind and following.facts["size"] <= op.facts["size"]
-            return 0 if following is None or is_same else None
+            return 0 if following is None or is_same or id(op) in self._unreleased else None
         return int(op.facts["size"]) if op.kind is Kind.FIFO_RELEASE else None
 
     def _on_end(self, core: int, op: Op, start: int = 0) -> Iterator[Op]:
@@ -112,11 +116,14 @@ class CoreSettings:
         )
 
     def _missing_release(self, _core: int, op: Op, _count: int) -> _Count:
-        fifo = op.facts["fifo"]
+        fifo, is_late = op.facts["fifo"], id(op) in self._late
+        where = "after the last use of what this acquires" + ", and not behind the loop" * is_late
         return _Count(
             lambda value: partial(_with_release, value),
-            lambda _: f"this acquires from {fifo}, and no release follows",
-            lambda value: f"release {counted(value, 'object')} of {fifo} after the last use of what this acquires",
+            lambda _: (
+                f"this acquires from {fifo}, and no release follows" + " within its loop" * (id(op) in self._unreleased)
+            ),
+            lambda value: f"release {counted(value, 'object')} of {fifo} {where}",
             [op.facts["size"], 1],
             [],
         )
@@ -140,9 +147,12 @@ class CoreSettings:
         )
 
     def _edited(self, kind: object, origins: Container[Origin], edit: _Edit) -> Program:
+        acquires = (op for ops in self._ops for op in ops if op.kind is kind and op.origin in origins)
+        moved = {id(self._late.get(id(each))) for each in acquires}
+
         def block(ops: Sequence[Op], types: list[ValueType]) -> tuple[Op, ...]:
             done = deque[Op]()
-            for op in reversed(ops):
+            for op in (each for each in reversed(ops) if id(each) not in moved):
                 op = with_blocks(op, lambda inner: block(inner, types))
                 if op.kind is kind and op.origin in origins:
                     done = deque(edit(op, list(done), types))
@@ -196,6 +206,18 @@ class CoreSettings:
             )
 
         yield from (setting(origin, *write) for origin, write in writes.items() if write[0].name in buffers)
+
+
+def _late_releases(ops: Sequence[Op]) -> Iterator[tuple[Op, Op]]:
+    """Each acquire that gets the same objects at every turn of a loop, with the release behind that loop."""
+    loops = {id(inner): op for op in ops if op.kind is Kind.FOR for inner in every_op([op])}
+    last: dict[object, Op] = {}
+    for op in (each for each in ops if each.kind in (Kind.FIFO_ACQUIRE, Kind.FIFO_RELEASE)):
+        before = last.get(end := (op.facts["fifo"], op.facts["port"]))
+        is_pair = before and before.kind is Kind.FIFO_ACQUIRE and op.kind is Kind.FIFO_RELEASE
+        if before and is_pair and id(before) in loops and all(each is not op for each in every_op([loops[id(before)]])):
+            yield before, op
+        last[end] = op
 
 
 def _with_operand(value: int, op: Op, following: Sequence[Op], types: list[ValueType]) -> list[Op]:
