@@ -10,12 +10,14 @@ from aiefold.access.registers import REGISTERS
 from aiefold.errors import AiefoldError, Diagnostic, Position
 from aiefold.model.bd import Bd, Origin
 from aiefold.model.queues import match_tokens
-from aiefold.model.sequence import Channel, Configure, Event, Push, Release, RuntimeSequence, Task
+from aiefold.model.sequence import Channel, Configure, Event, Push, Release, RuntimeSequence, Task, Wait
 from aiefold.wording import aligned
 
 _Slot = tuple[int, int, int]
 #: aiecc gives a trace the last id of a shim.
 TRACE_ID = 15
+#: The releases in which a task that is freed again frees its ids, whichever task has them by now.
+_FREEING_BY_ID = ("1.3", "1.4", "1.4.3")
 
 
 def usable_ids(kind: TileKind, channel_number: int) -> range:
@@ -27,15 +29,19 @@ def usable_ids(kind: TileKind, channel_number: int) -> range:
 
 
 def assign_ids(
-    sequence: RuntimeSequence, *, spare_memcpys: bool = True, name: Callable[[Channel], str] = str
+    sequence: RuntimeSequence, *, spare_memcpys: bool = True, name: Callable[[Channel], str] = str, release: str = ""
 ) -> dict[Task, list[int]]:
-    """As mlir-aie does, except that a free id is never one that a memcpy or a static DMA has at the time."""
+    """As mlir-aie does, except that a free id is never one that a memcpy or a static DMA has at the time.
+
+    With a `release`, a task that is freed again has the effect that it has there.
+    """
     # Only a BD that asks for no id needs them.
     memcpy_spans = cache(lambda: _memcpy_spans(sequence.events) if spare_memcpys else {})
     last_to_first = reversed(list(enumerate(sequence.events)))
     releases = {event.task: index for index, event in last_to_first if isinstance(event, Release)}
     held: dict[_Slot, Task] = {}
     ids: dict[Task, list[int]] = {}
+    awaited: set[Task] = set()
 
     def refuse(origin: Origin, message: str) -> AiefoldError:
         return AiefoldError(message, sequence.locate(origin))
@@ -48,9 +54,15 @@ def assign_ids(
         return not before_end or spans[before_end - 1][1] < start
 
     for index, event in enumerate(sequence.events):
-        if isinstance(event, Release):
-            for slot in [slot for slot, holder in held.items() if holder is event.task]:
-                del held[slot]
+        if isinstance(event, Release) and isinstance(channel := event.task.channel, Channel):
+            for slot in ((*channel.tile, bd_id) for bd_id in ids.get(event.task, ())):
+                if slot in held and (held[slot] is event.task or release in _FREEING_BY_ID):
+                    del held[slot]
+                elif event.task not in awaited and release.startswith("1.4"):
+                    why = "by an earlier free of this task, or a second one of a task that had the id before"
+                    raise refuse(event.origin, f"BD id {slot[2]} was already freed, {why}")
+            if isinstance(wait := sequence.events[index - 1], Wait) and wait.for_task and wait.origin == event.origin:
+                awaited.add(event.task)
         if not isinstance(event, Configure) or not isinstance(channel := event.task.channel, Channel):
             continue
         task = event.task

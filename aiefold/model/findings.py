@@ -16,6 +16,7 @@ class Fault(StrEnum):
     OUT_OF_BOUNDS = "out-of-bounds"
     FIELD_RANGE = "field-range"
     MALFORMED = "malformed"
+    REFUSED = "refused"
     WAIT_WITHOUT_TOKEN = "wait-without-token"
     STARVED = "starved"
     UNDRAINED = "undrained"

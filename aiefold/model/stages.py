@@ -38,6 +38,8 @@ class HostSequence(NamedTuple):
     is_wanted: bool = True
     #: Equal for the sequences of one device.
     device_key: int = 0
+    #: What mlir-aie refuses anywhere in the design's text. Only the first sequence has it.
+    refusals: tuple[Finding, ...] = ()
 
 
 #: Gives all findings of a design, so that a changed one can be checked again.

@@ -29,7 +29,7 @@ class Overview:
         self._allocations = {
             (self._tile(tile), sends, n): name for name, tile, _, sends, n, _ in allocations if tile is not None
         }
-        self._dmas = {(self._tile(port.tile), port.sends, port.number): task.chain for task, port, _, _ in device.dmas}
+        self._dmas = {(self._tile(port.tile), port.sends, port.number): task.chain for task, port, *_ in device.dmas}
         for fifo in device.fifos.values():
             self._add_fifo(fifo)
         for route in device.pools.routes:

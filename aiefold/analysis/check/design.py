@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from itertools import groupby
 
 from aiefold.analysis.check.assumed_placement import assuming_a_placer, in_any_placement
@@ -25,14 +24,25 @@ from aiefold.sim.host import Watcher
 
 
 def check_design(sequences: Sequence[HostSequence], watcher: Watcher | None) -> list[Finding]:
-    sequences, again = assuming_a_placer(sequences), partial(_findings, watcher=None)
-    return in_any_placement(sequences, with_fixes(sequences, _findings(sequences, watcher), again), again)
+    sequences = assuming_a_placer(sequences)
+    found = _findings(sequences, watcher)
+    # An op's own fault says more than mlir-aie's refusal of it.
+    faulty = {each.position for each in found if each.severity == "error"}
+    refusals = [refusal for each in sequences for refusal in each.refusals if refusal.position not in faulty]
+
+    def again(changed: Sequence[HostSequence]) -> list[Finding]:
+        return [*refusals, *_findings(changed, None)]
+
+    return in_any_placement(sequences, with_fixes(sequences, [*refusals, *found], again), again)
 
 
 def _findings(sequences: Sequence[HostSequence], watcher: Watcher | None) -> list[Finding]:
     findings: list[Finding] = []
     for _, together in groupby(sequences, lambda each: each.device_key):
         own = list(together)
+        if not any(each.is_wanted for each in own):
+            findings += own[0].stages[0].lowered(counted=True).build_findings
+            continue
         machines = [[stage.lowered(counted=each.is_wanted) for stage in each.stages] for each in own]
         order = LaunchOrder(own, machines, watcher)
         for at, sequence in enumerate(own):

@@ -15,6 +15,7 @@ from aiefold.dialect_ext.to_model.callers import is_called
 from aiefold.dialect_ext.to_model.entry_points import EntryPoint, entries_of, only_one
 from aiefold.dialect_ext.to_model.sequences import sequence_name
 from aiefold.dialect_ext.to_model.stages import StageReader
+from aiefold.dialect_ext.verifier.design import refusals
 from aiefold.errors import Position
 from aiefold.model.machine import as_position
 from aiefold.model.stages import HostSequence
@@ -37,7 +38,7 @@ def read(
     def is_read(entry: EntryPoint) -> bool:
         return any(entry.device.op == each.device.op for each in chosen) and (follows_loads or entry.name in names)
 
-    return [
+    sequences = [
         HostSequence(
             sequence_name(entry.op) if entry.op else entry.name,
             entry.op and entry.op.location,
@@ -47,6 +48,13 @@ def read(
         )
         for entry in filter(is_read, everything)
     ]
+    if just_one:
+        return sequences
+    # aiecc builds every device, also one that no sequence runs on.
+    used = {stage.device for each in sequences for stage in each.stages}
+    idle = (each for each in everything if wanted is None and each.op is None and each.device.name not in used)
+    others = [HostSequence(each.name, None, reader.read(each), False, id(each.device)) for each in idle]
+    return [sequences[0]._replace(refusals=tuple(refusals(design))), *sequences[1:], *others]
 
 
 def read_pickled(data: bytes, name: str, *options: Any) -> bytes:

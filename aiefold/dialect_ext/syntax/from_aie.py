@@ -22,6 +22,9 @@ _OP_NAME = r"aie(?:x|vec)?\.[\w.$]++|memref\.alloca\b"
 _LANDMARK = re.compile(
     rf'(?<![\w$.%@#!^-])(?P<custom>{_OP_NAME})(?!\s*+[=,])|"(?P<generic>{_OP_NAME})"(?=\s*+\(\s*+[%)])|[{{}}]|{STRING}'
 )
+_WITHOUT_A_BODY = {
+    "aiex.configure": "; its form without a body is from before mlir-aie 1.3, so move its aiex.run ops in"
+}
 _OPEN_REGION = re.compile(r"\s*+\{")
 _OPEN_GENERIC_REGION = re.compile(r"\s*+\(\s*+\{")
 _ALIGNED_BY_KEYWORD = re.compile(r"\([^()]*+\)\s*+(?:\[[^\[\]]*+\]\s*+)?alignment\b")
@@ -160,7 +163,7 @@ class _FromAie:
     def _read_row(self, row: OpSyntax, at: int) -> tuple[OpText, int]:
         op, end = row.read_head(self.text, at)
         if row.has_regions and not row.many_regions and not _OPEN_REGION.match(self.text, end):
-            raise ExpectedError(f"'{{' in {row.name}", end)
+            raise ExpectedError(f"'{{' in {row.name}{_WITHOUT_A_BODY.get(row.name, '')}", end)
         return op, end
 
     def _likeliest(self, matches: dict[OpSyntax, OpText]) -> OpSyntax:

@@ -47,13 +47,13 @@ def _integer(type_: str) -> AttributeKind:
     return _wrapped("an integer", INTEGER, suffix=f" : {type_}")
 
 
-def _enum(cases: str, first: int = 0, unnumbered: str = "") -> AttributeKind:
+def _enum(cases: str, first: int = 0, unnumbered: str = "", description: str = "") -> AttributeKind:
     """Cases that are held as their number, or as a string where today's releases have no number."""
     full_of = {case: f"{number} : i32" for number, case in enumerate(cases.split(), first)}
     full_of |= {case: f'"{case}"' for case in unnumbered.split()}
     short_of = {full: f'"{case}"' if "-" in case else case for case, full in full_of.items()}
     read = _scanner(rf"\w++|{STRING}", lambda case: full_of.get(case.strip('"')))
-    return AttributeKind(f"one of {', '.join(full_of)}", read, short_of.get)
+    return AttributeKind(description or f"one of {', '.join(full_of)}", read, short_of.get)
 
 
 def _struct(description: str, prefix: str, suffix: str, shape: str) -> AttributeKind:
@@ -147,6 +147,7 @@ KINDS = {
     "device": _enum(
         "xcvc1902 xcve2302 xcve2802 npu1 npu1_1col npu1_2col npu1_3col npu2 "
         "npu2_1col npu2_2col npu2_3col npu2_4col npu2_5col npu2_6col npu2_7col xcve3858",
+        description="a device's name, such as npu1, npu2 or npu2_4col,",
         first=1,
         unnumbered="npu1_4col npu3 npu3_1col npu3_2col",
     ),

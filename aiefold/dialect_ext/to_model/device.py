@@ -289,4 +289,4 @@ class DeviceReader:
                 repeats, pad_value = (integer(attributes.get(key)) or 0 for key in ("repeat_count", "pad_value"))
                 port = TilePort(self.tile_of(holder), "DMA", integer(number), sends)
                 task = Task(start.location, Unallocated(name), *chain, repeats + 1)
-                yield StaticDma(task, port, pad_value, "out_of_order" not in attributes)
+                yield StaticDma(task, port, pad_value, "out_of_order" not in attributes, start.name != "aie.dma")

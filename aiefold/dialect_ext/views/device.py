@@ -83,6 +83,10 @@ class DeviceView:
     def sequences(self) -> list[ir.Operation]:
         return [op for op in self.children if op.name == "aie.runtime_sequence" and len(op.regions)]
 
+    @cached_property
+    def traces(self) -> list[ir.Operation]:
+        return [op for op in self.children if op.name == "aie.trace" and len(op.operands)]
+
     @property
     def name(self) -> str:
         attributes = {each.name: each.attr for each in self.op.attributes[DEVICE]}
@@ -186,13 +190,13 @@ class DeviceView:
         """mlir-aie gives a memcpy or a task three dimensions on every tile; a fourth is the iteration."""
         return BdLimits(self.model.dmas[kind], element_bits, dimensions=3, open_ended=True)
 
-    def static_fields(self, kind: TileKind, element_bits: int) -> BdLimits:
+    def static_fields(self, kind: TileKind, element_bits: int, releases: Releases | None = None) -> BdLimits:
         """For a static BD or an ObjectFifo, where mlir-aie's verifier is stricter than the hardware."""
-        limits = self.model.dmas[kind]
+        limits, releases = self.model.dmas[kind], releases or self.releases
         fields = BdLimits(limits, element_bits, limits.dimensions)
-        if self.releases & until("1.4"):
+        if releases & until("1.4"):
             fields = fields._replace(size_elements=512, stride_elements=2**19 - 1)
-        if "1.4.3" in self.releases:
+        if "1.4.3" in releases:
             # This compares elements with the fields' range in words.
             size, stride = min(fields.size_elements, limits.wrap), min(fields.stride_elements, limits.step_words)
             fields = fields._replace(size_elements=size, stride_elements=stride)

@@ -15,6 +15,7 @@ from aiefold.model.placement import FIRST_SPARE_COLUMN
 from aiefold.model.program import Surroundings
 from aiefold.model.replay import Slot, next_id, replay_with_ids
 from aiefold.model.sequence import (
+    S2MM,
     AnyChannel,
     Channel,
     Configure,
@@ -64,7 +65,12 @@ def add_sequence(
         ids = (
             {}
             if unlimited
-            else assign_ids(sequence, spare_memcpys=False, name=lambda each: machine.port_name(Port.of(each)))
+            else assign_ids(
+                sequence,
+                spare_memcpys=False,
+                name=lambda each: machine.port_name(Port.of(each)),
+                release=builder.device.placer_release,
+            )
         )
     except AiefoldError as error:
         position = error.position or machine.locate(None)
@@ -136,8 +142,14 @@ def _check_channel(builder: MachineBuilder, channel: AnyChannel, origin: Origin)
 
 def _check(builder: MachineBuilder, event: Event, exempt: Container[object]) -> None:
     if isinstance(event, Configure) and event.task not in exempt and isinstance(channel := event.task.channel, Channel):
+        if not event.task.chain:
+            builder.fault(Fault.MALFORMED, event.origin, "this task has no descriptor")
         for descriptor in filter(None, (builder.resolved(link, channel.tile) for link in event.task.chain)):
-            if descriptor.memory.kind == "argument":
+            if descriptor.shape.padding and channel.direction == S2MM:
+                builder.fault(Fault.MALFORMED, descriptor.origin, "only an MM2S channel pads")
+            elif descriptor.memory.kind == "argument" and channel.row:
+                builder.fault(Fault.OUT_OF_REACH, descriptor.origin, "only a shim reaches the host's buffers")
+            elif descriptor.memory.kind == "argument":
                 builder.check_fields(descriptor, channel.tile, "this transfer")
             else:
                 builder.check_in_tile(descriptor, Port.of(channel))

@@ -210,7 +210,7 @@ class Budgets:
             self.claims[port.tile, Resource.BDS].append(claim)
         self._check_totals(Resource.BDS)
         written = Counter[int]()
-        for task, declared, _, _ in self._device.dmas:
+        for task, declared, *_ in self._device.dmas:
             written[declared.tile] += len(task.chain)
             if written[declared.tile] > (most := self.limits(tile := self._tiles[declared.tile]).descriptors):
                 self._short((tile, Resource.BDS), task.origin, f"the DMA of {self._name(tile)} lists over {most} BDs")

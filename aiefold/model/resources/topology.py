@@ -1,4 +1,4 @@
-"""Faults of where things are: tiles that do not exist, cascades, the order of declarations, and routes."""
+"""Faults of where things are: tiles that do not exist, cascades, the order and names of declarations, and routes."""
 
 from collections import defaultdict
 from collections.abc import Container, Iterator
@@ -13,7 +13,11 @@ from aiefold.model.machine import Place, Port
 from aiefold.model.reach import cascades_to, has_tile, reaches
 from aiefold.model.resources.allocation import TileAllocation
 from aiefold.model.resources.remedies import wider_devices
+from aiefold.model.switch_ports import MASTERS, SLAVES
 from aiefold.wording import counted
+
+#: DMA channels and a core's ports have findings of their own.
+_FIXED_BUNDLES = ("Trace", "FIFO", "TileControl")
 
 
 def _error(builder: MachineBuilder, code: Fault, origin: Origin, message: str, note: str = "") -> Finding:
@@ -90,6 +94,26 @@ def late_tile(allocation: TileAllocation, fifo_users: Container[int]) -> Iterato
         yield finding if is_kept and device.has_pools_lowering is False else finding._replace(severity="warning")
 
 
+def name_clashes(builder: MachineBuilder) -> Iterator[Finding]:
+    """Up to 1.4, an end's buffers and locks are named after its ObjectFifo, as in @in_0_cons_buff_0."""
+    device = builder.device
+    owners = {
+        label.rpartition("_buff_")[0]: label
+        for each in device.buffers
+        if (label := each.label or "").endswith("_buff_0")
+    }
+    ends = [(pool.name, pool.at * (not pool.is_shared)) for pool in builder.machine.pools]
+    for name, at in () if device.has_pools_lowering else (*ends, *builder.placement.shim_ends):
+        if fifo := device.fifos.get(name):
+            prefix = name + f"_{at - 1}" * (at > 0 and len(fifo.ends) > 2) + "_cons" * (at > 0)
+            if (other := owners.setdefault(prefix, name)) != name:
+                message = (
+                    f"up to 1.4, mlir-aie names parts of both {other} and {name} {prefix}_..., and fails; rename one"
+                )
+                finding = _error(builder, Fault.REFUSED, fifo.origin, message)
+                yield finding if device.has_pools_lowering is False else finding._replace(severity="warning")
+
+
 def unroutable(builder: MachineBuilder) -> Iterator[Finding]:
     """Only what no router could mend: two streams into one port, or more across a line than the switches carry."""
     device, placement, machine = builder.device, builder.placement, builder.machine
@@ -99,8 +123,18 @@ def unroutable(builder: MachineBuilder) -> Iterator[Finding]:
         if sources.setdefault(target, source) != source:
             message = f"another flow ends on {machine.port_name(target, by_place=True)}; only packet flows can merge"
             yield _error(builder, Fault.UNROUTABLE, flow.origin, message)
+    for flow in (each for each in device.flows if each.packet):
+        for target in filter(sources.__contains__, map(placement.port, flow.targets)):
+            message = f"a circuit ends on {machine.port_name(target, by_place=True)} too; only packet flows can merge"
+            yield _error(builder, Fault.UNROUTABLE, flow.origin, message)
     if not device.target.has_registers:
         return
+    for flow in device.flows:
+        for tile, bundle, number, sends in (*flow.sources, *flow.targets):
+            ports = (SLAVES if sends else MASTERS)[placement.kind(tile)]
+            if bundle in _FIXED_BUNDLES and (bundle, number) not in ports:
+                message = f"the switch of {placement.name(tile)} has no {('output', 'input')[sends]} {bundle} {number}"
+                yield _error(builder, Fault.UNROUTABLE, flow.origin, message)
     for origin, port in _stream_ports(device):
         if placement.kind(port.tile) is not TileKind.CORE or port.number != 0:
             message = f"{placement.name(port.tile)} has no stream port {port.number}: a core has one each way, number 0"
