@@ -34,14 +34,14 @@ class CoreProcess(Sender):
     def __init__(self, core: Core, array: "TileArray") -> None:
         super().__init__(core.name, core.origin)
         self.process: Sender = self
-        self.loop_range: Callable[[int, int, int], Any] = array.loop_range
+        self.loop_range: Callable[[int, int, int], Any] = partial(array.loop_range, self)
         self.slicer = Slicer(core.code)
         self.tile = core.tile
         #: Its control register, and whether it has yet to run since a reset.
         self.control, self.is_reset = 1, False
         self.description = core
         self._array = array
-        self._ends: dict[Hashable, CoreFifoWindow] = {}
+        self.windows: dict[Hashable, CoreFifoWindow] = {}
 
     def start(self, holds_data: Callable[[Op], bool]) -> None:
         for op in self.slicer.ops:
@@ -52,7 +52,7 @@ class CoreProcess(Sender):
         self.steps = self.from_the_start()
 
     def from_the_start(self) -> Steps:
-        self._ends.clear()
+        self.windows.clear()
         try:
             return compile_core(self.description.code, self, self._selected)()
         except (SyntaxError, RecursionError):
@@ -83,12 +83,12 @@ class CoreProcess(Sender):
 
     def fifo(self, op: Op) -> CoreFifoWindow:
         key, array = op.facts["key"], self._array
-        if key not in self._ends:
+        if key not in self.windows:
             port = array.machine.fifo_ports[key]
             takes, gives = (None if lock is None else array.lock(lock) for lock in (port.takes, port.gives))
             objects = [array.view(*at, op.facts["type"]) for at in zip(port.objects, port.offsets_bytes, strict=True)]
-            self._ends[key] = CoreFifoWindow(port, takes, gives, objects)
-        end = self._ends[key]
+            self.windows[key] = CoreFifoWindow(port, takes, gives, objects)
+        end = self.windows[key]
         if op.kind is Kind.FIFO_RELEASE and end.gives is not None:
             end.gives.add_producer(self)
         return end

@@ -58,6 +58,23 @@ class CoreInspector:
             for outer in self._around(op) if op.kind in EFFECTS or isinstance(op.kind, MemoryOp) else ():
                 self._inside[id(outer)] += 1
         self._last_effect = next((op for op in reversed(self._ops) if op.kind in EFFECTS), None)
+        loops = [op for op in self._ops if op.kind is Kind.FOR]
+        self._inductions = [each for each in map(_induction, loops) if self._users[each]]
+        fixed = {*self._constants, *map(_induction, loops)}.difference(self._inductions)
+        arguments = (each for op in self._ops for region in op.regions for block in region for each in block.arguments)
+        results = (each for op in self._ops if op.kind not in (Kind.LOCK, Kind.FIFO_ACQUIRE) for each in op.results)
+        self._varying = [f"v{each}" for each in {*arguments, *results} - fixed]
+        self._varying += [name for name in (frame.f_code.co_varnames if frame else ()) if name.startswith("block")]
+
+    def deciding_values(self) -> dict[str, Hashable]:
+        """Those that are no constants, with each loop's counter reduced. Most cores have none."""
+        if not self._varying or not (frame := self._core.steps.gi_frame):
+            return {}
+        known = frame.f_locals
+        values = {name: _comparable(known[name]) for name in self._varying if name in known}
+        for induction in (each for each in self._inductions if f"v{each}" in known):
+            self._reduce(values, induction, known[f"v{induction}"])
+        return values
 
     def state(self) -> CoreState:
         frame = self._core.steps.gi_frame

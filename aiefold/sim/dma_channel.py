@@ -9,7 +9,7 @@ from aiefold.model.bd import Bd, Origin
 from aiefold.model.machine import Port
 from aiefold.sim.known_headers import KnownHeaders
 from aiefold.sim.memory import Storage
-from aiefold.sim.semaphores import Semaphore, Steps
+from aiefold.sim.semaphores import Process, Semaphore, Steps
 from aiefold.sim.streams import Bytes, Sender, StreamSink
 
 FOREVER = 2**63
@@ -55,7 +55,7 @@ class DmaChannel(Sender):
         port: Port,
         label: str,
         storage: Storage | KnownHeaders | None,
-        loop_range: Callable[[int, int, int], Iterable[int]],
+        loop_range: Callable[[Process, int, int, int], Iterable[int]],
         touch: Callable[[Bd, bool], None] | None,
         send_packet: Callable[..., Steps],
     ) -> None:
@@ -72,8 +72,8 @@ class DmaChannel(Sender):
         self.at_mark = Semaphore(f"room at the end of {label}")
         self.finished.producers = self.tokens.producers = self.at_mark.producers = (self,)
         self.reads_ahead = port.sends and not port.tile[1]
-        #: Which repetition of the current task is running, from 0.
-        self.run = 0
+        #: Which repetition of the current task is running, and which BD of it, from 0.
+        self.run = self.bd_index = 0
         self.storage = storage
         self._loop_range = loop_range
         self._touch = touch
@@ -144,9 +144,9 @@ class DmaChannel(Sender):
                 yield False
             task, self.run = self.tasks[self.finished.level], 0
             if task.loops_to is None:
-                yield from self._runs(zip(self._loop_range(0, task.runs, 1), repeat(task.bds)))
+                yield from self._runs(zip(self._loop_range(self, 0, task.runs, 1), repeat(task.bds)))
             else:
-                cycle = zip(self._loop_range(0, FOREVER, 1), repeat(task.bds[task.loops_to :]))
+                cycle = zip(self._loop_range(self, 0, FOREVER, 1), repeat(task.bds[task.loops_to :]))
                 yield from self._runs(chain([(0, task.bds[: task.loops_to])], cycle))
             if self.finished.release(1) | (task.token and self.tokens.release(1)):
                 yield True
@@ -154,7 +154,8 @@ class DmaChannel(Sender):
     def _runs(self, runs: Iterable[tuple[int, tuple[LoadedBd, ...]]]) -> Steps:
         storage, sends, touch = self.storage, self.port.sends, self._touch
         for self.run, bds in runs:
-            for bd, length, acquire, wanted, release, amount, sinks, header_sinks, arbiters in bds:
+            for self.bd_index, loaded in enumerate(bds):
+                bd, length, acquire, wanted, release, amount, sinks, header_sinks, arbiters = loaded
                 origin = bd.origin
                 if acquire is not None:
                     while not (acquire.acquire(-wanted) if wanted < 0 else acquire.acquire_equal(wanted)):

@@ -14,22 +14,22 @@ class CoreFifoWindow:
         self.gives = gives
         self._objects = objects
         self._scale = port.scale
-        self._first = 0
-        self._held = 0
+        self.first = 0
+        self.held = 0
 
     def acquire(self, count: int) -> bool:
-        if count > self._held:
-            if self.takes is not None and not self.takes.acquire((count - self._held) * self._scale):
+        if count > self.held:
+            if self.takes is not None and not self.takes.acquire((count - self.held) * self._scale):
                 return False
-            self._held = count
+            self.held = count
         return True
 
     def release(self, count: int) -> bool:
-        if count > self._held:
-            raise LockRangeError(f"this releases {count} objects, but the core holds {self._held}")
-        self._held -= count
-        self._first += count
+        if count > self.held:
+            raise LockRangeError(f"this releases {count} objects, but the core holds {self.held}")
+        self.held -= count
+        self.first += count
         return self.gives is not None and self.gives.release(count * self._scale)
 
     def object(self, index: int) -> Any:
-        return self._objects[(self._first + index) % len(self._objects)]
+        return self._objects[(self.first + index) % len(self._objects)]

@@ -149,6 +149,7 @@ class Host:
             self._begin()
             for self._at, step in enumerate(self._steps):  # noqa: B020
                 origin = step.origin
+                self._array.forget_periods()
                 self._do(step)
             self._at = len(self._steps)
             self._finish()

@@ -10,7 +10,7 @@ from aiefold.model.bd import Origin
 from aiefold.model.findings import StopError, undecided
 from aiefold.model.machine import Place, Port
 from aiefold.sim.semaphores import Process, Semaphore, Steps
-from aiefold.sim.tile_array import STREAM_SLACK_BYTES, TileArray
+from aiefold.sim.tile_array import TileArray
 
 _ENABLE_BIT = 1
 
@@ -42,7 +42,7 @@ def reset_channel(array: TileArray, port: Port, origin: Origin) -> None:
     if any(channel.tasks[each].token for each in dropped):
         _refuse(array, "this drops a task that was to give a token", origin)
     if sink:
-        sink.room.level = STREAM_SLACK_BYTES * array.has_slack
+        sink.room.level = array.slack_bytes
     channel.ends[dropped.start :] = [channel.moved] * len(dropped)
     channel.finished.set(len(channel.tasks))
     array.restart(channel, channel.run_queue())

@@ -31,6 +31,14 @@ class Waiting(NamedTuple):
     origin: Origin
 
 
+class Loop:
+    __slots__ = ("left",)
+
+    def __init__(self, left: int) -> None:
+        #: The turns that have not begun.
+        self.left = left
+
+
 class Process:
     def __init__(self, name: str | None, origin: Origin) -> None:
         self.name = name
@@ -38,6 +46,8 @@ class Process:
         #: Where it last blocked; None while it is idle.
         self.waiting: Waiting | None = None
         self.steps: Any = None
+        #: Those that it is in, outermost first, in a run that skips periods.
+        self.loops: list[Loop] = []
 
     def block(self, semaphore: "Semaphore", origin: Origin) -> bool:
         self.waiting = Waiting(semaphore, origin)

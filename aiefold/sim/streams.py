@@ -40,20 +40,23 @@ class StreamSink:
 class Sender(Process):
     #: The bytes that it has sent or received.
     moved = 0
+    #: Those that it has yet to send of what it is sending.
+    unsent = 0
     #: It releases `at_mark` once it has sent so many bytes.
     mark = inf
     at_mark: Semaphore
 
     def send(self, sinks: Sequence[StreamSink], length: int, data: Bytes | None, origin: Origin) -> Steps:
-        done = 0
-        while done < length:
-            count = length - done
+        self.unsent = length
+        while self.unsent:
             for sink in sinks:
                 room = sink.room
                 while not room.level and not room.pull(1):
                     yield self.block(room, origin)
-                if room.level < count:
-                    count = room.level
+            count = self.unsent
+            for sink in sinks:
+                if sink.room.level < count:
+                    count = sink.room.level
             for sink in sinks:
                 sink.room.acquire(count)
             is_wanted = False
@@ -61,8 +64,8 @@ class Sender(Process):
                 sink.arrived += count
                 is_wanted |= sink.data.release(count)
                 if data is not None:
-                    sink.chunks.append(data[done : done + count])
-            done += count
+                    sink.chunks.append(data[length - self.unsent :][:count])
+            self.unsent -= count
             self.moved += count
             if self.moved >= self.mark:
                 is_wanted |= self.at_mark.release(1)

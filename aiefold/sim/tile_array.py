@@ -22,6 +22,7 @@ from aiefold.sim.kernel_reach import doubt_kernels
 from aiefold.sim.known_headers import KnownHeaders
 from aiefold.sim.memory import Array, Storage
 from aiefold.sim.packets import ControlPort, Targets, send_packet
+from aiefold.sim.periods import Periods
 from aiefold.sim.semaphores import Counts, Process, Semaphore, Steps
 from aiefold.sim.streams import StreamSink
 from aiefold.sim.unguarded_loads import unguarded_loads
@@ -31,6 +32,8 @@ MAX_IDLE_ITERATIONS = 4_000_000
 _ITERATIONS_PER_CHECK = 1024
 #: Designs spell "for ever" as 0xFFFFFF turns, or more.
 _MOST_FINITE_TURNS = 2**24 - 2
+#: More than any transfer has words.
+_MOST_PERIODS = 2**40
 #: What a route was measured to buffer ahead of its receiver.
 STREAM_SLACK_BYTES = 32
 _MODELLED = ("DMA", "Core")
@@ -41,6 +44,8 @@ Kernels = Mapping[str, Callable[..., Any]]
 class TileArray:
     #: If set, it is called as a DMA starts each BD, with whether that writes.
     touch: Callable[[Bd, bool], None] | None = None
+    #: Whether a run without data skips what repeats.
+    skips = True
 
     def __init__(self, machine: Machine, arguments: dict[int, Array] | None, kernels: Kernels) -> None:
         self.machine = machine
@@ -73,6 +78,8 @@ class TileArray:
         self._idle = (0, 0)
         #: Set while no wait bounds what the array does.
         self.iterations_left = inf
+        # A subclass watches every step.
+        self.periods = Periods(self) if type(self) is TileArray and self.skips and not self.has_data else None
         self._connect_routes()
         for port in machine.names:
             if not port.tile[1]:
@@ -93,7 +100,7 @@ class TileArray:
     def start_cores(self) -> None:
         """Call it once every task is loaded: a buffer that a DMA writes holds data, which a check does not know."""
         if "tile" in self._headers_in and not self.has_data:
-            self.known_headers = KnownHeaders(self.machine, self.storage, self._sent)
+            self.known_headers, self.periods = KnownHeaders(self.machine, self.storage, self._sent), None
             for channel in self.channels.values():
                 channel.storage = self.known_headers
         cores = self.cores = self.cores or [CoreProcess(core, self) for core in self.machine.cores]
@@ -271,6 +278,19 @@ class TileArray:
                 sink.room.level += STREAM_SLACK_BYTES
 
     @property
+    def slack_bytes(self) -> int:
+        return STREAM_SLACK_BYTES * self.has_slack
+
+    @property
+    def sinks(self) -> list[StreamSink]:
+        return list(self._sinks.values())
+
+    @property
+    def locks_and_cascades(self) -> list[Semaphore]:
+        arbiters = (sink.arbiter for sink in self._sinks.values() if sink.arbiter is not None)
+        return [*self._locks.values(), *arbiters, *(each for both in self._cascades.values() for each in both[:2])]
+
+    @property
     def physical_locks(self) -> list[Semaphore]:
         return [semaphore for semaphore in self._locks.values() if semaphore.most is not None]
 
@@ -291,23 +311,41 @@ class TileArray:
         sent = (channel.moved for port, channel in list(self.channels.items()) if port.sends and not port.tile[1])
         return sum(sent) + sum(sink.arrived for port, sink in list(self._sinks.items()) if not port.tile[1])
 
-    def loop_range(self, start: int, end: int, step: int) -> Iterable[int]:
+    def loop_range(self, process: Process, start: int, end: int, step: int) -> Iterable[int]:
         """A `range` that raises IdleError if it runs long without moving host data."""
         if step < 1:
             raise ValueError(f"its step is {step}")
-        # With data, a long loop may be doing sums. Without, only its waits are left.
-        if end - start <= step * (_MOST_FINITE_TURNS if self.has_data else _ITERATIONS_PER_CHECK):
+        if self.periods:
+            return self.periods.turns(process, start, end, step)
+        if not self.turns_per_idle_check((end - start) // step):
             return range(start, end, step)
         return chain.from_iterable(self._checked_ranges(start, end, step))
+
+    def forget_periods(self) -> None:
+        if self.periods:
+            self.periods.forget()
+
+    def turns_per_idle_check(self, turns: int) -> int:
+        # With data, a long loop may be doing sums. Without, only its waits are left.
+        return _ITERATIONS_PER_CHECK * (turns > (_MOST_FINITE_TURNS if self.has_data else _ITERATIONS_PER_CHECK))
 
     def _checked_ranges(self, start: int, end: int, step: int) -> Iterator[range]:
         for first in range(start, end, step * _ITERATIONS_PER_CHECK):
             yield range(first, min(end, first + step * _ITERATIONS_PER_CHECK), step)
-            moved, idle = self._idle
-            self._idle = (moved, idle + _ITERATIONS_PER_CHECK) if moved == self.host_bytes else (self.host_bytes, 0)
-            self.iterations_left -= _ITERATIONS_PER_CHECK
-            if idle > MAX_IDLE_ITERATIONS or self.iterations_left < 0:
-                raise IdleError
+            self.check_idle()
+
+    def check_idle(self) -> None:
+        moved, idle = self._idle
+        self._idle = (moved, idle + _ITERATIONS_PER_CHECK) if moved == self.host_bytes else (self.host_bytes, 0)
+        self.iterations_left -= _ITERATIONS_PER_CHECK
+        if idle > MAX_IDLE_ITERATIONS or self.iterations_left < 0:
+            raise IdleError
+
+    def check_skip(self, periods: int, *, has_moved: bool) -> None:
+        """A loop that stands for "for ever" does not end by being skipped."""
+        if periods > (_MOST_PERIODS if has_moved else MAX_IDLE_ITERATIONS):
+            raise IdleError
+        self.check_idle()
 
 
 class IdleError(Exception):

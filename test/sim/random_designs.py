@@ -62,8 +62,8 @@ class _Builder:
         parts = 2 if len(ins) == 1 and units % 2 == 0 and self.chance(0.5) else 1
         self.spec.links.append(Link(tile, ins, [self.fifo(tile, units // parts, count) for _ in range(parts)]))
 
-    def array(self):
-        count = self.rng.randint(3, 10)
+    def array(self, scale):
+        count = self.rng.randint(3, 10 * scale)
         for _ in range(self.rng.choice([1, 1, 2])):
             self.fifo((0, 0), self.rng.choice([2, 4]), count)
         for _ in range(self.rng.randint(1, 3)):
@@ -117,9 +117,9 @@ class _Builder:
             self.spec.steps.append(step)
 
 
-def random_spec(seed):
+def random_spec(seed, scale=1):
     builder = _Builder(seed)
-    builder.array()
+    builder.array(scale)
     builder.sequence()
     return builder.spec
 

@@ -1,0 +1,194 @@
+"""Skips whole periods of a run without data.
+
+The engine is deterministic. If it stands twice at the same place, with only counters changed that decide nothing until
+they run out, it does the same again until the first of them does. So those can be advanced at once, and every figure is
+what stepping gives. The states of an inner loop's skips repeat in turn, which skips the loop around it.
+"""
+
+import sys
+from collections import deque
+from collections.abc import Iterator, Sequence
+from math import inf
+from operator import attrgetter
+from types import FrameType
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from aiefold.sim.core_compiler import op_at
+from aiefold.sim.core_state import CoreInspector
+from aiefold.sim.semaphores import Loop, Process
+from aiefold.sim.streams import Sender
+
+if TYPE_CHECKING:
+    from aiefold.sim.tile_array import TileArray
+
+#: A snapshot costs about as much as so many turns of each process.
+_SNAPSHOT_TURNS = 3
+#: So many snapshots are taken in a row before a pause, which is several times as long as they took.
+_BURST, _PAUSE = 48, 8
+_PACKAGE = __name__.rpartition(".")[0]
+_STATE = attrgetter("level", "producers")
+
+
+class _Snapshot(NamedTuple):
+    #: What must be equal.
+    place: list[Any]
+    #: For each process, its loops with the turns that they have left.
+    loops: list[list[tuple[Loop, int]]]
+    counters: dict[str, list[Any]]
+
+
+class Periods:
+    def __init__(self, array: "TileArray") -> None:
+        self._array = array
+        self._history: deque[_Snapshot] = deque(maxlen=_BURST)
+        self._inspectors: dict[object, CoreInspector] = {}
+        self._processes: Sequence[Sender] = ()
+        self._is_listed = False
+        #: The process at whose turns snapshots are taken, and the turns of others since its last.
+        self._pacer: Process | None = None
+        self._waited = 0
+        #: In turns.
+        self._pause, self._credit = _BURST * _PAUSE * _SNAPSHOT_TURNS, 0
+
+    def forget(self) -> None:
+        """The sequence has done something, so what has happened so far need not happen again."""
+        self._history.clear()
+        self._is_listed = False
+
+    def turns(self, process: Process, start: int, end: int, step: int) -> Iterator[int]:
+        """A `range`, whose turns can be skipped."""
+        loop = Loop(-((start - end) // step))
+        last, every = start + (loop.left - 1) * step, self._array.turns_per_idle_check(loop.left)
+        process.loops.append(loop)
+        try:
+            while loop.left > 0:
+                self._pause -= 1
+                if self._pause < 0:
+                    self._look(process)
+                loop.left -= 1
+                yield last - loop.left * step
+                if every and not loop.left % every:
+                    self._array.check_idle()
+        finally:
+            process.loops.remove(loop)
+
+    def _look(self, process: Process) -> None:
+        if process is not self._pacer:
+            self._waited += 1
+            if self._pacer and self._waited < _PAUSE * len(self._processes):
+                return
+        if not self._is_listed:
+            self._list_parts()
+        cost = _SNAPSHOT_TURNS * len(self._processes)
+        if self._pacer is None:
+            self._credit = _BURST * cost
+        self._pacer, self._waited, now = process, 0, self._snapshot()
+        skips = [(self._periods_left(then, now), then) for then in self._history if then.place == now.place]
+        saved, count, then = max(
+            ((count * (_work(now) - _work(then)), count, then) for count, then in skips),
+            key=lambda each: each[0],
+            default=(0, 0, now),
+        )
+        self._history.append(now)
+        if count:
+            self._skip(then, now, count)
+            self._history.append(now._replace(loops=self._loops(), counters=self._counters()))
+        self._credit = min(self._credit + saved - cost, _BURST * cost)
+        if self._credit < 0:
+            self._pacer, self._pause = None, _BURST * _PAUSE * cost
+
+    def _list_parts(self) -> None:
+        array = self._array
+        self._channels, self._sinks = list(array.channels.values()), array.sinks
+        self._processes = senders = [*self._channels, *array.cores]
+        self._windows = [window for core in array.cores for window in core.windows.values()]
+        streams = [each for sink in self._sinks for each in (sink.room, sink.data)]
+        self._exact = [*array.locks_and_cascades, *(each.finished for each in self._channels)]
+        self._counted: dict[str, Sequence[Any]] = {
+            "moved": senders,
+            "unsent": senders,
+            "run": self._channels,
+            "arrived": self._sinks,
+            "first": self._windows,
+            "level": streams,
+            "releases": [*streams, *self._exact],
+        }
+        self._is_listed = True
+
+    def _snapshot(self) -> _Snapshot:
+        place: list[Any] = [each.bd_index for each in self._channels]
+        place += map(_STATE, self._exact)
+        place += [sink.data.producers for sink in self._sinks]
+        place += [window.held for window in self._windows]
+        frame: FrameType | None = sys._getframe(3)  # That of the pacer, which those of all that run stand under.
+        while frame and frame.f_globals.get("__name__", _PACKAGE).startswith(_PACKAGE):
+            place.append(_place_of(frame))
+            frame = frame.f_back
+        for process in self._processes:
+            steps = process.steps
+            while steps is not None and (frame := steps.gi_frame) and not steps.gi_running:
+                place.append(_place_of(frame))
+                steps = steps.gi_yieldfrom
+        for core in self._array.cores:
+            if core.steps not in self._inspectors:
+                self._inspectors[core.steps] = CoreInspector(core)
+            place.append(self._inspectors[core.steps].deciding_values())
+        return _Snapshot(place, self._loops(), self._counters())
+
+    def _loops(self) -> list[list[tuple[Loop, int]]]:
+        return [[(loop, loop.left) for loop in process.loops] for process in self._processes]
+
+    def _counters(self) -> dict[str, list[Any]]:
+        return {name: list(map(attrgetter(name), holders)) for name, holders in self._counted.items()}
+
+    def _periods_left(self, then: _Snapshot, now: _Snapshot) -> int:
+        """How often what lies between the two is sure to happen again."""
+        count = inf
+        for process, before, after in zip(self._processes, then.loops, now.loops, strict=True):
+            if len(before) != len(after):
+                return 0
+            for (earlier, had), (loop, has) in zip(before, after, strict=True):
+                if had != has:
+                    # One that has been entered again must stand where it stood.
+                    if earlier is not loop:
+                        return 0
+                    count = min(count, (has - (process is self._pacer and loop is process.loops[-1])) // (had - has))
+        old, new = then.counters, now.counters
+        for process, had, has, start, end in zip(
+            self._processes, old["unsent"], new["unsent"], old["moved"], new["moved"], strict=True
+        ):
+            if had != has:
+                if had - has != end - start:
+                    return 0
+                count = min(count, (has - 1) // (had - has))
+            if start != end and process.mark != inf:
+                count = min(count, (process.mark - 1 - end) // (end - start))
+        # Each sink has its room and then its data. Only a long receive may trade the one for the other.
+        for at in range(0, len(old["level"]), 2):
+            taken, given = old["level"][at] - new["level"][at], new["level"][at + 1] - old["level"][at + 1]
+            if taken or given:
+                if taken != given or old["releases"][at] != new["releases"][at]:
+                    return 0
+                count = min(count, (new["level"][at] - 1 - self._array.slack_bytes) // taken)
+        return 0 if count == inf else max(0, int(count))
+
+    def _skip(self, then: _Snapshot, now: _Snapshot, count: int) -> None:
+        host_bytes = self._array.host_bytes
+        for before, after in zip(then.loops, now.loops, strict=True):
+            for (_, had), (loop, has) in zip(before, after, strict=True):
+                loop.left -= count * (had - has)
+        for name, holders in self._counted.items():
+            for holder, had, has in zip(holders, then.counters[name], now.counters[name], strict=True):
+                if had != has:
+                    setattr(holder, name, has + count * (has - had))
+        self._array.check_skip(count, has_moved=host_bytes != self._array.host_bytes)
+
+
+def _work(snapshot: _Snapshot) -> int:
+    """In turns, each of which releases about twice."""
+    return int(sum(snapshot.counters["releases"])) // 2
+
+
+def _place_of(frame: FrameType) -> object:
+    """A core's values are compared apart."""
+    return frame.f_lasti if op_at(frame, 1) else (frame.f_lasti, *frame.f_locals.values())

@@ -1,0 +1,99 @@
+"""Skipping periods gives what stepping gives: the same findings, and the same counts in every part of the array."""
+
+import os
+import random
+from itertools import count
+
+import corpus
+import mlir.ir  # noqa: F401  With MLIR loaded, aiefold works in this process.
+import pytest
+from launches import test_next_launch as one_core
+from sim.random_designs import random_spec, with_locks, with_object_fifos
+
+from aiefold.api.checking import sequences_of
+from aiefold.sim import periods
+from aiefold.sim.configurations import ConfiguredArray
+from aiefold.sim.tile_array import TileArray
+
+DESIGNS = int(os.environ.get("AIEFOLD_DESIGNS", 60))
+
+
+def nested_loops(seed):
+    rng = random.Random(seed)
+
+    def program(depth):
+        body = [rng.choice(["in", "out"]) for _ in range(rng.randrange(3))]
+        for _ in range(rng.choice([1, 1, 2]) * (depth < 3)):
+            body.insert(rng.randint(0, len(body)), (rng.choice([2, 3, 7, 20]), program(depth + rng.randint(1, 3))))
+        return body or ["in", "out"]
+
+    whole = [(rng.choice([one_core.FOREVER, 9]), program(1))]
+    needs = one_core.outputs(whole, 2000) or [1]
+    fetched = rng.randint(1, len(needs))
+    return one_core.design(whole, max(1, needs[fetched - 1] + rng.choice([0, 0, 0, -1, 9])), fetched)
+
+
+def counter_in_control(seed):
+    """The core gives an object only on some turns of its counter."""
+    rng = random.Random(seed)
+    test = rng.choice(["remui %i0, %k", "andi %i0, %k", "divui %i0, %k", "minui %i0, %k", "addi %i0, %k"])
+    predicate, bound = rng.choice(["eq", "ne", "ult", "ugt"]), rng.choice([0, 1, 40])
+    give = one_core.core_text(["out"], count(2))
+    choice = f"""%k = arith.constant {rng.choice([2, 3, 7, 50])} : index
+        %v = arith.{test} : index
+        %bound = arith.constant {bound} : index
+        %c = arith.cmpi {predicate}, {rng.choice(["%v", "%i0"])}, %bound : index
+        scf.if %c {{ {give} }}"""
+    return one_core.design([(one_core.FOREVER, ["in", "out"])], 400, rng.randint(1, 400)).replace(give, choice)
+
+
+KINDS = [
+    lambda seed: with_object_fifos(random_spec(seed, 20)),
+    lambda seed: with_locks(random_spec(seed, 20)),
+    nested_loops,
+    counter_in_control,
+]
+
+
+def two_launches(machines):
+    device = ConfiguredArray([machines])
+    findings = [list(map(str, device.launch(machines)))]
+    if not any(": error: " in each or ": undecided: " in each for each in findings[0]):
+        findings.append(list(map(str, device.launch(machines))))
+    array = device.array
+    processes = [
+        (each.moved, each.unsent, each.waiting and (each.waiting.semaphore.what, str(each.waiting.origin)))
+        for each in (*array.channels.values(), *array.cores)
+    ]
+    channels = [(each.run, each.bd_index, each.finished.level) for each in array.channels.values()]
+    semaphores = [*array.locks_and_cascades, *(each for sink in array.sinks for each in (sink.room, sink.data))]
+    return findings, processes, channels, [(each.level, each.releases) for each in semaphores]
+
+
+def skips_in(text, monkeypatch):
+    """Holds skipping against stepping, and counts the skips."""
+    skips, skip = [], periods.Periods._skip
+    for sequence in sequences_of((text.encode(), "design"), None, None):
+        if any(each.findings for each in [stage.lowered() for stage in sequence.stages]):
+            continue
+        with monkeypatch.context() as patch:
+            patch.setattr(TileArray, "skips", False)
+            stepped = two_launches([stage.lowered() for stage in sequence.stages])
+        for pause in (0, 1):
+            with monkeypatch.context() as patch:
+                patch.setattr(periods, "_PAUSE", pause)
+                patch.setattr(periods.Periods, "_skip", lambda *each: skips.append(skip(*each)))
+                assert two_launches([stage.lowered() for stage in sequence.stages]) == stepped
+    return len(skips)
+
+
+@pytest.mark.parametrize("kind", range(len(KINDS)))
+def test_random_designs(kind, monkeypatch):
+    skipping = [seed for seed in range(DESIGNS // len(KINDS)) if skips_in(KINDS[kind](seed), monkeypatch)]
+    assert len(skipping) >= DESIGNS // len(KINDS) // 4
+
+
+@corpus.needed
+@pytest.mark.skipif("AIEFOLD_DESIGNS" not in os.environ, reason="takes minutes: set AIEFOLD_DESIGNS")
+def test_hardware_designs(monkeypatch):
+    assert sum(bool(skips_in(row["lowered"], monkeypatch)) for row in corpus.hardware()) > 50
