@@ -29,6 +29,8 @@ class Countdown(NamedTuple):
     #: Whether its core or DMA does no more after them.
     is_last: bool
     is_core: bool
+    #: All those of a loop.
+    turns: int = 0
 
 
 class CoreState(NamedTuple):
@@ -86,13 +88,15 @@ class CoreInspector:
         loops = [op for op in reversed(list(self._around(here))) if op.kind is Kind.FOR]
         # Loops with nothing between them count as one.
         for _, together in groupby(loops, lambda loop: self._inside[id(loop)]):
-            nest, left = list(together), 0
+            nest, left, turns = list(together), 0, 1
             for loop in nest:
                 start, end, step, turn = (frame.f_locals[f"v{each}"] for each in (*loop.operands[:3], _induction(loop)))
                 end = end % 2**64 if loop.facts.get("unsigned") else end
-                left = left * -((start - end) // step) + (end - 1 - turn) // step
+                trips = -((start - end) // step)
+                left, turns = left * trips + (end - 1 - turn) // step, turns * trips
                 self._reduce(values, _induction(loop), turn)
-            countdowns.append(Countdown(left + 1, self._core.name, nest[-1].origin, self._is_last(nest[0]), True))
+            is_last = self._is_last(nest[0])
+            countdowns.append(Countdown(left + 1, self._core.name, nest[-1].origin, is_last, True, turns))
         return CoreState(frame.f_lineno, values, countdowns)
 
     def _is_last(self, loop: Op) -> bool:

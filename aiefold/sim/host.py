@@ -280,6 +280,8 @@ class Host:
     def _finish(self) -> None:
         """The sequence has ended. An open task either completes by itself, or is still queued at the next launch."""
         awaited = self._tokens.done_by()
+        # An output has ended if a wait has needed the lock that it gives at its end.
+        ended = {each for each in self.channels if each.moved == each.ends[-1] and each.tasks[-1].bds[-1].release}
         for name, pushes in self._tokens.pushes.items():
             channel = self._channel(name)
             sends, last = channel.port.sends, channel.tasks[-1]
@@ -293,7 +295,7 @@ class Host:
                     # Nothing waits for it, so this launch ends, but it is in the way of the next.
                     finding = finding._replace(code=Fault.UNDRAINED if sends else finding.code, severity="warning")
                 self._findings.append(finding)
-            elif not sends and pushes[-1] not in awaited:
+            elif not sends and pushes[-1] not in awaited and channel not in ended:
                 message = f"the sequence may end before this has written its data; wait for {channel.label}"
                 self._findings.append(Finding(Fault.UNAWAITED, message, self._array.locate(last.origin), "warning"))
 

@@ -156,6 +156,16 @@ def line_of(text, part):
     return text[: text.index(part)].count("\n") + 1
 
 
+@pytest.mark.parametrize("sent", [301, 303, 601])
+def test_a_loop_that_drifts_is_found_long_before_its_launch_fails(sent):
+    program, fetched = [(FOREVER, [(300, ["in"]), "out"])], sent // 300
+    [finding] = check(text := design(program, sent, fetched)).findings
+    assert (finding.severity, finding.position.line) == ("warning", line_of(text, "scf.for %i1"))
+    launches = int(re.search(r"within about (\d+)", finding.message)[1])
+    assert first_trouble(program, sent, fetched, 310) == ("stale", launches)
+    assert (f"upper bound {sent}, not 300" in str(finding)) == (fetched == 1)
+
+
 def test_a_loop_may_drift_if_nothing_depends_on_where_it_ends():
     assert check(design([(FOREVER, [(101, ["in", "out"]), (7, ["in", "out"])])], 1, 1)).findings == []
 
@@ -197,3 +207,15 @@ def test_objects_that_pile_up_in_a_stream_are_no_repeat():
     text = text.replace("%last = ", "%far = aie.tile(3, 5) %last = ").replace("@in(%shim, {", "@in(%shim, {%far, ")
     [finding] = check(text).findings
     assert (finding.code, finding.severity) == ("next-launch", "warning") and "@lost" in str(finding)
+
+
+def test_an_acquire_without_a_release_gets_a_remark_if_nothing_hangs():
+    text = design([(FOREVER, ["in", "out"])], 1, 1).replace("aie.objectfifo.release @in(Consume, 1)", "")
+    text = re.sub(r"aiex.npu.dma_memcpy_nd\(%a.*\n.*", "", text).replace(
+        "@in(%shim, {%tile}, 2 : i32)", "@in(%mem, {%tile}, 2 : i32)"
+    )
+    text = text.replace("%last = ", "%mem = aie.tile(0, 1) %last = ").replace(
+        f"<{OBJECT}>\n", f"<{OBJECT}> = [dense<1> : {OBJECT}, dense<2> : {OBJECT}]\n", 1
+    )
+    [finding] = check(text).findings
+    assert (finding.severity, finding.position.line) == ("remark", line_of(text, "acquire @in"))

@@ -16,6 +16,7 @@ from aiefold.analysis.check.link_offsets import blame_offsets
 from aiefold.analysis.check.npu3_limits import within_known_limits
 from aiefold.analysis.check.output_coverage import output_coverage
 from aiefold.analysis.check.tile_races import tile_races
+from aiefold.analysis.check.unreleased import unreleased
 from aiefold.model.findings import Finding
 from aiefold.model.machine import Machine
 from aiefold.model.stages import HostSequence, Stage
@@ -65,6 +66,7 @@ def _check_sequence(sequence: HostSequence, machines: Machines, played: Played) 
             whole = replace(machine, steps=[*before, *machine.steps])
             findings += host_races(stage, whole, first_step=len(before))
             findings += _in_the_tiles(whole, played)
+            findings += () if any(each.stall for each in played.findings) else unreleased(machine)
     return findings
 
 

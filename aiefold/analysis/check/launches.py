@@ -3,6 +3,7 @@
 from collections.abc import Container, Sequence
 from typing import NamedTuple
 
+from aiefold.analysis.check.loop_drift import loop_drift
 from aiefold.model.findings import HANGS, Fault, Finding, StopError, is_fatal, undecided
 from aiefold.model.machine import Machine, Port
 from aiefold.model.sequence import pushed_tasks
@@ -46,6 +47,8 @@ def relaunch(
                     # A ring that stands elsewhere, beside cores that do not, may be out of step in one more.
                     return Relaunches(ending, launches + (state.phases != earlier.phases))
             states.append(state)
+            if drift := loop_drift(device.array, states, _LEAST_LAUNCHES):
+                return Relaunches([drift], launches)
             if launches >= MOST_LAUNCHES or (launches >= _LEAST_LAUNCHES and device.array.activity > _MOST_RELEASES):
                 message = f"{launches} launches end well, but the array's state has not repeated, so a later may not"
                 return Relaunches([undecided(message, last.locate(None))], launches)
