@@ -1,15 +1,14 @@
 """A core as a process: its compiled program, joined to the locks, memories and streams around it."""
 
 from collections.abc import Callable, Hashable, Sequence
-from functools import partial
+from functools import cached_property, partial
 from math import prod
 from typing import TYPE_CHECKING, Any
 
 from aiefold.model.bd import Origin
 from aiefold.model.core_code import Op, ValueType
-from aiefold.model.findings import StopError, undecided
 from aiefold.model.machine import Core, Port
-from aiefold.model.op_kinds import Kind
+from aiefold.model.op_kinds import Kind, MemoryOp
 from aiefold.sim.core_compiler import CannotRunError, compile_core
 from aiefold.sim.core_ops import as_bytes, as_core_value, from_bytes
 from aiefold.sim.core_slice import Selection, Slicer, Watch
@@ -51,12 +50,16 @@ class CoreProcess(Sender):
         self._selected = None if self._array.has_data else self._selection(holds_data)
         self.steps = self.from_the_start()
 
+    @cached_property
+    def stored_buffers(self) -> list[Op]:
+        return [buffer for op, buffer in self.slicer.writes() if op.kind is MemoryOp.STORE]
+
     def from_the_start(self) -> Steps:
         self.windows.clear()
         try:
             return compile_core(self.description.code, self, self._selected)()
         except (SyntaxError, RecursionError):
-            raise StopError(undecided("its loops nest over 18 deep", self._array.locate(self.origin))) from None
+            raise self._array.doubt("its loops nest over 18 deep", self.origin) from None
 
     def _selection(self, holds_data: Callable[[Op], bool]) -> Selection:
         control = partial(self.slicer.control, holds_data)

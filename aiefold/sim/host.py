@@ -14,6 +14,7 @@ from aiefold.access.registers import (
     LOCK_MOST,
     REGISTERS,
     RESET_BIT,
+    WORD_BYTES,
     split_address,
 )
 from aiefold.errors import Diagnostic
@@ -30,7 +31,7 @@ from aiefold.sim.core_compiler import CannotRunError
 from aiefold.sim.core_faults import finding_of
 from aiefold.sim.dma_channel import READ_AHEAD_BYTES, DmaChannel, QueuedTask
 from aiefold.sim.hazards import Hazards
-from aiefold.sim.memory import Array
+from aiefold.sim.memory import Array, overlaps
 from aiefold.sim.semaphores import LockRangeError, Process, Semaphore
 from aiefold.sim.tile_array import MAX_IDLE_ITERATIONS, STREAM_SLACK_BYTES, IdleError, Kernels, TileArray
 
@@ -94,8 +95,7 @@ class Host:
         if watcher:
             watcher(self.fraction_done)
         try:
-            with np.errstate(all="ignore"):
-                self.run()
+            self.run()
         except StopError as stop:
             return [*(each for each in self.findings if each.code is not stop.finding.code), stop.finding]
         return list(dict.fromkeys([*self.findings, *(self._with_early_tokens() if is_first else ())]))
@@ -112,7 +112,7 @@ class Host:
             Host(array, each, early_tokens=each is self.machine) for each in self._array.launched.values()
         )
         # Without data, this run may stop where the first went on.
-        with suppress(StopError), np.errstate(all="ignore"):
+        with suppress(StopError):
             for host in (*before, early):
                 host.run()
         why = f"an input's token comes up to {READ_AHEAD_BYTES:,} bytes early, so this shows little of its consumer"
@@ -139,6 +139,7 @@ class Host:
             (self._array.host_bytes - self._host_bytes_before) / (sum(each for each in on_host if each != inf) or 1),
         )
 
+    @np.errstate(all="ignore")
     def run(self) -> None:
         origin = None
         try:
@@ -157,7 +158,7 @@ class Host:
                 self.run_ahead()
         except IdleError:
             message = f"the array has run {MAX_IDLE_ITERATIONS:,} loop iterations without moving any host data"
-            raise StopError(undecided(message, self._array.locate(origin))) from None
+            raise self._array.doubt(message, origin) from None
         except StopError:
             raise
         except Exception as error:
@@ -187,7 +188,7 @@ class Host:
             case Poll():
                 self._poll(step)
             case LoadPdi() if any(at < self._at for at in self._tasks):
-                raise StopError(undecided("this reconfigures the array", self._array.locate(step.origin)))
+                raise self._array.doubt("this reconfigures the array", step.origin)
 
     def _pull(self, semaphore: Semaphore, level: int) -> bool:
         """With several producers, a pull that fails may still have unblocked one of them, so it is retried."""
@@ -236,9 +237,7 @@ class Host:
     def _poll(self, poll: Poll) -> None:
         device = self._array.machine.device
         if (polled := polled_for_room(poll, device)) is None:
-            raise StopError(
-                undecided("aiefold follows only polls for room in a queue", self._array.locate(poll.origin))
-            )
+            raise self._array.doubt("aiefold follows only polls for room in a queue", poll.origin)
         channel = self._channel(polled)
         if len(tasks := channel.open_tasks) >= queue_depth(device, polled):
             self._await(channel.finished, tasks[0] + 1, poll.origin, channel, tasks[0])
@@ -253,6 +252,8 @@ class Host:
                 # A core that a set lock has unblocked is faster than the sequence, and has read the earlier value.
                 for core in self._unblocked.pop(memory, ()):
                     next(core.steps, False)
+            else:
+                self._let_cores_initialize(memory, offset)
             self._parameters.add((memory, offset))
             self._hazards.before_write(origin, memory, offset, value, mask)
             self._array.storage.write_word(memory, offset, value, mask)
@@ -265,7 +266,14 @@ class Host:
             resets.reset_channel(self._array, Port.of(Channel(column, row, *channel[:2])), origin)
         elif sets_routes(kind, offset) or (channel and value & mask & CHANNEL_MODE_BITS):
             message = "this changes a route or a channel's mode, which aiefold does not follow"
-            raise StopError(undecided(message, self._array.locate(origin)))
+            raise self._array.doubt(message, origin)
+
+    def _let_cores_initialize(self, memory: Memory, offset_bytes: int) -> None:
+        """Cores start before the sequence, so what one stores there before it first waits is overwritten."""
+        word = {memory: [range(offset_bytes, offset_bytes + WORD_BYTES)]}
+        for core in self._array.cores:
+            if any(overlaps(buffer, core.description.code.types, word) for buffer in core.stored_buffers):
+                next(core.steps, False)
 
     def _set_lock(self, lock: Semaphore, value: int) -> None:
         # The array is far faster than the sequence, so what can happen to this lock has happened.

@@ -3,8 +3,6 @@
 from collections.abc import Hashable
 from dataclasses import replace
 
-import numpy as np
-
 from aiefold.model.findings import StopError
 from aiefold.model.lowering.program import lower
 from aiefold.model.machine import Machine
@@ -46,6 +44,5 @@ def ends_idle(program: Program) -> bool:
 
 def _settled(machine: Machine) -> Hashable:
     host = UnboundedHost(array := TileArray(machine, None, {}))
-    with np.errstate(all="ignore"):
-        host.run()
+    host.run()
     return host.has_open_tasks, tuple(array.lock(key).level for key in machine.locks)

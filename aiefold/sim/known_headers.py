@@ -12,9 +12,9 @@ import numpy as np
 from aiefold.model.bd import Bd, Memory
 from aiefold.model.core_code import Op, ValueType
 from aiefold.model.machine import Machine
-from aiefold.model.op_kinds import Kind, MemoryOp
+from aiefold.model.op_kinds import MemoryOp
 from aiefold.sim.core_slice import Slicer
-from aiefold.sim.memory import Array, Storage
+from aiefold.sim.memory import Array, Storage, overlaps
 from aiefold.sim.streams import Bytes
 
 UNKNOWN = b"\xff"
@@ -54,18 +54,11 @@ class KnownHeaders:
     ) -> Iterator[tuple[Op, Note]]:
         """For each op of a core that may write what a DMA sends, the most that can be done for it without data."""
         for op, memref, writes in slicer.accesses():
-            if writes and any(self._is_sent(each, types) for each in slicer.sources(memref)):
+            if writes and any(overlaps(each, types, self._sent) for each in slicer.sources(memref)):
                 choices: list[Note] = [(_forget, (memref,))]
                 if op.kind is MemoryOp.STORE:
                     choices += [(_forget, op.operands[1:])] + [(_store, op.operands)] * types[memref].is_integer
                 yield op, next((each for each in choices[:0:-1] if not needs_data(op, each[1])), choices[0])
-
-    def _is_sent(self, buffer: Op, types: Sequence[ValueType]) -> bool:
-        if buffer.kind is not Kind.BUFFER:
-            return False
-        start = buffer.facts["offset"]
-        end = start + types[buffer.results[0]].size_bytes
-        return any(each.start < end and start < each.stop for each in self._sent.get(buffer.facts["memory"], ()))
 
 
 def _store(value: int, memref: Array, *indices: int) -> None:

@@ -1,6 +1,6 @@
 """The bytes of the host's buffers and of the tiles, and what a BD reads and writes there."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 from math import prod
 from typing import Any
@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 from aiefold.access import Pattern
 from aiefold.access.listing import split_run
 from aiefold.model.bd import Bd, Memory, Shape, runs_of
-from aiefold.model.core_code import ValueType
+from aiefold.model.core_code import Op, ValueType
 from aiefold.model.machine import Machine
+from aiefold.model.op_kinds import Kind
 from aiefold.sim.streams import Bytes
 
 Array = NDArray[Any]
@@ -92,6 +93,15 @@ class Storage:
         middle = tuple(slice(before, before + side) for side, (before, _) in zip(inside.shape, padding, strict=True))
         whole[: prod(sides)].reshape(sides)[middle] = inside
         return whole[: shape.length * size].tobytes()
+
+
+def overlaps(buffer: Op, types: Sequence[ValueType], ranges: Mapping[Memory, Sequence[range]]) -> bool:
+    """Whether an op is a buffer that has any of these bytes."""
+    if buffer.kind is not Kind.BUFFER:
+        return False
+    start = buffer.facts["offset"]
+    end = start + types[buffer.results[0]].size_bytes
+    return any(each.start < end and start < each.stop for each in ranges.get(buffer.facts["memory"], ()))
 
 
 @lru_cache(maxsize=4096)

@@ -9,7 +9,6 @@ import numpy as np
 from aiefold.access.registers import LOCK_MOST, REGISTERS, TILE_BYTES, WORD_BITS, WORD_BYTES, WORD_MASK
 from aiefold.model.bd import Bd, Memory, Origin
 from aiefold.model.core_code import ValueType
-from aiefold.model.findings import StopError, undecided
 from aiefold.model.machine import Place, Port
 from aiefold.model.switches import ALL_IDS, PACKET_ID_MASK, packet_header
 from aiefold.sim.dma_channel import DmaChannel
@@ -38,7 +37,7 @@ def send_packet(array: "TileArray", channel: DmaChannel, bd: Bd, targets: Target
     if ports := [array.control_ports[sink] for sink in targets[0] if sink in array.control_ports]:
         if not (array.has_data and data is not None):
             message = "this sends control packets, which may set any lock, and only a run has their data"
-            raise StopError(undecided(message, array.locate(origin)))
+            raise array.doubt(message, origin)
         for port in ports:
             port.take(bytes(data), origin)
         targets = _apart(targets[0], array.control_ports), _apart(targets[1], array.control_ports)
@@ -50,14 +49,14 @@ def send_packet(array: "TileArray", channel: DmaChannel, bd: Bd, targets: Target
 def _targets_in_data(array: "TileArray", channel: DmaChannel, bd: Bd, data: Bytes | None) -> Targets:
     port = channel.port
     if dict(bd.locks_and_packet.flags).get("suppress_tlast"):
-        raise StopError(undecided("this packet goes on in the next BD", array.locate(bd.origin)))
+        raise array.doubt("this packet goes on in the next BD", bd.origin)
     if data and (array.has_data or is_known(data[0])):
         return array.targets(port, data[0] & PACKET_ID_MASK)
     # A header that the host gives is taken to have an id that goes somewhere.
     choices = {array.targets(port, each) for each in ALL_IDS if array.routes_from(port, each)}
     if len(choices) > 1:
         message = f"{channel.label} feeds several packet flows, and only a run has the header that picks one"
-        raise StopError(undecided(message, array.locate(bd.origin)))
+        raise array.doubt(message, bd.origin)
     return choices.pop()
 
 
@@ -98,7 +97,7 @@ class ControlPort(Sender):
         lock = registers.lock_register(start) if count == 1 else None
         if (operation, len(words)) not in ((_WRITE, count), (_READ, 0)) or not (in_memory or lock is not None):
             message = f"aiefold follows control packets that read or write memory or a lock, and not {command:#010x}"
-            raise StopError(undecided(message, array.locate(origin)))
+            raise array.doubt(message, origin)
         # The core is faster than the packets, so it has used what earlier ones gave it.
         for core in (each for each in array.cores if each.tile == tile):
             while not core.steps.gi_running and next(core.steps, False):

@@ -3,11 +3,8 @@
 The array is quicker than the sequence, so each part has first gone as far as it can.
 """
 
-from typing import NoReturn
-
 from aiefold.access.registers import RESET_BIT
 from aiefold.model.bd import Origin
-from aiefold.model.findings import StopError, undecided
 from aiefold.model.machine import Place, Port
 from aiefold.sim.semaphores import Process, Semaphore, Steps
 from aiefold.sim.tile_array import TileArray
@@ -27,20 +24,20 @@ def write_core_control(array: TileArray, tile: Place, value: int, mask: int, ori
             core.is_reset = False
             array.restart(core, core.from_the_start())
         elif not (core.is_reset or core.control & _ENABLE_BIT):
-            _refuse(array, "this pauses a core, at a point that depends on timing", origin)
+            raise array.doubt("this pauses a core, at a point that depends on timing", origin)
 
 
 def reset_channel(array: TileArray, port: Port, origin: Origin) -> None:
     """It drops its tasks."""
     if not port.tile[1]:
-        _refuse(array, "this pauses a shim's channel, which aiefold does not follow", origin)
+        raise array.doubt("this pauses a shim's channel, which aiefold does not follow", origin)
     if (channel := array.channels.get(port)) is None:
         return
     sink = None if port.sends else array.sink(port)
     _settle(array, channel, origin, sink.data if sink and not sink.data.level else None)
     dropped = range(channel.finished.level, len(channel.tasks))
     if any(channel.tasks[each].token for each in dropped):
-        _refuse(array, "this drops a task that was to give a token", origin)
+        raise array.doubt("this drops a task that was to give a token", origin)
     if sink:
         sink.room.level = array.slack_bytes
     channel.ends[dropped.start :] = [channel.moved] * len(dropped)
@@ -52,13 +49,11 @@ def _settle(array: TileArray, process: Process, origin: Origin, may_await: Semap
     while next(process.steps, False):
         pass
     if (waiting := process.waiting) and waiting.semaphore is not may_await and array.is_on_a_stream(waiting.semaphore):
-        _refuse(array, "this reset comes within a transfer, and what is left in the stream depends on timing", origin)
+        raise array.doubt(
+            "this reset comes within a transfer, and what is left in the stream depends on timing", origin
+        )
 
 
 def _idle() -> Steps:
     while True:
         yield False
-
-
-def _refuse(array: TileArray, message: str, origin: Origin) -> NoReturn:
-    raise StopError(undecided(message, array.locate(origin)))

@@ -4,12 +4,13 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import chain
-from math import inf, prod
+from math import inf
 from typing import Any
 
 from aiefold.access.registers import LOCK_MOST, WORD_BYTES, split_address
 from aiefold.model.bd import Bd, LockUse, Memory, Origin, extent_bits
 from aiefold.model.core_code import Op, ValueType
+from aiefold.model.findings import StopError, undecided
 from aiefold.model.machine import LockState, Machine, Place, Port, Route
 from aiefold.model.op_kinds import Kind
 from aiefold.model.replay import Step
@@ -20,7 +21,7 @@ from aiefold.sim.core_slice import Watch
 from aiefold.sim.dma_channel import DmaChannel, LoadedBd, QueuedTask
 from aiefold.sim.kernel_reach import doubt_kernels
 from aiefold.sim.known_headers import KnownHeaders
-from aiefold.sim.memory import Array, Storage
+from aiefold.sim.memory import Array, Storage, overlaps
 from aiefold.sim.packets import ControlPort, Targets, send_packet
 from aiefold.sim.periods import Periods
 from aiefold.sim.semaphores import Counts, Process, Semaphore, Steps
@@ -104,7 +105,7 @@ class TileArray:
             for channel in self.channels.values():
                 channel.storage = self.known_headers
         cores = self.cores = self.cores or [CoreProcess(core, self) for core in self.machine.cores]
-        writers: dict[tuple[Memory, int], set[CoreProcess]] = defaultdict(set)
+        writers: dict[Hashable, set[CoreProcess]] = defaultdict(set)
         for core in cores:
             for _, buffer in core.slicer.writes() if not self.has_data else ():
                 if buffer.kind is Kind.BUFFER:
@@ -112,12 +113,8 @@ class TileArray:
         for core, description in zip(cores, self.machine.cores, strict=True):
 
             def holds_data(buffer: Op, core: CoreProcess = core, types: Any = description.code.types) -> bool:
-                if buffer.kind is not Kind.BUFFER:
-                    return False
-                memory, start, type_ = buffer.facts["memory"], buffer.facts["offset"], types[buffer.results[0]]
-                end = start + prod(type_.shape) * type_.element_bits // 8
-                by_dma = any(each.start < end and start < each.stop for each in self._written[memory])
-                return by_dma or bool(writers[memory, start] - {core})
+                others = writers[buffer.facts.get("memory"), buffer.facts.get("offset")] - {core}
+                return overlaps(buffer, types, self._written) or bool(others)
 
             core.start(holds_data)
             self.unguarded.update(unguarded_loads(description.code, core.slicer))
@@ -140,6 +137,9 @@ class TileArray:
         for port in (each for each in sources if each.bundle == "TileControl"):
             control = self.control_ports[self.sink(port)] = ControlPort(self, port.tile)
             self.attach(control.port, control)
+
+    def doubt(self, message: str, origin: Origin) -> StopError:
+        return StopError(undecided(message, self.locate(origin)))
 
     def label(self, port: Port) -> str:
         return self.machine.port_name(port)

@@ -290,3 +290,17 @@ def test_a_parameter_that_is_read_before_any_wait_may_be_stale(waits_first, word
 )
 def test_what_the_hardware_does_not_have_is_an_error(right, wrong, code):
     assert set(verdict(design(*around_core(COPY)).replace(right, wrong))) == {(code, "error")}
+
+
+def test_a_write_of_the_sequence_comes_after_what_a_core_stores_as_it_starts():
+    """As in mlir-aie's add_maskwrite, which passes on hardware."""
+    declared = '%k = aie.buffer(%p) {sym_name = "k", address = 4096 : i32} : memref<1xi32>'
+    stamp = f"memref.copy %x, %y : {TYPE} to {TYPE}\n%v = memref.load %k[%i0] : memref<1xi32>"
+    stamp += f"\nmemref.store %v, %y[{', '.join(['%i0'] * TYPE.count('x'))}] : {TYPE}"
+    start = "%i0 = arith.constant 0 : index\nmemref.store %n4, %k[%i0] : memref<1xi32>"
+    parts = around_core(f"{start}\n{locked('x', False, locked('y', True, stamp))}", declared)
+    write = "aiex.npu.write32(%address, %n1) {column = 0 : i32, row = 3 : i32} : i32, i32"
+    steps = ["%address = arith.constant 4096 : i32", write, copy("in", "a", 0), copy("out", "b", 1), WAIT]
+    text = design(*parts, steps=steps)
+    assert aiefold.load(text)(DATA.ravel())[0] == 1
+    assert verdict(text.replace(", address = 4096 : i32", "")) == [("undecided", "undecided")]

@@ -1,6 +1,7 @@
 """A machine in the making, and what its parts are checked with."""
 
 from collections.abc import Callable
+from functools import cached_property
 
 from aiefold.access import TileKind
 from aiefold.access.registers import REGISTERS
@@ -77,6 +78,23 @@ class MachineBuilder:
         may_be_near = not self.placement.is_known or home in neighbours(self.device.target, port.tile)
         return may_be_near and port.number in range(CHANNELS_WITH_NEIGHBOURS)
 
+    def check_stated_address(self, origin: Origin, memory: Memory, offset_bytes: int) -> None:
+        """A buffer without an address lies elsewhere here than where aiecc will put it."""
+        stated, has_loose = self._stated_bytes.get(memory, ((), False))
+        if has_loose and not any(offset_bytes in each for each in stated):
+            message = "this gives an address in a tile whose buffers get theirs from aiecc; give its lowered design"
+            self.fault(Fault.UNDECIDED, origin, message)
+
+    @cached_property
+    def _stated_bytes(self) -> dict[Memory, tuple[tuple[range, ...], bool]]:
+        """For each tile, those of its buffers with an address, and whether it has others."""
+        found: dict[Memory, tuple[tuple[range, ...], bool]] = {}
+        for buffer in self.device.buffers:
+            stated, has_loose = found.get(memory := self.placement.buffers[buffer.name][0], ((), False))
+            own = () if buffer.address is None else (range(buffer.address, buffer.address + buffer.type.size_bytes),)
+            found[memory] = stated + own, has_loose or not own
+        return found
+
     def resolved(self, link: Bd | Unreadable, tile: Place) -> Bd | None:
         """With the address of its buffer and the keys of its locks. None, and a finding, for one that cannot be run."""
         if isinstance(link, Unreadable):
@@ -90,7 +108,9 @@ class MachineBuilder:
             why = memory.which if memory.kind == "unknown" else "its offset is only known at run time"
             self.fault(Fault.UNDECIDED, link.origin, f"this transfer cannot be followed: {why}")
             return None
-        if memory.kind == "buffer" and memory.which in self.placement.buffers:
+        if memory.kind == "tile":
+            self.check_stated_address(link.origin, memory, link.offset_bits // 8)
+        elif memory.kind == "buffer" and memory.which in self.placement.buffers:
             memory, start = self.placement.buffers[memory.which]
             link = link._replace(memory=memory, offset_bits=link.offset_bits + start, base_bits=link.base_bits + start)
         if locks_and_packet.acquire is None and locks_and_packet.release is None:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from aiefold.access.registers import REGISTERS, FieldError, address_of, lock_address, split_address
 from aiefold.errors import AiefoldError
-from aiefold.model.bd import Bd, Origin
+from aiefold.model.bd import Bd, Memory, Origin
 from aiefold.model.bd_ids import assign_ids
 from aiefold.model.findings import Fault, Finding
 from aiefold.model.lowering.aiecc_splits import AieccSplits
@@ -17,6 +17,7 @@ from aiefold.model.replay import Slot, next_id, replay_with_ids
 from aiefold.model.sequence import (
     S2MM,
     AnyChannel,
+    BlockWrite,
     Channel,
     Configure,
     Event,
@@ -42,6 +43,10 @@ def add_sequence(
     for event in on_channels(sequence.events, lambda channel, _: homes.get(channel, channel)):
         if isinstance(event, Configure | Push | Wait):
             channels.setdefault(event.task.channel if isinstance(event, Configure) else event.channel, event.origin)
+        elif isinstance(event, Write | BlockWrite):
+            column, row, offset = split_address(event.address)
+            if offset < REGISTERS[builder.kind_of((column, row))].memory_bytes:
+                builder.check_stated_address(event.origin, Memory("tile", (column, row)), offset)
         elif isinstance(event, Opaque):
             if not event.why_unread:
                 continue

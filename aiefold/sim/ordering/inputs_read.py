@@ -17,7 +17,7 @@ from aiefold.sim.tile_array import TileArray
 def inputs_read(machine: Machine, ports: Sequence[Port]) -> Integers:
     """In bytes, with a row for each step and the end, and a column for each port. Those of outputs hold 0."""
     table = np.zeros((len(machine.steps) + 1, len(ports)), np.int64)
-    with suppress(StopError, _LastPushError), np.errstate(all="ignore"):
+    with suppress(StopError, _LastPushError):
         _ReadLoggingHost(TileArray(machine, None, {}), ports, table).run()
     return np.maximum.accumulate(table)
 

@@ -12,7 +12,6 @@ from math import inf
 import numpy as np
 
 from aiefold.errors import Diagnostic
-from aiefold.model.bd import Origin
 from aiefold.model.findings import Finding, StopError, undecided
 from aiefold.model.lowering.program import lower
 from aiefold.model.machine import Machine, Port
@@ -59,8 +58,7 @@ def traced(machine: Machine, names: Sequence[AnyChannel], *, for_all_schedules: 
         tracer = _Tracer(machine, shared_buffers(machine) if for_all_schedules else ())
         host = _TracedHost(tracer)
         tracer.start_clocks()
-        with np.errstate(all="ignore"):
-            host.run()
+        host.run()
         if for_all_schedules:
             tracer.require_one_outcome(host.findings)
         return tracer.trace(names)
@@ -86,7 +84,7 @@ class _TracedSemaphore(ClockedSemaphore):
         tracer, counts = self._array, self._counts
         releaser = tracer.running
         if amount < 0:
-            tracer.refuse(f"a release lowers {self.what}", releaser.process.origin)
+            raise tracer.doubt(f"a release lowers {self.what}", releaser.process.origin)
         if self.receiver and counts is _DATA:
             tracer.note_chunk(self.receiver, self.released + amount, releaser)
         if releaser.column is not None and counts is not _ROOM:
@@ -102,7 +100,7 @@ class _TracedSemaphore(ClockedSemaphore):
     def acquire_equal(self, value: int) -> bool:
         consumer = self._array.running.process
         if any(each is not consumer for each in self.producers):
-            self._array.refuse(f"this acquires an exact value of {self.what}, and may miss it", consumer.origin)
+            raise self._array.doubt(f"this acquires an exact value of {self.what}, and may miss it", consumer.origin)
         return super().acquire_equal(value)
 
 
@@ -116,11 +114,8 @@ class _Tracer(ClockedArray):
         self._chunks = [array("q") for _ in self._pushed]
         super().__init__(machine, watched)
 
-    def refuse(self, message: str, origin: Origin) -> None:
-        raise StopError(undecided(message, self.locate(origin)))
-
     def restart(self, process: Process, steps: Steps) -> None:
-        self.refuse("the sequence resets this, which only its waits order", process.origin)
+        raise self.doubt("the sequence resets this, which only its waits order", process.origin)
 
     def semaphore(self, counts: Counts, what: str, level: int = 0, most: int | None = None) -> Semaphore:
         return _TracedSemaphore(self, counts, what, level, most)
@@ -130,13 +125,13 @@ class _Tracer(ClockedArray):
 
     def start_clocks(self) -> None:
         if not self._pushed:
-            self.refuse("the sequence moves nothing", None)
+            raise self.doubt("the sequence moves nothing", None)
         super().start_clocks()
         for column, port in enumerate(map(Port.of, self._pushed)):
             actor = self.actors[self.channels[port]]
             actor.column = column
             if self.channels[port].tasks:
-                self.refuse(f"{self.label(port)} has a static DMA and tasks", self.channels[port].origin)
+                raise self.doubt(f"{self.label(port)} has a static DMA and tasks", self.channels[port].origin)
             for semaphore in () if port.sends else (self.sink(port).room, self.sink(port).data):
                 assert isinstance(semaphore, _TracedSemaphore)
                 semaphore.receiver = actor
@@ -154,7 +149,7 @@ class _Tracer(ClockedArray):
         chunks.extend((end_bytes, self._time, self.effects))
         chunks.frombytes(sender.parts[_DATA].tobytes())
         if sender.column is not None and sender is not owner:
-            self.refuse("two channels of the sequence are connected directly", sender.process.origin)
+            raise self.doubt("two channels of the sequence are connected directly", sender.process.origin)
 
     def kernel_writes(self, core: CoreProcess, buffers: Sequence[SharedBuffer]) -> bool:
         return True
@@ -169,21 +164,21 @@ class _Tracer(ClockedArray):
         if fatal := next((each for each in findings if each.severity != "warning"), None):
             raise StopError(fatal)
         if self.has_slack:
-            self.refuse("a wait ends only because a stream buffers a few bytes", None)
+            raise self.doubt("a wait ends only because a stream buffers a few bytes", None)
         if self.has_contention or self.sends_to_unmodelled:
-            self.refuse("parts of the design contend for a lock or a port, or send control packets", None)
+            raise self.doubt("parts of the design contend for a lock or a port, or send control packets", None)
         for task in (task for each in self._pushed for task in self.channels[Port.of(each)].tasks):
             if task.length_bytes == inf or any(loaded.header_sinks for loaded in task.bds):
-                self.refuse("this task never ends, or its packet header counts as data", task.origin)
+                raise self.doubt("this task never ends, or its packet header counts as data", task.origin)
         for effect in kernel_reach.kernel_effects(self, also_unlikely=True):
-            self.refuse(effect.message, effect.op.origin)
+            raise self.doubt(effect.message, effect.op.origin)
         for message, origin in kernel_reach.kernel_buffers(self):
             self._unguarded = self._unguarded or Diagnostic(message, self.locate(origin))
 
     def trace(self, names: Sequence[AnyChannel]) -> Trace:
         columns, channels = len(self._pushed), []
         if len(names) != columns:
-            self.refuse("the sequence has two names for one channel", None)
+            raise self.doubt("the sequence has two names for one channel", None)
         for chunks in self._chunks:
             chunks.extend((*(NEVER,) * _HEAD, *(0,) * columns, *(NEVER,) * columns))
             rows = np.frombuffer(chunks, np.int64).reshape(-1, _HEAD + 2 * columns)
