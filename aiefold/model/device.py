@@ -253,6 +253,8 @@ class DeviceModel(NamedTuple):
     trace: Origin
     #: The newest release that reads it, such as (1, 4, 3).
     newest_release: tuple[int, ...] = ()
+    #: Each tile whose trace is yet to be routed, and the op that asks for it.
+    traced: tuple[tuple[int, Origin], ...] = ()
 
     def with_fifos(self, fifos: Iterable[Fifo]) -> "DeviceModel":
         """These take the place of those with their names."""

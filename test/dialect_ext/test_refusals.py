@@ -39,6 +39,7 @@ CHANGES = [
     (FREE, f"{FREE} {FREE}", "already freed", None),
     # The second free of %send takes the id of %spare.
     (FREE, f"aiex.dma_await_task(%send) {SPARE} {FREE} aiex.dma_free_task(%spare)", "already freed", f"{FREE} {SPARE}"),
+    ("INSTR_EVENT_0", "DMA_S2MM_0_START_TASK", "no event of this", "LOCK_STALL"),
     ("aie.trace.stop broadcast = 14", "", "one aie.trace.stop", None),
     ('aie.trace.event<"INSTR_EVENT_0">', 'aie.trace.event<"INSTR_EVENT_0">\n' * 9, "9 events", None),
     ("8192 : i32", "8192 : i32, egress_shim_col = 8 : i32", "column", "8192 : i32, egress_shim_col = 7 : i32"),

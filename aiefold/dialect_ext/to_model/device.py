@@ -123,6 +123,7 @@ class DeviceReader:
             allocations={each.name: each for each in map(self._allocation, ops["aie.shim_dma_allocation"])},
             dmas=tuple(self._dmas()),
             trace=view.unlowered_trace and view.unlowered_trace.location,
+            traced=tuple(self._traced()),
             static_ids=self._static_ids(),
             cores=tuple(self._cores()),
             delegates={
@@ -242,6 +243,11 @@ class DeviceReader:
                 faults += [Unread(each.location, each.name, why, False, is_fault=True) for each, why in found]
         flows, doubts = with_routes(list(self._flows()), self._tiles, switches, homes)
         return flows, faults + doubts
+
+    def _traced(self) -> Iterator[tuple[int, Origin]]:
+        yield from ((self.tile_of(op), op.location) for op in self.view.traces)
+        for flow in () if self.ops["aie.switchbox"] else self._flows():
+            yield from ((port.tile, flow.origin) for port in flow.sources if port.bundle == "Trace")
 
     def _cascades(self) -> Iterator[Cascade]:
         for op in self.ops["aie.configure_cascade"]:

@@ -24,6 +24,8 @@ def _trace(op: ir.Operation, device: DeviceView) -> Refusals:
     earlier = traces[: traces.index(op)] if op in traces else []
     if not earlier and not any(each.name == _HOST_CONFIG for first in device.sequences[:1] for each in children(first)):
         yield Refusal(f"a trace needs an {_HOST_CONFIG} in the device's first runtime sequence")
+    if counts["aie.trace.packet"] > 1:
+        yield Refusal("it has more than one aie.trace.packet")
     yield from (Refusal(f"it needs one {each}") for each in ("aie.trace.start", "aie.trace.stop") if counts[each] != 1)
     if counts["aie.trace.event"] > _SLOTS:
         yield Refusal(f"it has {counts['aie.trace.event']} events, and a trace unit takes {_SLOTS}")
@@ -53,6 +55,13 @@ def _port(op: ir.Operation, device: DeviceView) -> Refusals:
         yield Refusal(f"the switch of a {tile.kind.value} tile has no port {bundle} {number} in this direction")
 
 
+def _event(op: ir.Operation, device: DeviceView) -> Refusals:
+    name, tile = symbol_name(op.attributes.get("event")) or "", device.tile_of(op.parent)
+    is_of_a_core = tile is not None and tile.kind is TileKind.CORE and not _packet(op.parent, "type")
+    if name.startswith("DMA_" if is_of_a_core else "INSTR_"):
+        yield Refusal(f"{name} is no event of this trace unit: a core's has the INSTR events, and the others the DMA's")
+
+
 def _trigger(op: ir.Operation, _: DeviceView) -> Refusals:
     number = integer(op.attributes.get("broadcast"))
     if (number is None) != ("event" in op.attributes) or (number or 0) not in range(_BROADCASTS):
@@ -76,6 +85,7 @@ def _start_config(op: ir.Operation, device: DeviceView) -> Refusals:
 
 RULES: dict[str, Rule] = {
     "aie.trace": _trace,
+    "aie.trace.event": _event,
     "aie.trace.port": _port,
     "aie.trace.start": _trigger,
     "aie.trace.stop": _trigger,

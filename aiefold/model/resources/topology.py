@@ -10,6 +10,7 @@ from aiefold.model.device import DeviceModel, TilePort
 from aiefold.model.findings import Fault, Finding
 from aiefold.model.lowering.builder import MachineBuilder
 from aiefold.model.machine import Place, Port
+from aiefold.model.placer import KNOWN_PLACERS
 from aiefold.model.reach import cascades_to, has_tile, reaches
 from aiefold.model.resources.allocation import TileAllocation
 from aiefold.model.resources.remedies import wider_devices
@@ -17,7 +18,7 @@ from aiefold.model.switch_ports import MASTERS, SLAVES
 from aiefold.wording import counted
 
 #: DMA channels and a core's ports have findings of their own.
-_FIXED_BUNDLES = ("Trace", "FIFO", "TileControl")
+_FIXED_BUNDLES = ("Trace", "FIFO", "TileControl", "South")
 
 
 def _error(builder: MachineBuilder, code: Fault, origin: Origin, message: str, note: str = "") -> Finding:
@@ -115,7 +116,7 @@ def name_clashes(builder: MachineBuilder) -> Iterator[Finding]:
 
 
 def unroutable(builder: MachineBuilder) -> Iterator[Finding]:
-    """Only what no router could mend: two streams into one port, or more across a line than the switches carry."""
+    """An error is what no router could mend: two streams into one port, or more across a line than it carries."""
     device, placement, machine = builder.device, builder.placement, builder.machine
     sources: dict[Port, Port] = {}
     for flow in (each for each in device.flows if each.packet is None):
@@ -140,7 +141,8 @@ def unroutable(builder: MachineBuilder) -> Iterator[Finding]:
             message = f"{placement.name(port.tile)} has no stream port {port.number}: a core has one each way, number 0"
             yield _error(builder, Fault.UNROUTABLE, origin, message)
     if placement.is_known:
-        yield from _crowded_line(builder)
+        nets = _circuits(builder)
+        yield from (*_crowded_line(builder, nets), *_blocked_traces(builder, nets))
 
 
 def _stream_ports(device: DeviceModel) -> Iterator[tuple[Origin, TilePort]]:
@@ -152,7 +154,7 @@ def _stream_ports(device: DeviceModel) -> Iterator[tuple[Origin, TilePort]]:
                 yield fifo.origin, TilePort(end.tile, "Core", number, not at)
 
 
-def _crowded_line(builder: MachineBuilder) -> Iterator[Finding]:
+def _circuits(builder: MachineBuilder) -> dict[Port, set[Place]]:
     device, machine = builder.device, builder.machine
     nets: dict[Port, set[Place]] = defaultdict(set)
     packed = {name for name, fifo in device.fifos.items() if fifo.is_packet}
@@ -160,6 +162,27 @@ def _crowded_line(builder: MachineBuilder) -> Iterator[Finding]:
         each for each in machine.routes if each.packet is None and machine.names.get(each.source) not in packed
     ):
         nets[route.source].add(route.target.tile)
+    return nets
+
+
+def _blocked_traces(builder: MachineBuilder, nets: dict[Port, set[Place]]) -> Iterator[Finding]:
+    """A core's trace can leave only to the south, and a mem tile has no streams to its sides."""
+    device = builder.device
+    for tile, origin in device.traced if device.placer_release in KNOWN_PLACERS else ():
+        column, row = builder.placement.tiles[tile]
+        above = (targets for (home, *_), targets in nets.items() if home[0] == column and home[1] >= row)
+        down = sum((column, row - 1) in targets for targets in above)
+        if row == device.target.mem_tile_rows + 1 and down >= STREAMS_SOUTH:
+            message = (
+                f"the trace of {builder.placement.name(tile)} can leave only by its {STREAMS_SOUTH} streams to the "
+                f"south, and {down} flows of its column go there; the router of mlir-aie 1.4 fails on that"
+            )
+            yield _error(builder, Fault.UNROUTABLE, origin, message, "trace another core")._replace(severity="warning")
+            return
+
+
+def _crowded_line(builder: MachineBuilder, nets: dict[Port, set[Place]]) -> Iterator[Finding]:
+    device, machine = builder.device, builder.machine
     crossings: dict[tuple[str, int], list[Port]] = defaultdict(list)
     for source, targets in nets.items():
         for axis, (back, forth) in enumerate((("west", "east"), ("south", "north"))):
