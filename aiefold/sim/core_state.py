@@ -46,7 +46,7 @@ class CoreInspector:
 
     def __init__(self, core: CoreProcess) -> None:
         self._core, self._around = core, core.slicer.around
-        frame = core.steps.gi_frame
+        frame = core.own_steps.gi_frame
         lines = {line for _, _, line in frame.f_code.co_lines() if line} if frame else ()
         running = {id(op_at(frame, line)) for line in lines}
         self._ops = [op for op in core.slicer.ops if id(op) in running]
@@ -70,7 +70,7 @@ class CoreInspector:
 
     def deciding_values(self) -> dict[str, Hashable]:
         """Those that are no constants, with each loop's counter reduced. Most cores have none."""
-        if not self._varying or not (frame := self._core.steps.gi_frame):
+        if not self._varying or not (frame := self._core.own_steps.gi_frame):
             return {}
         known = frame.f_locals
         values = {name: _comparable(known[name]) for name in self._varying if name in known}
@@ -79,7 +79,7 @@ class CoreInspector:
         return values
 
     def state(self) -> CoreState:
-        frame = self._core.steps.gi_frame
+        frame = self._core.own_steps.gi_frame
         if frame is None or self._core.waiting is None:
             return CoreState(None, {}, ())
         values = {name: _comparable(value) for name, value in frame.f_locals.items() if name != "_"}

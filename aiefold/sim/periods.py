@@ -9,7 +9,7 @@ import sys
 from collections import deque
 from collections.abc import Iterator, Sequence
 from math import inf
-from operator import attrgetter
+from operator import attrgetter, itemgetter
 from types import FrameType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -29,18 +29,22 @@ _PACKAGE = __name__.rpartition(".")[0]
 _STATE = attrgetter("level", "producers")
 
 
-class _Snapshot(NamedTuple):
+class Snapshot(NamedTuple):
     #: What must be equal.
     place: list[Any]
     #: For each process, its loops with the turns that they have left.
     loops: list[list[tuple[Loop, int]]]
     counters: dict[str, list[Any]]
+    #: In turns, each of which releases about twice.
+    work: int
+    #: What a subclass has to advance too.
+    carried: Any
 
 
 class Periods:
     def __init__(self, array: "TileArray") -> None:
         self._array = array
-        self._history: deque[_Snapshot] = deque(maxlen=_BURST)
+        self._history: deque[Snapshot] = deque(maxlen=_BURST)
         self._inspectors: dict[object, CoreInspector] = {}
         self._processes: Sequence[Sender] = ()
         self._is_listed = False
@@ -82,17 +86,15 @@ class Periods:
         cost = _SNAPSHOT_TURNS * len(self._processes)
         if self._pacer is None:
             self._credit = _BURST * cost
-        self._pacer, self._waited, now = process, 0, self._snapshot()
-        skips = [(self._periods_left(then, now), then) for then in self._history if then.place == now.place]
-        saved, count, then = max(
-            ((count * (_work(now) - _work(then)), count, then) for count, then in skips),
-            key=lambda each: each[0],
-            default=(0, 0, now),
-        )
+        self._pacer, self._waited, now = process, 0, self._snapshot(sys._getframe(2))
+        counts = ((self._periods_left(then, now), then) for then in self._history if then.place == now.place)
+        skips = [(count * (now.work - then.work), count, then) for count, then in counts if count]
         self._history.append(now)
+        skips.sort(key=itemgetter(0), reverse=True)
+        saved, count, then = next((each for each in skips if self._carries(each[2], now)), (0, 0, now))
         if count:
             self._skip(then, now, count)
-            self._history.append(now._replace(loops=self._loops(), counters=self._counters()))
+            self._history.append(self._counted_at(now.place))
         self._credit = min(self._credit + saved - cost, _BURST * cost)
         if self._credit < 0:
             self._pacer, self._pause = None, _BURST * _PAUSE * cost
@@ -115,33 +117,38 @@ class Periods:
         }
         self._is_listed = True
 
-    def _snapshot(self) -> _Snapshot:
+    def _snapshot(self, frame: FrameType | None) -> Snapshot:
+        """`frame` is the pacer's. Those of all else that is running lie under it."""
         place: list[Any] = [each.bd_index for each in self._channels]
         place += map(_STATE, self._exact)
         place += [sink.data.producers for sink in self._sinks]
         place += [window.held for window in self._windows]
-        frame: FrameType | None = sys._getframe(3)  # That of the pacer, which those of all that run stand under.
         while frame and frame.f_globals.get("__name__", _PACKAGE).startswith(_PACKAGE):
             place.append(_place_of(frame))
             frame = frame.f_back
         for process in self._processes:
-            steps = process.steps
+            steps = process.own_steps
             while steps is not None and (frame := steps.gi_frame) and not steps.gi_running:
                 place.append(_place_of(frame))
                 steps = steps.gi_yieldfrom
         for core in self._array.cores:
-            if core.steps not in self._inspectors:
-                self._inspectors[core.steps] = CoreInspector(core)
-            place.append(self._inspectors[core.steps].deciding_values())
-        return _Snapshot(place, self._loops(), self._counters())
+            if core.own_steps not in self._inspectors:
+                self._inspectors[core.own_steps] = CoreInspector(core)
+            place.append(self._inspectors[core.own_steps].deciding_values())
+        return self._counted_at(place)
 
-    def _loops(self) -> list[list[tuple[Loop, int]]]:
-        return [[(loop, loop.left) for loop in process.loops] for process in self._processes]
+    def _counted_at(self, place: list[Any]) -> Snapshot:
+        loops = [[(loop, loop.left) for loop in process.loops] for process in self._processes]
+        counters = {name: list(map(attrgetter(name), holders)) for name, holders in self._counted.items()}
+        return Snapshot(place, loops, counters, sum(counters["releases"]) // 2, self._carried())
 
-    def _counters(self) -> dict[str, list[Any]]:
-        return {name: list(map(attrgetter(name), holders)) for name, holders in self._counted.items()}
+    def _carried(self) -> object:
+        return None
 
-    def _periods_left(self, then: _Snapshot, now: _Snapshot) -> int:
+    def _carries(self, then: Snapshot, now: Snapshot) -> bool:
+        return True
+
+    def _periods_left(self, then: Snapshot, now: Snapshot) -> int:
         """How often what lies between the two is sure to happen again."""
         count = inf
         for process, before, after in zip(self._processes, then.loops, now.loops, strict=True):
@@ -172,7 +179,7 @@ class Periods:
                 count = min(count, (new["level"][at] - 1 - self._array.slack_bytes) // taken)
         return 0 if count == inf else max(0, int(count))
 
-    def _skip(self, then: _Snapshot, now: _Snapshot, count: int) -> None:
+    def _skip(self, then: Snapshot, now: Snapshot, count: int) -> None:
         host_bytes = self._array.host_bytes
         for before, after in zip(then.loops, now.loops, strict=True):
             for (_, had), (loop, has) in zip(before, after, strict=True):
@@ -182,11 +189,6 @@ class Periods:
                 if had != has:
                     setattr(holder, name, has + count * (has - had))
         self._array.check_skip(count, has_moved=host_bytes != self._array.host_bytes)
-
-
-def _work(snapshot: _Snapshot) -> int:
-    """In turns, each of which releases about twice."""
-    return int(sum(snapshot.counters["releases"])) // 2
 
 
 def _place_of(frame: FrameType) -> object:

@@ -46,8 +46,14 @@ class Process:
         #: Where it last blocked; None while it is idle.
         self.waiting: Waiting | None = None
         self.steps: Any = None
+        #: What `steps` was, if something has wrapped it.
+        self.wrapped_steps: Any = None
         #: Those that it is in, outermost first, in a run that skips periods.
         self.loops: list[Loop] = []
+
+    @property
+    def own_steps(self) -> Any:
+        return self.wrapped_steps or self.steps
 
     def block(self, semaphore: "Semaphore", origin: Origin) -> bool:
         self.waiting = Waiting(semaphore, origin)

@@ -11,8 +11,11 @@ from launches import test_next_launch as one_core
 from sim.random_designs import random_spec, with_locks, with_object_fifos
 
 from aiefold.api.checking import sequences_of
+from aiefold.model.queues import match_tokens
 from aiefold.sim import periods
 from aiefold.sim.configurations import ConfiguredArray
+from aiefold.sim.ordering.trace import Trace
+from aiefold.sim.ordering.tracer import traced
 from aiefold.sim.tile_array import TileArray
 
 DESIGNS = int(os.environ.get("AIEFOLD_DESIGNS", 60))
@@ -70,7 +73,13 @@ def two_launches(machines):
     return findings, processes, channels, [(each.level, each.releases) for each in semaphores]
 
 
-def skips_in(text, monkeypatch):
+def the_trace(machines):
+    [machine] = machines
+    trace = traced(machine, list(match_tokens(machine.steps).pushes))
+    return [[column.tolist() for column in each] for each in trace.channels] if isinstance(trace, Trace) else str(trace)
+
+
+def skips_in(text, monkeypatch, outcome=two_launches):
     """Holds skipping against stepping, and counts the skips."""
     skips, skip = [], periods.Periods._skip
     for sequence in sequences_of((text.encode(), "design"), None, None):
@@ -78,12 +87,12 @@ def skips_in(text, monkeypatch):
             continue
         with monkeypatch.context() as patch:
             patch.setattr(TileArray, "skips", False)
-            stepped = two_launches([stage.lowered() for stage in sequence.stages])
+            stepped = outcome([stage.lowered() for stage in sequence.stages])
         for pause in (0, 1):
             with monkeypatch.context() as patch:
                 patch.setattr(periods, "_PAUSE", pause)
                 patch.setattr(periods.Periods, "_skip", lambda *each: skips.append(skip(*each)))
-                assert two_launches([stage.lowered() for stage in sequence.stages]) == stepped
+                assert outcome([stage.lowered() for stage in sequence.stages]) == stepped
     return len(skips)
 
 
@@ -91,6 +100,12 @@ def skips_in(text, monkeypatch):
 def test_random_designs(kind, monkeypatch):
     skipping = [seed for seed in range(DESIGNS // len(KINDS)) if skips_in(KINDS[kind](seed), monkeypatch)]
     assert len(skipping) >= DESIGNS // len(KINDS) // 4
+
+
+@pytest.mark.parametrize("kind", [0, 2, 3])
+def test_random_traces(kind, monkeypatch):
+    skipping = [seed for seed in range(DESIGNS // 3) if skips_in(KINDS[kind](seed), monkeypatch, the_trace)]
+    assert len(skipping) >= DESIGNS // 3 // 5
 
 
 @corpus.needed

@@ -65,10 +65,13 @@ class SharedBuffer:
         return any(self.may_write(each) for each in self.uses if each is use or each.user != use.user)
 
     @property
+    def is_unguarded(self) -> bool:
+        """Whether it has several users that an ObjectFifo's own locks do not keep apart."""
+        return len(self.users) > 1 and not all(each.is_guarded for each in self.uses)
+
+    @property
     def may_race(self) -> bool:
-        if len(self.users) < 2 or all(each.is_guarded for each in self.uses):
-            return False
-        return any(map(self.may_write, self.uses))
+        return self.is_unguarded and any(map(self.may_write, self.uses))
 
 
 def shared_buffers(machine: Machine) -> list[SharedBuffer]:

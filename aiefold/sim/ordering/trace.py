@@ -15,6 +15,8 @@ from aiefold.model.sequence import AnyChannel
 Integers = NDArray[np.int64]
 #: The time of a byte that never moves, and what it needs.
 NEVER = 2**62
+#: In the tracer's rows, a chunk's end, time and count of effects come before its clock.
+CHUNK_HEAD = 3
 
 
 class Progress(NamedTuple):

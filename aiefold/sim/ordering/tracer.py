@@ -12,6 +12,7 @@ from math import inf
 import numpy as np
 
 from aiefold.errors import Diagnostic
+from aiefold.model.bd import PLAIN, Bd
 from aiefold.model.findings import Finding, StopError, undecided
 from aiefold.model.lowering.program import lower
 from aiefold.model.machine import Machine, Port
@@ -24,12 +25,11 @@ from aiefold.sim.dma_channel import DmaChannel
 from aiefold.sim.idle_state import UnboundedHost, ends_idle
 from aiefold.sim.ordering.access_log import Site
 from aiefold.sim.ordering.shared_buffers import SharedBuffer, shared_buffers
-from aiefold.sim.ordering.trace import NEVER, Progress, Trace
+from aiefold.sim.ordering.trace import CHUNK_HEAD, NEVER, Progress, Trace
+from aiefold.sim.ordering.traced_periods import TracedPeriods
 from aiefold.sim.ordering.vector_clocks import Actor, ClockedArray, ClockedSemaphore
 from aiefold.sim.semaphores import Counts, Process, Semaphore, Steps
 
-#: A chunk's end, time and count of effects come before its clock.
-_HEAD = 3
 # Every acquire and release uses these, and a global is found much faster than an attribute.
 _DATA, _ROOM = Counts.DATA, Counts.ROOM
 
@@ -55,7 +55,8 @@ def trace_of(program: Program) -> Trace | Finding:
 def traced(machine: Machine, names: Sequence[AnyChannel], *, for_all_schedules: bool = True) -> Trace | Finding:
     """Unless it is `for_all_schedules`, only what a byte `follows` holds, and that may be more than it says."""
     try:
-        tracer = _Tracer(machine, shared_buffers(machine) if for_all_schedules else ())
+        buffers = shared_buffers(machine) if for_all_schedules else ()
+        tracer = Tracer(machine, [each for each in buffers if each.is_unguarded])
         host = _TracedHost(tracer)
         tracer.start_clocks()
         host.run()
@@ -73,9 +74,9 @@ def _targets(program: Program) -> set[Hashable]:
 
 class _TracedSemaphore(ClockedSemaphore):
     __slots__ = ("receiver",)
-    _array: "_Tracer"
+    _array: "Tracer"
 
-    def __init__(self, tracer: "_Tracer", counts: Counts, what: str, level: int, most: int | None) -> None:
+    def __init__(self, tracer: "Tracer", counts: Counts, what: str, level: int, most: int | None) -> None:
         super().__init__(tracer, counts, what, level, most)
         #: The channel of the sequence whose stream this belongs to, if it receives.
         self.receiver: Actor | None = None
@@ -104,14 +105,14 @@ class _TracedSemaphore(ClockedSemaphore):
         return super().acquire_equal(value)
 
 
-class _Tracer(ClockedArray):
+class Tracer(ClockedArray):
     def __init__(self, machine: Machine, watched: Sequence[SharedBuffer]) -> None:
         self.effects = 0
-        self._time = 0
+        self.time = 0
         self._unguarded = next((Diagnostic(each.message, each.position) for each in machine.data_doubts), None)
         self._pushed = list(dict.fromkeys(channel for _, channel in pushed_tasks(machine.steps)))
         #: For each of them, its chunks row after row.
-        self._chunks = [array("q") for _ in self._pushed]
+        self.chunks = [array("q") for _ in self._pushed]
         super().__init__(machine, watched)
 
     def restart(self, process: Process, steps: Steps) -> None:
@@ -135,6 +136,12 @@ class _Tracer(ClockedArray):
             for semaphore in () if port.sends else (self.sink(port).room, self.sink(port).data):
                 assert isinstance(semaphore, _TracedSemaphore)
                 semaphore.receiver = actor
+        self.pushed_channels = [self.channels[Port.of(each)] for each in self._pushed]
+        bds = (bd for step in self.machine.steps if isinstance(step, Task) for bd in step.chain)
+        is_plain = all(isinstance(bd, Bd) and bd.locks_and_packet == PLAIN for bd in bds)
+        # The logs of shared buffers need every step.
+        if self.skips and is_plain and not (self.logs or self.known_headers):
+            self.periods = TracedPeriods(self)
 
     def note_moved(self, actor: Actor, sending_bytes: int) -> None:
         channel, part = actor.process, actor.parts[_DATA]
@@ -144,9 +151,9 @@ class _Tracer(ClockedArray):
             self.note_chunk(actor, channel.moved + sending_bytes, actor)
 
     def note_chunk(self, owner: Actor, end_bytes: int, sender: Actor) -> None:
-        self._time += 1
-        chunks = self._chunks[owner.column or 0]
-        chunks.extend((end_bytes, self._time, self.effects))
+        self.time += 1
+        chunks = self.chunks[owner.column or 0]
+        chunks.extend((end_bytes, self.time, self.effects))
         chunks.frombytes(sender.parts[_DATA].tobytes())
         if sender.column is not None and sender is not owner:
             raise self.doubt("two channels of the sequence are connected directly", sender.process.origin)
@@ -179,16 +186,16 @@ class _Tracer(ClockedArray):
         columns, channels = len(self._pushed), []
         if len(names) != columns:
             raise self.doubt("the sequence has two names for one channel", None)
-        for chunks in self._chunks:
-            chunks.extend((*(NEVER,) * _HEAD, *(0,) * columns, *(NEVER,) * columns))
-            rows = np.frombuffer(chunks, np.int64).reshape(-1, _HEAD + 2 * columns)
-            clocks = rows[:, _HEAD : _HEAD + columns], rows[:, _HEAD + columns :]
+        for chunks in self.chunks:
+            chunks.extend((*(NEVER,) * CHUNK_HEAD, *(0,) * columns, *(NEVER,) * columns))
+            rows = np.frombuffer(chunks, np.int64).reshape(-1, CHUNK_HEAD + 2 * columns)
+            clocks = rows[:, CHUNK_HEAD : CHUNK_HEAD + columns], rows[:, CHUNK_HEAD + columns :]
             channels.append(Progress(rows[:, 0].copy(), rows[:, 1], rows[:, 2], *clocks))
         return Trace({name: column for column, name in enumerate(names)}, channels, self._unguarded)
 
 
 class _TracedHost(UnboundedHost):
-    def __init__(self, tracer: _Tracer) -> None:
+    def __init__(self, tracer: Tracer) -> None:
         super().__init__(tracer)
         self._tracer = tracer
 

@@ -63,7 +63,7 @@ class Actor:
 class ClockedSemaphore(Semaphore):
     """An acquire comes after the releases that have given its units."""
 
-    __slots__ = ("_array", "_clocks", "_counts", "acquired", "released", "was_set")
+    __slots__ = ("_array", "_counts", "acquired", "clocks", "released", "was_set")
 
     def __init__(self, array: "ClockedArray", counts: Counts, what: str, level: int, most: int | None) -> None:
         super().__init__(what, level, most)
@@ -71,12 +71,12 @@ class ClockedSemaphore(Semaphore):
         self._counts = counts
         self.released, self.acquired, self.was_set = level, 0, False
         #: For each release: the total released before it, and the releaser's clock.
-        self._clocks: deque[tuple[int, Integers]] = deque()
+        self.clocks: deque[tuple[int, Integers]] = deque()
 
     def release(self, amount: int) -> bool:
         releaser, counts = self._array.running, self._counts
         clock = releaser.published() if counts is _LOCK else self._passed_on(releaser, amount)
-        self._clocks.append((self.released, clock))
+        self.clocks.append((self.released, clock))
         self.released += amount
         return Semaphore.release(self, amount)
 
@@ -88,9 +88,14 @@ class ClockedSemaphore(Semaphore):
         return True
 
     def set(self, value: int) -> None:
-        self._clocks.clear()
+        self.clocks.clear()
         self.released, self.was_set = self.acquired + value, True
         super().set(value)
+
+    def join_clocks(self) -> None:
+        """For a stream's data, all of which one acquire will take."""
+        if len(self.clocks) > 1:
+            self.clocks = deque([(self.clocks[0][0], _maximum.reduce([clock for _, clock in self.clocks]))])
 
     def _passed_on(self, releaser: Actor, amount: int) -> Integers:
         return releaser.parts[self._counts].copy()
@@ -100,7 +105,7 @@ class ClockedSemaphore(Semaphore):
         return len(self.producers) > 1
 
     def _learn(self, units: float) -> None:
-        clocks = self._clocks
+        clocks = self.clocks
         if clocks and clocks[0][0] < units:
             is_shared = self._is_shared()
             part = self._array.running.parts[_ROOM if is_shared else self._counts]
@@ -144,7 +149,7 @@ class ClockedArray(TileArray):
             self.running = self.actors[process] = Actor(process, index, np.zeros(length, np.int64), starts)
         self.start_cores()
         for process in processes[:-1]:
-            process.steps = self._steps_of(self.actors[process], process.steps)
+            process.wrapped_steps, process.steps = process.steps, self._steps_of(self.actors[process], process.steps)
 
     def restart(self, process: Process, steps: Steps) -> None:
         actor = self.actors[process]

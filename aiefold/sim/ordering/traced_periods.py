@@ -1,0 +1,107 @@
+"""Skips periods of a run that makes a trace, and writes the chunks that they would have.
+
+A period only copies entries of clocks, takes their maxima, and enters a channel's newest count. So for one channel, if
+each entry either stands still or gains that channel's bytes of a period, and those that gain are all ahead of those
+that stand, every further period does the same.
+"""
+
+from array import array
+from dataclasses import dataclass
+from functools import cached_property
+from types import FrameType
+from typing import TYPE_CHECKING, cast
+
+import numpy as np
+
+from aiefold.sim.ordering.trace import CHUNK_HEAD, Integers
+from aiefold.sim.ordering.vector_clocks import ClockedSemaphore
+from aiefold.sim.periods import Periods, Snapshot
+from aiefold.sim.semaphores import Counts
+
+if TYPE_CHECKING:
+    from aiefold.sim.ordering.tracer import Tracer
+
+
+@dataclass
+class _Clocks:
+    #: Those of the actors, and then those that wait in semaphores.
+    vectors: list[Integers]
+    moved_bytes: Integers
+    time: int
+    chunk_counts: list[int]
+
+    @cached_property
+    def table(self) -> Integers:
+        """Clocks of different kinds end alike."""
+        width = 2 * len(self.moved_bytes)
+        nothing = np.zeros(width // 2, np.int64)
+        parts = [
+            part for each in self.vectors for part in ((each[-width:],) if len(each) >= width else (nothing, each))
+        ]
+        return np.concatenate(parts).reshape(-1, width)
+
+
+class TracedPeriods(Periods):
+    _array: "Tracer"
+
+    def _list_parts(self) -> None:
+        super()._list_parts()
+        self._clocked = [each for each in self._counted["releases"] if isinstance(each, ClockedSemaphore)]
+        self._counted |= {"acquired": self._clocked, "released": self._clocked}
+
+    def _snapshot(self, frame: FrameType | None) -> Snapshot:
+        for sink in self._sinks:
+            cast(ClockedSemaphore, sink.data).join_clocks()
+        snapshot = super()._snapshot(frame)
+        snapshot.place.append(
+            [(at, total - each.acquired) for at, each in enumerate(self._clocked) for total, _ in each.clocks]
+        )
+        return snapshot
+
+    def _carried(self) -> _Clocks:
+        tracer = self._array
+        vectors = [actor.parts[Counts.DATA].copy() for actor in tracer.actors.values()]
+        vectors += [clock for each in self._clocked for _, clock in each.clocks]
+        moved = [each.moved if each.port.sends else tracer.sink(each.port).arrived for each in tracer.pushed_channels]
+        return _Clocks(vectors, np.array(moved), tracer.time, [len(each) for each in tracer.chunks])
+
+    def _carries(self, then: Snapshot, now: Snapshot) -> bool:
+        return not self._array.has_slack and _gains(then.carried, now.carried) is not None
+
+    def _skip(self, then: Snapshot, now: Snapshot, count: int) -> None:
+        super()._skip(then, now, count)
+        tracer, before, after = self._array, cast(_Clocks, then.carried), cast(_Clocks, now.carried)
+        gain_each, standing = cast(tuple[Integers, Integers], _gains(before, after))
+        gains, per_period = iter(count * gain_each), np.tile(after.moved_bytes - before.moved_bytes, 2)
+        for actor in tracer.actors.values():
+            actor.parts[Counts.DATA] += next(gains)
+        counts = zip(self._clocked, then.counters["acquired"], now.counters["acquired"], strict=True)
+        for semaphore, had, has in counts:
+            for at, (total, clock) in enumerate(list(semaphore.clocks)):
+                later, gain = clock.copy(), next(gains)[-len(clock) :]
+                later[-len(gain) :] += gain
+                semaphore.clocks[at] = total + count * (has - had), later
+        tracer.time += count * (after.time - before.time)
+        for column, chunks in enumerate(tracer.chunks):
+            rows = np.array(chunks[before.chunk_counts[column] :]).reshape(-1, CHUNK_HEAD + len(per_period))
+            step = np.zeros_like(rows)
+            step[:, :2] = per_period[column], after.time - before.time
+            step[:, CHUNK_HEAD:] = per_period * (rows[:, CHUNK_HEAD:] > standing)
+            _repeat(chunks, rows, step, count)
+
+
+def _gains(before: _Clocks, after: _Clocks) -> tuple[Integers, Integers] | None:
+    """What each clock gains in a period, and the highest entries that stand still. None if that may change."""
+    per_period = np.tile(after.moved_bytes - before.moved_bytes, 2)
+    old, new = before.table, after.table
+    gains = new - old
+    standing = np.where(gains == 0, old, -1).max(axis=0)
+    is_steady = ((gains == 0) | ((gains == per_period) & (old > standing))).all()
+    return (gains, standing) if is_steady else None
+
+
+def _repeat(chunks: "array[int]", rows: Integers, step: Integers, count: int) -> None:
+    together = max(1, 2**17 // max(1, rows.size))
+    for first in range(1, count + 1 if rows.size else 0, together):
+        turns = np.arange(first, min(first + together, count + 1))
+        chunks.frombytes((rows + turns[:, None, None] * step).tobytes())
