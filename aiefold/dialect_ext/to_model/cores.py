@@ -189,7 +189,7 @@ class _CoreReader:
                     "size": len(results) if size is None else size,
                 }
             case Kind.FIFO_OBJECT:
-                return {"index": integer(attributes["index"])}
+                return {"index": integer(attributes.get("index")) or 0}
             case IntegerOp.CMPI | FloatOp.CMPF:
                 return {"predicate": attributes["predicate"].value}
             case Kind.FOR:

@@ -118,7 +118,7 @@ def _release(op: ir.Operation, _: DeviceView) -> Refusals:
 
 
 def _access(op: ir.Operation, _: DeviceView) -> Refusals:
-    acquire, index = defining_op(op.operands[0]), integer(op.attributes.get("index")) or 0
+    acquire, index = next(map(defining_op, op.operands), None), integer(op.attributes.get("index")) or 0
     if acquire is None or acquire.name != "aie.objectfifo.acquire":
         yield Refusal("its subview must come straight from an acquire", until("1.4"))
     elif index not in range(count := integer(acquire.attributes.get("size")) or 0):

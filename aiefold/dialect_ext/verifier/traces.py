@@ -1,5 +1,6 @@
 """The rules for traces that aiecc has yet to lower."""
 
+import re
 from collections import Counter
 
 from mlir import ir
@@ -12,6 +13,7 @@ from aiefold.dialect_ext.views.values import integer, symbol_name
 from aiefold.model.switch_ports import MASTERS, SLAVES
 
 _SLOTS, _BROADCASTS, _PACKET_IDS = 8, 16, range(1, 32)
+_EVENT_NAME = re.compile(r'"(\w+)"')
 _HOST_CONFIG = "aie.trace.host_config"
 
 
@@ -56,7 +58,7 @@ def _port(op: ir.Operation, device: DeviceView) -> Refusals:
 
 
 def _event(op: ir.Operation, device: DeviceView) -> Refusals:
-    name, tile = symbol_name(op.attributes.get("event")) or "", device.tile_of(op.parent)
+    name, tile = "".join(_EVENT_NAME.findall(str(op.attributes.get("event")))), device.tile_of(op.parent)
     is_of_a_core = tile is not None and tile.kind is TileKind.CORE and not _packet(op.parent, "type")
     if name.startswith("DMA_" if is_of_a_core else "INSTR_"):
         yield Refusal(f"{name} is no event of this trace unit: a core's has the INSTR events, and the others the DMA's")

@@ -1,6 +1,8 @@
 """The rules for sizes and strides. mlir-aie tests each entry as it is written, and so asks more than the hardware."""
 
 from functools import lru_cache
+from itertools import chain
+from math import prod
 
 from mlir import ir
 
@@ -9,6 +11,7 @@ from aiefold.access.devices import DmaLimits
 from aiefold.dialect_ext.syntax.directives import DYNAMIC
 from aiefold.dialect_ext.syntax.releases import Releases, between, until
 from aiefold.dialect_ext.to_model.bds import struct_fields
+from aiefold.dialect_ext.to_model.fifos import object_of
 from aiefold.dialect_ext.verifier.rule import Refusal, Refusals, Rule
 from aiefold.dialect_ext.views import dma_bd as bd_view
 from aiefold.dialect_ext.views import fifo as fifo_view
@@ -79,12 +82,11 @@ def _uses_an_argument(values: list[ir.Value]) -> bool:
 
 
 def _memcpy(op: ir.Operation, device: DeviceView) -> Refusals:
-    if not len(op.operands) or not (buffer := device.buffer_of(op.operands[0].type)):
+    is_whole = len(op.operands) and all(name in op.attributes for name in memcpy_view.LISTS)
+    if not is_whole or not (buffer := device.buffer_of(op.operands[0].type)):
         return
     if (bits := buffer.element_bits) > WORD_BITS or bits % 8:
         yield Refusal(f"a memcpy's elements must have 8 to {WORD_BITS} bits, not {bits}; use a task, or another type")
-    if any(DYNAMIC < each < 0 for each in op.attributes["static_offsets"]):
-        yield Refusal("an offset is negative")
     yield from _source(op)
     channel = device.symbols.get(symbol_name(op.attributes.get("metadata")) or "")
     is_of_a_fifo = channel is not None and channel.name == fifo_view.NAME
@@ -106,6 +108,8 @@ def _memcpy(op: ir.Operation, device: DeviceView) -> Refusals:
         if is_of_a_fifo and (run := Pattern(dims[1:])).is_contiguous and dims[-1].stride == 1:
             dims = Pattern.of((dims[0].size, 1, 1, run.length), (dims[0].stride, 0, 0, 1)).dims
         yield from _at_run_time(dims, bits, device.model.dmas[TileKind.SHIM])
+    elif any(DYNAMIC < each < 0 for each in op.attributes["static_offsets"]):
+        yield Refusal("an offset is negative")
 
 
 def _bd(op: ir.Operation, device: DeviceView) -> Refusals:
@@ -151,9 +155,11 @@ def _fifo(op: ir.Operation, device: DeviceView) -> Refusals:
         yield Refusal(f"its repeat_count is {repeats}, and counts from 1")
     lists = fifo_view.dimension_lists(op)
     for end in (fifo_view.ends_of(op, lists, device) or ()) if lists and any(lists) else ():
-        # In a link the buffer may be the other ObjectFifo's, which is larger.
-        linked = symbol_name(op.attributes.get("sym_name")) in device.links
-        elements = max(end.lengths, default=2**32) if not linked else 2**32
+        # In a link the buffer is the largest of the objects.
+        links = device.links.get(symbol_name(op.attributes.get("sym_name")) or "", ())
+        linked = (fifo_view.linked(link, side, device) for link in links for side in ("fifoIns", "fifoOuts"))
+        fifos = chain([op], *linked)
+        elements = max(prod(object_of(fifo_view.object_type(each, consumer=False))[1]) for each in fifos)
         yield from _static(end.dims, elements, end.fields.element_bits, end.tile.kind, device)
 
 

@@ -139,7 +139,7 @@ def _lengths(fifo: ir.Operation, end: int, tile: TileView, object_: MemrefSize, 
         return ()
     name = symbol_name(fifo.attributes.get("sym_name"))
     for link in device.links.get(name or "", ()):
-        inputs, outputs = (_linked(link, side, device) for side in ("fifoIns", "fifoOuts"))
+        inputs, outputs = (linked(link, side, device) for side in ("fifoIns", "fifoOuts"))
         if not inputs or not outputs or not LINK_ATTRIBUTES.issuperset(link.attributes.keys()):
             return ()
         is_linked_end = fifo in outputs if end == 0 else fifo in inputs and fifo.operands[end] == outputs[0].operands[0]
@@ -148,7 +148,7 @@ def _lengths(fifo: ir.Operation, end: int, tile: TileView, object_: MemrefSize, 
     return (object_.elements,) if object_.elements else ()
 
 
-def _linked(link: ir.Operation, side: str, device: DeviceView) -> list[ir.Operation]:
+def linked(link: ir.Operation, side: str, device: DeviceView) -> list[ir.Operation]:
     names = link.attributes.get(side)
     fifos = [device.symbols.get(symbol_name(name) or "") for name in names] if isinstance(names, ir.ArrayAttr) else []
     found = [fifo for fifo in fifos if fifo is not None and fifo.name == NAME and len(fifo.operands)]
