@@ -202,8 +202,8 @@ class StaticDma(NamedTuple):
     port: TilePort
     pad_value: int
     is_in_order: bool
-    #: aiecc shortens a ring that repeats itself, unless it is written as an `aie.dma`.
-    may_shorten: bool = True
+    #: False for an `aie.dma`, whose BDs aiecc neither shortens nor adds to.
+    is_in_blocks: bool = True
 
 
 class Unread(NamedTuple):

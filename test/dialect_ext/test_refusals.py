@@ -19,6 +19,9 @@ SPARE = "%spare = aiex.dma_configure_task_for @in { aie.dma_bd(%a : memref<4224x
 LOOP = "%j = arith.index_cast %i : index to i64\naiex.npu.dma_memcpy_nd(%b[0, 0, %j, 0]"
 ON_MEM = "%m = aie.buffer(%mem) : memref<1024xi32>\naie.memtile_dma(%mem) { aie.dma_start(S2MM, 2, ^bd, ^end)\n^bd:"
 STATIC = ON_MEM + " aie.dma_bd(%m : memref<1024xi32> offset = 0 len = 1024 {} aie.next_bd ^bd\n^end: aie.end }"
+ONE_OP = """%m = aie.buffer(%tile) : memref<4xi32> %l = aie.lock(%tile) aie.mem(%tile) { %n = arith.constant 1 : i32
+    %d = aie.dma(S2MM, 1) [{ aie.use_lock(%l, AcquireGreaterEqual, %n) aie.dma_bd(%m : memref<4xi32>)
+    aie.use_lock(%l, Release, %n) }] aie.end }"""
 #: What is replaced and by what, a part of the error, and the twin that still builds.
 CHANGES = [
     ("xi32", "xi64", "not 64", "xf32"),
@@ -34,6 +37,7 @@ CHANGES = [
     (MORE, "aie.buffer(%shim) : memref<4xi32>", "on a shim", "aie.buffer(%mem) : memref<4xi32>"),
     (MORE, "aie.runtime_sequence @sequence() {}", "another sequence", None),
     (MORE, 'aie.buffer(%mem) {sym_name = "in_cons_buff_0"} : memref<4xi32>', "rename one", None),
+    (MORE, ONE_OP, "to an aie.dma", None),
     (MORE, "aie.flow(%mem, Trace : 1, %mem, DMA : 5)", "no input Trace 1", None),
     (LAST, "aie.device(npu2) @idle { %t = aie.tile(0, 2) aie.buffer(%t) : memref<65537xi8> }", "65,537 bytes", None),
     (FREE, f"{FREE} {FREE}", "already freed", None),

@@ -128,8 +128,8 @@ class TileAllocation:
             return bd_id
 
         holders: dict[Place, int] = {}
-        for task, declared, *_, may_shorten in self._device.dmas:
-            port, ring = placement.port(declared), _without_repeats(task) if may_shorten else task.chain
+        for task, declared, *_, is_in_blocks in self._device.dmas:
+            port, ring = placement.port(declared), _without_repeats(task) if is_in_blocks else task.chain
             holders.setdefault(port.tile, declared.tile)
             stated = [bd.bd_id if isinstance(bd, Bd) else None for bd in ring]
             bds = [

@@ -53,7 +53,7 @@ def build_findings(allocation: TileAllocation, cores: Sequence[CoreProgram], low
     if all(each.code is not Fault.OUT_OF_CHANNELS for each in shortages):
         found += (*logical_tiles.refusal(builder), *topology.unroutable(builder))
     found += (*topology.misplaced(builder), *topology.late_tile(allocation, {core.tile for core in outlines}))
-    found += topology.name_clashes(builder)
+    found += topology.refused_before_pools(allocation)
     return [*shortages, *found, *_tasks_out_of_reach(allocation), *logical_tiles.dependence(builder)]
 
 

@@ -95,24 +95,28 @@ def late_tile(allocation: TileAllocation, fifo_users: Container[int]) -> Iterato
         yield finding if is_kept and device.has_pools_lowering is False else finding._replace(severity="warning")
 
 
-def name_clashes(builder: MachineBuilder) -> Iterator[Finding]:
-    """Up to 1.4, an end's buffers and locks are named after its ObjectFifo, as in @in_0_cons_buff_0."""
-    device = builder.device
-    owners = {
-        label.rpartition("_buff_")[0]: label
-        for each in device.buffers
-        if (label := each.label or "").endswith("_buff_0")
-    }
-    ends = [(pool.name, pool.at * (not pool.is_shared)) for pool in builder.machine.pools]
-    for name, at in () if device.has_pools_lowering else (*ends, *builder.placement.shim_ends):
+def refused_before_pools(allocation: TileAllocation) -> Iterator[Finding]:
+    """Where the lowering of ObjectFifos up to 1.4 collides with what the design has written."""
+    builder, rings = allocation.builder, {port.tile for port in allocation.ports.values() if port.tile[1]}
+    device, mixed = builder.device, "cannot add an ObjectFifo's BDs to an aie.dma; use aie.dma_start"
+    in_one_op = (dma for dma in device.dmas if not dma.is_in_blocks)
+    reasons = [(dma.task.origin, mixed) for dma in in_one_op if builder.placement.tiles[dma.port.tile] in rings]
+    for origin, why in () if device.has_pools_lowering else (*reasons, *_name_clashes(builder)):
+        finding = _error(builder, Fault.REFUSED, origin, f"up to 1.4, mlir-aie {why}")
+        yield finding if device.has_pools_lowering is False else finding._replace(severity="warning")
+
+
+def _name_clashes(builder: MachineBuilder) -> Iterator[tuple[Origin, str]]:
+    """An end's buffers and locks are named after its ObjectFifo, as in @in_0_cons_buff_0."""
+    device, labels = builder.device, (each.label or "" for each in builder.device.buffers)
+    owners = {label.removesuffix("_buff_0"): label for label in labels if label.endswith("_buff_0")}
+    pools = {(pool.name, pool.at * (not pool.is_shared)): None for pool in builder.machine.pools}
+    for name, at in (*pools, *builder.placement.shim_ends):
         if fifo := device.fifos.get(name):
             prefix = name + f"_{at - 1}" * (at > 0 and len(fifo.ends) > 2) + "_cons" * (at > 0)
-            if (other := owners.setdefault(prefix, name)) != name:
-                message = (
-                    f"up to 1.4, mlir-aie names parts of both {other} and {name} {prefix}_..., and fails; rename one"
-                )
-                finding = _error(builder, Fault.REFUSED, fifo.origin, message)
-                yield finding if device.has_pools_lowering is False else finding._replace(severity="warning")
+            other = owners.setdefault(prefix, prefix if (name, at) in pools and prefix in device.fifos else name)
+            if other != name:
+                yield fifo.origin, f"gives parts of {name} names that clash with {other}; rename one"
 
 
 def unroutable(builder: MachineBuilder) -> Iterator[Finding]:
