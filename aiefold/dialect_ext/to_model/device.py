@@ -101,6 +101,8 @@ class DeviceReader:
         fifos = (read_fifo(op, view, list(map(self.tile, op.operands))) for op in ops[fifo_view.NAME])
         flows, obstacles = self._connections()
         unread = (Unread(op.location, name, *facts) for name, facts in _UNREAD.items() for op in ops[name][:1])
+        # Looking takes a walk over every op of the sequences.
+        trace = view.unlowered_trace if "aie.trace." in self.evaluator.design.source.translated else None
         return DeviceModel(
             target=view.model,
             placer_release=preferred(view.releases & KNOWN_PLACERS.keys() or view.releases),
@@ -122,7 +124,7 @@ class DeviceReader:
             cascades=tuple(self._cascades()),
             allocations={each.name: each for each in map(self._allocation, ops["aie.shim_dma_allocation"])},
             dmas=tuple(self._dmas()),
-            trace=view.unlowered_trace and view.unlowered_trace.location,
+            trace=trace and trace.location,
             traced=tuple(self._traced()),
             static_ids=self._static_ids(),
             cores=tuple(self._cores()),
