@@ -26,9 +26,12 @@ def tiled(side: int, depth: int, *, halves: bool) -> str:
 
 def verify_seconds(side: int, depth: int, repeats: int) -> float:
     whole, split = tiled(side, depth, halves=False), tiled(side, depth, halves=True)
-    if not aiefold.verify(whole, split):
+    if not aiefold.verify(whole, split, transfers_only=True):
         raise SystemExit("the two designs should be the same")
-    return min(timeit.repeat(lambda: aiefold.verify(whole, split), number=20, repeat=4 * repeats)) / 20
+    return (
+        min(timeit.repeat(lambda: aiefold.verify(whole, split, transfers_only=True), number=20, repeat=4 * repeats))
+        / 20
+    )
 
 
 def main() -> None:

@@ -10,6 +10,9 @@ from aiefold.access.listing import MAX_LISTED, TooLargeError, listed
 from aiefold.access.nesting import nested
 from aiefold.access.pattern import Dim, Dims, Pattern
 
+#: Listing so many runs costs what trying to join one pattern does.
+_RUNS_WORTH_A_JOIN = 64
+
 
 class Coverage(NamedTuple):
     #: How many different addresses are visited.
@@ -57,6 +60,8 @@ def _joined(patterns: list[Pattern], repeats: list[int]) -> list[Pattern]:
             alike[rising] += own
             repeats += [] if repeated is None else [min(own) + repeated]
         parts = [Pattern(dims, offset) for dims, own in alike.items() for offset in sorted(own)]
+        if sum(part.length // part.run_length for part in parts) <= _RUNS_WORTH_A_JOIN * len(parts):
+            return parts
         patterns = [pattern for pattern, _ in nested(parts)]
         if len(patterns) == len(parts):
             return parts
