@@ -7,17 +7,6 @@ import pytest
 
 from aiefold import check, load
 
-#: What mlir-aie refuses and `check` gives no error for. docs/check.md has the reasons.
-NOT_ERRORS = {
-    "bad_dma_to_npu_dynamic.mlir",
-    "nd-dma-pad-runtime-len.mlir",
-    "dma_task_iteration_rejected.mlir",
-    "[%c128,%c2,%c2,%c8][%c0,",
-    "[%c1,%c1,%c1,%c8][%c0,%c0,%c2,%c1]",
-    "bd_iteration<size = 0",
-    "bd_iteration<size = 4, stride = 0",
-}
-
 
 @corpus.needed
 @pytest.mark.parametrize("path", corpus.files("designs/*/*.mlir"), ids=corpus.name_of)
@@ -30,8 +19,12 @@ def test_real_designs_have_no_finding(path):
 @corpus.needed
 @pytest.mark.parametrize("row", corpus.rows("refused-1.3") + corpus.rows("refused-1.4"), ids=lambda row: row["name"])
 def test_what_mlir_aie_refuses_is_an_error(row):
-    is_excused = any(mark in row["name"] + row["text"] for mark in NOT_ERRORS)
-    assert (check(row["text"]).outcome == "faulty") != is_excused
+    """Or a warning, where a later release that the text suits may take it."""
+    report = check(row["text"])
+    if any(name in row["name"] for name in ("bad_dma_to_npu_dynamic", "nd-dma-pad-runtime-len")):
+        assert report.outcome == "undecided"  # Their sizes are arguments.
+    else:
+        assert report.outcome == "faulty" or "refused" in [each.code for each in report.findings]
 
 
 def product(a, b, side):

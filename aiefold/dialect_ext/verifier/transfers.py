@@ -160,6 +160,9 @@ def _fifo(op: ir.Operation, device: DeviceView) -> Refusals:
         linked = (fifo_view.linked(link, side, device) for link in links for side in ("fifoIns", "fifoOuts"))
         fifos = chain([op], *linked)
         elements = max(prod(object_of(fifo_view.object_type(each, consumer=False))[1]) for each in fifos)
+        # Dimensions that cut windows walk a stream of objects, and go into no BD as they are.
+        if links and not end.lengths and end.pattern.extent > elements:
+            continue
         yield from _static(end.dims, elements, end.fields.element_bits, end.tile.kind, device)
 
 
