@@ -54,6 +54,10 @@ class Route(NamedTuple):
     packet: tuple[int, int] | None = None
     keeps_header: bool = False
 
+    def takes(self, packet_id: int) -> bool:
+        """A circuit flow takes every packet."""
+        return not self.packet or not (self.packet[0] ^ packet_id) & self.packet[1]
+
 
 class Dma(NamedTuple):
     """A channel that runs by itself. The locks of its descriptors are keys of `Machine.locks`."""

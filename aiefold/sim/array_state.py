@@ -85,7 +85,7 @@ def _place(array: TileArray, channel: DmaChannel, *, is_exact: bool = False) -> 
     first = channel.finished.level
     if first == len(channel.tasks):
         return None, None
-    task, moved = channel.tasks[first], channel.moved if channel.port.sends else array.sink(channel.port).arrived
+    task, moved = channel.tasks[first], array.progress(channel)
     done = int(moved - (channel.ends[first - 1] if first else 0))
     lengths, waits_for = [each.length_bytes for each in task.bds], channel.waiting and channel.waiting.semaphore.what
     if channel.ends[first] != inf:

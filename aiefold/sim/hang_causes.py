@@ -12,7 +12,7 @@ from aiefold.model.replay import Step
 from aiefold.model.stall import NOWHERE, Stall, StalledPush
 from aiefold.sim.dma_channel import DmaChannel
 from aiefold.sim.tile_array import TileArray
-from aiefold.sim.wait_chain import WaitChain, amount, object_bytes, progress
+from aiefold.sim.wait_chain import WaitChain, amount, object_bytes
 from aiefold.wording import counted
 
 
@@ -50,7 +50,7 @@ class Hang:
     def finding(self, opening: str, origin: Origin, channel: DmaChannel, task: int) -> Finding:
         """For a wait on this task of the channel. It stands at the cause, and its notes lead to the wait."""
         array = self._array
-        needed, moved = (amount(array, channel, each) for each in (channel.ends[task], progress(array, channel)))
+        needed, moved = (amount(array, channel, each) for each in (channel.ends[task], array.progress(channel)))
         label = channel.label
         way = f"{label} to take {needed}, and it takes" if channel.port.sends else f"{needed} from {label}, and gets"
         code, cause, place = self._chain.follow(channel)
@@ -117,7 +117,7 @@ class Hang:
             return sum(channel.ends[-1:]) + sum(task.length_bytes for task in self._chain.later_pushes[channel.port])
 
         def share(channel: DmaChannel) -> Fraction | None:
-            return Fraction(progress(array, channel), int(whole)) if 0 < (whole := total(channel)) < inf else None
+            return Fraction(array.progress(channel), int(whole)) if 0 < (whole := total(channel)) < inf else None
 
         idle = end if isinstance(end := chain[0], DmaChannel) and end.waiting is None else None
         done, used = share(awaited), (share(idle) if idle else None) or 1

@@ -197,6 +197,10 @@ class TileArray:
         for route in self._routes[Port(tile, "TileControl", 0, sends=True)]:
             self.sink(route.target).data.add_producer(sender)
 
+    def progress(self, channel: DmaChannel) -> int:
+        """In bytes. A receiver's count includes the part of a BD that has arrived."""
+        return channel.moved if channel.port.sends else self.sink(channel.port).arrived
+
     def peers(self, port: Port) -> list[DmaChannel]:
         """The channels at the other end, if the streams carry only this one's bytes."""
         routes = [route for route in self.machine.routes if port in (route.source, route.target)]
@@ -213,7 +217,7 @@ class TileArray:
         routes = self._routes[port]
         if packet_id is None:
             return routes
-        return [each for each in routes if not each.packet or not (each.packet[0] ^ packet_id) & each.packet[1]]
+        return [each for each in routes if each.takes(packet_id)]
 
     def targets(self, port: Port, packet_id: int | None) -> Targets:
         if not (routes := self.routes_from(port, packet_id)):

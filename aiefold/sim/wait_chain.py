@@ -40,10 +40,6 @@ def amount(array: TileArray, channel: DmaChannel, count_bytes: float) -> str:
     return f"{count_bytes / size:.10g} object{'' if count_bytes == size else 's'}"
 
 
-def progress(array: TileArray, channel: DmaChannel) -> int:
-    return channel.moved if channel.port.sends else array.sink(channel.port).arrived
-
-
 class Cause(NamedTuple):
     code: Fault
     message: str

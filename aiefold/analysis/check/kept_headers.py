@@ -41,7 +41,7 @@ def kept_headers(machine: Machine) -> Iterator[Finding]:
 
 def _takes(route: Route, bd: Bd) -> bool:
     packet = bd.locks_and_packet.packet
-    return packet is not None and not (route.packet and (route.packet[0] ^ packet[1]) & route.packet[1])
+    return packet is not None and route.takes(packet[1])
 
 
 def _one_divides_the_other(one: int, other: int) -> bool:

@@ -41,9 +41,6 @@ class StageReader:
         own = self._views[entry.device.name] if self._views[entry.device.name].op == entry.device.op else entry.device
         if entry.op is None:
             return (Stage(own.name, self._program(own, None)),)
-        surroundings = unread = None
-        with suppress(AiefoldError):
-            surroundings = Surroundings(read_arguments(entry, self._bindings), {}, (), {}, (), None)
         try:
             inliner = _Inliner(self._device, self._views if follows_loads else None, own)
             inliner.inline_root(entry.op, self._bindings)
@@ -53,6 +50,9 @@ class StageReader:
         except AiefoldError as error:
             found = (error.message, error.position or self._design.locate(None))
             unread = undecided(*found) if isinstance(error, UndecidedError) else Finding(Fault.FIELD_RANGE, *found)
+        surroundings = None
+        with suppress(AiefoldError):
+            surroundings = Surroundings(read_arguments(entry, self._bindings), {}, (), {}, (), None)
         return (Stage(own.name, self._program(own, surroundings), unread=unread),)
 
     def _program(self, view: DeviceView, surroundings: Surroundings | None) -> Program:
@@ -61,16 +61,20 @@ class StageReader:
     def _stages(self, entry: EntryPoint, inliner: "_Inliner") -> list[Stage]:
         arguments, stages = read_arguments(entry, self._bindings), []
         for view, load, events in inliner.cuts:
-            configured = {each.task for each in events if isinstance(each, Configure)} if load else None
-            for push in (each for each in events if configured is not None and isinstance(each, Push)):
-                if isinstance(push.first, Task) and push.first not in (configured or ()):
-                    message = "this starts a task that was configured before a PDI was loaded, which resets its BDs"
-                    raise UndecidedError(message, self._design.locate(push.origin))
+            if load:
+                self._require_configured(events)
             reader = inliner.reader(view)
             surroundings = Surroundings(arguments, reader.channels.ports, reader.channels.packet_senders, {}, (), None)
             program = self._program(view, surroundings)._replace(sequence=reader.sequence_of(entry.op, events))
             stages.append(Stage(view.name, program, load))
         return stages
+
+    def _require_configured(self, events: list[Event]) -> None:
+        configured = {each.task for each in events if isinstance(each, Configure)}
+        for each in events:
+            if isinstance(each, Push) and isinstance(each.first, Task) and each.first not in configured:
+                message = "this starts a task that was configured before a PDI was loaded, which resets its BDs"
+                raise UndecidedError(message, self._design.locate(each.origin))
 
 
 class _Inliner:

@@ -62,7 +62,7 @@ class TracedPeriods(Periods):
         tracer = self._array
         vectors = [actor.parts[Counts.DATA].copy() for actor in tracer.actors.values()]
         vectors += [clock for each in self._clocked for _, clock in each.clocks]
-        moved = [each.moved if each.port.sends else tracer.sink(each.port).arrived for each in tracer.pushed_channels]
+        moved = list(map(tracer.progress, tracer.pushed_channels))
         return _Clocks(vectors, np.array(moved), tracer.time, [len(each) for each in tracer.chunks])
 
     def _carries(self, then: Snapshot, now: Snapshot) -> bool:
