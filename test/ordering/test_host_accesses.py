@@ -23,7 +23,7 @@ def test_two_accesses_overlap_just_if_their_bytes_do(monkeypatch):
             offset = row * PITCH + int(random.integers(12))
             sweeps.append(Sweep(column, True, 0, width, Pattern.of([height], [pitch], offset)))
             moved.append(addresses([(height, pitch), (width, 1)], offset))
-        found = list(zip(*accesses_of(sweeps, lambda _: np.zeros(0, np.int64)), strict=True))
+        found = list(zip(*accesses_of(sweeps, lambda *_: np.zeros(0, np.int64)), strict=True))
         as_tiles += len(found) < sum(sweep.starts.length for sweep in sweeps)
         listed = [(moved[column][start:end], range(low, high)) for column, _, start, end, low, high in found]
         assert sum(len(own) for own, _ in listed) == sum(map(len, moved))

@@ -6,6 +6,7 @@ from itertools import count
 
 import corpus
 import mlir.ir  # noqa: F401  With MLIR loaded, aiefold works in this process.
+import numpy as np
 import pytest
 from launches import test_next_launch as one_core
 from sim.random_designs import random_spec, with_locks, with_object_fifos
@@ -14,7 +15,7 @@ from aiefold.api.checking import sequences_of
 from aiefold.model.queues import match_tokens
 from aiefold.sim import periods
 from aiefold.sim.configurations import ConfiguredArray
-from aiefold.sim.ordering.trace import Trace
+from aiefold.sim.ordering.trace import NEVER, Trace
 from aiefold.sim.ordering.tracer import traced
 from aiefold.sim.tile_array import TileArray
 
@@ -76,7 +77,15 @@ def two_launches(machines):
 def the_trace(machines):
     [machine] = machines
     trace = traced(machine, list(match_tokens(machine.steps).pushes))
-    return [[column.tolist() for column in each] for each in trace.channels] if isinstance(trace, Trace) else str(trace)
+    if not isinstance(trace, Trace):
+        return str(trace)
+    found = []
+    for progress in trace.channels:
+        ends = np.unique(progress.cuts_bytes(0, NEVER, 2**30))
+        low, high = sorted(random.Random(len(ends)).choices([0, *ends[:-1].tolist()], k=2))
+        some = np.unique(progress.cuts_bytes(low + 1, high + 1, 2**30))
+        found.append([each.tolist() for each in (some, *progress.at(ends), *progress.at(ends[:-1] + 1))])
+    return found
 
 
 def skips_in(text, monkeypatch, outcome=two_launches):

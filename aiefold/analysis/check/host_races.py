@@ -1,16 +1,12 @@
 """Races between two channels on the same host bytes: a write and another access that nothing puts in order."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from functools import cache
 
 import numpy as np
 
-from aiefold.access import Pattern
-from aiefold.access.coverage import overlap
 from aiefold.access.listing import TooLargeError
-from aiefold.analysis.verify.host_accesses import Accesses, Sweep
+from aiefold.analysis.verify.host_accesses import Accesses, Sweep, may_share_bytes
 from aiefold.analysis.verify.host_memory import Precedence, conflicts_in_trace, sweeps_by_argument, times_of
 from aiefold.analysis.verify.order import SequenceOrder
 from aiefold.errors import Position
@@ -83,17 +79,7 @@ def _shared(order: SequenceOrder, sweeps: Sequence[Sweep], done: Integers) -> li
             groups.append([])
         groups[-1].append(sweep)
         open_until[sweep.column] = sweep.position_bytes + sweep.starts.length * sweep.run_bytes
-    return [each for group in groups if _is_shared(group) for each in group]
-
-
-def _is_shared(sweeps: Sequence[Sweep]) -> bool:
-    # Those that only read count as one.
-    by_user: dict[int | None, list[Pattern]] = defaultdict(list)
-    for sweep in sweeps:
-        by_user[sweep.column if sweep.writes else None].append(sweep.pattern)
-    with suppress(TooLargeError):
-        return overlap(*by_user.values())
-    return True
+    return [each for group in groups if may_share_bytes(group) for each in group]
 
 
 def _races(sweeps: Sequence[Sweep], order: SequenceOrder, trace: Trace) -> list[tuple[Accesses, Accesses]]:

@@ -2,12 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from math import gcd
 from typing import NamedTuple
 
 import numpy as np
 
 from aiefold.access import Dim, Dims, Pattern
+from aiefold.access.coverage import overlap
 from aiefold.access.listing import TooLargeError, listed, split_run
 from aiefold.sim.ordering.trace import Integers
 
@@ -60,6 +62,17 @@ class Accesses(NamedTuple):
         return result
 
 
+def may_share_bytes(sweeps: Sequence[Sweep]) -> bool:
+    """Whether one channel may write what another reads or writes."""
+    # Those that only read count as one.
+    by_user: dict[int | None, list[Pattern]] = defaultdict(list)
+    for sweep in sweeps:
+        by_user[sweep.column if sweep.writes else None].append(sweep.pattern)
+    with suppress(TooLargeError):
+        return overlap(*by_user.values())
+    return True
+
+
 def opening(sweeps: Sequence[Sweep], runs_each: int) -> list[Sweep]:
     """The first runs of each channel."""
     left: dict[int, int] = defaultdict(lambda: runs_each)
@@ -73,8 +86,10 @@ def opening(sweeps: Sequence[Sweep], runs_each: int) -> list[Sweep]:
     return found
 
 
-def accesses_of(sweeps: Sequence[Sweep], cuts: Callable[[int], Integers], *, as_tiles: bool = True) -> Accesses:
-    """`cuts` gives the positions of a channel that no run may straddle. Raises TooLargeError."""
+def accesses_of(
+    sweeps: Sequence[Sweep], cuts: Callable[[int, int, int], Integers], *, as_tiles: bool = True
+) -> Accesses:
+    """`cuts` gives the positions in a span of a channel that no run may straddle. Raises TooLargeError."""
     if as_tiles and sum(sweep.starts.length for sweep in sweeps) > _MOST_SINGLE_RUNS and (tiles := _tiles(sweeps)):
         return tiles
     runs = _listed(sweeps, 1)
@@ -82,7 +97,7 @@ def accesses_of(sweeps: Sequence[Sweep], cuts: Callable[[int], Integers], *, as_
     for column in np.unique(runs.columns).tolist():
         own = runs.at(np.flatnonzero(runs.columns == column))
         own = own.at(np.argsort(own.starts, kind="stable"))
-        edges = np.unique(np.concatenate([own.starts, own.ends, cuts(column)]))
+        edges = np.unique(np.concatenate([own.starts, own.ends, cuts(column, int(own.starts[0]), int(own.ends[-1]))]))
         indices = np.searchsorted(own.starts, edges[:-1], "right") - 1
         inside = (indices >= 0) & (edges[:-1] < own.ends[indices])
         own, starts, ends = own.at(indices[inside]), edges[:-1][inside], edges[1:][inside]

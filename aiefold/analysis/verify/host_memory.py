@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from functools import cache
 from itertools import combinations
 from typing import NamedTuple
 
@@ -10,13 +9,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from aiefold.access.listing import TooLargeError
-from aiefold.analysis.verify.host_accesses import Accesses, Sweep, accesses_of, conflicts, opening
+from aiefold.analysis.verify.host_accesses import (
+    MOST_ACCESSES,
+    Accesses,
+    Sweep,
+    accesses_of,
+    conflicts,
+    may_share_bytes,
+    opening,
+)
 from aiefold.analysis.verify.order import SequenceOrder
 from aiefold.model.bd import Memory
 from aiefold.model.program import Alias, Surroundings
 from aiefold.model.sequence import S2MM, Channel, Task
 from aiefold.sim.dma_channel import READ_AHEAD_BYTES
-from aiefold.sim.ordering.trace import Integers, Trace
+from aiefold.sim.ordering.trace import Chunks, Integers, Trace
 
 #: A race that one buffer in two places brings mostly shows within so many runs of each channel.
 _OPENING_RUNS = 2**14
@@ -45,20 +52,15 @@ class Precedence:
         self._trace = trace
         self._at_most = at_most
         self._implied = order.implied(trace, by_back_pressure=at_most)
-        self._latest_steps = cache(self._latest_steps_of)
 
-    def _clocks(self, column: int) -> Integers:
-        progress = self._trace.channels[column]
-        return progress.needs if self._at_most else progress.follows
-
-    def _latest_steps_of(self, column: int) -> Integers:
+    def _latest_steps(self, column: int, chunks: Chunks, clocks: Integers) -> Integers:
         """For each chunk, the last step of the sequence that it depends on."""
-        order, clocks = self._order, self._clocks(column)
+        order = self._order
         steps = np.zeros(len(clocks), np.int64)
         for other in (each for each in np.flatnonzero(clocks.any(axis=0)).tolist() if each != column):
             np.maximum(steps, order.step_of(other, clocks[:, other] - 1) * (clocks[:, other] > 0), out=steps)
         if self._at_most:
-            counted = np.take(order.effects_by_engine, self._trace.channels[column].effects, mode="clip")
+            counted = np.take(order.effects_by_engine, chunks.effects, mode="clip")
             np.maximum(steps, np.concatenate([[0], order.effect_steps])[counted], out=steps)
         return steps
 
@@ -66,10 +68,12 @@ class Precedence:
         """The bytes of `columns` that come before the byte of `later` which ends at `ends`."""
 
         def of_channel(column: int, own: Integers) -> Integers:
-            rows = self._trace.channels[column].rows(ends[own])
-            moved: Integers = self._clocks(column)[rows, columns[own]]
+            chunks, rows = self._trace.channels[column].distinct(ends[own])
+            clocks = chunks.needs if self._at_most else chunks.follows
+            moved: Integers = clocks[rows, columns[own]]
             if by_waits:
-                steps = np.maximum(self._latest_steps(column)[rows], self._order.step_of(column, ends[own] - 1))
+                pushes = self._order.step_of(column, ends[own] - 1)
+                steps = np.maximum(self._latest_steps(column, chunks, clocks)[rows], pushes)
                 moved = np.maximum(moved, self._implied[steps, columns[own]])
             return moved * (ends[own] > 0)
 
@@ -122,7 +126,7 @@ class HostMemory:
 
     def _conflict(self, sweeps: Sequence[Sweep], name: str, *, is_supposed: bool) -> Conflict | None:
         """No host may pass one buffer twice to a sequence that races if it does. So then any order will do."""
-        if len({sweep.column for sweep in sweeps}) < 2 or not any(sweep.writes for sweep in sweeps):
+        if not may_share_bytes(sweeps):
             return None
         if is_supposed and any(self._race(*pair).any() for pair in self._pairs(opening(sweeps, _OPENING_RUNS))):
             return None
@@ -155,18 +159,17 @@ def conflicts_in_trace(
     sweeps: Sequence[Sweep], trace: Trace, orders: Sequence[SequenceOrder], *, as_tiles: bool = True
 ) -> Iterator[tuple[Accesses, Accesses]]:
     """The earlier and the later access of each, as the traced run had them. Raises TooLargeError."""
-    channels = trace.channels
 
-    def cuts(column: int) -> Integers:
-        return np.concatenate([channels[column].ends_bytes, *(order.cuts_bytes[column] for order in orders)])
+    def cuts(column: int, start: int, end: int) -> Integers:
+        of_chunks = trace.channels[column].cuts_bytes(start, end, 4 * MOST_ACCESSES)
+        return np.concatenate([of_chunks, *(order.cuts_bytes[column] for order in orders)])
 
     accesses = accesses_of(sweeps, cuts, as_tiles=as_tiles)
     return conflicts(accesses, times_of(accesses, trace))
 
 
 def times_of(accesses: Accesses, trace: Trace) -> Integers:
-    channels = trace.channels
-    return accesses.by_channel(lambda column, own: channels[column].times[channels[column].rows(accesses.ends[own])])
+    return accesses.by_channel(lambda column, own: trace.channels[column].times(accesses.ends[own]))
 
 
 def sweeps_by_argument(order: SequenceOrder) -> dict[int, list[Sweep]]:

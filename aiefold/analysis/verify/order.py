@@ -76,8 +76,8 @@ class SequenceOrder:
         table = np.zeros_like(self.pushed)
         for column, steps, ends in self.awaits_by_channel():
             if trace:
-                progress = trace.channels[column]
-                table[steps + 1] |= (progress.needs if by_back_pressure else progress.follows)[progress.rows(ends)]
+                chunks = trace.channels[column].at(ends)
+                table[steps + 1] |= chunks.needs if by_back_pressure else chunks.follows
             table[steps + 1, column] = ends
         return np.maximum.accumulate(table)
 

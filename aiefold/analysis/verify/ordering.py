@@ -19,7 +19,7 @@ from aiefold.analysis.verify.verdict import Difference, Side
 from aiefold.errors import Diagnostic, Position
 from aiefold.model.findings import Finding
 from aiefold.model.program import Surroundings
-from aiefold.sim.ordering.trace import Integers, Trace
+from aiefold.sim.ordering.trace import NEVER, Integers, Trace
 
 #: A difference is sure, and a diagnostic says what is undecided.
 Objection = Difference | Diagnostic
@@ -141,11 +141,10 @@ class Ordering:
     def _hangs(self, trace: Trace) -> Iterator[Objection]:
         old, new = self._old, self._new
         for column, steps, ends in new.awaits_by_channel():
-            progress = trace.channels[column]
-            chunks = progress.rows(ends)
-            lacking = progress.needs[chunks] > new.pushed[steps]
-            lacking[:, column] = chunks == len(progress.times) - 1
-            effects = np.take(old.effects_by_engine, progress.effects[chunks], mode="clip")
+            chunks = trace.channels[column].at(ends)
+            lacking = chunks.needs > new.pushed[steps]
+            lacking[:, column] = chunks.times == NEVER
+            effects = np.take(old.effects_by_engine, chunks.effects, mode="clip")
             for at, other in np.argwhere(lacking)[:1]:
                 cause = "its bytes never move" if lacking[at, column] else f"it needs more of {self._names[other]}"
                 yield self._doubt(steps[at], f"this wait may never end: {cause}")

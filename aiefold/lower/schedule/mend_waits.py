@@ -17,8 +17,7 @@ def with_safe_waits(items: Sequence[Item], trace: Trace) -> list[Item]:
     result, held = list[Item](), list[AwaitItem]()
 
     def can_end(wait: AwaitItem) -> bool:
-        progress = trace.channels[trace.columns[wait.queue.channel]]
-        needs = zip(trace.columns, progress.needs[progress.rows(wait.position_bytes)].tolist(), strict=True)
+        needs = trace.needs(wait.queue.channel, wait.position_bytes).items()
         return all(count <= pushed[channel] for channel, count in needs)
 
     for item in items:

@@ -1,11 +1,10 @@
-"""Skips periods of a run that makes a trace, and writes the chunks that they would have.
+"""Skips periods of a run that makes a trace, and notes them as repeats of its chunks.
 
 A period only copies entries of clocks, takes their maxima, and enters a channel's newest count. So for one channel, if
 each entry either stands still or gains that channel's bytes of a period, and those that gain are all ahead of those
 that stand, every further period does the same.
 """
 
-from array import array
 from dataclasses import dataclass
 from functools import cached_property
 from types import FrameType
@@ -13,7 +12,7 @@ from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
-from aiefold.sim.ordering.trace import CHUNK_HEAD, Integers
+from aiefold.sim.ordering.trace import CHUNK_HEAD, Integers, Repeat
 from aiefold.sim.ordering.vector_clocks import ClockedSemaphore
 from aiefold.sim.periods import Periods, Snapshot
 from aiefold.sim.semaphores import Counts
@@ -28,7 +27,7 @@ class _Clocks:
     vectors: list[Integers]
     moved_bytes: Integers
     time: int
-    chunk_counts: list[int]
+    effects: int
 
     @cached_property
     def table(self) -> Integers:
@@ -63,7 +62,7 @@ class TracedPeriods(Periods):
         vectors = [actor.parts[Counts.DATA].copy() for actor in tracer.actors.values()]
         vectors += [clock for each in self._clocked for _, clock in each.clocks]
         moved = list(map(tracer.progress, tracer.pushed_channels))
-        return _Clocks(vectors, np.array(moved), tracer.time, [len(each) for each in tracer.chunks])
+        return _Clocks(vectors, np.array(moved), tracer.time, tracer.effects)
 
     def _carries(self, then: Snapshot, now: Snapshot) -> bool:
         return not self._array.has_slack and _gains(then.carried, now.carried) is not None
@@ -81,13 +80,13 @@ class TracedPeriods(Periods):
                 later, gain = clock.copy(), next(gains)[-len(clock) :]
                 later[-len(gain) :] += gain
                 semaphore.clocks[at] = total + count * (has - had), later
-        tracer.time += count * (after.time - before.time)
-        for column, chunks in enumerate(tracer.chunks):
-            rows = np.array(chunks[before.chunk_counts[column] :]).reshape(-1, CHUNK_HEAD + len(per_period))
-            step = np.zeros_like(rows)
-            step[:, :2] = per_period[column], after.time - before.time
-            step[:, CHUNK_HEAD:] = per_period * (rows[:, CHUNK_HEAD:] > standing)
-            _repeat(chunks, rows, step, count)
+        time, effects = after.time - before.time, after.effects - before.effects
+        tracer.time += count * time
+        tracer.effects += count * effects
+        standing = np.concatenate([[-1] * CHUNK_HEAD, standing])
+        for repeats, start, period in zip(tracer.repeats, after.moved_bytes, per_period, strict=False):
+            if period:
+                repeats.append(Repeat(start, count, np.concatenate([[period, time, effects], per_period]), standing))
 
 
 def _gains(before: _Clocks, after: _Clocks) -> tuple[Integers, Integers] | None:
@@ -98,10 +97,3 @@ def _gains(before: _Clocks, after: _Clocks) -> tuple[Integers, Integers] | None:
     standing = np.where(gains == 0, old, -1).max(axis=0)
     is_steady = ((gains == 0) | ((gains == per_period) & (old > standing))).all()
     return (gains, standing) if is_steady else None
-
-
-def _repeat(chunks: "array[int]", rows: Integers, step: Integers, count: int) -> None:
-    together = max(1, 2**17 // max(1, rows.size))
-    for first in range(1, count + 1 if rows.size else 0, together):
-        turns = np.arange(first, min(first + together, count + 1))
-        chunks.frombytes((rows + turns[:, None, None] * step).tobytes())

@@ -25,7 +25,7 @@ from aiefold.sim.dma_channel import DmaChannel
 from aiefold.sim.idle_state import UnboundedHost, ends_idle
 from aiefold.sim.ordering.access_log import Site
 from aiefold.sim.ordering.shared_buffers import SharedBuffer, shared_buffers
-from aiefold.sim.ordering.trace import CHUNK_HEAD, NEVER, Progress, Trace
+from aiefold.sim.ordering.trace import CHUNK_HEAD, NEVER, Progress, Repeat, Trace
 from aiefold.sim.ordering.traced_periods import TracedPeriods
 from aiefold.sim.ordering.vector_clocks import Actor, ClockedArray, ClockedSemaphore
 from aiefold.sim.semaphores import Counts, Process, Semaphore, Steps
@@ -113,6 +113,7 @@ class Tracer(ClockedArray):
         self._pushed = list(dict.fromkeys(channel for _, channel in pushed_tasks(machine.steps)))
         #: For each of them, its chunks row after row.
         self.chunks = [array("q") for _ in self._pushed]
+        self.repeats: list[list[Repeat]] = [[] for _ in self._pushed]
         super().__init__(machine, watched)
 
     def restart(self, process: Process, steps: Steps) -> None:
@@ -186,12 +187,10 @@ class Tracer(ClockedArray):
         columns, channels = len(self._pushed), []
         if len(names) != columns:
             raise self.doubt("the sequence has two names for one channel", None)
-        for chunks in self.chunks:
+        for chunks, repeats in zip(self.chunks, self.repeats, strict=True):
             chunks.extend((*(NEVER,) * CHUNK_HEAD, *(0,) * columns, *(NEVER,) * columns))
-            rows = np.frombuffer(chunks, np.int64).reshape(-1, CHUNK_HEAD + 2 * columns)
-            clocks = rows[:, CHUNK_HEAD : CHUNK_HEAD + columns], rows[:, CHUNK_HEAD + columns :]
-            channels.append(Progress(rows[:, 0].copy(), rows[:, 1], rows[:, 2], *clocks))
-        return Trace({name: column for column, name in enumerate(names)}, channels, self._unguarded)
+            channels.append(Progress(np.frombuffer(chunks, np.int64).reshape(-1, CHUNK_HEAD + 2 * columns), repeats))
+        return Trace(names, channels, self._unguarded)
 
 
 class _TracedHost(UnboundedHost):
