@@ -2,6 +2,7 @@
 
 import math
 import struct
+from contextlib import suppress
 from functools import cache, partial
 from typing import Any, NamedTuple
 
@@ -9,6 +10,7 @@ import gguf
 import numpy as np
 from gguf import GGMLQuantizationType, GGUFValueType
 
+from aiefold.weights.architectures import gguf_attention
 from aiefold.weights.elements import Array, Bytes, Shape, can_hold_codes, dtype_named, is_shape
 from aiefold.weights.quantized import QuantizedTensor
 from aiefold.weights.schemes.names import stored_weight
@@ -86,7 +88,18 @@ def open_gguf(file: LocalFile, raw: bool) -> TensorSource:
     if not raw:
         for name, scale in _scaled_weights(parts, remainder).items():
             describers[name] = partial(_refuse_scaled, file, name, scale)
-    return TensorSource(file.name, describers, remainder=lambda: remainder)
+    source = TensorSource(file.name, describers, remainder=lambda: remainder)
+    return source.with_attention(lambda: gguf_attention(partial(_value_of, parts[0].header)))
+
+
+def _value_of(header: gguf.GGUFReader, key: str) -> object:
+    """An array, which is not read, and a string that is not UTF-8 give ()."""
+    if (field := header.get_field(key)) is None:
+        return None
+    with suppress(UnicodeDecodeError):
+        if field.types[0] != GGUFValueType.ARRAY:
+            return field.contents()
+    return ()
 
 
 def _all_parts(given: _Part) -> tuple[list[_Part], Remainder | None]:

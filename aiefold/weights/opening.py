@@ -8,6 +8,7 @@ from os import PathLike
 from pathlib import Path, PurePosixPath
 
 from aiefold.errors import AiefoldError, UsageError
+from aiefold.weights.architectures import configured_attention
 from aiefold.weights.checkpoint import Q4NX_SUFFIX, weights_by_value
 from aiefold.weights.npy import npz_describers, open_npy
 from aiefold.weights.safetensors import (
@@ -120,8 +121,10 @@ def _checkpoint(
     name: str, folder: Folder, stored: dict[str, Describe], raw: bool, remainder: FindRemainder = lambda: None
 ) -> TensorSource:
     if raw:
-        return TensorSource(name, stored, remainder=remainder)
-    return weights_by_value(name, stored, partial(read_settings, folder), remainder)
+        source = TensorSource(name, stored, remainder=remainder)
+    else:
+        source = weights_by_value(name, stored, partial(read_settings, folder), remainder)
+    return source.with_attention(partial(configured_attention, folder))
 
 
 def _only_model_in(folder: LocalFolder) -> Path:

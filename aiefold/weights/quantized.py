@@ -1,6 +1,6 @@
 """One form for group-quantized weights, whichever file they came from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,6 +26,11 @@ class QuantizedTensor:
     bits: int
     minimums: Array | None = None
     """[N][groups], in the type that the file uses. Only GGUF's Q4_1 has them, with zero points of 0."""
+
+    def __getitem__(self, rows: slice | Array) -> "QuantizedTensor":
+        codes, scales, zero_points = self.codes[rows], self.scales[rows], self.zero_points[rows]
+        minimums = None if self.minimums is None else self.minimums[rows]
+        return replace(self, codes=codes, scales=scales, zero_points=zero_points, minimums=minimums)
 
     def dequantize(self) -> NDArray[np.float32]:
         values = self.codes.astype(np.float32)

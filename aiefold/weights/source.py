@@ -1,16 +1,20 @@
 """The one interface over every format: list, describe, read."""
 
 import heapq
+import math
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from difflib import SequenceMatcher
 from fnmatch import fnmatchcase
-from typing import NamedTuple, TypeAlias
+from functools import cache
+from typing import NamedTuple, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from aiefold.errors import AiefoldError, Position, UsageError
 from aiefold.weights.elements import DType, Shape, is_shape
+from aiefold.weights.rotary import Attention, is_query_or_key
 from aiefold.weights.tensor import Tensor, UnavailableTensorError
 
 
@@ -48,6 +52,12 @@ class TensorSource:
         self._describers = describers
         self._remainder = remainder
         self._listed = [name for name in describers if name not in parts]
+        self._attention: Callable[[], Attention] = lambda: Attention("unknown", "the file does not declare it")
+
+    def with_attention(self, attention: Callable[[], Attention]) -> Self:
+        """Says what the model declares of its rotary order. That is read only for a tensor of q or k."""
+        self._attention = cache(attention)
+        return self
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._listed)
@@ -80,6 +90,8 @@ class TensorSource:
                 f"{tensor.shape_from}, {list(shape or ())} from --shape",
                 Position(self.name),
             )
+        if tensor.rotary is None and math.prod(tensor.shape) > 1 and is_query_or_key(name):
+            return replace(tensor, rotary=self._attention().rotary_of(name, tensor.dtype, tensor.shape))
         return tensor
 
     def matching(self, pattern: str) -> list[str]:

@@ -1,12 +1,13 @@
 """A tensor as its file describes it, before any of its data is read."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from aiefold.errors import AiefoldError, Position
+from aiefold.errors import AiefoldError, Position, UsageError
 from aiefold.weights.elements import Array, DType, Shape, decode, stored_bytes
 from aiefold.weights.quantized import QuantizedTensor
+from aiefold.weights.rotary import ROTARY_ORDERS, Rotary, RotaryOrder, source_rows
 from aiefold.weights.storage import File
 
 
@@ -47,6 +48,8 @@ class Tensor:
     load: Callable[[], Array | QuantizedTensor] = field(repr=False)
     """Reads a QuantizedTensor if `has_codes`, and otherwise an array."""
     has_codes: bool = False
+    rotary: Rotary | None = None
+    """None unless this is a q or k projection, its bias or its norm."""
 
     @property
     def size_bytes(self) -> int:
@@ -65,6 +68,18 @@ class Tensor:
                 "as in MatMulNBits, AWQ, GPTQ, Q4_0 and Q4_1"
             )
         return content
+
+    def in_rotary_order(self, order: RotaryOrder) -> "Tensor":
+        """Whole rows move, so codes and scales stay exact. A tensor that is no part of q or k is returned as it is."""
+        if order not in ROTARY_ORDERS:
+            raise UsageError(f"the rotary order is {' or '.join(ROTARY_ORDERS)}, not {order!r}")
+        if (rotary := self.rotary) is None or rotary.order == order:
+            return self
+        if not (rotary.heads and rotary.head_size and rotary.rotated):
+            raise AiefoldError(f"cannot put {self.name!r} in the rotary order {order}: its order is {rotary}")
+        rows = source_rows(self.shape[0], rotary.heads, rotary.head_size, rotary.rotated, order)
+        converted = replace(rotary, order=order, reason=f"converted from {rotary.order}")
+        return replace(self, load=lambda: self.load()[rows], rotary=converted)
 
 
 def plain_tensor(
