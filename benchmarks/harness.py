@@ -5,11 +5,14 @@ The floor is a Python process that only parses and prints a design in generic fo
 
 import compileall
 import os
+import resource
+import signal
 import subprocess
 import sys
-import time
 from collections.abc import Callable
+from math import inf
 from pathlib import Path
+from typing import NamedTuple
 
 import aiefold
 
@@ -62,15 +65,36 @@ def design(transfer: Callable[[int], str], count: int) -> str:
     )
 
 
-def best_seconds(commands: list[list[str]], repeats: int) -> list[float]:
+class Cost(NamedTuple):
+    seconds: float
+    """CPU time, with that of the process's children; infinite if it was stopped."""
+    peak_bytes: int
+
+
+def cost_of(command: list[str], limit_seconds: int | None = None) -> Cost:
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+        if limit_seconds:
+            resource.prlimit(process.pid, resource.RLIMIT_CPU, (limit_seconds, limit_seconds))
+        _, status, usage = os.wait4(process.pid, 0)
+    code = os.waitstatus_to_exitcode(status)
+    stopped = limit_seconds and code == -signal.SIGKILL
+    if code and not stopped:
+        raise subprocess.CalledProcessError(code, command)
+    return Cost(inf if stopped else usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024)
+
+
+def best_costs(commands: list[list[str]], repeats: int, limit_seconds: int | None = None) -> list[Cost]:
     """The commands take turns, so that a change in the machine's load meets all of them."""
-    best = [float("inf")] * len(commands)
-    for _ in range(repeats):
+    best = [cost_of(command, limit_seconds) for command in commands]
+    for _ in range(repeats - 1):
         for index, command in enumerate(commands):
-            start = time.perf_counter()
-            subprocess.run(command, check=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-            best[index] = min(best[index], time.perf_counter() - start)
+            if best[index].seconds < inf:
+                best[index] = min(best[index], cost_of(command, limit_seconds))
     return best
+
+
+def best_seconds(commands: list[list[str]], repeats: int) -> list[float]:
+    return [cost.seconds for cost in best_costs(commands, repeats)]
 
 
 def floor_of(design_file: Path) -> list[str]:

@@ -1,98 +1,106 @@
-"""Times `check` and `--aiefold-optimize` on a GEMM on 32 cores, and on the same text with ten times the trip counts."""
+"""Times the commands on designs of an LLM's size, then with ten times the trip counts, and ten times the text.
+
+Time is CPU time in floors, and memory is the peak over the floor's. `pack` is less a copy of its weights.
+"""
 
 import argparse
+import subprocess
+import sys
 import tempfile
-from collections.abc import Iterator
-from itertools import product
+from math import inf
 from pathlib import Path
 
-from harness import AIEFOLD, OPT, best_seconds, compile_package, floor_of
+from harness import AIEFOLD, OPT, Cost, best_costs, compile_package, floor_of
+from large_designs import DESIGNS, Design
 
-COLUMNS, ROWS, ROUNDS, TILES = range(8), range(4), range(32), 16
-TILE, JOINED = "memref<1024xi32>", "memref<4096xi32>"
-
-
-def fifos() -> Iterator[str]:
-    def fifo(name: str, source: str, targets: list[str], type_: str = TILE) -> str:
-        return f"aie.objectfifo @{name}({source}, {{{', '.join(targets)}}}, 2 : i32) : !aie.objectfifo<{type_}>"
-
-    inputs = [(f"a{row}", row, [f"%t{column}_{row + 2}" for column in COLUMNS]) for row in ROWS]
-    inputs += [(f"b{column}", column, [f"%t{column}_{row + 2}" for row in ROWS]) for column in COLUMNS]
-    for name, column, cores in inputs:
-        yield fifo(name.upper(), f"%t{column}_0", [f"%t{column}_1"])
-        yield fifo(name, f"%t{column}_1", cores)
-        yield f"aie.objectfifo.link [@{name.upper()}] -> [@{name}]([] [])"
-    for column in COLUMNS:
-        yield from (fifo(f"c{column}_{row}", f"%t{column}_{row + 2}", [f"%t{column}_1"]) for row in ROWS)
-        yield fifo(f"C{column}", f"%t{column}_1", [f"%t{column}_0"], JOINED)
-        parts = ", ".join(f"@c{column}_{row}" for row in ROWS)
-        yield f"aie.objectfifo.link [{parts}] -> [@C{column}]([0, 1024, 2048, 3072] [])"
+MOST_FLOORS = {"check": 5, "explain": 5, "optimize": 8, "verify": 8, "pack": 8}
+MOST_MEMORY, MOST_FOR_TRIPS, MOST_FOR_TEXT = 3, 1.2, 12
+_WRITE_WEIGHT = "import numpy, sys; numpy.save(sys.argv[1], numpy.ones([*map(int, sys.argv[2:])], 'int16'))"
+_COPY_WEIGHT = "import numpy, sys; numpy.save(sys.argv[2], numpy.load(sys.argv[1]))"
 
 
-def core(column: int, row: int, depth: int) -> str:
-    return f"""aie.core(%t{column}_{row + 2}) {{
-      %0 = arith.constant 0 : index
-      %1 = arith.constant 1 : index
-      %depth = arith.constant {depth} : index
-      %ever = arith.constant {2**63 - 1} : index
-      scf.for %tile = %0 to %ever step %1 {{
-        %c = aie.objectfifo.acquire @c{column}_{row}(Produce, 1) : {TILE}
-        scf.for %k = %0 to %depth step %1 {{
-          %a = aie.objectfifo.acquire @a{row}(Consume, 1) : {TILE}
-          %b = aie.objectfifo.acquire @b{column}(Consume, 1) : {TILE}
-          func.call @matmul(%a, %b, %c) : ({TILE}, {TILE}, {TILE}) -> ()
-          aie.objectfifo.release @a{row}(Consume, 1)
-          aie.objectfifo.release @b{column}(Consume, 1)
-        }}
-        aie.objectfifo.release @c{column}_{row}(Produce, 1)
-      }}
-      aie.end
-    }}"""
+class Files:
+    """A design on disk, and the commands on it."""
+
+    def __init__(self, design: Design, folder: Path) -> None:
+        folder.mkdir()
+        self.design, self.folder, self.path = design, folder, folder / "design.mlir"
+        self.optimized, self.weight = folder / "optimized.mlir", folder / "weight.npy"
+        self.path.write_text(design.text)
+
+    def command(self, name: str) -> list[str]:
+        if name == "optimize":
+            return [OPT, "--aiefold-optimize", str(self.path), "-o", str(self.optimized)]
+        if name == "verify":
+            if not self.optimized.exists():
+                subprocess.run(self.command("optimize"), check=True, stderr=subprocess.DEVNULL)
+            return [AIEFOLD, "verify", str(self.path), str(self.optimized)]
+        if name == "pack":
+            shape = map(str, self.design.weight_shape or ())
+            subprocess.run([sys.executable, "-c", _WRITE_WEIGHT, self.weight, *shape], check=True)
+            return [AIEFOLD, "pack", str(self.path), f"--weight=w={self.weight}", "-o", str(self.folder / "packed")]
+        return [AIEFOLD, name, str(self.path)]
+
+    def cost(self, name: str, repeats: int, limit_seconds: int) -> Cost:
+        commands = [self.command(name)]
+        if name != "pack":
+            return best_costs(commands, repeats, limit_seconds)[0]
+        commands.append([sys.executable, "-c", _COPY_WEIGHT, str(self.weight), str(self.folder / "copy.npy")])
+        pack, copy = best_costs(commands, repeats, limit_seconds)
+        return Cost(pack.seconds - copy.seconds, pack.peak_bytes)
 
 
-def sequence(depth: int) -> Iterator[str]:
-    words_in, words_out = TILES * depth * 1024, TILES * 4096
-    types = {"ab": f"memref<{words_in}xf32>", "c": f"memref<{len(ROUNDS) * len(COLUMNS) * words_out}xi32>"}
-
-    def task(fifo: str, turn: int, buffer: str, offset: int, length: int) -> str:
-        return f"""%{fifo}_{turn} = aiex.dma_configure_task_for @{fifo} {{
-          aie.dma_bd(%{buffer} : {types[buffer]} offset = {offset} len = {length})
-          aie.end
-        }} {{issue_token = {str(buffer == "c").lower()}}}
-        aiex.dma_start_task(%{fifo}_{turn})"""
-
-    inputs = [*(f"A{row}" for row in ROWS), *(f"B{column}" for column in COLUMNS)]
-    yield f"aie.runtime_sequence(%ab: {types['ab']}, %c: {types['c']}) {{"
-    for turn in ROUNDS:
-        yield from (task(f"C{at}", turn, "c", (at * len(ROUNDS) + turn) * words_out, words_out) for at in COLUMNS)
-        yield from (task(fifo, turn, "ab", 0, words_in) for fifo in inputs)
-        yield from (f"aiex.dma_await_task(%C{column}_{turn})" for column in COLUMNS)
-        yield from (f"aiex.dma_free_task(%{fifo}_{turn})" for fifo in inputs)
-    yield "}"
+def cell(ratio: float | None, most: float) -> str:
+    text = "" if ratio is None else "too long" if ratio == inf else f"{ratio:.2f}"
+    return f"{text:>11}{'!' if ratio is not None and ratio > most else ' '}"
 
 
-def gemm(depth: int) -> str:
-    """Each core multiplies `depth` pairs of tiles for each tile of the result."""
-    tiles = (f"%t{column}_{row} = aie.tile({column}, {row})" for column, row in product(COLUMNS, range(6)))
-    cores = (core(column, row, depth) for column, row in product(COLUMNS, ROWS))
-    kernel = f"func.func private @matmul({TILE}, {TILE}, {TILE})"
-    return "\n".join(["aie.device(npu2) {", *tiles, kernel, *fifos(), *cores, *sequence(depth), "}"])
+def time_design(name: str, folder: Path, options: argparse.Namespace) -> None:
+    make, trips, text = DESIGNS[name], options.trips, options.text
+    plain = Files(make(trips, text), folder / "plain")
+    larger = [] if options.no_growth else [make(10 * trips, text), make(trips, 10 * text)]
+    grown = [Files(design, folder / str(index)) for index, design in enumerate(larger)]
+    [floor] = best_costs([floor_of(plain.path)], 3 + options.repeats)
+    print(f"{name}: a floor is {floor.seconds:.2f} s and {floor.peak_bytes / 1e6:.0f} MB", flush=True)
+    stopped = False
+    for command in options.command or MOST_FLOORS:
+        if (command == "pack" and plain.design.weight_shape is None) or (command == "verify" and stopped):
+            continue
+        cost = plain.cost(command, options.repeats, options.limit)
+        growth: list[float | None] = [None, None]
+        for index, files in enumerate(grown if cost.seconds < inf else []):
+            # More trips are more weights, gigabytes of them.
+            if command != "pack" or files.design.weight_shape == plain.design.weight_shape:
+                repeats = 1 if index else options.repeats
+                growth[index] = files.cost(command, repeats, options.limit).seconds / cost.seconds
+        stopped = command == "optimize" and inf in (cost.seconds, *growth)
+        memory = None if command == "pack" else cost.peak_bytes / floor.peak_bytes
+        cells = [cell(cost.seconds / floor.seconds, MOST_FLOORS[command]), cell(memory, MOST_MEMORY)]
+        cells += map(cell, growth, (MOST_FOR_TRIPS, MOST_FOR_TEXT))
+        print(f"  {command:10}{cell(cost.seconds, inf)}{''.join(cells)}".rstrip(), flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--repeats", type=int, default=3)
-    repeats = parser.parse_args().repeats
+    parser.add_argument("--design", action="append", choices=DESIGNS, help="all by default; may be repeated")
+    parser.add_argument("--command", action="append", choices=MOST_FLOORS, help="all by default; may be repeated")
+    parser.add_argument("--trips", type=int, default=1, help="multiply the trip counts")
+    parser.add_argument("--text", type=int, default=1, help="multiply the sequence")
+    parser.add_argument("--no-growth", action="store_true", help="leave out ten times the trips and the text")
+    parser.add_argument("--repeats", type=int, default=2)
+    parser.add_argument("--limit", type=int, default=30, metavar="SECONDS", help="stop a command after this CPU time")
+    parser.add_argument("--write", type=Path, metavar="FOLDER", help="only write the designs there")
+    options = parser.parse_args()
+    if options.write:
+        for name in options.design or DESIGNS:
+            (options.write / f"{name}.mlir").write_text(DESIGNS[name](options.trips, options.text).text)
+        return
     compile_package()
-    with tempfile.TemporaryDirectory() as folder:
-        short, long = Path(folder, "short.mlir"), Path(folder, "long.mlir")
-        short.write_text(gemm(128))
-        long.write_text(gemm(1280))
-        commands = [floor_of(short), [AIEFOLD, "check", str(short)], [AIEFOLD, "check", str(long)]]
-        floor, check, longer = best_seconds(commands, repeats)
-        [optimize] = best_seconds([[OPT, "--aiefold-optimize", str(short)]], 1)
-    print(f"check: {check:.2f} s, {check / floor:.1f} floors; with ten times the trips, {longer / check:.2f} times")
-    print(f"--aiefold-optimize: {optimize:.2f} s, {optimize / floor:.0f} floors")
+    titles = ("seconds", "floors", "memory", "10 x trips", "10 x text")
+    print(f"{'! is a miss':12}{' '.join(f'{title:>11}' for title in titles)}")
+    for name in options.design or DESIGNS:
+        with tempfile.TemporaryDirectory() as folder:
+            time_design(name, Path(folder), options)
 
 
 if __name__ == "__main__":
