@@ -2,6 +2,7 @@
 
 import re
 import string
+from bisect import bisect_right
 from functools import cached_property
 from itertools import accumulate, islice
 
@@ -49,7 +50,8 @@ class Source:
             below = self._line_starts[min(line + _OP_LINES, len(self._line_starts) - 1)]
             found = next(islice(same.finditer(self.text, start, end), occurrence, None), None)
             if found := found or (same.search(self.text, start, below) if token[1] else None):
-                return Position.of_offset(self.name, self.text, found.start() + inside)
+                line = bisect_right(self._line_starts, at := found.start() + inside)
+                return Position(self.name, line, at - self._line_starts[line - 1] + 1)
         return Position(self.name, line, len(written) - len(written.lstrip(" \t")) + 1)
 
 
