@@ -44,7 +44,7 @@ def gguf_attention(value_of: Callable[[str], object]) -> Attention:
     keys = ("attention.head_count", "attention.head_count_kv", "attention.key_length", "embedding_length")
     heads, key_heads, size = _heads(*(value_of(f"{name}.{key}") for key in keys))
     rotated = value_of(f"{name}.rope.dimension_count")
-    return Attention(_GGUF[name], reason, True, heads, key_heads, size, size if rotated is None else _count(rotated))
+    return Attention(_GGUF[name], reason, "gguf", heads, key_heads, size, size if rotated is None else _count(rotated))
 
 
 def configured_attention(folder: Folder) -> Attention:
@@ -70,7 +70,7 @@ def configured_attention(folder: Folder) -> Attention:
     shares = (*(member(config, place) for place in places), _DEFAULT_ROTATED_SHARE.get(name, 1))
     share = next(share for share in shares if share is not None)
     rotated = int(size * share) if size and isinstance(share, int | float) and 0 < share <= 1 else None
-    return Attention(_TRANSFORMERS[name], reason, False, heads, key_heads, size, rotated)
+    return Attention(_TRANSFORMERS[name], reason, "transformers", heads, key_heads, size, rotated)
 
 
 def _heads(*declared: object) -> tuple[int | None, int | None, int | None]:

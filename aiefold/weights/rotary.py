@@ -18,10 +18,14 @@ _QUERY_OR_KEY = re.compile(
     r"(?:^|[./])(?:(?:attn_)?(?:q|k|qk|qkv)(?:_proj|_norm|_layernorm)|attn_(?:q|k|qkv)|[wW](?:q|k|qkv)|query|key"
     r"|query_key_value|c_attn|W_pack|q_b_proj|kv_a_proj_with_mqa|attn_q_b|attn_kv_a_mqa)(?:[./]|$)"
 )
-_PLAIN_NAME = re.compile(
-    r"(?:(?:(?:language_|text_)?model\.)*layers\.\d+\.self_attn\.|(?P<gguf>blk)\.\d+\.attn_)"
-    r"(?P<part>q|k|qkv)(?:_proj|(?P<norm>_norm|_layernorm))?\.(?P<array>\w+)"
-)
+_PART = r"(?P<part>q|k|qkv)(?:_proj|(?P<norm>_norm|_layernorm))?\."
+_LAYER = r"(?:(?:language_|text_)?model\.)*layers\.\d+\."
+_NAMES = {
+    "gguf": rf"blk\.\d+\.attn_{_PART}(?P<array>\w+)",
+    "transformers": rf"{_LAYER}self_attn\.{_PART}(?P<array>\w+)",
+    "onnx": rf"{_LAYER}(?:self_)?attn\.{_PART}(?:(?:MatMul\w*|Add|layernorm)\.)?(?P<array>[\w.]+)",
+}
+_VALUES = r"q?weight(_Q\d|_quantized)?|bias"
 
 
 @dataclass(frozen=True)
@@ -49,7 +53,7 @@ class Attention:
 
     order: RotaryOrder | Literal["unknown"]
     reason: str
-    is_gguf: bool = False
+    naming: Literal["gguf", "transformers", "onnx"] = "transformers"
     query_heads: int | None = None
     key_heads: int | None = None
     head_size: int | None = None
@@ -59,24 +63,26 @@ class Attention:
         if self.order == "unknown":
             return Rotary("unknown", self.reason)
         # Another name is another converter's work, or a vision tower's: the declaration does not speak for it.
-        if not (found := _PLAIN_NAME.fullmatch(name)) or bool(found["gguf"]) != self.is_gguf:
+        if not (found := re.fullmatch(_NAMES[self.naming], name)):
             return Rotary("unknown", f"{self.reason} does not tell the order of a tensor of this name")
-        if found["array"] not in ("weight", "bias") or dtype.startswith(("uint", "int32")):
+        if not re.fullmatch(_VALUES, found["array"]) or dtype.startswith(("uint", "int32")):
             return Rotary(self.order, f"{self.reason}; this is a stored part of a quantized weight")
-        if not (self.query_heads and self.key_heads and self.head_size and self.rotated):
+        if not (self.query_heads and self.key_heads and self.rotated):
             return Rotary(self.order, f"{self.reason}; its heads are not declared")
         heads = self.query_heads * ("q" in found["part"]) + self.key_heads * ("k" in found["part"])
-        if found["norm"] and shape == (self.head_size,):
+        if found["norm"] and shape == (self.head_size or self.rotated,):
             heads = 1
-        rows = (heads + self.key_heads * ("v" in found["part"])) * self.head_size
-        if len(shape) > 2 or shape[0] != rows or self.rotated % 2 or self.rotated > self.head_size:
-            declared = f"{rows} rows, of which {self.rotated} in each {self.head_size} rotate"
+        all_heads = heads + self.key_heads * ("v" in found["part"])
+        size = self.head_size or shape[0] // all_heads
+        if len(shape) > 2 or shape[0] != all_heads * size or self.rotated % 2 or not 0 < self.rotated <= size:
+            declared = f"{all_heads} heads of {size} rows, {self.rotated} of them rotated"
             return Rotary(self.order, f"{self.reason}; the shape {list(shape)} does not fit its {declared}")
-        return Rotary(self.order, self.reason, heads, self.head_size, self.rotated)
+        return Rotary(self.order, self.reason, heads, size, self.rotated)
 
 
-def is_query_or_key(name: str) -> bool:
-    return bool(_QUERY_OR_KEY.search(name))
+def query_or_key(*names: str) -> str | None:
+    """The first of a tensor's names that marks it as a part of q or k."""
+    return next(filter(_QUERY_OR_KEY.search, names), None)
 
 
 def source_rows(rows: int, heads: int, head_size: int, rotated: int, order: RotaryOrder) -> NDArray[np.intp]:

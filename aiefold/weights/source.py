@@ -14,7 +14,7 @@ from numpy.typing import DTypeLike
 
 from aiefold.errors import AiefoldError, Position, UsageError
 from aiefold.weights.elements import DType, Shape, is_shape
-from aiefold.weights.rotary import Attention, is_query_or_key
+from aiefold.weights.rotary import Attention, query_or_key
 from aiefold.weights.tensor import Tensor, UnavailableTensorError
 
 
@@ -90,8 +90,9 @@ class TensorSource:
                 f"{tensor.shape_from}, {list(shape or ())} from --shape",
                 Position(self.name),
             )
-        if tensor.rotary is None and math.prod(tensor.shape) > 1 and is_query_or_key(name):
-            return replace(tensor, rotary=self._attention().rotary_of(name, tensor.dtype, tensor.shape))
+        if tensor.rotary is None and math.prod(tensor.shape) > 1 and (known := query_or_key(name, *tensor.aliases)):
+            shape = tensor.shape[::-1] if tensor.inputs_first else tensor.shape
+            return replace(tensor, rotary=self._attention().rotary_of(known, tensor.dtype, shape))
         return tensor
 
     def matching(self, pattern: str) -> list[str]:

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+import numpy as np
+
 from aiefold.errors import AiefoldError, Position, UsageError
 from aiefold.weights.elements import Array, DType, Shape, decode, stored_bytes
 from aiefold.weights.quantized import QuantizedTensor
@@ -50,6 +52,10 @@ class Tensor:
     has_codes: bool = False
     rotary: Rotary | None = None
     """None unless this is a q or k projection, its bias or its norm."""
+    aliases: tuple[str, ...] = ()
+    """What the file says that other files call it."""
+    inputs_first: bool = False
+    """Whether the file says that this is [K][N], as the weight of an ONNX MatMul is."""
 
     @property
     def size_bytes(self) -> int:
@@ -69,6 +75,10 @@ class Tensor:
             )
         return content
 
+    def outputs(self, rows: slice | Array) -> Array | QuantizedTensor:
+        """As `load`, with only these rows; or columns, if `inputs_first`."""
+        return np.ascontiguousarray(self.read()[:, rows]) if self.inputs_first else self.load()[rows]
+
     def in_rotary_order(self, order: RotaryOrder) -> "Tensor":
         """Whole rows move, so codes and scales stay exact. A tensor that is no part of q or k is returned as it is."""
         if order not in ROTARY_ORDERS:
@@ -77,9 +87,9 @@ class Tensor:
             return self
         if not (rotary.heads and rotary.head_size and rotary.rotated):
             raise AiefoldError(f"cannot put {self.name!r} in the rotary order {order}: its order is {rotary}")
-        rows = source_rows(self.shape[0], rotary.heads, rotary.head_size, rotary.rotated, order)
+        rows = source_rows(self.shape[self.inputs_first], rotary.heads, rotary.head_size, rotary.rotated, order)
         converted = replace(rotary, order=order, reason=f"converted from {rotary.order}")
-        return replace(self, load=lambda: self.load()[rows], rotary=converted)
+        return replace(self, load=lambda: self.outputs(rows), rotary=converted)
 
 
 def plain_tensor(

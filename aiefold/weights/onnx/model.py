@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property, partial
 
@@ -25,7 +25,8 @@ from aiefold.weights.onnx.length_rule import (
 from aiefold.weights.onnx.nbits import NBitsWeight, agreed_weight, quantized_tensor, refuse_unsupported, weights_of
 from aiefold.weights.onnx.outline import inline_place, read_outline
 from aiefold.weights.onnx.quantized_ops import signs_of_codes
-from aiefold.weights.source import Hints, TensorSource
+from aiefold.weights.onnx.usage import describe_as_used, graph_attention, weight_uses
+from aiefold.weights.source import Describe, Hints, TensorSource
 from aiefold.weights.storage import LocalFile, LocalFolder, refusal, refuse_overlap
 from aiefold.weights.tensor import Tensor, UnavailableTensorError, plain_tensor, unsupported_quantization
 
@@ -36,7 +37,7 @@ def open_onnx(file: LocalFile, sizes: Sequence[int] | None, raw: bool) -> Tensor
     model = _OnnxFile(file, sizes)
     describers = {name: partial(model.stored, constant) for name, constant in model.constants.items()}
     if raw:
-        return TensorSource(file.name, describers)
+        return model.source(describers)
     for codes in model.signs_of_codes:
         describers[codes.name] = partial(model.unless_codes, codes)
     parts: set[str] = set()
@@ -46,9 +47,7 @@ def open_onnx(file: LocalFile, sizes: Sequence[int] | None, raw: bool) -> Tensor
     for codes, uses in model.weights.items():
         describers[codes.name] = partial(model.quantized, codes)
         parts.update(part.name for use in uses for part in use.parts.values() if part)
-    return TensorSource(
-        file.name, describers, parts - {codes.name for codes in (*model.weights, *model.dequantizations)}
-    )
+    return model.source(describers, parts - {codes.name for codes in (*model.weights, *model.dequantizations)})
 
 
 class _OnnxFile:
@@ -58,6 +57,7 @@ class _OnnxFile:
         self._external = ExternalData(file)
         graph = Graph(file, read_outline(file))
         self.constants = graph.constants
+        self._consumers = graph.consumers
         self.signs_of_codes = signs_of_codes(graph)
         self.dequantizations = dequantizations(graph.consumers)
         self.weights: defaultdict[Constant, list[NBitsWeight]] = defaultdict(list)
@@ -70,6 +70,12 @@ class _OnnxFile:
                     if constant:
                         self._roles[constant].append((holds, weight))
         self._refuse_overlaps()
+
+    def source(self, describers: Mapping[str, Describe], parts: Collection[str] = ()) -> TensorSource:
+        uses = weight_uses(self._consumers).items()
+        used = {weight.name: partial(describe_as_used, describers[weight.name], use) for weight, use in uses}
+        source = TensorSource(self._file.name, {**describers, **used}, parts)
+        return source.with_attention(partial(graph_attention, self._consumers))
 
     def quantized(self, codes: Constant, _: Hints) -> Tensor:
         self._refuse_placeholder(codes)
