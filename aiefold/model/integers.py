@@ -14,11 +14,11 @@ def signed(value: int, width: int) -> int:
 
 
 def _divide(a: int, b: int) -> int:
-    return abs(a) // abs(b) * (1 if (a < 0) == (b < 0) else -1)
+    return a // b + ((a % b != 0) & (a ^ b < 0))
 
 
 def _ceil_divide(a: int, b: int) -> int:
-    return -(-a // b)
+    return a // b + (a % b != 0)
 
 
 def _same(a: int) -> int:
@@ -31,6 +31,7 @@ def _shift_left(a: int, b: int) -> int:
     return a << b
 
 
+#: All but the minima, maxima and `_shift_left` also take arrays of 64-bit integers.
 _ON_SIGNED: dict[IntegerOp, Callable[..., int]] = {
     IntegerOp.ADDI: operator.add,
     IntegerOp.SUBI: operator.sub,
@@ -66,9 +67,15 @@ _PREDICATES = (operator.eq, operator.ne, *_ORDERS, *_ORDERS)
 _FIRST_UNSIGNED = 6
 
 
+def unbounded(kind: IntegerOp, predicate: int = 0) -> tuple[Callable[..., int], bool]:
+    """The operation before its result wraps, and whether it takes its operands as unsigned."""
+    function = _PREDICATES[predicate] if kind is IntegerOp.CMPI else _ON_SIGNED.get(kind) or _ON_UNSIGNED[kind]
+    return function, kind in _ON_UNSIGNED or predicate >= _FIRST_UNSIGNED
+
+
 def operation(kind: IntegerOp, width: int, result_width: int, predicate: int = 0) -> Callable[..., int]:
     """It raises ZeroDivisionError or ValueError where its result is not defined."""
-    function = _PREDICATES[predicate] if kind is IntegerOp.CMPI else _ON_SIGNED.get(kind) or _ON_UNSIGNED[kind]
-    if kind in _ON_UNSIGNED or predicate >= _FIRST_UNSIGNED:
+    function, is_unsigned = unbounded(kind, predicate)
+    if is_unsigned:
         return lambda *operands: signed(function(*(operand % (1 << width) for operand in operands)), result_width)
     return lambda *operands: signed(function(*operands), result_width)

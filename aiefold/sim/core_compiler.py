@@ -11,6 +11,7 @@ from typing import Any, Protocol
 
 from aiefold.model.core_code import Block, Code, Op
 from aiefold.model.op_kinds import STRUCTURED, IntegerOp, Kind, MemoryOp, OpKind
+from aiefold.sim.array_loops.loop import array_loop
 from aiefold.sim.core_ops import function_of
 from aiefold.sim.core_slice import Selection
 from aiefold.sim.dma_channel import FOREVER
@@ -217,6 +218,10 @@ class _PythonWriter:
             mask = (1 << self._types[induction].element_bits) - 1
             bounds = "".join(f"v{bound} & {mask}, " for bound in op.operands[:3])
         self._assign(op, carried, op.operands[3:])
+        if self._selection is None and (loop := array_loop(op, self._types, self._environment.value)):
+            given = _variables([*op.operands[:3], *carried, *loop.inputs])
+            self.line(op, f"first, {_variables(carried)} = {self._name(loop.run)}({given})")
+            bounds = "first, " + _variables(op.operands[1:3])
         with self.indented(op, f"for v{induction} in loop_range({bounds}):"):
             self.ops(body.ops, carried)
         self._assign(op, op.results, carried)

@@ -19,42 +19,64 @@ def _unsigned(value: Any) -> Any:
     return value.view(f"u{value.itemsize}") if value.dtype.kind == "i" else value
 
 
+def _first_nan(function: Function) -> Function:
+    """Which of two NaNs numpy passes on depends on the length of the arrays."""
+    return lambda a, b: function(a, np.where(a != a, a, b))
+
+
+def _extreme(function: Function, *, is_maximum: bool) -> Function:
+    """MLIR puts -0 below +0. Of two zeros or two NaNs, numpy takes either."""
+    return lambda a, b: np.where(
+        (a == b) | ((a != a) & (b != b)), np.where(np.signbit(a) == is_maximum, b, a), function(a, b)
+    )
+
+
+def _in_float32(function: Function) -> Function:
+    """Or wider. numpy's float16 functions round one value otherwise than many."""
+    return lambda a: function(a.astype(np.float32) if a.itemsize == 2 else a)
+
+
+_add, _multiply = _first_nan(np.add), _first_nan(np.multiply)
 _ORDERED = (operator.eq, operator.gt, operator.ge, operator.lt, operator.le, lambda a, b: (a < b) | (a > b))
 #: By CMPF's predicate. Each predicate has its opposite in the other half.
 _FLOAT_PREDICATES: list[Function] = [lambda a, b: a < a, *_ORDERED, lambda a, b: (a == a) & (b == b)]
 _OPPOSITES = {8: 6, 9: 5, 10: 4, 11: 3, 12: 2, 13: 1, 14: 7, 15: 0}
 #: The result is then converted to its type.
 _ELEMENT_WISE: dict[OpKind, Function] = {
-    FloatOp.ADDF: operator.add,
+    FloatOp.ADDF: _add,
     FloatOp.SUBF: operator.sub,
-    FloatOp.MULF: operator.mul,
+    FloatOp.MULF: _multiply,
     FloatOp.DIVF: operator.truediv,
     FloatOp.REMF: np.fmod,
     FloatOp.NEGF: operator.neg,
-    FloatOp.MAXIMUMF: np.maximum,
-    FloatOp.MINIMUMF: np.minimum,
-    FloatOp.MAXNUMF: np.fmax,
-    FloatOp.MINNUMF: np.fmin,
+    FloatOp.MAXIMUMF: _extreme(np.maximum, is_maximum=True),
+    FloatOp.MINIMUMF: _extreme(np.minimum, is_maximum=False),
+    FloatOp.MAXNUMF: _extreme(np.fmax, is_maximum=True),
+    FloatOp.MINNUMF: _extreme(np.fmin, is_maximum=False),
     Kind.SELECT: np.where,
     FloatOp.UITOFP: _unsigned,
     FloatOp.FPTOUI: lambda a: a.astype(np.uint64),
     **dict.fromkeys((FloatOp.EXTF, FloatOp.TRUNCF, FloatOp.SITOFP, FloatOp.FPTOSI), np.asarray),
     **dict.fromkeys((MathOp.ABSF, MathOp.ABSI), np.abs),
-    MathOp.FMA: lambda a, b, c: a.astype(np.float64) * b + c,
-    **{MathOp[f.__name__.upper()]: f for f in (np.exp, np.exp2, np.log, np.log2, np.sqrt, np.tanh, np.sin, np.cos)},
+    MathOp.FMA: lambda a, b, c: _add(_multiply(a.astype(np.float64), b), c),
+    **{
+        MathOp[f.__name__.upper()]: _in_float32(f)
+        for f in (np.exp, np.exp2, np.log, np.log2, np.sqrt, np.tanh, np.sin, np.cos)
+    },
     MathOp.FLOOR: np.floor,
     MathOp.CEIL: np.ceil,
     MathOp.RSQRT: lambda a: 1 / np.sqrt(a.astype(np.float64)),
-    MathOp.POWF: np.power,
+    # np.power has short cuts for a single exponent, which round otherwise.
+    MathOp.POWF: np.float_power,
 }
 _WRAPPING = {IntegerOp.ADDI: np.add, IntegerOp.SUBI: np.subtract, IntegerOp.MULI: np.multiply}
+_LANE_FORMS: dict[Function, Function] = {min: np.minimum, max: np.maximum}
 _REDUCTIONS: dict[str, Function] = {
     "add": np.add,
     "mul": np.multiply,
-    **dict.fromkeys(("maxsi", "maximumf"), np.maximum),
-    **dict.fromkeys(("minsi", "minimumf"), np.minimum),
-    "maxnumf": np.fmax,
-    "minnumf": np.fmin,
+    "maxsi": np.maximum,
+    "minsi": np.minimum,
+    **{name: _ELEMENT_WISE[FloatOp[name.upper()]] for name in ("maximumf", "minimumf", "maxnumf", "minnumf")},
 }
 
 
@@ -74,6 +96,51 @@ def function_of(op: Op, types: Sequence[ValueType]) -> Function | None:
         return _on_memory(op, given, result)
     function = _on_values(op, result)
     return function and (lambda *values: as_core_value(function(*map(_typed, values, given)), result))
+
+
+def lane_function_of(op: Op, types: Sequence[ValueType]) -> Function | None:
+    """For a scalar op of which some operand is an array, with a value for each lane. Integers are int64 there.
+
+    It raises ArithmeticError if a lane's result may not be defined.
+    """
+    given, result = [types[each] for each in op.operands], types[op.results[0]]
+    if any(each.kind != "scalar" for each in (*given, result)):
+        return None
+    if isinstance(op.kind, IntegerOp):
+        return _on_integer_lanes(op.kind, op.facts.get("predicate", 0), given[0].element_bits, result.element_bits)
+    if op.kind is Kind.SELECT:
+        return np.where
+    if (function := _on_values(op, result)) is None:
+        return None
+
+    def converted(*values: Any) -> Array:
+        lanes: Array = np.asarray(function(*map(_typed, values, given))).astype(result.element, copy=False)
+        return wrapped(lanes, result.element_bits) if result.is_integer else lanes
+
+    return converted
+
+
+def wrapped(lanes: Array, width: int) -> Array:
+    """As signed integers of this width, held in int64."""
+    if width == 1:
+        return -(lanes.astype(np.int64, copy=False) & 1)
+    return lanes.astype(f"i{width // 8}", copy=False).astype(np.int64, copy=False)
+
+
+def _on_integer_lanes(kind: IntegerOp, predicate: int, width: int, result_width: int) -> Function:
+    exact, is_unsigned = integers.unbounded(kind, predicate)
+    function: Function = np.left_shift if kind is IntegerOp.SHLI else _LANE_FORMS.get(exact, exact)
+    divides, shifts, mask = "DIV" in kind.name or "REM" in kind.name, "SH" in kind.name, np.uint64(2**width - 1)
+
+    def on_lanes(*values: Any) -> Array:
+        lanes = [np.asarray(each).view(np.uint64) & mask for each in values] if is_unsigned else values
+        if divides and not np.asarray(values[1]).all():
+            raise ZeroDivisionError
+        if shifts and np.asarray(values[1] & -integers.INDEX_BITS).any():
+            raise OverflowError
+        return wrapped(function(*lanes), result_width)
+
+    return on_lanes
 
 
 def as_core_value(value: Any, type_: ValueType) -> Any:
