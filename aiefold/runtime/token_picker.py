@@ -68,11 +68,11 @@ class Picker:
     def pick(self, shards: Sequence[Array], mask: Array | None = None, *, position: int | None = None) -> int:
         """The token for `position`, which a draw needs. `shards` are the logits, cut anywhere and in order.
 
-        Token t is allowed if bit t % 32 of `mask[t // 32]` is set.
+        Token t is allowed if bit t % 32 of `mask[t // 32]` is set. A batch of one, [1, words], serves too.
         """
         self._check_shards(shards, rank=1)
         if mask is not None:
-            self._check_mask(mask)
+            mask = self._mask_row(mask)
         masked = self._masked(shards, mask)
         highest, token = max(map(_best, masked), key=lambda best: best[0])
         if highest == -math.inf:
@@ -115,9 +115,13 @@ class Picker:
         if (columns := sum(shape[-1] for shape in shapes)) < self.vocabulary_size:
             raise AiefoldError(f"the shards have {columns} columns, and the vocabulary {self.vocabulary_size} tokens")
 
-    def _check_mask(self, mask: Array) -> None:
-        if not isinstance(mask, np.ndarray) or mask.dtype.name not in ("int32", "uint32") or mask.ndim != 1:
-            found = f"{mask.dtype}{list(mask.shape)}" if isinstance(mask, np.ndarray) else type(mask).__name__
+    def _mask_row(self, given: Array) -> Array:
+        # xgrammar's is a torch tensor.
+        mask = np.asarray(given)
+        if mask.ndim == 2 and len(mask) == 1:
+            mask = mask[0]
+        if mask.dtype.name not in ("int32", "uint32") or mask.ndim != 1:
+            found = f"{mask.dtype}{list(mask.shape)}" if hasattr(given, "__array__") else type(given).__name__
             raise AiefoldError(f"a mask must be one row of int32 words, not {found}")
         # llguidance forbids the tokens past a short mask, and xgrammar allows them.
         if len(mask) * _TOKENS_PER_WORD < self.vocabulary_size:
@@ -125,6 +129,7 @@ class Picker:
                 f"the mask has bits for {len(mask) * _TOKENS_PER_WORD} tokens, and the vocabulary "
                 f"{self.vocabulary_size}; if the rest are padding, give a smaller vocabulary_size"
             )
+        return mask
 
     def _masked(self, shards: Sequence[Array], mask: Array | None) -> list[_Shard]:
         masked, first = [], 0

@@ -264,6 +264,23 @@ def test_inputs_that_leave_doubt_are_refused(call, message):
         call(Picker(64))
 
 
+@in_each_mode
+def test_a_batch_of_one_mask_serves_as_grammar_libraries_allocate_it(mode):
+    mask = llguidance.numpy.allocate_token_bitmask(1, 70)
+    mask[0] = mask_of({3, 40, 69}, 70)
+
+    class Foreign:
+        """Stands for xgrammar's torch tensor."""
+
+        def __array__(self, dtype=None, copy=None):
+            return mask
+
+    picker, shards = Picker(70, **mode), np.split(normal(70), 2)
+    expected = picked(picker, shards, mask[0], count=20)
+    assert set(expected) <= {3, 40, 69}
+    assert picked(picker, shards, mask, count=20) == picked(picker, shards, Foreign(), count=20) == expected
+
+
 @pytest.mark.parametrize(
     "options",
     [
