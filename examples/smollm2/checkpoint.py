@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from huggingface_hub import errors, hf_hub_download
-from huggingface_hub.utils import httpx
 from llguidance import LLTokenizer
 
 import aiefold
 from aiefold.weights.elements import Array
+from aiefold.weights.hub import NETWORK_ERRORS
 
 REPOSITORY = "HuggingFaceTB/SmolLM2-135M-Instruct"
 REVISION = "12fd25f77366fa6b3b4b768ec3050bf629380bac"
@@ -29,9 +29,10 @@ _SYSTEM_PROMPT = "You are a helpful AI assistant named SmolLM, trained by Huggin
 
 def download() -> Path:
     """The folder in huggingface_hub's cache."""
+    failures: tuple[type[Exception], ...] = (*NETWORK_ERRORS, errors.EntryNotFoundError)
     try:
         paths = [Path(hf_hub_download(REPOSITORY, file, revision=REVISION)) for file in FILES]
-    except (OSError, httpx.HTTPError, errors.EntryNotFoundError) as error:
+    except failures as error:
         raise aiefold.AiefoldError(f"cannot download {REPOSITORY}; give its folder with --model: {error}") from error
     return paths[0].parent
 

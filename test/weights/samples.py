@@ -139,13 +139,14 @@ def zeroed(folder, arrays):
 
 def download(repo, file, revision=None):
     from huggingface_hub import errors, get_hf_file_metadata, hf_hub_download, hf_hub_url
-    from huggingface_hub.utils import httpx
+
+    from aiefold.weights.hub import NETWORK_ERRORS
 
     try:
         # Asked first because a download retries for a long time, or answers from the cache.
         get_hf_file_metadata(hf_hub_url(repo, file, revision=revision))
         return hf_hub_download(repo, file, revision=revision)
-    except (OSError, httpx.HTTPError, errors.EntryNotFoundError) as error:
+    except (*NETWORK_ERRORS, errors.EntryNotFoundError) as error:
         pytest.skip(f"cannot download {repo}: {type(error).__name__}")
 
 

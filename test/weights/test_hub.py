@@ -2,13 +2,14 @@ import hashlib
 import os
 import re
 import threading
+import time
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 from urllib.parse import unquote
 
 import pytest
-from huggingface_hub import constants
+from huggingface_hub import constants, file_download, hf_hub_url
 from weights.samples import (
     SMOLLM,
     assert_same_bits,
@@ -47,6 +48,8 @@ class Handler(BaseHTTPRequestHandler):
                 reply.status, reply.body = 206, reply.body[first : last + 1]
                 reply.headers["Content-Range"] = f"bytes {first}-{last}/{size}"
         vars(reply).update(hub.fault(reply))
+        if reply.status is None:
+            return
         self.send_response(reply.status)
         for key, value in ({"Content-Length": len(reply.body)} | reply.headers).items():
             self.send_header(key, value)
@@ -78,15 +81,20 @@ def serving(hub):
 @pytest.fixture
 def hub(tmp_path, monkeypatch):
     hub = SimpleNamespace(root=tmp_path, branches={"main": OLD}, log=[], fault=lambda reply: {}, cdn=None)
+    hub.waits = []
     (tmp_path / OLD).mkdir()
     hub.arrays = write_shards(tmp_path / OLD)
     with serving(hub) as server:
         hub.address = address(server)
         template = constants.HUGGINGFACE_CO_URL_TEMPLATE.replace(constants.ENDPOINT, hub.address)
         monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
+        # Releases before 1.0 keep a copy.
+        monkeypatch.setattr(file_download, "HUGGINGFACE_CO_URL_TEMPLATE", template, raising=False)
         monkeypatch.setattr(constants, "ENDPOINT", hub.address)
+        assert hf_hub_url("owner/repo", "file").startswith(hub.address)
         monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
         monkeypatch.setenv("HF_TOKEN", TOKEN)
+        monkeypatch.setattr(time, "sleep", hub.waits.append)
         yield hub
 
 
@@ -166,11 +174,49 @@ def test_a_reply_that_is_not_the_range_is_refused(hub, fault, message):
     assert message in refusal_of(tensor.read)
 
 
-def test_a_passing_server_error_is_retried(hub):
+def cut(reply, kept):
+    return {"headers": reply.headers | {"Content-Length": len(reply.body)}, "body": reply.body[:kept]}
+
+
+PASSING = {
+    **{str(status): lambda reply, status=status: {"status": status, "body": b""} for status in (429, 500, 503)},
+    "dropped": lambda reply: {"status": None},
+    "cut": lambda reply: cut(reply, len(reply.body) // 2),
+}
+
+
+@pytest.mark.parametrize("fault", PASSING.values(), ids=PASSING)
+def test_every_request_may_fail_twice(hub, fault):
+    def twice_in_three(reply):
+        return fault(reply) if len(hub.log) % 3 else {}
+
+    hub.fault = twice_in_three
+    assert_same_bits(open_tensors("hf://owner/repo")["layer.1.weight"].read(), hub.arrays["layer.1.weight"])
+    assert hub.waits
+
+
+def test_a_lasting_fault_ends_after_five_retries(hub):
     tensor = open_tensors("hf://owner/repo")["layer.1.weight"]
-    faults = [{}, {"status": 503}]
-    hub.fault = lambda reply: faults.pop()
-    assert_same_bits(tensor.read(), hub.arrays["layer.1.weight"])
+    hub.fault = PASSING["503"]
+    assert "the server answered 503" in refusal_of(open_tensors, "hf://owner/repo")
+    assert hub.waits == [1, 2, 4, 8, 8]
+    hub.fault, hub.waits[:] = lambda reply: cut(reply, 0), []
+    assert "replies break off at 0 of 512 bytes" in refusal_of(tensor.read)
+    assert hub.waits == [1] * 5
+
+
+def test_a_body_that_is_cut_again_and_again_is_resumed(hub):
+    write_safetensors(hub.root / OLD / "big.safetensors", {"w": normal(2**18)})
+    tensor = open_tensors("hf://owner/repo/big.safetensors")["w"]
+    hub.fault = lambda reply: cut(reply, 2**17)
+    assert_same_bits(tensor.read(), normal(2**18))
+    assert len(hub.waits) == 7
+
+
+def test_a_cdn_need_not_answer_a_head(hub):
+    with serving(hub) as hub.cdn:
+        hub.fault = lambda reply: {"status": 403} if reply.status == 200 else {}
+        assert_same_bits(open_tensors("hf://owner/repo")["layer.1.weight"].read(), hub.arrays["layer.1.weight"])
 
 
 @pytest.mark.parametrize(
@@ -197,9 +243,10 @@ def test_a_shard_from_another_commit_or_none_is_refused(hub):
     assert "the shard 'model-00001-of-00002.safetensors' is missing" in refusal_of(source.describe)
 
 
-def test_offline_mode_is_obeyed(hub, monkeypatch):
-    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
-    assert "offline mode is enabled" in refusal_of(open_tensors, "hf://owner/repo")
+def test_offline_mode_is_obeyed(hub):
+    code = "import aiefold; aiefold.open_tensors('hf://owner/repo')"
+    result = run_python(code, env=os.environ | {"HF_ENDPOINT": hub.address, "HF_HUB_OFFLINE": "1"})
+    assert "offline mode is enabled" in result.stderr
     assert hub.log == []
 
 
