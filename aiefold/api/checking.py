@@ -12,7 +12,6 @@ from aiefold.model.findings import Report
 from aiefold.model.machine import Machine
 from aiefold.model.stages import HostSequence
 from aiefold.runtime.compiled.opening import bytes_and_name, is_compiled
-from aiefold.runtime.compiled_check import check_compiled
 from aiefold.sim.host import Watcher
 
 
@@ -37,6 +36,8 @@ def check(
     if not wants_device(file, insts=insts, entry=entry):
         return Report(check_design(sequences_of(file, bind, sequence), watcher), strict)
     refuse_options("is for a design, as a stream is already one sequence without scalars", bind=bind, sequence=sequence)
+    from aiefold.runtime.compiled_check import check_compiled  # A design's check starts sooner without it.
+
     return Report(
         check_compiled(file, None if insts is None else bytes_and_name(insts, "<insts>"), entry, watcher), strict
     )

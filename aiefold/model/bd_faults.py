@@ -1,12 +1,15 @@
 """The faults of one BD: what its fields cannot hold, and what lies outside its buffer."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 from math import prod
+from typing import Any
 
 from aiefold.access import WORD_BITS, Device, TileKind
+from aiefold.access.devices import DEVICES
 from aiefold.access.registers import FieldError
 from aiefold.model import bd_registers
-from aiefold.model.bd import ONCE, Bd, LocksAndPacket, Shape, extent_bits
+from aiefold.model.bd import ONCE, Bd, LocksAndPacket, Memory, Shape, extent_bits
 from aiefold.model.bd_attributes import to_fields
 from aiefold.model.findings import Fault
 
@@ -25,6 +28,17 @@ def bounds_fault(bd: Bd, runs: int | None, name: str, start_bits: int, size_bits
 
 
 def field_faults(bd: Bd, device: Device, kind: TileKind) -> Iterator[tuple[Fault, str]]:
+    # Thousands of BDs differ only in where they start, and of that only the alignment counts.
+    start = bd.offset_bits if bd.offset_bits % WORD_BITS else 0
+    return iter(_known_faults(start, bd[3:-1], device.name, kind))
+
+
+@lru_cache(maxsize=4096)
+def _known_faults(start_bits: int, rest: tuple[Any, ...], device: str, kind: TileKind) -> tuple[tuple[Fault, str], ...]:
+    return tuple(_field_faults(Bd(None, Memory("address"), start_bits, *rest), DEVICES[device], kind))
+
+
+def _field_faults(bd: Bd, device: Device, kind: TileKind) -> Iterator[tuple[Fault, str]]:
     shape, locks_and_packet = bd.shape, bd.locks_and_packet
     limits = device.dmas[kind]
     if not device.has_registers and shape.dims and shape.dims[-1].size > 1 and shape.dims[-1].stride != 1:

@@ -6,6 +6,7 @@ complete while the sequence stands still, the fault depends on timing, and is a 
 
 from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
+from functools import cached_property
 
 from aiefold.model.bd import Bd, Memory, Origin
 from aiefold.model.findings import Fault, Finding, StopError, undecided
@@ -28,13 +29,17 @@ class Hazards:
         self._pull = pull
         self.warnings: dict[Hashable, Finding] = {}
         self._static = {(slot[:2], slot[2]): bd for slot, bd in array.machine.static_bds.items()}
-        #: By their steps.
-        self.reuses: dict[int, list[Reuse]] = defaultdict(list)
-        for reuse in reuses(steps, array.machine.device, self._static):
+
+    @cached_property
+    def reuses(self) -> dict[int, list[Reuse]]:
+        """By their steps."""
+        found: dict[int, list[Reuse]] = defaultdict(list)
+        for reuse in reuses(self._steps, self._array.machine.device, self._static):
             if not (
                 reuse.is_unchanged or (reuse.what is Taken.BD and reuse.holder and reuse.holder.loops_to is not None)
             ):
-                self.reuses[reuse.step].append(reuse)
+                found[reuse.step].append(reuse)
+        return found
 
     def warn(self, key: Hashable, code: Fault, message: str, origin: Origin, note: str, other: Origin) -> None:
         """Once for each key."""

@@ -1,7 +1,8 @@
 """Races between two channels on the same host bytes: a write and another access that nothing puts in order."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from functools import cache
+from itertools import pairwise
 
 import numpy as np
 
@@ -72,14 +73,23 @@ def _shared(order: SequenceOrder, sweeps: Sequence[Sweep], done: Integers) -> li
     """Cuts them into groups, each of which is `done` before the next is pushed, and keeps those that share bytes."""
     if len({each.column for each in sweeps}) < 2 or not any(each.writes for each in sweeps):
         return []
-    groups: list[list[Sweep]] = []
-    open_until = np.zeros(len(order.columns), np.int64)
-    for sweep in sweeps:
-        if (done[order.step_of(sweep.column, np.array(sweep.position_bytes))] >= open_until).all():
-            groups.append([])
-        groups[-1].append(sweep)
-        open_until[sweep.column] = sweep.position_bytes + sweep.starts.length * sweep.run_bytes
-    return [each for group in groups if may_share_bytes(group) for each in group]
+    starts, columns = np.array([(each.position_bytes, each.column) for each in sweeps], np.int64).T
+    ends = starts + [each.starts.length * each.run_bytes for each in sweeps]
+    steps, done_at = np.zeros_like(starts), np.zeros_like(starts)
+    for column in set(columns.tolist()):
+        own = columns == column
+        steps[own], done_at[own] = order.step_of(column, starts[own]), np.searchsorted(done[:, column], ends[own])
+    cuts = (np.flatnonzero(np.maximum.accumulate(done_at)[:-1] <= steps[1:]) + 1).tolist()
+    # The layers of a model use their buffers alike.
+    known: dict[Hashable, bool] = {}
+    shared: list[Sweep] = []
+    for start, end in pairwise([0, *cuts, len(sweeps)]):
+        group, base = sweeps[start:end], sweeps[start].starts.offset
+        key = tuple((column, run, each.dims, each.offset - base) for column, _, _, run, each in group)
+        if key not in known:
+            known[key] = may_share_bytes(group)
+        shared += group if known[key] else ()
+    return shared
 
 
 def _races(sweeps: Sequence[Sweep], order: SequenceOrder, trace: Trace) -> list[tuple[Accesses, Accesses]]:

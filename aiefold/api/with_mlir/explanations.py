@@ -1,6 +1,6 @@
 """`explain` from bytes to plain data."""
 
-from aiefold.api.with_mlir.on_text import design_in
+from aiefold.api.with_mlir.reading import design_in
 from aiefold.dialect_ext.to_model.arguments import check_all_bind
 from aiefold.dialect_ext.to_model.entry_points import only_sequence
 from aiefold.dialect_ext.to_model.program import read_program

@@ -8,7 +8,7 @@ from typing import Any
 
 from mlir import ir
 
-from aiefold.api.with_mlir.on_text import design_in
+from aiefold.api.with_mlir.reading import design_in
 from aiefold.dialect_ext.design import Design
 from aiefold.dialect_ext.to_model.arguments import check_all_bind, parameter_names
 from aiefold.dialect_ext.to_model.callers import is_called

@@ -1,15 +1,13 @@
 """Running passes, emitting and packing, on a design's text."""
 
-from aiefold import files
-from aiefold.dialect_ext.design import Design
+from aiefold.api.with_mlir.reading import design_in
 from aiefold.dialect_ext.printer import PrintOptions, print_design
 from aiefold.dialect_ext.reader import read_design
 from aiefold.dialect_ext.to_model.arguments import check_all_bind
 from aiefold.dialect_ext.to_model.entry_points import entries_of, only_sequence
 from aiefold.dialect_ext.to_model.packings import read_packings
 from aiefold.dialect_ext.to_model.program import read_program
-from aiefold.errors import AiefoldError, Diagnostic, Position
-from aiefold.lower.stream import container
+from aiefold.errors import Diagnostic
 from aiefold.lower.stream.emitter import emit_stream
 from aiefold.model.packing import Packing
 from aiefold.passes.driver import Pipeline
@@ -26,12 +24,6 @@ def transform(
 ) -> tuple[str, list[Diagnostic]]:
     design = Pipeline(parse_pipeline(pipeline), syntax).run(read_design(text, name))
     return print_design(design, PrintOptions(**printing)), design.remarks
-
-
-def design_in(data: bytes, name: str) -> Design:
-    if data.strip() and container.is_stream(data):
-        raise AiefoldError("this is a stream or another binary file, and not a design", Position(name))
-    return read_design(files.as_text(data, name), name, for_reports=True)
 
 
 def emit(

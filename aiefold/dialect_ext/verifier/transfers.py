@@ -6,8 +6,8 @@ from math import prod
 
 from mlir import ir
 
-from aiefold.access import WORD_BITS, Dims, Pattern, TileKind
-from aiefold.access.devices import DmaLimits
+from aiefold.access import WORD_BITS, Dim, Dims, Pattern, TileKind
+from aiefold.access.devices import DEVICES, DmaLimits
 from aiefold.dialect_ext.syntax.directives import DYNAMIC
 from aiefold.dialect_ext.syntax.releases import Releases, between, until
 from aiefold.dialect_ext.to_model.bds import struct_fields
@@ -17,7 +17,7 @@ from aiefold.dialect_ext.views import dma_bd as bd_view
 from aiefold.dialect_ext.views import fifo as fifo_view
 from aiefold.dialect_ext.views import memcpy as memcpy_view
 from aiefold.dialect_ext.views.device import DeviceView, children
-from aiefold.dialect_ext.views.values import constant, defining_op, integer, symbol_name
+from aiefold.dialect_ext.views.values import constant, constant_list, defining_op, integer, symbol_name
 
 #: From 1.4.4 on aiecc splits more by itself, and what it then refuses is not known.
 _BEFORE_SPLITS = until("1.4.3")
@@ -58,6 +58,13 @@ def _at_run_time(dims: Dims, bits: int, limits: DmaLimits) -> list[Refusal]:
     if len(dims) == 4 and is_contiguous and not dims[0].stride and dims[0].size > limits.iterations + 1:
         found.append(Refusal(f"the outermost size is over {limits.iterations}, even with stride 0", _BEFORE_SPLITS))
     return found
+
+
+@lru_cache(maxsize=4096)
+def _suits_any_task(sizes: tuple[int, ...], strides: tuple[int, ...], bits: int, device: str) -> bool:
+    """Most BDs do, and that is much quicker to see than which tile they are on."""
+    dims = tuple(map(Dim, sizes, strides))
+    return len(dims) <= 4 and not any(_at_run_time(dims, bits, each) for each in DEVICES[device].dmas.values())
 
 
 def _source(op: ir.Operation) -> Refusals:
@@ -122,6 +129,10 @@ def _bd(op: ir.Operation, device: DeviceView) -> Refusals:
             yield Refusal("an iteration's size and stride must be positive")
     if in_task and len(op.operands):
         yield from _source(op)
+        sizes, strides = (constant_list(op.attributes.get(name)) for name in ("static_sizes", "static_strides"))
+        buffer = device.buffer_of(op.operands[0].type)
+        if sizes and strides and buffer and _suits_any_task(sizes, strides, buffer.element_bits, device.model.name):
+            return
     if not (view := bd_view.BdView.of(op, device)) or not (limits := view.fields):
         return
     dims, buffer = view.pattern.dims, device.buffer_of(op.operands[0].type)

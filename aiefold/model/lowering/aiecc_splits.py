@@ -59,11 +59,12 @@ class AieccSplits:
         if len(task.chain) != 1 or not isinstance(bd := task.chain[0], Bd) or not isinstance(task.channel, Channel):
             return
         newest, target = self._builder.device.newest_release, self._builder.device.target
-        kind, fields = self._builder.kind_of(task.channel.tile), self._limits(task.channel, bd.shape.element_bits)
-        repeats = task.is_memcpy and task.runs > fields.limits.iterations and f"it runs {task.runs} times"
+        kind = self._builder.kind_of(task.channel.tile)
+        repeats = task.is_memcpy and task.runs > target.dmas[kind].iterations and f"it runs {task.runs} times"
         if not (fault := next((why for _, why in field_faults(bd, target, kind)), repeats)) or bd.shape.padding:
             return
         what, shape = f"this transfer does not fit a descriptor: {fault}", bd.shape
+        fields = self._limits(task.channel, shape.element_bits)
         if is_split:
             self._warn(bd.origin, what, _PATTERNS)
         elif task.is_memcpy:

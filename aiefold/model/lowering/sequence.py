@@ -2,6 +2,7 @@
 
 from collections.abc import Container, Iterator
 from dataclasses import replace
+from operator import is_
 
 from aiefold.access.registers import REGISTERS, FieldError, address_of, lock_address, split_address
 from aiefold.errors import AiefoldError
@@ -178,7 +179,8 @@ def _resolved(builder: MachineBuilder, transfer: Task) -> Task:
     for descriptor in chain:
         runs = None if transfer.loops_to is not None else transfer.runs
         builder.check_bounds(descriptor, runs, _whole_memory(builder, descriptor, is_trace=is_trace))
-    return replace(transfer, chain=chain)
+    is_same = len(chain) == len(transfer.chain) and all(map(is_, chain, transfer.chain))
+    return transfer if is_same else replace(transfer, chain=chain)
 
 
 def _whole_memory(builder: MachineBuilder, descriptor: Bd, *, is_trace: bool) -> Extent | None:
