@@ -22,6 +22,7 @@ class Coalesce(Pass):
     def run(self, op: ir.Operation, design: Design) -> None:
         # Other passes start sooner without the engine.
         from aiefold.passes.rescheduling.coalesce_sequence import coalesce_sequence
+        from aiefold.passes.rescheduling.version import SequenceVersion
 
         for device, sequence in sequences_in(op, design):
-            coalesce_sequence(design, device, sequence, self.name)
+            coalesce_sequence(SequenceVersion(design, device, sequence), self.name)

@@ -50,9 +50,10 @@ class Legalize(Pass):
     def run(self, op: ir.Operation, design: Design) -> None:
         # Other passes start sooner without the engine.
         from aiefold.passes.rescheduling.legalize_sequence import legalize_sequence
+        from aiefold.passes.rescheduling.version import SequenceVersion
 
         for device, sequence in sequences_in(op, design):
-            legalize_sequence(design, device.afresh(), sequence, self.name)
+            legalize_sequence(SequenceVersion(design, device, sequence), self.name)
 
 
 def _refitted(design: Design, op: ir.Operation, dims: Dims, fields: BdLimits) -> Dims:

@@ -1,5 +1,6 @@
 """`--aiefold-optimize`."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -15,7 +16,7 @@ from aiefold.passes.coalesce import Coalesce
 from aiefold.passes.fold import Fold
 from aiefold.passes.legalize import Legalize
 from aiefold.passes.rescheduling.budgets import sequences_in
-from aiefold.passes.rescheduling.read_items import read_items
+from aiefold.passes.rescheduling.version import SequenceVersion
 
 
 @dataclass(frozen=True)
@@ -25,52 +26,67 @@ class Optimize(Pass):
     name = "aiefold-optimize"
 
     def add_to(self, schedule: Schedule) -> None:
-        design, before = schedule.design, dict[int, Cost]()
+        design, before, after = schedule.design, dict[int, Cost](), dict[int, Cost]()
+
+        def reschedule(op: ir.Operation) -> None:
+            for index, sequence in _sequences(op, design):
+                if cost := _cost(sequence):
+                    before.setdefault(index, cost)
+                if cost := _cost(_rescheduled(sequence)):
+                    after[index] = cost
+
+        def count(costs: dict[int, Cost]) -> None:
+            """Our own folds change no count, but a plugin's pattern may."""
+
+            def run(op: ir.Operation) -> None:
+                costs.clear()
+                costs.update((index, cost) for index, each in _sequences(op, design) if (cost := _cost(each)))
+
+            if schedule.plugin_patterns:
+                schedule.add_function(run, self.name)
 
         def report(op: ir.Operation) -> None:
             sequences = sequences_in(op, design)
-            for index, after in _costs(op, design).items():
-                pairs = zip(
-                    ("BDs", "pushes", "waits", "stream bytes"),
-                    _shown(before.get(index, after)),
-                    _shown(after),
-                    strict=True,
-                )
+            for index, cost in after.items():
+                names = "BDs", "pushes", "waits", "stream bytes"
+                pairs = zip(names, _shown(before.get(index, cost)), _shown(cost), strict=True)
                 changes = ", ".join(f"{name} {old:,} -> {new:,}" for name, old, new in pairs)
                 sequence = sequences[index][1]
                 design.remarks.append(
                     Diagnostic(f"@{sequence_name(sequence)}: {changes}", design.locate(sequence.location), "remark")
                 )
 
-        schedule.add_function(lambda op: before.update(_costs(op, design)), self.name)
+        count(before)
         Canonicalize().add_to(schedule)
         Fold().add_to(schedule)
         Legalize().add_static_part_to(schedule)
-        schedule.add_function(lambda op: _reschedule(op, design), self.name)
+        schedule.add_function(reschedule, self.name)
         # Again, so that a second run has nothing to do.
         Canonicalize().add_to(schedule)
         Fold().add_to(schedule)
+        count(after)
         schedule.add_function(report, self.name)
 
 
-def _reschedule(op: ir.Operation, design: Design) -> None:
+def _sequences(op: ir.Operation, design: Design) -> Iterator[tuple[int, SequenceVersion]]:
+    return enumerate(SequenceVersion(design, *each) for each in sequences_in(op, design))
+
+
+def _rescheduled(sequence: SequenceVersion) -> SequenceVersion:
     # Other passes start sooner without the engine.
     from aiefold.passes.rescheduling.coalesce_sequence import coalesce_sequence
     from aiefold.passes.rescheduling.legalize_sequence import legalize_sequence
 
-    for device, sequence in sequences_in(op, design):
-        # Coalescing first may spare legalizing its waits.
-        coalesced = coalesce_sequence(design, device, sequence, Coalesce.name)
-        if legalized := legalize_sequence(design, device.afresh(), coalesced, Legalize.name, grows_for_warnings=False):
-            coalesce_sequence(design, device, legalized, Coalesce.name)
+    # Coalescing first may spare legalizing its waits.
+    coalesced = coalesce_sequence(sequence, Coalesce.name)
+    legalized = legalize_sequence(coalesced, Legalize.name, grows_for_warnings=False)
+    return coalesce_sequence(legalized, Coalesce.name) if legalized else coalesced
 
 
-def _costs(op: ir.Operation, design: Design) -> dict[int, Cost]:
-    costs = {}
-    for index, (device, sequence) in enumerate(sequences_in(op, design)):
-        with suppress(UndecidedError):
-            costs[index] = read_items(design, device, sequence).cost
-    return costs
+def _cost(sequence: SequenceVersion) -> Cost | None:
+    with suppress(UndecidedError):
+        return sequence.read.cost
+    return None
 
 
 def _shown(cost: Cost) -> tuple[int, ...]:

@@ -23,15 +23,19 @@ class PackWeights(Pass):
     def add_to(self, schedule: Schedule) -> None:
         prepare_trials(schedule)
         super().add_to(schedule)
-        Coalesce().add_to(schedule)
 
     def run(self, op: ir.Operation, design: Design) -> None:
-        from aiefold.passes.rescheduling import pack_sequence  # Other passes start sooner without the engine.
+        # Other passes start sooner without the engine.
+        from aiefold.passes.rescheduling import pack_sequence
+        from aiefold.passes.rescheduling.coalesce_sequence import coalesce_sequence
+        from aiefold.passes.rescheduling.version import SequenceVersion
 
         sequences = sequences_in(op, design)
         asked = [label for label in self.weights.split(",") if label]
         chosen = pack_sequence.chosen_arguments(design, [sequence for _, sequence in sequences], asked)
-        for (device, sequence), arguments in zip(sequences, chosen, strict=True):
+        options = pack_sequence.Options(self.keep_xclbin, self.allow_growth)
+        for (device, op), arguments in zip(sequences, chosen, strict=True):
+            sequence = SequenceVersion(design, device, op)
             if arguments:
-                options = pack_sequence.Options(self.keep_xclbin, self.allow_growth)
-                pack_sequence.pack(design, device.afresh(), sequence, arguments, options, self.name)
+                sequence = pack_sequence.pack(sequence, arguments, options, self.name)
+            coalesce_sequence(sequence, Coalesce.name)

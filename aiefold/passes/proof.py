@@ -2,6 +2,10 @@
 
 from collections.abc import Hashable, Iterator, Mapping
 from contextlib import contextmanager
+from io import BytesIO
+from typing import NamedTuple
+
+from mlir import ir
 
 from aiefold.analysis.verify.addresses import Comparer
 from aiefold.analysis.verify.replacement import can_replace
@@ -18,18 +22,38 @@ from aiefold.model.program import Program
 from aiefold.model.sequence import Task
 
 
-def _snapshot(design: Design, device: DeviceView) -> tuple[Program, list[Task]]:
-    # A view of its own, so that the proof depends on nothing that the pass has remembered.
-    reader = DeviceReader(design, device.afresh())
-    return Program(design.locate, None, reader.model), read_each_task(reader)
+class _Snapshot(NamedTuple):
+    bytecode: bytes
+    program: Program
+    tasks: list[Task]
+
+
+class Snapshots:
+    """What each device did when it was last read. It is read again only if its IR has changed in any way."""
+
+    def __init__(self, design: Design) -> None:
+        self.design = design
+        self._latest: dict[ir.Operation, _Snapshot] = {}
+
+    def of(self, device: DeviceView) -> _Snapshot:
+        device.op.write_bytecode(stream := BytesIO())
+        latest = self._latest.get(device.op)
+        if latest is None or latest.bytecode != stream.getvalue():
+            # A view of its own, so that the proof depends on nothing that the pass has remembered.
+            reader = DeviceReader(self.design, device.afresh())
+            program = Program(self.design.locate, None, reader.model)
+            latest = self._latest[device.op] = _Snapshot(stream.getvalue(), program, read_each_task(reader))
+        return latest
 
 
 @contextmanager
-def each_op_proved(design: Design, device: DeviceView, pass_name: str) -> Iterator[None]:
+def each_op_proved(snapshots: Snapshots, device: DeviceView, pass_name: str) -> Iterator[None]:
     """For a pass that rewrites ops where they stand: each must move what it did, whatever the control flow."""
-    before, old_tasks = _snapshot(design, device)
+    design, (bytecode, before, old_tasks) = snapshots.design, snapshots.of(device)
     yield
-    after, new_tasks = _snapshot(design, device)
+    new_bytecode, after, new_tasks = snapshots.of(device)
+    if new_bytecode == bytecode:
+        return
     require(can_replace(before, after), design, pass_name)
     comparer = Comparer(before, after)
     if len(old_tasks) != len(new_tasks):

@@ -2,52 +2,46 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import groupby
 
-from mlir import ir
-
-from aiefold.dialect_ext.design import Design
-from aiefold.dialect_ext.to_model.entry_points import EntryPoint
-from aiefold.dialect_ext.to_model.program import read_program
-from aiefold.dialect_ext.views.device import DeviceView
 from aiefold.errors import UndecidedError
 from aiefold.lower.schedule.items import AwaitItem, Cost, Item, PushItem
-from aiefold.lower.schedule.merge_transfers import Caution, merged
+from aiefold.lower.schedule.merge_transfers import Caution, merged, stretches_of
 from aiefold.lower.schedule.scheduler import ScheduledSequence, schedule
 from aiefold.lower.schedule.split_transfers import Budget, PlanError, legalized
 from aiefold.passes.rescheduling.budgets import budgets, is_spelling_open
 from aiefold.passes.rescheduling.proof import SequenceProof
-from aiefold.passes.rescheduling.read_items import read_items
-from aiefold.passes.rescheduling.write_sequence import write_sequence
-from aiefold.sim.ordering.trace import Trace
+from aiefold.passes.rescheduling.version import SequenceVersion
 
 
-def coalesce_sequence(design: Design, device: DeviceView, sequence: ir.Operation, pass_name: str) -> ir.Operation:
+def coalesce_sequence(sequence: SequenceVersion, pass_name: str) -> SequenceVersion:
     """The sequence as it then is. It goes on until nothing is gained, so that a second run finds nothing to do."""
     trace = None
     with suppress(UndecidedError):
         while True:
-            coalesced = _coalesce_once(design, device.afresh(), sequence, pass_name, trace)
-            if coalesced is None and trace is None:
+            proof = SequenceProof(sequence.design, sequence.read.program, pass_name, trace)
+            if coalesced := _coalesce_once(sequence, proof):
+                trace = proof.trace
+                sequence.op.erase()
+                sequence = coalesced
+            elif trace and proof.has_used_trace:
+                # A trace holds for every schedule of the same transfers, but a second run would have one of its own.
+                trace = None
+            else:
                 break
-            # A trace holds for every schedule of the same transfers, but a second run would have one of its own.
-            sequence, trace = coalesced or (sequence, None)
     return sequence
 
 
-def _coalesce_once(
-    design: Design, device: DeviceView, sequence: ir.Operation, pass_name: str, trace: Trace | None
-) -> tuple[ir.Operation, Trace | None] | None:
-    items, cost, spelling, old = read_items(design, device, sequence)
-    proof = SequenceProof(design, old, pass_name, trace)
+def _coalesce_once(sequence: SequenceVersion, proof: SequenceProof) -> SequenceVersion | None:
+    design, (items, cost, *_) = sequence.design, sequence.read
     pushes = [item for item in items if isinstance(item, PushItem)]
     usable = [budget for budget in budgets(design, pushes) if budget.memcpys_only or not is_spelling_open(design)]
     for found in _proposals(items, cost, usable, proof):
         with suppress(PlanError):
-            new = write_sequence(sequence, found.actions, spelling)
-            if proof.objection_to(read_program(EntryPoint(design, device.afresh(), new), {})) is None:
-                sequence.erase()
-                return new, proof.trace
-            new.erase()
+            new = sequence.rewritten(found.actions)
+            if proof.objection_to(new.program) is None:
+                return new
+            new.op.erase()
     return None
 
 
@@ -55,10 +49,10 @@ def _proposals(
     items: list[Item], cost: Cost, usable: list[Budget], proof: SequenceProof
 ) -> Iterator[ScheduledSequence]:
     """Shorter schedules, the boldest first."""
-    for caution in Caution:
+    for stretches, _ in groupby(stretches_of(items, caution) for caution in Caution if usable):
         for budget in usable:
             try:
-                fewer = legalized(merged(items, budget, caution), budget)
+                fewer = legalized(merged(stretches, budget), budget)
                 # With no trace, even the order of the pushes may matter.
                 if not _gains(_least_cost(fewer), cost) or (trace := proof.trace) is None:
                     if budget == usable[0]:

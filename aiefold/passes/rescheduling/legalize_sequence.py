@@ -2,13 +2,7 @@
 
 from itertools import product
 
-from mlir import ir
-
 from aiefold.analysis.verify.ordering import Misfit, Objection
-from aiefold.dialect_ext.design import Design
-from aiefold.dialect_ext.to_model.entry_points import EntryPoint
-from aiefold.dialect_ext.to_model.program import read_program
-from aiefold.dialect_ext.views.device import DeviceView
 from aiefold.errors import Diagnostic, Position, UndecidedError
 from aiefold.lower.schedule.items import PushItem
 from aiefold.lower.schedule.mend_waits import with_safe_waits
@@ -19,8 +13,7 @@ from aiefold.model.lowering.program import lower
 from aiefold.passes.bindings import for_a_pipeline
 from aiefold.passes.rescheduling.budgets import budgets, is_spelling_open
 from aiefold.passes.rescheduling.proof import SequenceProof
-from aiefold.passes.rescheduling.read_items import read_items
-from aiefold.passes.rescheduling.write_sequence import write_sequence
+from aiefold.passes.rescheduling.version import SequenceVersion
 from aiefold.sim.host import simulate
 
 #: What a new schedule does away with.
@@ -33,15 +26,16 @@ _SPELLED_FOR_1_4 = (
 
 
 def legalize_sequence(
-    design: Design, device: DeviceView, sequence: ir.Operation, pass_name: str, *, grows_for_warnings: bool = True
-) -> ir.Operation | None:
+    sequence: SequenceVersion, pass_name: str, *, grows_for_warnings: bool = True
+) -> SequenceVersion | None:
     """The sequence that has taken its place, if any. A warning of `check` is a fault under some timings only."""
+    design = sequence.design
 
     def warn(message: str, position: Position | None) -> None:
         design.remarks.append(Diagnostic(message, position, "warning"))
 
     try:
-        items, cost, spelling, old = read_items(design, device, sequence)
+        items, cost, _, old = sequence.read
     except UndecidedError as error:
         warn(f"this sequence is left as it is, and may not be legal: {for_a_pipeline(error.message)}", error.position)
         return None
@@ -66,24 +60,23 @@ def legalize_sequence(
     for proposal, budget in product(proposals, budgets(design, pushes)):
         try:
             found = schedule(legalized(proposal, budget), budget, proof.trace)
-            new = write_sequence(sequence, found.actions, spelling)
+            new = sequence.rewritten(found.actions)
         except PlanError as error:
             refusals.append(error)
             continue
-        program = read_program(EntryPoint(design, device.afresh(), new), {})
-        if objection := proof.objection_to(program):
-            new.erase()
+        if objection := proof.objection_to(new.program):
+            new.op.erase()
             refusals.append(_refusal(found.held_back or culprit or pushes[0], objection))
             continue
         may_grow = is_faulty or grows_for_warnings or any(each.is_disputed for each in faults)
         if not may_grow and found.cost.stream_bytes > cost.stream_bytes:
-            new.erase()
+            new.op.erase()
             message = f"{faults[0].message}. This is left as it is; --aiefold-legalize adds the waits that rule it out"
             warn(message, faults[0].position)
             return None
         if is_spelling_open(design) and found.has_tasks:
-            warn(_SPELLED_FOR_1_4, design.locate(sequence.location))
-        sequence.erase()
+            warn(_SPELLED_FOR_1_4, design.locate(sequence.op.location))
+        sequence.op.erase()
         return new
     if is_faulty:
         raise design.error(refusals[0].origin, refusals[0].message)

@@ -14,9 +14,7 @@ from aiefold.analysis.verify.packed_weights import as_consumed, permutations_of_
 from aiefold.dialect_ext.design import Design
 from aiefold.dialect_ext.syntax.releases import until
 from aiefold.dialect_ext.to_model.arguments import argument_label, arguments_of, bound_values
-from aiefold.dialect_ext.to_model.entry_points import EntryPoint
 from aiefold.dialect_ext.to_model.packings import buffer_indices, read_packings, write_packings
-from aiefold.dialect_ext.to_model.program import read_program
 from aiefold.dialect_ext.to_model.value_types import type_of
 from aiefold.dialect_ext.views.device import DeviceView
 from aiefold.dialect_ext.views.fifo import FifoView
@@ -31,8 +29,8 @@ from aiefold.model.program import Program
 from aiefold.model.sequence import Push, Task
 from aiefold.passes.rescheduling.budgets import budgets
 from aiefold.passes.rescheduling.proof import SequenceProof
-from aiefold.passes.rescheduling.read_items import ItemSequence, read_items
-from aiefold.passes.rescheduling.write_sequence import write_sequence
+from aiefold.passes.rescheduling.read_items import ItemSequence
+from aiefold.passes.rescheduling.version import SequenceVersion
 
 #: On a runtime sequence: the indices or names of the arguments that are weights.
 WEIGHTS = "aiefold.weights"
@@ -88,18 +86,18 @@ def record_every_weight(design: Design, sequence: ir.Operation, asked: Sequence[
     return {argument_label(arguments[index], index): packing for index, packing in packings.items()}
 
 
-def pack(
-    design: Design, device: DeviceView, sequence: ir.Operation, indices: list[int], options: Options, pass_name: str
-) -> None:
+def pack(version: SequenceVersion, indices: list[int], options: Options, pass_name: str) -> SequenceVersion:
+    """The sequence as it then is."""
+    design, device, sequence = version.design, version.device, version.op
     if design.releases == until("2025"):
         raise design.error(
             sequence.location, "in 2025's spelling a sequence cannot say that it is packed; give --syntax"
         )
     try:
-        read = read_items(design, device, sequence)
+        read = version.read
     except UndecidedError as error:
         raise AiefoldError(f"cannot pack the weights of this sequence: {error.message}", error.position) from None
-    items, _, spelling, old = read
+    items, old = read.items, read.program
     pushes = {index: _pushes_of(design, sequence, index, read) for index in indices}
     # Another sequence may send something else down the same fifos.
     is_alone = len(device.sequences) == 1
@@ -108,7 +106,7 @@ def pack(
         design, old, sequence, pushes, options._replace(keep_xclbin=not may_strip)
     )
     if not packings:
-        return
+        return version
     weights = {*packings, *read_packings(design, sequence)}
     proof = SequenceProof(design, as_consumed(old, weights, is_alone=is_alone), pass_name)
     new_items = [new_pushes.get(item, item) if isinstance(item, PushItem) else item for item in items]
@@ -116,17 +114,17 @@ def pack(
     _remove_dimensions(device, frozenset().union(*(permutation.ends for permutation in permutations.values())))
     for budget in budgets(design, [item for item in new_items if isinstance(item, PushItem)]):
         with suppress(PlanError):
-            new = write_sequence(sequence, schedule(legalized(new_items, budget), budget, trace).actions, spelling)
+            new = version.rewritten(schedule(legalized(new_items, budget), budget, trace).actions)
             for index, packing in packings.items():
-                argument = arguments_of(new)[index]
+                argument = arguments_of(new.op)[index]
                 element, space = argument.type.element_type, argument.type.memory_space
                 argument.set_type(ir.MemRefType.get([packing.elements], element, memory_space=space))
-            write_packings(new, every_packing.values())
-            after = as_consumed(read_program(EntryPoint(design, device.afresh(), new), {}), weights, is_alone=is_alone)
+            write_packings(new.op, every_packing.values())
+            after = as_consumed(new.program, weights, is_alone=is_alone)
             if proof.objection_to(after) is None:
                 sequence.erase()
-                return
-            new.erase()
+                return new
+            new.op.erase()
     raise design.error(sequence.location, "no schedule for the packed transfers is sure to end; see `aiefold check`")
 
 

@@ -9,15 +9,12 @@ from typing import NamedTuple
 from mlir import ir
 
 from aiefold.access import WORD_BITS, BdLimits, TileKind
-from aiefold.dialect_ext.design import Design
 from aiefold.dialect_ext.syntax.op_syntax import ONLY_SYMBOL
-from aiefold.dialect_ext.to_model.entry_points import EntryPoint
-from aiefold.dialect_ext.to_model.program import read_program
 from aiefold.dialect_ext.to_model.sequences import OpEvents
 from aiefold.dialect_ext.views import dma_bd as bd_view
 from aiefold.dialect_ext.views.device import DeviceView, children
 from aiefold.dialect_ext.views.values import defining_op
-from aiefold.errors import AiefoldError, UndecidedError
+from aiefold.errors import UndecidedError
 from aiefold.lower.schedule.channel_queues import queues_of
 from aiefold.lower.schedule.items import AwaitItem, ChannelQueue, Cost, Item, KeptOp, MergeKey, PushItem
 from aiefold.model.bd import PLAIN, Bd, Origin, Shape
@@ -61,20 +58,13 @@ class ItemSequence(NamedTuple):
     program: Program
 
 
-def read_items(design: Design, device: DeviceView, sequence: ir.Operation) -> ItemSequence:
-    """Raises UndecidedError for a sequence that cannot be written anew."""
-    if len(sequence.regions[0].blocks) > 1 or device.has_raw_descriptors:
-        raise UndecidedError("it branches, or works on descriptors' registers", design.locate(sequence.location))
-    log: list[OpEvents] = []
-    try:
-        program = read_program(EntryPoint(design, device, sequence), {}, log)
-    except AiefoldError as error:
-        raise UndecidedError(error.message, error.position) from None
+def read_items(program: Program, log: list[OpEvents], device: DeviceView, sequence: ir.Operation) -> ItemSequence:
+    """`log` is from reading the program. Raises UndecidedError for a sequence that cannot be written anew."""
     by_place: dict[int, list[OpEvents]] = defaultdict(list)
     for each in log:
         by_place[each.place].append(each)
         if each.op.name.startswith(_IN_THE_WAY):
-            raise UndecidedError(f"it has {each.op.name}", design.locate(each.op.location))
+            raise UndecidedError(f"it has {each.op.name}", program.locate(each.op.location))
     events = [event for each in log for event in each.events if isinstance(event, Configure | Push | Wait | Release)]
     reader, steps = _ItemReader(program, device, sequence, match_tokens(events)), count()
     kept, replaced = set(), []
