@@ -37,7 +37,7 @@ def with_safe_waits(items: Sequence[Item], trace: Trace) -> list[Item]:
             not queue.sends
             and queue.kind is TileKind.SHIM
             and awaited[queue] < end
-            and trace.time(queue.channel, end) < NEVER
+            and trace.rank(queue.channel, end) < NEVER
         ):
             held.append(AwaitItem(push.origin, queue, end))
     return result + held

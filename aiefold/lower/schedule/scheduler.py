@@ -111,7 +111,7 @@ class _Scheduler:
         """When the channel gets this far. Without a trace, channels are taken to advance evenly."""
         if self._trace is None:
             return position_bytes / self._totals[queue]
-        return self._trace.time(queue.channel, position_bytes)
+        return self._trace.rank(queue.channel, position_bytes)
 
     def _next_start(self, queue: ChannelQueue) -> float:
         return self._time(queue, self._pushed_bytes[queue] + 1)

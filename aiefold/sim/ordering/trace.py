@@ -108,8 +108,10 @@ class Trace:
         self.unguarded = unguarded
         self._chunk = cache(lambda channel, end: channels[self.columns[channel]].at(np.array([end])))
 
-    def time(self, channel: AnyChannel, end_bytes: int) -> int:
-        return int(self._chunk(channel, end_bytes).times[0])
+    def rank(self, channel: AnyChannel, end_bytes: int) -> int:
+        """Never below that of a byte that this one needs. Unlike a time, it is the same in every schedule's trace."""
+        needs = self.needs(channel, end_bytes)
+        return NEVER if needs[channel] == NEVER else sum(needs.values())
 
     def follows(self, channel: AnyChannel, end_bytes: int) -> dict[AnyChannel, int]:
         return dict(zip(self.columns, self._chunk(channel, end_bytes).follows[0].tolist(), strict=True))
