@@ -47,7 +47,7 @@ class CoreProcess(Sender):
             if op.kind is Kind.USE_LOCK:
                 for lock in (self.value(each) for each in self.slicer.sources(op.operands[0]) if "key" in each.facts):
                     lock.add_producer(self) if op.facts["action"] == "Release" else lock.consumers.add(self)
-        self._selected = None if self._array.has_data else self._selection(holds_data)
+        self.selected = None if self._array.has_data else self._selection(holds_data)
         self.steps = self.from_the_start()
 
     @cached_property
@@ -57,7 +57,7 @@ class CoreProcess(Sender):
     def from_the_start(self) -> Steps:
         self.windows.clear()
         try:
-            return compile_core(self.description.code, self, self._selected)()
+            return compile_core(self.description.code, self, self.selected)()
         except (SyntaxError, RecursionError):
             raise self._array.doubt("its loops nest over 18 deep", self.origin) from None
 

@@ -87,6 +87,14 @@ class DmaChannel(Sender):
         self.tasks.append(task)
         self.ends.append((self.ends[-1] if self.ends else 0) + task.length_bytes)
 
+    def skip_over(self, tasks: list[QueuedTask]) -> None:
+        """As if these were pushed, and as many had ended."""
+        for task in tasks:
+            self.push(task)
+        self.tokens.level += sum(task.token for task in self.tasks[self.finished.level :][: len(tasks)])
+        self.finished.level += len(tasks)
+        self._first_open += len(tasks)
+
     def forget_tasks(self, *, is_stuck: bool) -> int:
         """Between launches, once all have ended. Gives the bytes that they moved. Nothing runs behind a stuck one."""
         if is_stuck:

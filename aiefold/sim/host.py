@@ -32,6 +32,7 @@ from aiefold.sim.core_faults import finding_of
 from aiefold.sim.dma_channel import READ_AHEAD_BYTES, DmaChannel, QueuedTask
 from aiefold.sim.hazards import Hazards
 from aiefold.sim.memory import Array, overlaps
+from aiefold.sim.rounds import Rounds
 from aiefold.sim.semaphores import LockRangeError, Process, Semaphore
 from aiefold.sim.tile_array import MAX_IDLE_ITERATIONS, STREAM_SLACK_BYTES, IdleError, Kernels, TileArray
 
@@ -72,6 +73,7 @@ class Host:
         #: The channels that it pushes to.
         self.channels = [self._channel(name) for name in self._tokens.pushes]
         self._hazards = Hazards(array, self._steps, self._pull_with_slack)
+        self._rounds = Rounds(self._steps, self._tasks, self._tokens, self._hazards.reuses, self.channels)
         #: Why the array could not be followed, after the last launch, until all of it is blocked.
         self.cut_short: Finding | None = None
         self._begin()
@@ -148,10 +150,11 @@ class Host:
             if self._array.activity:
                 self._end_earlier_tasks()
             self._begin()
-            for self._at, step in enumerate(self._steps):  # noqa: B020
-                origin = step.origin
-                self._array.forget_periods()
-                self._do(step)
+            periods = self._array.periods
+            played = self._rounds.play(periods, self._state) if periods else range(len(self._steps))
+            for self._at in played:
+                origin = self._steps[self._at].origin
+                self._do(self._steps[self._at])
             self._at = len(self._steps)
             self._finish()
             if not self._array.has_data:
@@ -165,6 +168,9 @@ class Host:
             if (finding := finding_of(error, self._array)) is None:
                 raise
             raise StopError(finding) from error
+
+    def _state(self) -> object:
+        return len(self._parameters), dict(self._unblocked), len(self._array.unguarded)
 
     def _end_earlier_tasks(self) -> None:
         for channel in self.channels:
@@ -204,6 +210,7 @@ class Host:
         return self._pull(semaphore, level)
 
     def _hang(self) -> hang_causes.Hang:
+        self._array.break_rounds()
         return hang_causes.Hang(self._array, self._steps[self._at + 1 :])
 
     def _await(self, semaphore: Semaphore, level: int, origin: Origin, channel: DmaChannel, task: int) -> None:

@@ -7,7 +7,7 @@ what stepping gives. The states of an inner loop's skips repeat in turn, which s
 
 import sys
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from math import inf
 from operator import attrgetter, itemgetter
 from types import FrameType
@@ -15,8 +15,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from aiefold.sim.core_compiler import op_at
 from aiefold.sim.core_state import CoreInspector
-from aiefold.sim.semaphores import Loop, Process
-from aiefold.sim.streams import Sender
+from aiefold.sim.semaphores import Loop, Process, Semaphore
+from aiefold.sim.streams import Sender, StreamSink
 
 if TYPE_CHECKING:
     from aiefold.sim.tile_array import TileArray
@@ -25,6 +25,10 @@ if TYPE_CHECKING:
 _SNAPSHOT_TURNS = 3
 #: So many snapshots are taken in a row before a pause, which is several times as long as they took.
 _BURST, _PAUSE = 48, 8
+#: Between the sequence's steps, the turns from one snapshot to the next cost so many times as much.
+_ROUND_PAUSE = 2
+#: What a channel holds that decides what it does, besides its task.
+_OF_NO_TASK = (int, bytes, memoryview, Semaphore, StreamSink)
 _PACKAGE = __name__.rpartition(".")[0]
 _STATE = attrgetter("level", "producers")
 
@@ -42,6 +46,9 @@ class Snapshot(NamedTuple):
 
 
 class Periods:
+    #: Whether its run needs nothing of the steps of the sequence that `Rounds` skips.
+    skips_rounds = True
+
     def __init__(self, array: "TileArray") -> None:
         self._array = array
         self._history: deque[Snapshot] = deque(maxlen=_BURST)
@@ -53,11 +60,39 @@ class Periods:
         self._waited = 0
         #: In turns.
         self._pause, self._credit = _BURST * _PAUSE * _SNAPSHOT_TURNS, 0
+        self._turns_since_round = 0
+        #: The channels whose tasks may differ between two snapshots.
+        self._pushed: Collection[Process] = ()
+        #: What has happened so often that need not happen again, though the array stands as it stood.
+        self._breaks = 0
 
     def forget(self) -> None:
         """The sequence has done something, so what has happened so far need not happen again."""
         self._history.clear()
         self._is_listed = False
+        self._turns_since_round += 1
+
+    def break_rounds(self) -> None:
+        """No period of the sequence is to have this moment in it."""
+        self._breaks += 1
+
+    def is_snapshot_due(self) -> bool:
+        processes = len(self._array.channels) + len(self._array.cores)
+        return self._turns_since_round >= _ROUND_PAUSE * _SNAPSHOT_TURNS * processes
+
+    def between_steps(self, pushed: Collection[Process], host_state: object) -> Snapshot:
+        """`host_state` must tell what the tasks do that the `pushed` channels have yet to end."""
+        self._pushed, self._pacer, self._turns_since_round = set(pushed), None, 0
+        self._list_parts()
+        now = self._snapshot(None)
+        now.place.append((host_state, self._breaks, [(core.control, core.is_reset) for core in self._array.cores]))
+        self._pushed = ()
+        return now
+
+    def skip(self, then: Snapshot, now: Snapshot, count: int) -> bool:
+        if can_skip := self._carries(then, now):
+            self._skip(then, now, count)
+        return can_skip
 
     def turns(self, process: Process, start: int, end: int, step: int) -> Iterator[int]:
         """A `range`, whose turns can be skipped."""
@@ -67,6 +102,7 @@ class Periods:
         try:
             while loop.left > 0:
                 self._pause -= 1
+                self._turns_since_round += 1
                 if self._pause < 0:
                     self._look(process)
                 loop.left -= 1
@@ -87,13 +123,11 @@ class Periods:
         if self._pacer is None:
             self._credit = _BURST * cost
         self._pacer, self._waited, now = process, 0, self._snapshot(sys._getframe(2))
-        counts = ((self._periods_left(then, now), then) for then in self._history if then.place == now.place)
-        skips = [(count * (now.work - then.work), count, then) for count, then in counts if count]
+        counts = ((self.periods_left(then, now), then) for then in self._history if then.place == now.place)
+        skips = [(int(count) * (now.work - then.work), int(count), then) for count, then in counts if 0 < count < inf]
         self._history.append(now)
         skips.sort(key=itemgetter(0), reverse=True)
-        saved, count, then = next((each for each in skips if self._carries(each[2], now)), (0, 0, now))
-        if count:
-            self._skip(then, now, count)
+        if saved := next((saved for saved, count, then in skips if self.skip(then, now, count)), 0):
             self._history.append(self._counted_at(now.place))
         self._credit = min(self._credit + saved - cost, _BURST * cost)
         if self._credit < 0:
@@ -105,7 +139,10 @@ class Periods:
         self._processes = senders = [*self._channels, *array.cores]
         self._windows = [window for core in array.cores for window in core.windows.values()]
         streams = [each for sink in self._sinks for each in (sink.room, sink.data)]
-        self._exact = [*array.locks_and_cascades, *(each.finished for each in self._channels)]
+        self._exact = [
+            *array.locks_and_cascades,
+            *(each.finished for each in self._channels if each not in self._pushed),
+        ]
         self._counted: dict[str, Sequence[Any]] = {
             "moved": senders,
             "unsent": senders,
@@ -127,9 +164,9 @@ class Periods:
             place.append(_place_of(frame))
             frame = frame.f_back
         for process in self._processes:
-            steps = process.own_steps
+            steps, place_of = process.own_steps, _place_in_any_task if process in self._pushed else _place_of
             while steps is not None and (frame := steps.gi_frame) and not steps.gi_running:
-                place.append(_place_of(frame))
+                place.append(place_of(frame))
                 steps = steps.gi_yieldfrom
         for core in self._array.cores:
             if core.own_steps not in self._inspectors:
@@ -148,7 +185,7 @@ class Periods:
     def _carries(self, then: Snapshot, now: Snapshot) -> bool:
         return True
 
-    def _periods_left(self, then: Snapshot, now: Snapshot) -> int:
+    def periods_left(self, then: Snapshot, now: Snapshot) -> float:
         """How often what lies between the two is sure to happen again."""
         count = inf
         for process, before, after in zip(self._processes, then.loops, now.loops, strict=True):
@@ -177,7 +214,7 @@ class Periods:
                 if taken != given or old["releases"][at] != new["releases"][at]:
                     return 0
                 count = min(count, (new["level"][at] - 1 - self._array.slack_bytes) // taken)
-        return 0 if count == inf else max(0, int(count))
+        return max(0, count)
 
     def _skip(self, then: Snapshot, now: Snapshot, count: int) -> None:
         host_bytes = self._array.host_bytes
@@ -194,3 +231,7 @@ class Periods:
 def _place_of(frame: FrameType) -> object:
     """A core's values are compared apart."""
     return frame.f_lasti if op_at(frame, 1) else (frame.f_lasti, *frame.f_locals.values())
+
+
+def _place_in_any_task(frame: FrameType) -> object:
+    return frame.f_lasti, *(each for each in frame.f_locals.values() if isinstance(each, _OF_NO_TASK))

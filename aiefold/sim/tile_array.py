@@ -271,6 +271,7 @@ class TileArray:
 
     def restart(self, process: Process, steps: Steps) -> None:
         process.steps, process.waiting = steps, None
+        self.break_rounds()
 
     def is_on_a_stream(self, semaphore: Semaphore) -> bool:
         return any(semaphore in (sink.room, sink.data, sink.arbiter) for sink in self._sinks.values())
@@ -278,6 +279,7 @@ class TileArray:
     def add_slack(self) -> None:
         if not self.has_slack:
             self.has_slack = True
+            self.break_rounds()
             for sink in self._sinks.values():
                 sink.room.level += STREAM_SLACK_BYTES
 
@@ -325,9 +327,9 @@ class TileArray:
             return range(start, end, step)
         return chain.from_iterable(self._checked_ranges(start, end, step))
 
-    def forget_periods(self) -> None:
+    def break_rounds(self) -> None:
         if self.periods:
-            self.periods.forget()
+            self.periods.break_rounds()
 
     def turns_per_idle_check(self, turns: int) -> int:
         # With data, a long loop may be doing sums. Without, only its waits are left.

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from launches import test_next_launch as one_core
 from sim.random_designs import random_spec, with_locks, with_object_fifos
+from sim.reference import Push
 
 from aiefold.api.checking import sequences_of
 from aiefold.model.queues import match_tokens
@@ -51,11 +52,37 @@ def counter_in_control(seed):
     return one_core.design([(one_core.FOREVER, ["in", "out"])], 400, rng.randint(1, 400)).replace(give, choice)
 
 
+def runs_twice(spec):
+    [sequence] = sequences_of((with_object_fifos(spec).encode(), "design"), None, None)
+    machine = sequence.stages[0].lowered()
+    return not machine.findings and ": error: " not in str(two_launches([machine])[0])
+
+
+def like_rounds(seed):
+    """A sequence over and over, with other BD ids, and often with one step lost or moved, or a core that ends."""
+    rng = random.Random(seed)
+    spec = next(each for each in (random_spec(rng.random(), 2) for _ in count()) if runs_twice(each))
+    times, ids = rng.choice([6, 12, 25]), count()
+    spec.cores = [core._replace(turns=core.turns and core.turns * rng.randint(3, times + 2)) for core in spec.cores]
+    steps, most = spec.steps * times, rng.choice([5, 7, 12, 16, 16])
+    spec.steps = [each._replace(bd=next(ids) % most) if isinstance(each, Push) else each for each in steps]
+    at = rng.randrange(len(steps) // 2, len(steps))
+    match rng.choice(["none", "none", "lose", "move", "id"]), spec.steps[at]:
+        case "lose", _:
+            del spec.steps[at]
+        case "move", _:
+            spec.steps.insert(at + rng.randint(-4, 4), spec.steps.pop(at))
+        case "id", Push() as push:
+            spec.steps[at] = push._replace(bd=(push.bd - rng.randint(1, 2)) % most)
+    return rng.choice([with_object_fifos, with_locks])(spec)
+
+
 KINDS = [
     lambda seed: with_object_fifos(random_spec(seed, 20)),
     lambda seed: with_locks(random_spec(seed, 20)),
     nested_loops,
     counter_in_control,
+    like_rounds,
 ]
 
 
@@ -69,7 +96,7 @@ def two_launches(machines):
         (each.moved, each.unsent, each.waiting and (each.waiting.semaphore.what, str(each.waiting.origin)))
         for each in (*array.channels.values(), *array.cores)
     ]
-    channels = [(each.run, each.bd_index, each.finished.level) for each in array.channels.values()]
+    channels = [(each.run, each.bd_index, each.finished.level, each.tokens.level) for each in array.channels.values()]
     semaphores = [*array.locks_and_cascades, *(each for sink in array.sinks for each in (sink.room, sink.data))]
     return findings, processes, channels, [(each.level, each.releases) for each in semaphores]
 
@@ -100,6 +127,7 @@ def skips_in(text, monkeypatch, outcome=two_launches):
         for pause in (0, 1):
             with monkeypatch.context() as patch:
                 patch.setattr(periods, "_PAUSE", pause)
+                patch.setattr(periods, "_ROUND_PAUSE", pause)
                 patch.setattr(periods.Periods, "_skip", lambda *each: skips.append(skip(*each)))
                 assert outcome([stage.lowered() for stage in sequence.stages]) == stepped
     return len(skips)
