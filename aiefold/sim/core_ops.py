@@ -21,7 +21,7 @@ def _unsigned(value: Any) -> Any:
 
 def _first_nan(function: Function) -> Function:
     """Which of two NaNs numpy passes on depends on the length of the arrays."""
-    return lambda a, b: function(a, np.where(a != a, a, b))
+    return lambda a, b: function(a, np.where(a != a, a, b) if a.ndim else a if a != a else b)
 
 
 def _extreme(function: Function, *, is_maximum: bool) -> Function:
@@ -36,7 +36,7 @@ def _in_float32(function: Function) -> Function:
     return lambda a: function(a.astype(np.float32) if a.itemsize == 2 else a)
 
 
-_add, _multiply = _first_nan(np.add), _first_nan(np.multiply)
+_add, _multiply = _first_nan(operator.add), _first_nan(operator.mul)
 _ORDERED = (operator.eq, operator.gt, operator.ge, operator.lt, operator.le, lambda a, b: (a < b) | (a > b))
 #: By CMPF's predicate. Each predicate has its opposite in the other half.
 _FLOAT_PREDICATES: list[Function] = [lambda a, b: a < a, *_ORDERED, lambda a, b: (a == a) & (b == b)]
@@ -69,7 +69,10 @@ _ELEMENT_WISE: dict[OpKind, Function] = {
     # np.power has short cuts for a single exponent, which round otherwise.
     MathOp.POWF: np.float_power,
 }
+#: On numpy's scalars these need no conversion, which would take most of the time.
+_KEEP_THE_TYPE = (FloatOp.ADDF, FloatOp.SUBF, FloatOp.MULF, FloatOp.DIVF)
 _WRAPPING = {IntegerOp.ADDI: np.add, IntegerOp.SUBI: np.subtract, IntegerOp.MULI: np.multiply}
+_SIGNED = {8: np.int8, 16: np.int16, 32: np.int32, 64: np.int64}
 _LANE_FORMS: dict[Function, Function] = {min: np.minimum, max: np.maximum}
 _REDUCTIONS: dict[str, Function] = {
     "add": np.add,
@@ -95,6 +98,8 @@ def function_of(op: Op, types: Sequence[ValueType]) -> Function | None:
     if kind is Kind.ALLOC or isinstance(kind, MemoryOp):
         return _on_memory(op, given, result)
     function = _on_values(op, result)
+    if kind in _KEEP_THE_TYPE and result.kind == "scalar" and result.dtype:
+        return function
     return function and (lambda *values: as_core_value(function(*map(_typed, values, given)), result))
 
 
@@ -124,7 +129,7 @@ def wrapped(lanes: Array, width: int) -> Array:
     """As signed integers of this width, held in int64."""
     if width == 1:
         return -(lanes.astype(np.int64, copy=False) & 1)
-    return lanes.astype(f"i{width // 8}", copy=False).astype(np.int64, copy=False)
+    return lanes.astype(_SIGNED[width], copy=False).astype(np.int64, copy=False)
 
 
 def _on_integer_lanes(kind: IntegerOp, predicate: int, width: int, result_width: int) -> Function:

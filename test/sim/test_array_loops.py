@@ -121,7 +121,9 @@ def test_an_op_gives_each_lane_the_bits_of_a_scalar(kind):
             with pytest.raises(ArithmeticError):
                 many(*(np.array([each]) for each in row))
         dtype = np.int64 if types[-1].is_integer else types[-1].element
-        expected = np.array([one(*row) for row in rows], dtype)
+        results = [one(*row) for row in rows]
+        assert {type(each) for each in results} == {int if types[-1].is_integer else dtype.type}
+        expected = np.array(results, dtype)
         columns = [np.array(column, values.dtype) for column in zip(*rows, strict=True)]
         assert many(*columns).tobytes() == expected.tobytes(), (given, made, predicate)
         # Here the last operand is one value for all lanes.

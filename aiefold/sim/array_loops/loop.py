@@ -5,7 +5,7 @@ The scalar loop then goes on from there, so it alone reports a bad index or a di
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -18,7 +18,7 @@ from aiefold.sim.core_ops import Function, as_core_value, function_of, lane_func
 from aiefold.sim.memory import Array
 
 #: numpy's overhead for an op is that of about so many turns of a scalar loop on integers. Floats cost more there.
-FEWEST_TURNS, _FEWEST_FLOAT_TURNS = 32, 8
+FEWEST_TURNS, _FEWEST_FLOAT_TURNS = 64, 16
 #: Arrays of so many lanes stay in the cache.
 _TURNS_AT_ONCE, _MOST_LANES = 2**13, 2**16
 #: With so many lanes, an inner loop may as well take its turns one by one.
@@ -174,9 +174,7 @@ class ArrayLoop:
         initial: Sequence[Any],
     ) -> list[Array]:
         """Gives each turn in each outer lane a lane. What is carried is guessed, and each turn must yield the guess."""
-        counter = np.arange(len(turns)) * turns.step + turns.start
-        counter = np.tile(counter, outer.count) if outer.count > 1 else counter
-        picks = np.arange(outer.count).repeat(len(turns))
+        counter, picks = _grid(turns, outer.count)
         self._widest = max(self._widest, len(picks))
         guesses: list[Array] = []
         if initial:
@@ -194,6 +192,12 @@ class ArrayLoop:
             if guess[:, 1:].tobytes() != self._spread(yielded, each, len(picks)).tobytes():
                 raise NotParallelError
         return [guess[:, -1].copy() for guess in guesses]
+
+
+@lru_cache(maxsize=32)
+def _grid(turns: range, outer_count: int) -> tuple[Array, Array]:
+    """Each lane's turn, and its outer lane."""
+    return np.tile(np.arange(len(turns)) * turns.step + turns.start, outer_count), np.arange(outer_count).repeat(len(turns))
 
 
 def _compute(
