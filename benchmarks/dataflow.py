@@ -1,4 +1,4 @@
-"""Times `aiefold check` beside the MLIR floor, and a run beside its kernels' models alone. It needs the corpus."""
+"""Times `aiefold check` beside the MLIR floor, and a run beside its kernels' models alone. Most need the corpus."""
 
 import argparse
 import shutil
@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+from frames import LOOPS, frame_design
 from harness import AIEFOLD, CORPUS, best_seconds, compile_package, floor_of
 
 import aiefold
@@ -48,14 +49,27 @@ def time_run(design: Path, repeats: int) -> None:
     )
 
 
+def time_scalar_loop(name: str, repeats: int) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        design, frame, result = (Path(folder, each) for each in ("design.mlir", "frame.npy", "result.npy"))
+        design.write_text(frame_design(*LOOPS[name]))
+        type_ = aiefold.load(design).buffers[0].type
+        np.save(frame, np.random.default_rng(0).integers(-99, 99, type_.shape).astype(type_.dtype))
+        run = [AIEFOLD, "run", str(design), "--input", str(frame), "--output", str(result)]
+        seconds, floor = best_seconds([run, floor_of(design)], repeats)
+    print(f"run a scalar loop over 1080p, {name}: {seconds:.2f} s, {seconds / floor:.1f} floors (at most 10)")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--repeats", type=int, default=5)
     repeats = parser.parse_args().repeats
+    compile_package()
+    for name in LOOPS:
+        time_scalar_loop(name, repeats)
     if not DESIGNS.is_dir():
         print("skipped: set AIEFOLD_CORPUS to the corpus's folder")
         return
-    compile_package()
     for name in ("design-1.4.mlir", "physical-1.3.mlir"):
         time_check(DESIGNS / "gemm_allo_2048" / name, repeats)
         time_run(DESIGNS / "gemm_whole_array" / name, repeats)

@@ -18,7 +18,7 @@ from aiefold.sim.core_ops import Function, as_core_value, function_of, lane_func
 from aiefold.sim.memory import Array
 
 #: numpy's overhead for an op is that of about so many turns of a scalar loop on integers. Floats cost more there.
-FEWEST_TURNS, _FEWEST_FLOAT_TURNS = 64, 16
+FEWEST_TURNS, _FEWEST_FLOAT_TURNS = 96, 16
 #: Arrays of so many lanes stay in the cache.
 _TURNS_AT_ONCE, _MOST_LANES = 2**13, 2**16
 #: With so many lanes, an inner loop may as well take its turns one by one.
@@ -197,7 +197,9 @@ class ArrayLoop:
 @lru_cache(maxsize=32)
 def _grid(turns: range, outer_count: int) -> tuple[Array, Array]:
     """Each lane's turn, and its outer lane."""
-    return np.tile(np.arange(len(turns)) * turns.step + turns.start, outer_count), np.arange(outer_count).repeat(len(turns))
+    return np.tile(np.arange(len(turns)) * turns.step + turns.start, outer_count), np.arange(outer_count).repeat(
+        len(turns)
+    )
 
 
 def _compute(
