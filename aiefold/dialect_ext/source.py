@@ -9,6 +9,7 @@ from itertools import accumulate, islice
 from aiefold.errors import Position
 
 _TOKEN = re.compile(r'"?([%@^#!]?[\w$.-]+)|\S')
+_QUOTED_NAME = re.compile(r'"([\w.]+)"\(')
 _WORD_CHARACTERS = string.ascii_letters + string.digits
 #: How far below its first line a token of an op that spans several is looked for.
 _OP_LINES = 30
@@ -39,7 +40,9 @@ class Source:
         written = self.text[start:end]
         # MLIR counts bytes.
         index = len(moved.encode()[: column - 1].decode(errors="ignore"))
-        if written[: index + 1] == moved[: index + 1]:
+        # Most places are an op's name, which translation has only put in quotes.
+        name = _QUOTED_NAME.match(moved, index)
+        if written[: index + 1] == moved[: index + 1] or (name and written.startswith(moved[:index] + name[1])):
             return Position(self.name, line, index + 1)
         # MLIR may point into a word, such as at the element type in `8xi32`.
         inside = index - len(moved[:index].rstrip(_WORD_CHARACTERS)) if moved[index : index + 1].isalnum() else 0
