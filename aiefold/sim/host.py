@@ -32,7 +32,7 @@ from aiefold.sim.core_faults import finding_of
 from aiefold.sim.dma_channel import READ_AHEAD_BYTES, DmaChannel, QueuedTask
 from aiefold.sim.hazards import Hazards
 from aiefold.sim.memory import Array, overlaps
-from aiefold.sim.rounds import Rounds
+from aiefold.sim.rounds import Rounds, Skipped
 from aiefold.sim.semaphores import LockRangeError, Process, Semaphore
 from aiefold.sim.tile_array import MAX_IDLE_ITERATIONS, STREAM_SLACK_BYTES, IdleError, Kernels, TileArray
 
@@ -151,7 +151,7 @@ class Host:
                 self._end_earlier_tasks()
             self._begin()
             periods = self._array.periods
-            played = self._rounds.play(periods, self._state) if periods else range(len(self._steps))
+            played = self._rounds.play(periods, self._state, self._note_skip) if periods else range(len(self._steps))
             for self._at in played:
                 origin = self._steps[self._at].origin
                 self._do(self._steps[self._at])
@@ -171,6 +171,9 @@ class Host:
 
     def _state(self) -> object:
         return len(self._parameters), dict(self._unblocked), len(self._array.unguarded)
+
+    def _note_skip(self, skipped: Skipped) -> None:
+        """For a subclass that notes something at each step."""
 
     def _end_earlier_tasks(self) -> None:
         for channel in self.channels:

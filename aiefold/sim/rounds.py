@@ -25,6 +25,14 @@ _MOST_CANDIDATES = 64
 _MOST_QUEUED = 64
 
 
+class Skipped(NamedTuple):
+    #: The steps whose like have followed them so many times.
+    period: range
+    times: int
+    #: In each period.
+    moved_bytes: Mapping[DmaChannel, int]
+
+
 class _Round(NamedTuple):
     #: Equal for rounds that are alike.
     kind: int
@@ -51,7 +59,9 @@ class Rounds:
         waits = [isinstance(step, Wait | Poll) for step in steps]
         self._starts = [0, *(at for at in range(1, len(steps)) if waits[at - 1] and not waits[at]), len(steps)]
 
-    def play(self, periods: Periods, host_state: Callable[[], object]) -> Iterator[int]:
+    def play(
+        self, periods: Periods, host_state: Callable[[], object], on_skip: Callable[[Skipped], None]
+    ) -> Iterator[int]:
         """The steps that must be done."""
         #: For each round so far, how many tasks each channel had open at its start.
         self._open: list[tuple[int, ...]] = []
@@ -65,14 +75,15 @@ class Rounds:
                 queues = [list(map(_effects, each.tasks[each.finished.level :])) for each in self._channels]
                 now = periods.between_steps(self._channels, (queues, host_state()))
                 earlier = seen[self._rounds[index].kind, open_tasks]
-                self._skip(periods, earlier, now)
+                if skipped := self._skip(periods, earlier, now):
+                    on_skip(skipped)
                 earlier.appendleft((index, now))
             index = len(self._open) - 1
             for at in range(self._starts[index], self._starts[index + 1]):
                 periods.forget()
                 yield at
 
-    def _skip(self, periods: Periods, earlier: Sequence[tuple[int, Snapshot]], now: Snapshot) -> None:
+    def _skip(self, periods: Periods, earlier: Sequence[tuple[int, Snapshot]], now: Snapshot) -> Skipped | None:
         index, kinds, choices = len(self._open) - 1, self._kinds, []
         for first, then in earlier:
             length, period = index - first, kinds[first:index]
@@ -81,6 +92,7 @@ class Rounds:
                 starts = range(index, index + int(most) * length, length)
                 alike = sum(1 for _ in takewhile(period.__eq__, (kinds[at : at + length] for at in starts)))
                 choices.append(((alike - 1) * length, first, then))
+        moved = {each: each.moved for each in self._channels}
         for saved, first, then in sorted(choices, key=lambda each: -each[0]):
             length = index - first
             # The last period is played, as a channel in a task still has the BDs of one that is skipped over.
@@ -93,7 +105,9 @@ class Rounds:
                         pushes[step.channel].append(self._tasks[at])
                 for name, tasks in pushes.items():
                     self._channels[self._columns[name]].skip_over(tasks)
-                return
+                gains = {each: (each.moved - before) // times for each, before in moved.items()}
+                return Skipped(range(self._starts[first], self._starts[index]), times, gains)
+        return None
 
     def _with_like_hazards(self, first: int, index: int, most: int) -> int:
         """How many rounds from `index` on meet the hazards of those from `first` on, of which the host has warned."""

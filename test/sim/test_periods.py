@@ -13,9 +13,11 @@ from sim.random_designs import random_spec, with_locks, with_object_fifos
 from sim.reference import Push
 
 from aiefold.api.checking import sequences_of
+from aiefold.model.machine import Port
 from aiefold.model.queues import match_tokens
 from aiefold.sim import periods
 from aiefold.sim.configurations import ConfiguredArray
+from aiefold.sim.ordering.inputs_read import inputs_read
 from aiefold.sim.ordering.trace import NEVER, Trace
 from aiefold.sim.ordering.tracer import traced
 from aiefold.sim.tile_array import TileArray
@@ -115,6 +117,11 @@ def the_trace(machines):
     return found
 
 
+def the_inputs_read(machines):
+    [machine] = machines
+    return inputs_read(machine, [Port.of(each) for each in match_tokens(machine.steps).pushes]).tolist()
+
+
 def skips_in(text, monkeypatch, outcome=two_launches):
     """Holds skipping against stepping, and counts the skips."""
     skips, skip = [], periods.Periods._skip
@@ -143,6 +150,11 @@ def test_random_designs(kind, monkeypatch):
 def test_random_traces(kind, monkeypatch):
     skipping = [seed for seed in range(DESIGNS // 3) if skips_in(KINDS[kind](seed), monkeypatch, the_trace)]
     assert len(skipping) >= DESIGNS // 3 // 5
+
+
+def test_inputs_read(monkeypatch):
+    skipping = [seed for seed in range(DESIGNS // 10) if skips_in(like_rounds(seed), monkeypatch, the_inputs_read)]
+    assert len(skipping) >= DESIGNS // 10 // 3
 
 
 @corpus.needed

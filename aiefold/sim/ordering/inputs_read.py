@@ -11,6 +11,7 @@ from aiefold.model.replay import Step
 from aiefold.model.sequence import Task
 from aiefold.sim.idle_state import UnboundedHost
 from aiefold.sim.ordering.trace import Integers
+from aiefold.sim.rounds import Skipped
 from aiefold.sim.tile_array import TileArray
 
 
@@ -39,3 +40,10 @@ class _ReadLoggingHost(UnboundedHost):
             self._table[self._at] = [channel.moved * channel.port.sends for channel in self._noted]
             if self._at == self._last_push:
                 raise _LastPushError
+
+    def _note_skip(self, skipped: Skipped) -> None:
+        period, times, moved = skipped
+        pushes = np.array([at for at in period if at in self._tasks], np.int64)
+        gains = np.array([moved.get(channel, 0) * channel.port.sends for channel in self._noted])
+        turns = np.arange(1, times + 1)[:, None]
+        self._table[pushes + turns * len(period)] = self._table[pushes] + turns[..., None] * gains
