@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from aiefold.analysis.verify.verdict import Verdict as Verdict
     from aiefold.api.checking import check as check
+    from aiefold.api.comparing import compare_models as compare_models
+    from aiefold.api.comparing import compare_tensors as compare_tensors
     from aiefold.api.explaining import explain as explain
     from aiefold.api.inspecting import info as info
     from aiefold.api.layouts import pack_layout as pack_layout
@@ -35,10 +37,13 @@ if TYPE_CHECKING:
     from aiefold.runtime.runner import Runner as Runner
     from aiefold.runtime.simulator import Simulator as Simulator
     from aiefold.runtime.token_picker import Picker as Picker
+    from aiefold.weights.comparing.models import ModelComparison as ModelComparison
+    from aiefold.weights.comparing.tensors import TensorComparison as TensorComparison
     from aiefold.weights.npy import save_array as save_array
     from aiefold.weights.opening import open_tensors as open_tensors
     from aiefold.weights.opening import split_tensor_reference as split_tensor_reference
     from aiefold.weights.quantized import QuantizedTensor as QuantizedTensor
+    from aiefold.weights.rotary import Rotary as Rotary
     from aiefold.weights.source import TensorSource as TensorSource
     from aiefold.weights.statistics import Comparison as Comparison
     from aiefold.weights.statistics import Summary as Summary

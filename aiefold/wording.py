@@ -26,3 +26,12 @@ def aligned(rows: Iterable[Sequence[str]], right: Container[int] = (), widest: f
     sides = [str.rjust if index in right else str.ljust for index in range(len(widths))]
     padded = ((side(cell, width) for side, cell, width in zip(sides, row, widths, strict=True)) for row in rows)
     return "\n".join("  ".join(row).rstrip() for row in padded)
+
+
+def figure(value: float | None) -> str:
+    return "none" if value is None else f"{value:,}" if isinstance(value, int) else f"{value:.6g}"
+
+
+def printable(text: str) -> str:
+    """A name from a file may hold newlines or terminal escapes."""
+    return text if text and text.isprintable() else repr(text)

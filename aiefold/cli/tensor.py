@@ -1,25 +1,23 @@
-"""Lists a model's tensors, or reads one and shows where its bytes came from."""
+"""Lists a model's tensors, reads one and shows where its bytes came from, or compares two models."""
 
 import argparse
 import json
-import math
 import re
-from dataclasses import asdict
+from dataclasses import asdict, replace
+from functools import cache, partial
 from pathlib import Path
-from typing import Any
 
-import numpy as np
-
+from aiefold.cli.tensor_compare import Report, comparison_of, comparison_rows, counterpart, run_on_models
 from aiefold.errors import UsageError
-from aiefold.weights.elements import Array, DType, Shape, dtype_named
+from aiefold.weights.comparing.tensors import finite_or_none
+from aiefold.weights.elements import DType, Shape, dtype_named
 from aiefold.weights.npy import save_array
 from aiefold.weights.opening import open_tensors, split_tensor_reference
+from aiefold.weights.rotary import ROTARY_ORDERS, Rotary
 from aiefold.weights.source import TensorSource
-from aiefold.weights.statistics import compare_arrays, summarize_array
+from aiefold.weights.statistics import summarize_array
 from aiefold.weights.tensor import Tensor
-from aiefold.wording import aligned
-
-Report = dict[str, Any]
+from aiefold.wording import aligned, figure, printable
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -29,9 +27,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="SOURCE",
         help="a .safetensors, .onnx, .gguf, .npy or .npz file, a model's folder, or hf://owner/repo[@revision]",
     )
-    add("name", metavar="NAME", nargs="?", help="the tensor to read, or a glob of those to list")
+    add("name", metavar="NAME", nargs="?", help="the tensor to read, or a glob of those to list or compare")
     add("--out", metavar="FILE.npy", type=Path, help="save the values; quantized ones as float32")
-    add("--compare", metavar="OTHER[:NAME]", help="compare with another tensor; exit 1 if they differ")
+    add("--compare", metavar="OTHER[:NAME]", help="compare with another model, or one tensor with another")
+    add("--tolerance", metavar="ERROR", type=float, default=0, help="a relative error that --compare lets pass")
+    add("--rotary", choices=ROTARY_ORDERS, help="read a q or k projection in this rotary order")
     add("--transpose", action="store_true", help="transpose the other tensor before comparing")
     add("--shape", metavar="N,K", type=_numbers, help="the tensor's shape, where the file has lost it")
     add("--sizes", metavar="A,B", type=_numbers, help="the model's sizes, in place of those in config.json")
@@ -41,18 +41,30 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    if arguments.transpose and arguments.compare is None:
-        raise UsageError("--transpose needs --compare")
+    for option in ("transpose", "tolerance"):
+        if getattr(arguments, option) and arguments.compare is None:
+            raise UsageError(f"--{option} needs --compare")
     if arguments.out and arguments.out.suffix not in (".npy", ""):
         raise UsageError(f"--out writes a .npy file, not {arguments.out.suffix}")
-    source = open_tensors(arguments.source, sizes=arguments.sizes, raw=arguments.raw)
-    wants_one = any(value is not None for value in (arguments.out, arguments.compare, arguments.shape))
-    if wants_one or arguments.name in source:
-        report, as_text = _read(source, arguments), _tensor_text
-    else:
+    open_source = partial(open_tensors, sizes=arguments.sizes, raw=arguments.raw)
+    source, other_source, other_name = open_source(arguments.source), None, None
+    if arguments.compare is not None:
+        location, other_name = split_tensor_reference(arguments.compare)
+        other_source = open_source(location)
+    options_of_one = (arguments.out, arguments.shape, arguments.rotary, arguments.transpose or None, other_name)
+    if any(value is not None for value in options_of_one) or arguments.name in source:
+        report, as_text = _read(source, other_source, other_name, arguments), _tensor_text
+    elif other_source is None:
         report, as_text = _list(source, arguments), _listing_text
+    elif arguments.name is None and len(source) == 1:
+        report, as_text = _read(source, other_source, None, arguments), _tensor_text
+    else:
+        return run_on_models(source, other_source, arguments)
     print(json.dumps(report, indent=2, allow_nan=False) if arguments.json else as_text(report))
-    return 1 if "comparison" in report and report["comparison"]["differing"] else 0
+    if (result := report.get("comparison")) is None or result["outcome"] == "same":
+        return 0
+    # One pair must be equal, unless it is given a tolerance.
+    return int(result["outcome"] == "slip" or not 0 < (result["error"] or 0) <= arguments.tolerance)
 
 
 def _numbers(text: str) -> Shape:
@@ -81,127 +93,75 @@ def _list(source: TensorSource, arguments: argparse.Namespace) -> Report:
     return report
 
 
-def _read(source: TensorSource, arguments: argparse.Namespace) -> Report:
+def _read(
+    source: TensorSource, other_source: TensorSource | None, other_name: str | None, arguments: argparse.Namespace
+) -> Report:
     tensor = source.tensor(arguments.name, shape=arguments.shape, untyped=arguments.untyped)
-    other = None if arguments.compare is None else _other_tensor(tensor, arguments)
+    if arguments.rotary:
+        tensor = tensor.in_rotary_order(arguments.rotary)
+    other = None if other_source is None else counterpart(tensor, other_source, other_name, arguments)
+    tensor = replace(tensor, load=cache(tensor.load))
     values = tensor.read()
-    summary = {key: _finite(value) for key, value in asdict(summarize_array(values)).items()}
+    summary = {key: finite_or_none(value) for key, value in asdict(summarize_array(values)).items()}
     report = _description(tensor) | summary
     if other is not None:
-        other_values = other.read().T if arguments.transpose else other.read()
-        report["comparison"] = {"other": _description(other), **_comparison(values, other_values)}
+        report["comparison"] = {"other": _description(other), **comparison_of(tensor, other, arguments)}
     if arguments.out:
         save_array(arguments.out, values)
         report["saved"] = str(arguments.out)
     return report
 
 
-def _other_tensor(tensor: Tensor, arguments: argparse.Namespace) -> Tensor:
-    location, name = split_tensor_reference(arguments.compare)
-    source = open_tensors(location, sizes=arguments.sizes, raw=arguments.raw)
-    if name is None and len(source) != 1:
-        name = tensor.name
-    return source.tensor(name, untyped=arguments.untyped)
-
-
 def _description(tensor: Tensor) -> Report:
     keys = ("name", "dtype", "shape", "shape_from", "size_bytes")
-    return {key: getattr(tensor, key) for key in keys} | {"spans": [span._asdict() for span in tensor.spans]}
-
-
-def _comparison(values: Array, other_values: Array) -> Report:
-    comparison = compare_arrays(values, other_values)
-    rows = np.flatnonzero(np.isfinite(comparison.row_ratios))
-    ratios = comparison.row_ratios[rows]
-    row_ratio = None
-    if rows.size:
-        row_ratio = {
-            "median": float(np.median(ratios)),
-            "minimum": float(ratios.min()),
-            "minimum_row": int(rows[ratios.argmin()]),
-            "maximum": float(ratios.max()),
-            "maximum_row": int(rows[ratios.argmax()]),
-            "rows_without": comparison.row_ratios.size - rows.size,
-        }
-    return {
-        "differing": comparison.differing,
-        "largest_difference": _finite(comparison.largest_difference),
-        "largest_at": comparison.largest_at,
-        "correlation": comparison.correlation,
-        "row_ratio": row_ratio,
-    }
-
-
-def _finite(value: float | None) -> float | None:
-    return value if value is not None and math.isfinite(value) else None
+    rotary = {"rotary": asdict(tensor.rotary)} if tensor.rotary else {}
+    return {key: getattr(tensor, key) for key in keys} | rotary | {"spans": [span._asdict() for span in tensor.spans]}
 
 
 def _listing_text(report: Report) -> str:
     tensors, unavailable = report["tensors"], report["unavailable"]
-    rows = [("name", "dtype", "shape", "bytes", "shape from")]
+    rows = [
+        ("name", "dtype", "shape", "bytes", "shape from", "rotary order" * any("rotary" in item for item in tensors))
+    ]
     for item in tensors:
         size = f"{item['size_bytes']:,}" if item["spans"] else "-"
         origin = item["shape_from"].partition(" (")[0]
-        rows.append((_printable(item["name"]), item["dtype"], str(list(item["shape"])), size, origin))
-    rows += [(_printable(item["name"]), f"({item['summary']})", "", "", "") for item in unavailable]
+        order = item["rotary"]["order"] if "rotary" in item else ""
+        rows.append((printable(item["name"]), item["dtype"], str(list(item["shape"])), size, origin, order))
+    rows += [(printable(item["name"]), f"({item['summary']})", "", "", "", "") for item in unavailable]
     # One very long name must not widen every line.
     lines = [aligned(rows, right=[3], widest=80)]
     total = f"{len(tensors):,} readable, {sum(item['size_bytes'] for item in tensors):,} bytes"
     lines.append(total + (f"; {len(unavailable):,} not readable (name one to see why)" if unavailable else ""))
     if "incomplete" in report:
-        lines.append(f"not the whole model: {_printable(report['incomplete'])}")
+        lines.append(f"not the whole model: {printable(report['incomplete'])}")
     return "\n".join(lines)
 
 
 def _tensor_text(report: Report) -> str:
     rows = [
-        ("name", _printable(report["name"])),
+        ("name", printable(report["name"])),
         ("dtype", report["dtype"]),
         ("shape", f"{list(report['shape'])}, from {report['shape_from']}"),
     ]
+    if "rotary" in report:
+        rows.append(("rotary order", printable(str(Rotary(**report["rotary"])))))
     file = None
     for span in report["spans"]:
         if span["file"] != file:
             file = span["file"]
-            rows += [("file", _printable(file)), ("data section", f"starts at byte {span['data_start']:,}")]
+            rows += [("file", printable(file)), ("data section", f"starts at byte {span['data_start']:,}")]
         size = span["end"] - span["start"]
         read = f"{span['start']:,} to {span['end'] - 1:,} inclusive ({size:,} bytes of {span['holds']})"
         rows.append(("bytes read", read if size else "none"))
     if file is None:
         rows.append(("bytes read", "a list of numbers inside the model file"))
-    rows += [(label, _number(report[key])) for label, key in _FIGURES.items()]
+    rows += [(label, figure(report[key])) for label, key in _FIGURES.items()]
     if "comparison" in report:
-        rows += _comparison_rows(report["comparison"])
+        rows += comparison_rows(report["comparison"])
     if "saved" in report:
-        rows.append(("saved", _printable(report["saved"])))
+        rows.append(("saved", printable(report["saved"])))
     return aligned(rows)
 
 
 _FIGURES = {"mean": "mean", "min": "minimum", "max": "maximum", "non-finite": "non_finite"}
-
-
-def _comparison_rows(comparison: Report) -> list[tuple[str, str]]:
-    other, ratio = comparison["other"], comparison["row_ratio"]
-    place = f" at {list(comparison['largest_at'])}" if comparison["largest_difference"] else ""
-    ratios = "none"
-    if ratio:
-        ratios = (
-            f"median {ratio['median']:.6g}, from {ratio['minimum']:.6g} (row {ratio['minimum_row']}) "
-            f"to {ratio['maximum']:.6g} (row {ratio['maximum_row']})"
-        ) + (f"; {ratio['rows_without']:,} rows of the other are zero" if ratio["rows_without"] else "")
-    return [
-        ("compared with", f"{_printable(other['name'])}, {other['dtype']} {list(other['shape'])}"),
-        ("differing", f"{comparison['differing']:,} of {math.prod(other['shape']):,}"),
-        ("largest difference", _number(comparison["largest_difference"]) + place),
-        ("correlation", _number(comparison["correlation"])),
-        ("row norm ratio", ratios),
-    ]
-
-
-def _number(value: float | None) -> str:
-    return "none" if value is None else f"{value:,}" if isinstance(value, int) else f"{value:.6g}"
-
-
-def _printable(text: str) -> str:
-    """A name from a file may hold newlines or terminal escapes."""
-    return text if text and text.isprintable() else repr(text)

@@ -1,0 +1,128 @@
+"""A tensor's values by rows, with the grid that its format put them on."""
+
+import math
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from aiefold.weights.elements import Array
+from aiefold.weights.quantized import QuantizedTensor
+from aiefold.weights.tensor import Tensor
+
+Block: TypeAlias = tuple[int, int]
+#: A side of a block that takes in every row, or every column.
+ALL = 2**62
+
+_BAND_ELEMENTS = 2**16
+# Formats that give only values, by their type's name: the bits of an even grid as coarse, and the block.
+_FORMATS = {
+    r"bfp16ebs8": (7, (1, 8)),
+    r".* .*e4m3": (5, (1, 32)),
+    r".* .*e5m2": (4, (1, 32)),
+    r"(MX|NV)FP4|.* .*e2m1|IQ4_NL": (3.5, (1, 32)),
+    r"Q\d_[01]": (None, (1, 32)),
+    r"[IT]?Q\d_": (None, (1, 256)),
+    r"q4nx": (4, (1, 32)),
+    r"awq|.*\b4-bit|.* u?int4": (4, (1, ALL)),
+    r".*\b8-bit|.* u?int8": (8, (ALL, ALL)),
+    r".* u?int16": (16, (ALL, ALL)),
+}
+
+
+class CodeGrid(NamedTuple):
+    """Each block's values lie on 2^bits even steps, between plus and minus the largest of them."""
+
+    bits: float
+    block: Block
+
+
+@dataclass(frozen=True, eq=False)
+class Matrix:
+    """A vector is a column, and further axes count as rows."""
+
+    values: Array
+    grid: CodeGrid | None = None
+    """None for plain numbers."""
+    codes: Array | None = None
+
+    def rows(self, band: slice | Array) -> Array:
+        return self.values[band].astype(np.float64)
+
+    def part(self, rows: slice | Array, columns: slice = slice(None)) -> "Matrix":
+        return Matrix(self.values[rows, columns], self.grid, None if self.codes is None else self.codes[rows, columns])
+
+    def transposed(self) -> "Matrix":
+        grid = self.grid and CodeGrid(self.grid.bits, self.grid.block[::-1])
+        return Matrix(self.values.T, grid, None if self.codes is None else self.codes.T)
+
+    @cached_property
+    def largest(self) -> float:
+        """Of the finite values."""
+        sizes = (abs(self.rows(band)) for band in bands(self.values.shape))
+        return max((float(each.max(initial=0, where=np.isfinite(each))) for each in sizes), default=0.0)
+
+
+def read_matrix(tensor: Tensor) -> Matrix:
+    content = tensor.load()
+    if not isinstance(content, QuantizedTensor):
+        values = _as_matrix(content)
+        return Matrix(values, _grid_of_type(tensor.dtype) or _grid_of_values(values))
+    # Where one scale serves many rows, each has a copy.
+    is_shared = content.bits >= 8 and np.mean(content.scales[1:] == content.scales[:-1]) > 0.9
+    grid = CodeGrid(content.bits, (ALL, ALL) if is_shared else (1, content.group_size))
+    return Matrix(_as_matrix(content.dequantize()), grid, _as_matrix(content.codes))
+
+
+def _as_matrix(array: Array) -> Array:
+    if array.dtype.kind == "c":
+        array = np.stack([array.real, array.imag], axis=-1)
+    return array.reshape(math.prod(array.shape[:-1]), array.shape[-1]) if array.ndim > 1 else array.reshape(-1, 1)
+
+
+def _grid_of_type(dtype: str) -> CodeGrid | None:
+    for pattern, (bits, block) in _FORMATS.items():
+        if re.match(pattern, dtype):
+            return CodeGrid(bits or int(re.findall(r"\d", dtype)[0]), block[::-1] if "stored=kn" in dtype else block)
+    return None
+
+
+def _grid_of_values(values: Array) -> CodeGrid | None:
+    """Floats that were decoded from 4 bits or from bfp16 still show it."""
+    if values.dtype.name not in ("float32", "float16", "bfloat16") or values.shape[1] < 32 or values.size < 1024:
+        return None
+    sample = values[:: -(-len(values) // 64), : values.shape[1] // 32 * 32].astype(np.float32)
+    if not np.isfinite(sample).all():
+        return None
+    ordered = np.sort(sample.reshape(-1, 32))
+    distinct = 1 + (ordered[:, 1:] != ordered[:, :-1]).sum(axis=1).max()
+    if distinct <= 16:
+        return CodeGrid(4, (1, ALL)) if distinct >= 8 else None
+    blocks = sample.reshape(-1, 8)
+    mantissas = np.ldexp(blocks, 8 - np.frexp(abs(blocks).max(axis=1, keepdims=True))[1])
+    return _grid_of_type("bfp16ebs8") if (mantissas == mantissas.round()).all() else None
+
+
+def bands(shape: tuple[int, ...], multiple: int = 1) -> Iterator[slice]:
+    """Few enough rows to stay in cache."""
+    height = max(1, _BAND_ELEMENTS // max(1, shape[1]) // multiple) * multiple
+    return (slice(top, top + height) for top in range(0, shape[0], height))
+
+
+def per_block(operation: np.ufunc, values: Array, block: Block) -> Array:
+    """One number for each block. The last of a row or a column may be short."""
+    for axis in (1, 0):
+        if block[axis] > 1:
+            values = operation.reduceat(values, np.arange(0, values.shape[axis], block[axis]), axis)
+    return values
+
+
+def spread(numbers: Array, block: Block, shape: tuple[int, ...]) -> Array:
+    """Undoes `per_block`, as far as broadcasting does not."""
+    for axis in (0, 1):
+        if block[axis] > 1 and numbers.shape[axis] > 1:
+            numbers = numbers.repeat(block[axis], axis)
+    return numbers[: shape[0], : shape[1]]
