@@ -10,6 +10,7 @@ from aiefold.api.sources import Bindings, Source, by_label, contents
 from aiefold.errors import AiefoldError
 from aiefold.lower.packed.folder import PackedTensor, write_folder
 from aiefold.lower.packed.requests import Weight
+from aiefold.weights.rotary import RotaryOrder
 
 
 @files.protecting_inputs()
@@ -22,11 +23,13 @@ def pack(
     allow_growth: bool = False,
     bind: Bindings | None = None,
     syntax: str | None = None,
+    rotary: RotaryOrder | None = None,
     progress: Callable[[int, int], None] | None = None,
 ) -> list[PackedTensor]:
     """Writes design.mlir and weights.safetensors into `folder`, with the weights in the order that the cores want.
 
-    A weight may be spelled as for `aiefold pack --weight`. `progress` gets the tensors done, and those in all.
+    A weight may be spelled as for `aiefold pack --weight`. `rotary` converts q and k to that order.
+    `progress` gets the tensors done, and those in all.
     """
     if isinstance(weights, str | Weight):
         weights = [weights]
@@ -43,4 +46,4 @@ def pack(
         by_name[name] = packing, own
     if not by_name:
         raise AiefoldError("there is no weight to pack; give one with --weight ARG=SOURCE")
-    return write_folder(Path(folder), text, by_name, progress)
+    return write_folder(Path(folder), text, by_name, progress, rotary)

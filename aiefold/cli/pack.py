@@ -60,7 +60,8 @@ def _pack_design(arguments: argparse.Namespace) -> int:
             syntax=arguments.syntax,
             progress=lambda done, total: bar.update(task, completed=done, total=total),
         )
-    for name, sources, size, padded, error in tensors:
+    for name, sources, size, padded, error, rotary in tensors:
         changes = [f", {padded:,} zeros added"] * bool(padded) + [f", rounded by up to {error:.3g}"] * bool(error)
+        changes += [f", rotary order {rotary}"] * bool(rotary)
         print(f"{name}: {size:,} bytes from {' and '.join(sources)}{''.join(changes)}")
     return 0

@@ -114,16 +114,22 @@ def _open_safetensors(folder: Folder, file: File, raw: bool) -> TensorSource:
     if file.name.lower().endswith(_INDEX_SUFFIX):
         return _checkpoint(file.name, folder, sharded_describers(folder, file, read_index(file)), raw)
     remainder = cache(partial(other_shards, folder, PurePosixPath(file.name).name))
-    return _checkpoint(file.name, folder, SafetensorsFile(file).describers(), raw, remainder)
+    return _checkpoint(file.name, folder, SafetensorsFile(file), raw, remainder)
 
 
 def _checkpoint(
-    name: str, folder: Folder, stored: dict[str, Describe], raw: bool, remainder: FindRemainder = lambda: None
+    name: str,
+    folder: Folder,
+    held: SafetensorsFile | dict[str, Describe],
+    raw: bool,
+    remainder: FindRemainder = lambda: None,
 ) -> TensorSource:
+    stored, metadata = (held.describers(), held.metadata) if isinstance(held, SafetensorsFile) else (held, {})
     if raw:
         source = TensorSource(name, stored, remainder=remainder)
     else:
         source = weights_by_value(name, stored, partial(read_settings, folder), remainder)
+    source.folder, source.metadata = folder, metadata
     return source.with_attention(partial(configured_attention, folder))
 
 

@@ -160,11 +160,11 @@ def other_shards(folder: Folder, file_name: str) -> Remainder | None:
     return None
 
 
-def folder_describers(folder: Folder) -> dict[str, Describe] | None:
-    """The tensors of a folder that uses the standard file names."""
+def folder_describers(folder: Folder) -> SafetensorsFile | dict[str, Describe] | None:
+    """The tensors of a folder that uses the standard file names: its one file, or those of its shards."""
     index, single = folder.find(INDEX_FILE), folder.find(SINGLE_FILE)
     if index is None:
-        return None if single is None else SafetensorsFile(single).describers()
+        return None if single is None else SafetensorsFile(single)
     shards = read_index(index)
     if single is not None and SINGLE_FILE not in shards.values():
         raise refusal(folder, f"{SINGLE_FILE} and {INDEX_FILE} are different checkpoints; name one")

@@ -15,6 +15,7 @@ from numpy.typing import DTypeLike
 from aiefold.errors import AiefoldError, Position, UsageError
 from aiefold.weights.elements import DType, Shape, is_shape
 from aiefold.weights.rotary import Attention, query_or_key
+from aiefold.weights.storage import Folder
 from aiefold.weights.tensor import Tensor, UnavailableTensorError
 
 
@@ -51,6 +52,9 @@ class TensorSource:
         self.name = name
         self._describers = describers
         self._remainder = remainder
+        #: For safetensors: the folder that may have a config.json, and a single file's own metadata.
+        self.folder: Folder | None = None
+        self.metadata: Mapping[str, str] = {}
         self._listed = [name for name in describers if name not in parts]
         self._attention: Callable[[], Attention] = lambda: Attention("unknown", "the file does not declare it")
 

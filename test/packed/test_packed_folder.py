@@ -187,11 +187,11 @@ def test_an_argument_of_blocks_takes_their_bytes(tmp_path):
         "%source[0, 0, 0, 0][1, 1, 1, 4096][0, 0, 0, 1]", "%source[0, 0, 0, 0][1, 16, 64, 4][0, 4, 64, 1]"
     )
     blocks = np.random.default_rng(0).integers(0, 256, (8, 512 * 9), dtype=np.uint8)
-    pack(design, Weight(0, blocks), tmp_path)
+    pack(design, Weight(0, blocks, raw=True), tmp_path)
     with safe_open(tmp_path / "weights.safetensors", "numpy") as file:
         np.testing.assert_array_equal(file.get_tensor("source"), blocks.reshape(64, 16, 36).swapaxes(0, 1).ravel())
     with pytest.raises(AiefoldError, match="takes uint8, 9 to an element"):
-        pack(design, Weight(0, B), tmp_path)
+        pack(design, Weight(0, B, raw=True), tmp_path)
 
 
 def test_a_glob_packs_every_layer(tmp_path):

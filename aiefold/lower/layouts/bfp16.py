@@ -42,6 +42,10 @@ class Bfp16(Layout):
         sides = self.n * self.columns, self.k
         return sides if self.stored == "nk" else sides[::-1]
 
+    @property
+    def tile_bytes(self) -> int:
+        return self.n * self.k // BFP16_BLOCK * _BLOCK_BYTES
+
     def encode(self, matrix: Array) -> Array:
         shape = matrix.shape[0], matrix.shape[1]
         source, pattern = encodable(matrix), self._values(shape)
@@ -59,13 +63,13 @@ class Bfp16(Layout):
 
         in_bands(len(rows), values_each, encode_band)
         if self.order == "in-place":
-            return ungather(blocks, self._rectangles(shape)).reshape(self._outputs_first(shape)[0], -1)
-        return blocks.reshape(-1, self.n * self.k // BFP16_BLOCK * _BLOCK_BYTES)
+            return ungather(blocks, self.strips(shape)).reshape(self._outputs_first(shape)[0], -1)
+        return blocks.reshape(-1, self.tile_bytes)
 
     def decode(self, packed: Array, shape: Sides) -> Array:
         data = exact_bytes(packed, shape[0] * shape[1] // BFP16_BLOCK * _BLOCK_BYTES, shape)
         if self.order == "in-place":
-            data = gather(data, [self._rectangles(shape)])
+            data = gather(data, [self.strips(shape)])
         blocks = data.reshape(-1, _BLOCK_BYTES)
         values = blocks[:, 1:].view(np.int8).astype(np.float32)
         with np.errstate(over="ignore"):
@@ -80,8 +84,9 @@ class Bfp16(Layout):
         levels = Level((self.n, self.k)), Level((outputs, BFP16_BLOCK)), Level((1, 1))
         return dealt(tiling(self._outputs_first(shape), *levels, transposed=self.stored == "kn"), self.columns)
 
-    def _rectangles(self, shape: Sides) -> Pattern:
-        """The bytes of each tile, within the matrix of blocks."""
+    def strips(self, shape: Sides) -> Pattern:
+        """Where order=in-place has each tile's rows of micro-tiles, within the matrix of blocks."""
         outputs, inputs = self._outputs_first(shape)
         row_bytes, tile_row_bytes = (side // BFP16_BLOCK * _BLOCK_BYTES for side in (inputs, self.k))
-        return tiling((outputs, row_bytes), Level((self.n, tile_row_bytes)), Level((1, 1)))
+        levels = (Level((rows, tile_row_bytes)) for rows in (self.n, _PRESET.micro_tile[2]))
+        return tiling((outputs, row_bytes), *levels, Level((1, 1)))

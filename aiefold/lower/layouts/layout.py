@@ -1,6 +1,8 @@
 """What every layout does around its own format: check the matrix, convert its type, pad it and crop it."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
@@ -80,6 +82,17 @@ class Layout(ABC):
                 f"the option pad fills it with zeros to {[rows, columns]}"
             )
         return rows, columns
+
+
+@contextmanager
+def about(label: str) -> Iterator[None]:
+    """Names the tensor in a layout's refusal, which speaks only of "the matrix"."""
+    try:
+        yield
+    except AiefoldError as error:
+        if type(error) not in (AiefoldError, UsageError) or error.position:
+            raise
+        raise type(error)(f"{label}: {error.message}") from None
 
 
 def padded(matrix: Array, shape: Sides) -> Array:

@@ -1,6 +1,7 @@
 """From tensors to the plain weight that an argument holds."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from math import prod
 from typing import NamedTuple
 
@@ -8,11 +9,15 @@ import numpy as np
 
 from aiefold.access import Pattern
 from aiefold.access.composing import IrregularError, gathered
-from aiefold.errors import AiefoldError
+from aiefold.errors import AiefoldError, UsageError
 from aiefold.lower.gathering import gather
+from aiefold.lower.layouts.four_bit import FourBit
+from aiefold.lower.layouts.layout import about
 from aiefold.lower.packed.selecting import Selected
+from aiefold.lower.packed.through_layout import BFP16_DTYPE, as_argument, layout_for_design, missing_layout
 from aiefold.model.packing import Packing
-from aiefold.weights.elements import Array, DType, cast_with_losses, is_real, is_stored_alike
+from aiefold.weights.elements import Array, DType, Shape, cast_with_losses, is_real, is_stored_alike
+from aiefold.weights.quantized import QuantizedTensor
 
 _CHUNK_ELEMENTS = 2**18
 
@@ -24,7 +29,10 @@ class Assembled(NamedTuple):
     largest_error: float
 
 
-def packed(parts: Sequence[Selected], packing: Packing, argument: str) -> Assembled:
+def packed(parts: Sequence[Selected], packing: Packing, argument: str, *, measures: bool = True) -> Assembled:
+    """Without `measures`, the change that a layout makes is not worked out, which takes longer than packing."""
+    if any(part.request.layout for part in parts):
+        return _through_layout(parts, packing, argument, measures)
     shape, dtype = _target_shape(parts, packing, argument), np.dtype(packing.dtype)
     arrays, errors = zip(*(_converted(part, dtype, argument) for part in parts), strict=True)
     views = [_transposed(array, part) for array, part in zip(arrays, parts, strict=True)]
@@ -40,11 +48,74 @@ def packed(parts: Sequence[Selected], packing: Packing, argument: str) -> Assemb
             return Assembled(gather(arrays[0], gathered([layout], packing.order)), 0, errors[0])
         except IrregularError:
             pass
-    whole = np.zeros(shape, dtype)
+    whole = _joined(views, corners, shape)
+    del arrays, views
+    return Assembled(gather(whole, packing.order), whole.size - prod(filled), max(errors))
+
+
+def _joined(views: Sequence[Array], corners: list[list[int]], shape: Shape) -> Array:
+    whole = np.zeros(shape, views[0].dtype)
     for corner, view in zip(corners, views, strict=True):
         whole[tuple(slice(start, start + side) for start, side in zip(corner, view.shape, strict=True))] = view
-    del arrays, views, view
-    return Assembled(gather(whole, packing.order), whole.size - prod(filled), max(errors))
+    return whole
+
+
+def _through_layout(parts: Sequence[Selected], packing: Packing, argument: str, measures: bool) -> Assembled:
+    label = " with ".join(part.label for part in parts)
+    if len(layouts := {layout_for_design(part.request.layout) for part in parts if part.request.layout}) > 1:
+        raise UsageError(f"the parts of {argument} have different layouts")
+    [layout] = layouts
+    stated = next((part.request.shape for part in parts if part.request.shape), None)
+    weights = [part.load() for part in parts]
+    coded = [each for each in weights if isinstance(each, QuantizedTensor)]
+    keeps_codes = bool(coded) and isinstance(layout, FourBit) and not layout.requantize
+    views = [
+        _transposed(
+            (each.codes if keeps_codes else each.dequantize()) if isinstance(each, QuantizedTensor) else each, part
+        )
+        for each, part in zip(weights, parts, strict=True)
+    ]
+    corners, filled = _side_by_side(views, parts)
+    sides = stated or filled
+    if sides != filled and not (any(part.request.pad for part in parts) and _fits(filled, sides)):
+        raise AiefoldError(_misfit(parts, filled, sides, "its ,shape"))
+    if keeps_codes:
+        if len(coded) < len(parts) or any(corner[-1] for corner in corners) or any(p.request.transpose for p in parts):
+            raise AiefoldError(
+                f"the codes of {label} move only with their rows, untransposed and beside other codes; "
+                "the layout's option requantize rounds the values anew"
+            )
+        weight: Array | QuantizedTensor = _joined_codes(coded, corners, sides, label)
+    elif len({view.dtype for view in views}) > 1:
+        weight = _joined([view.astype(np.float32) for view in views], corners, sides)
+    else:
+        weight = views[0] if sides == views[0].shape else _joined(views, corners, sides)
+    with about(label):
+        tiles = layout.pack(weight)
+    values = gather(as_argument(tiles, layout, sides, packing, label, argument), packing.order)
+    error = layout.largest_error(weight, tiles) if measures else 0.0
+    return Assembled(values, prod(layout.padded_shape(sides)) - prod(filled), error)
+
+
+def _joined_codes(parts: list[QuantizedTensor], corners: list[list[int]], sides: Shape, label: str) -> QuantizedTensor:
+    first = parts[0]
+    if first.codes.shape == sides:
+        return first
+    if len({(each.group_size, each.bits, each.scales.dtype, each.minimums is None) for each in parts}) > 1:
+        raise AiefoldError(f"the parts of {label} are quantized differently; the layout's option requantize takes them")
+    groups = (*sides[:-1], -(-sides[-1] // first.group_size))
+    scales = _joined([each.scales for each in parts], corners, groups)
+    zero_points = _joined([each.zero_points for each in parts], corners, groups)
+    minimums = [each.minimums for each in parts if each.minimums is not None]
+    if not minimums:
+        # Where there is no scale any zero point serves, and formula=signed takes only 8.
+        zero_points[scales == 0] = 8
+    # A code that is added is its group's zero point.
+    codes = zero_points.repeat(first.group_size, -1)[..., : sides[-1]].copy()
+    for (row, *_), each in zip(corners, parts, strict=True):
+        codes[row : row + len(each.codes), ..., : each.codes.shape[-1]] = each.codes
+    joined = _joined(minimums, corners, groups) if minimums else None
+    return replace(first, codes=codes, scales=scales, zero_points=zero_points, minimums=joined)
 
 
 def _target_shape(parts: Sequence[Selected], packing: Packing, argument: str) -> tuple[int, ...]:
@@ -91,23 +162,26 @@ def _misfit(parts: Sequence[Selected], filled: tuple[int, ...], shape: tuple[int
     return f"{start}; add ,transpose,pad if it is the other way round" if _fits(swapped, shape) else start
 
 
-def _from_bytes(values: Array, dtype: DType, label: str, argument: str) -> Array:
+def _from_bytes(values: Array, dtype: DType, part: Selected, argument: str) -> Array:
     """For elements that numpy has no type for, such as blocks of floats. A layout's rows are only its tiles."""
+    if dtype == BFP16_DTYPE and not part.request.raw:
+        raise missing_layout(argument)
     if values.dtype != np.uint8 or values.size % dtype.itemsize:
         raise AiefoldError(
-            f"{label} is {values.dtype} {list(values.shape)}, and {argument} takes uint8, "
-            f"{dtype.itemsize} to an element; for blocks of floats, make those with `aiefold pack --layout` first"
+            f"{part.label} is {values.dtype} {list(values.shape)}, and {argument} takes uint8, "
+            f"{dtype.itemsize} to an element"
         )
     return values.reshape(-1).view(dtype)
 
 
 def _converted(part: Selected, dtype: DType, argument: str) -> tuple[Array, float]:
-    values = part.read()
+    values = part.load()
+    values = values.dequantize() if isinstance(values, QuantizedTensor) else values
     values = np.ascontiguousarray(values, values.dtype.newbyteorder("="))
     if is_stored_alike(values.dtype, dtype):
         return values.view(dtype), 0.0
     if dtype.name.startswith("void"):
-        return _from_bytes(values, dtype, part.label, argument), 0.0
+        return _from_bytes(values, dtype, part, argument), 0.0
     if not is_real(values.dtype):
         raise AiefoldError(f"{part.label} is {values.dtype}, which holds no real numbers")
     if not part.request.cast:

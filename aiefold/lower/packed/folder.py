@@ -17,6 +17,7 @@ from aiefold.lower.packed.weights_file import StoredTensor, write_weights
 from aiefold.model.packing import Packing
 from aiefold.weights.elements import Array
 from aiefold.weights.opening import open_tensors
+from aiefold.weights.rotary import RotaryOrder
 
 
 class PackedTensor(NamedTuple):
@@ -26,6 +27,8 @@ class PackedTensor(NamedTuple):
     #: The zeros that `pad` added, and the largest change that `cast` made.
     padded_elements: int
     largest_error: float
+    #: For q or k: "halves", "interleaved" or "unknown".
+    rotary: str | None = None
 
 
 def write_folder(
@@ -33,11 +36,12 @@ def write_folder(
     design: str,
     weights: Mapping[str, tuple[Packing, Sequence[Weight]]],
     progress: Callable[[int, int], None] | None,
+    rotary: RotaryOrder | None = None,
 ) -> list[PackedTensor]:
     """`weights` is by each argument's name. What the folder had is replaced only once both files are whole."""
     opened = cache(open_tensors)
     matches = {
-        name: [select(each, np.dtype(packing.dtype), opened) for each in asked]
+        name: [select(each, np.dtype(packing.dtype), opened, rotary) for each in asked]
         for name, (packing, asked) in weights.items()
     }
     check_layers_agree(
@@ -50,15 +54,16 @@ def write_folder(
             sources = [each[place % len(each)] for each in found]
             number = next((each.layer.number for each in sources if each.layer and each.layer.number is not None), None)
             key = name if layers == 1 else f"{name}.{number}"
-            planned.append(
-                (StoredTensor(key, weights[name][0], number, [each.label for each in sources]), name, sources)
-            )
+            orders = {each.rotary.order for each in sources if each.rotary}
+            order = "unknown" if len(orders) > 1 else next(iter(orders), None)
+            labels = [each.label for each in sources]
+            planned.append((StoredTensor(key, weights[name][0], number, labels, order), name, sources))
     written: list[PackedTensor] = []
 
     def arrays() -> Iterator[Array]:
         for entry, name, sources in planned:
             result = packed(sources, entry.packing, f"%{name}")
-            written.append(PackedTensor(entry.name, entry.sources, result.values.nbytes, *result[1:]))
+            written.append(PackedTensor(entry.name, entry.sources, result.values.nbytes, *result[1:], entry.rotary))
             yield result.values
             del result
             if progress:

@@ -4,7 +4,7 @@ import fnmatch
 import os
 import re
 from collections.abc import Callable, Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 from aiefold.errors import UsageError
@@ -35,24 +35,42 @@ class Weight:
     shape: tuple[int, ...] | None = None
     #: Takes the stored array of a quantized tensor: its codes, with no scale applied.
     raw: bool = False
+    #: A kernel's layout, as NAME[:option=value,...], which the tensor takes before the design's order.
+    layout: str | None = None
     #: What `parse` took for options, which could also be the end of a tensor's name.
     typed_options: str = field(default="", repr=False, compare=False)
 
     @classmethod
     def parse(cls, text: str) -> Self:
-        """From ARG=SOURCE[:NAME][,transpose][,pad][,cast][,raw][,axis=N][,shape=RxC]."""
+        """From ARG=SOURCE[:NAME][,transpose][,pad][,cast][,raw][,axis=N][,shape=RxC][,layout=LAYOUT]."""
         argument, _, rest = text.partition("=")
+        rest, has_layout, layout = rest.partition(",layout=")
         options = _OPTIONS.search(rest)
         assert options is not None, "it matches the empty end"
         if not argument or not options.start():
             raise UsageError(f"cannot read the weight '{text}': give ARG=SOURCE[:NAME]")
-        given = dict(option.partition("=")[::2] for option in options[0].split(",")[1:])
-        shape = tuple(map(int, given["shape"].split("x"))) if "shape" in given else None
-        transpose, pad, cast, raw = (option in given for option in ("transpose", "pad", "cast", "raw"))
         source, name = split_tensor_reference(rest[: options.start()])
         if not os.path.lexists(source):
             _check_no_stray_option(rest, os.path.lexists)
-        return cls(argument, source, name, transpose, pad, cast, int(given.get("axis", 0)), shape, raw, options[0])
+        return cls(argument, source, name).with_options(options[0] + has_layout + layout)
+
+    def with_options(self, text: str) -> Self:
+        """As in ",transpose,pad". A layout comes last, since it has options of its own."""
+        options, has_layout, layout = text.partition(",layout=")
+        if not _OPTIONS.fullmatch(options):
+            raise _unknown_options(options)
+        given = dict(option.partition("=")[::2] for option in options.split(",")[1:])
+        return replace(
+            self,
+            transpose="transpose" in given,
+            pad="pad" in given,
+            cast="cast" in given,
+            raw="raw" in given,
+            axis=int(given.get("axis", 0)),
+            shape=tuple(map(int, given["shape"].split("x"))) if "shape" in given else None,
+            layout=layout if has_layout else None,
+            typed_options=options,
+        )
 
     def check_name(self, names: Collection[str]) -> None:
         """Against those of the source, since names may hold commas too."""
@@ -76,6 +94,10 @@ def _check_no_stray_option(text: str, is_known: Callable[[str], bool]) -> None:
     """For a path or a name that is not there, and would be without what follows a comma."""
     for comma in (place for place, character in enumerate(text) if character == ","):
         if is_known(text[:comma]):
-            raise UsageError(
-                f"cannot read '{text[comma:]}'; the options are ,transpose ,pad ,cast ,raw ,axis=N and ,shape=RxC"
-            )
+            raise _unknown_options(text[comma:])
+
+
+def _unknown_options(text: str) -> UsageError:
+    return UsageError(
+        f"cannot read '{text}'; the options are ,transpose ,pad ,cast ,raw ,axis=N ,shape=RxC and, last, ,layout=LAYOUT"
+    )

@@ -19,8 +19,11 @@ _STAGE = ".aiefold-swap"
 
 
 @contextmanager
-def replacing_together(folder: Path, names: Sequence[str]) -> Iterator[list[BinaryIO]]:
-    """A stream for each name. Wherever this process is killed, the names have all their old contents or all the new."""
+def replacing_together(folder: Path, names: Sequence[str], *, syncs: bool = True) -> Iterator[list[BinaryIO]]:
+    """A stream for each name. Wherever this process is killed, the names have all their old contents or all the new.
+
+    `syncs` waits for the disk before the names change.
+    """
     try:
         with ExitStack() as stack:
             _make_folder(folder, stack)
@@ -36,7 +39,8 @@ def replacing_together(folder: Path, names: Sequence[str]) -> Iterator[list[Bina
             _check_no_inputs(folder, names)
             for stream in streams:
                 stream.flush()
-                os.fsync(stream.fileno())
+                if syncs:
+                    os.fsync(stream.fileno())
             if is_staged:
                 _swap(folder, names)
     except OSError as error:

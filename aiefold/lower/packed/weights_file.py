@@ -29,6 +29,7 @@ class StoredTensor(NamedTuple):
     #: None for a tensor that every layer has.
     layer: int | None
     sources: list[str]
+    rotary: str | None
 
 
 def write_weights(stream: BinaryIO, entries: Sequence[StoredTensor], arrays: Iterable[Array]) -> None:
@@ -54,14 +55,15 @@ def _header(entries: Sequence[StoredTensor], hashes: list[str]) -> bytes:
             "sha256": digest,
             "plain_shape": packing.shape,
             "order": packing.numbers,
+            "rotary": rotary,
         }
-        for (name, packing, layer, sources), digest in zip(entries, hashes, strict=True)
+        for (name, packing, layer, sources, rotary), digest in zip(entries, hashes, strict=True)
     }
     header: dict[str, object] = {
         "__metadata__": {_VERSION_KEY: str(FORMAT_VERSION), _TENSORS_KEY: json.dumps(described)}
     }
     sizes = [entry.packing.elements * np.dtype(entry.packing.dtype).itemsize for entry in entries]
-    for (name, packing, _, _), size, end in zip(entries, sizes, accumulate(sizes), strict=True):
+    for (name, packing, *_), size, end in zip(entries, sizes, accumulate(sizes), strict=True):
         code = type_code(packing.dtype)
         header[name] = {
             "dtype": code or "U8",
