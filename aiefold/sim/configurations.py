@@ -8,6 +8,7 @@ from aiefold.model.machine import Machine
 from aiefold.sim.array_state import ArrayState, state_of
 from aiefold.sim.host import Host, Watcher
 from aiefold.sim.memory import Array
+from aiefold.sim.taped.array import TapedArray, TapedHost
 from aiefold.sim.tile_array import Kernels, TileArray
 
 #: The stages of one sequence.
@@ -73,9 +74,12 @@ class ConfiguredArray:
         sharing = {id(each): each for each in (machine, *self._openings) if each.configuration == machine.configuration}
         for other in sharing.values():
             machine.memories = other.memories | machine.memories
-        kernels = None if self._kernels is None else self._kernels[machine.configuration]
-        self.array = array = TileArray(machine, None if kernels is None else {}, kernels or {})
+        if self._kernels is None:
+            self.array, make_host = TileArray(machine, None, {}), Host
+        else:
+            self.array, make_host = TapedArray(machine, self._kernels[machine.configuration]), TapedHost
+        array = self.array
         if before is not None and array.has_data:
             array.storage.inherit(before.storage, lambda tile: machine.device.kind_of_row(tile[1]) is TileKind.MEM)
-        self._hosts = {key: Host(array, each) for key, each in sharing.items()}
+        self._hosts = {key: make_host(array, each) for key, each in sharing.items()}
         return self._hosts[id(machine)]

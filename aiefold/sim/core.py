@@ -9,7 +9,7 @@ from aiefold.model.bd import Origin
 from aiefold.model.core_code import Op, ValueType
 from aiefold.model.machine import Core, Port
 from aiefold.model.op_kinds import Kind, MemoryOp
-from aiefold.sim.core_compiler import CannotRunError, compile_core
+from aiefold.sim.core_compiler import CannotRunError, CoreEnvironment, compile_core
 from aiefold.sim.core_ops import as_bytes, as_core_value, from_bytes
 from aiefold.sim.core_slice import Selection, Slicer, Watch
 from aiefold.sim.fifo_window import CoreFifoWindow
@@ -34,6 +34,8 @@ class CoreProcess(Sender):
         super().__init__(core.name, core.origin)
         self.process: Sender = self
         self.loop_range: Callable[[int, int, int], Any] = partial(array.loop_range, self)
+        self.pauses = frozenset[int]()
+        self.pause: Callable[[], object] = bool
         self.slicer = Slicer(core.code)
         self.tile = core.tile
         #: Its control register, and whether it has yet to run since a reset.
@@ -56,8 +58,11 @@ class CoreProcess(Sender):
 
     def from_the_start(self) -> Steps:
         self.windows.clear()
+        return self.compiled(self, self.selected)
+
+    def compiled(self, environment: CoreEnvironment, selection: Selection | None) -> Steps:
         try:
-            return compile_core(self.description.code, self, self.selected)()
+            return compile_core(self.description.code, environment, selection)()
         except (SyntaxError, RecursionError):
             raise self._array.doubt("its loops nest over 18 deep", self.origin) from None
 

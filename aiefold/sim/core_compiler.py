@@ -33,6 +33,9 @@ class CoreEnvironment(Protocol):
 
     process: Sender
     loop_range: Callable[[int, int, int], Any]
+    #: Before the ops that have these `id`s the program calls `pause`, and yields if that gives a true value.
+    pauses: frozenset[int]
+    pause: Callable[[], object]
 
     def value(self, op: Op) -> Any:
         """The constant, buffer or lock that an op without operands stands for."""
@@ -117,6 +120,8 @@ class _PythonWriter:
 
     def ops(self, ops: Sequence[Op], yields_to: Sequence[int]) -> None:
         for op in ops:
+            if id(op) in self._environment.pauses:
+                self.line(self.lines[-1], f"if {self._name(self._environment.pause)}(): yield True")
             for watch in self._selection.watches.get(id(op), {}).values() if self._selection else ():
                 self.line(op, f"{self._name(watch.function)}({_variables(watch.values)})")
             if op.kind is Kind.YIELD:

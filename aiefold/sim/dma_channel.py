@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from itertools import chain, repeat
 from math import inf
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from aiefold.model.bd import Bd, Origin
 from aiefold.model.machine import Port
@@ -11,6 +11,9 @@ from aiefold.sim.known_headers import KnownHeaders
 from aiefold.sim.memory import Storage
 from aiefold.sim.semaphores import Process, Semaphore, Steps
 from aiefold.sim.streams import Bytes, Sender, StreamSink
+
+if TYPE_CHECKING:
+    from aiefold.sim.taped.channels import TapedChannel
 
 FOREVER = 2**63
 #: A shim's MM2S task ends once its data is read. On npu2 that was measured at 1,580 words ahead of the stream.
@@ -74,7 +77,9 @@ class DmaChannel(Sender):
         self.reads_ahead = port.sends and not port.tile[1]
         #: Which repetition of the current task is running, and which BD of it, from 0.
         self.run = self.bd_index = 0
-        self.storage = storage
+        self.storage: Storage | KnownHeaders | TapedChannel | None = storage
+        #: The same, if it keeps a queue of its own.
+        self.taped: TapedChannel | None = None
         self._loop_range = loop_range
         self._touch = touch
         self._send_packet = send_packet
@@ -85,6 +90,8 @@ class DmaChannel(Sender):
 
     def push(self, task: QueuedTask) -> None:
         self.tasks.append(task)
+        if self.taped:
+            self.taped.push(task)
         self.ends.append((self.ends[-1] if self.ends else 0) + task.length_bytes)
 
     def skip_over(self, tasks: list[QueuedTask]) -> None:
@@ -134,6 +141,8 @@ class DmaChannel(Sender):
         self.mark = least = self.must_send(index)
         is_read = self.moved >= least or pull(self.at_mark, self.at_mark.level + 1)
         self.mark = inf
+        if is_read and self.taped:
+            self.taped.read_ahead(self.tasks[index + 1 :])
         for at in (at for at in self.open_tasks if is_read and at <= index):
             self._first_open, task = at + 1, self.tasks[at]
             # From here on the host's bytes may be written.
@@ -174,7 +183,7 @@ class DmaChannel(Sender):
                     data = yield from sinks[0].receive(self, length, origin)
                     self.moved += length
                     if storage:
-                        storage.write(bd, _iteration(bd, self.run), data)
+                        storage.write(bd, iteration_of(bd, self.run), data)
                 else:
                     data = self._data(bd, self.finished.level, self.run) if storage else None
                     if arbiters or header_sinks:
@@ -189,8 +198,8 @@ class DmaChannel(Sender):
     def _data(self, bd: Bd, index: int, run: int) -> Bytes | None:
         assert self.storage
         early = self._read and self._read.pop((index, run, id(bd)), None)
-        return early or self.storage.read(bd, _iteration(bd, run), self.pad_value)
+        return early or self.storage.read(bd, iteration_of(bd, run), self.pad_value)
 
 
-def _iteration(bd: Bd, run: int) -> int:
+def iteration_of(bd: Bd, run: int) -> int:
     return (bd.first_iteration + run) % bd.shape.iteration.size

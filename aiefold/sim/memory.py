@@ -1,8 +1,9 @@
 """The bytes of the host's buffers and of the tiles, and what a BD reads and writes there."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from math import prod
+from operator import setitem
 from typing import Any
 
 import numpy as np
@@ -24,7 +25,8 @@ class Storage:
         self._bytes = {memory: np.zeros(size, np.uint8) for memory, size in machine.memories.items()}
         self._arguments: dict[int, Array] = {}
         #: By a BD's identity, which is quicker to look up than its value, and by its iteration.
-        self._views: dict[tuple[int, int], list[tuple[Array, bool]]] = {}
+        self._readers: dict[tuple[int, int], Callable[[], Bytes]] = {}
+        self._writers: dict[tuple[int, int], Callable[[Bytes], None]] = {}
         self._contents = machine.contents
         self._load_contents()
         self.bind(arguments)
@@ -34,7 +36,8 @@ class Storage:
         for key, array in arguments.items():
             if self._arguments.get(key) is not array:
                 self._arguments[key], self._bytes[Memory("argument", key)] = array, array.reshape(-1).view(np.uint8)
-                self._views.clear()
+                self._readers.clear()
+                self._writers.clear()
 
     def inherit(self, earlier: "Storage", survives: Callable[[Any], bool]) -> None:
         """The bytes of the tiles whose memory outlasts the load of a PDI."""
@@ -60,26 +63,33 @@ class Storage:
             word[...] = int(word) & ~mask | value & mask
 
     def read(self, bd: Bd, iteration: int, pad_value: int) -> Bytes:
-        if bd.shape.padding:
-            return memoryview(self._padded(bd, iteration, pad_value))
-        return memoryview(b"".join([view.tobytes() for view, _ in self._runs(bd, iteration)]))
+        if (reader := self._readers.get(key := (id(bd), iteration))) is None:
+            reader = self._readers[key] = self.reader(bd, iteration, pad_value)
+        return memoryview(reader())
 
     def write(self, bd: Bd, iteration: int, data: Bytes) -> None:
-        done = 0
-        for view, may_overlap in self._runs(bd, iteration):
-            # numpy chooses its own order of axes, except through `flat`.
-            (view.flat if may_overlap else view)[...] = np.ndarray(view.shape, view.dtype, data, done)
-            done += view.nbytes
+        if (writer := self._writers.get(key := (id(bd), iteration))) is None:
+            writer = self._writers[key] = self.writer(bd, iteration)
+        writer(data)
+
+    def reader(self, bd: Bd, iteration: int, pad_value: int) -> Callable[[], Bytes]:
+        if bd.shape.padding:
+            return partial(self._padded, bd, iteration, pad_value)
+        reads = [view.tobytes for view, _ in self._runs(bd, iteration)]
+        return reads[0] if len(reads) == 1 else lambda: b"".join([read() for read in reads])
+
+    def writer(self, bd: Bd, iteration: int) -> Callable[[Bytes], None]:
+        match runs := self._runs(bd, iteration):
+            case [(view, _)] if view.flags.c_contiguous:
+                return partial(setitem, memoryview(view.reshape(-1).view(np.uint8)), slice(None))
+        return partial(_scatter, runs)
 
     def _runs(self, bd: Bd, iteration: int) -> list[tuple[Array, bool]]:
-        views = self._views.get((id(bd), iteration))
-        if views is None:
-            memory, start = self._bytes[bd.memory], bd.offset_bits // 8
-            views = self._views[id(bd), iteration] = [
-                (np.ndarray(sizes, dtype, memory, start + offset, strides), may_overlap)
-                for dtype, offset, sizes, strides, may_overlap in _layouts(bd.shape, iteration)
-            ]
-        return views
+        memory, start = self._bytes[bd.memory], bd.offset_bits // 8
+        return [
+            (np.ndarray(sizes, dtype, memory, start + offset, strides), may_overlap)
+            for dtype, offset, sizes, strides, may_overlap in _layouts(bd.shape, iteration)
+        ]
 
     def _padded(self, bd: Bd, iteration: int, pad_value: int) -> bytes:
         shape, size = bd.shape, bd.shape.element_bits // 8
@@ -93,6 +103,14 @@ class Storage:
         middle = tuple(slice(before, before + side) for side, (before, _) in zip(inside.shape, padding, strict=True))
         whole[: prod(sides)].reshape(sides)[middle] = inside
         return whole[: shape.length * size].tobytes()
+
+
+def _scatter(runs: list[tuple[Array, bool]], data: Bytes) -> None:
+    done = 0
+    for view, may_overlap in runs:
+        # numpy chooses its own order of axes, except through `flat`.
+        (view.flat if may_overlap else view)[...] = np.ndarray(view.shape, view.dtype, data, done)
+        done += view.nbytes
 
 
 def overlaps(buffer: Op, types: Sequence[ValueType], ranges: Mapping[Memory, Sequence[range]]) -> bool:

@@ -17,6 +17,7 @@ from aiefold.sim.semaphores import Steps
 from aiefold.sim.streams import Bytes, Sender, StreamSink
 
 if TYPE_CHECKING:
+    from aiefold.sim.taped.channels import TapedChannel
     from aiefold.sim.tile_array import TileArray
 
 #: The sinks that get a packet, and those that get its header too.
@@ -41,7 +42,7 @@ def send_packet(array: "TileArray", channel: DmaChannel, bd: Bd, targets: Target
         for port in ports:
             port.take(bytes(data), origin)
         targets = _apart(targets[0], array.control_ports), _apart(targets[1], array.control_ports)
-    yield from _send(channel, targets, header, length, data, origin)
+    yield from _send(channel, targets, header, length, data, origin, channel.taped)
     if ports:
         yield True
 
@@ -65,13 +66,21 @@ def _apart(sinks: Sequence[StreamSink], others: Container[StreamSink]) -> tuple[
 
 
 def _send(
-    sender: Sender, targets: Targets, header: Bytes | None, length: int, data: Bytes | None, origin: Origin
+    sender: Sender,
+    targets: Targets,
+    header: Bytes | None,
+    length: int,
+    data: Bytes | None,
+    origin: Origin,
+    taped: "TapedChannel | None" = None,
 ) -> Steps:
     sinks, header_sinks = targets
     arbiters = [sink.arbiter for sink in sinks if sink.arbiter is not None]
     for arbiter in arbiters:
         while not arbiter.acquire(1):
             yield sender.block(arbiter, origin)
+    if taped:
+        taped.deliver()
     yield from sender.send(header_sinks, WORD_BYTES, header, origin)
     yield from sender.send(sinks, length, data, origin)
     if sum(arbiter.release(1) for arbiter in arbiters):

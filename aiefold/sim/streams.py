@@ -20,6 +20,8 @@ class StreamSink:
         self.arbiter: Semaphore | None = None
         self.arrived = 0
         self.chunks: deque[Bytes] = deque()
+        #: In their place, where the data follows on a tape.
+        self.taped_chunks: deque[Bytes] = deque()
 
     def receive(self, receiver: Process, length: int, origin: Origin) -> Steps:
         """Returns the bytes, which are empty in a run without data."""
@@ -27,14 +29,20 @@ class StreamSink:
             yield True
         while not self.data.acquire(length):
             yield receiver.block(self.data, origin)
-        chunks, parts = self.chunks, []
-        while chunks and length:
-            chunk = chunks.popleft()
-            if len(chunk) > length:
-                chunks.appendleft(chunk[length:])
-            parts.append(chunk[:length])
-            length -= len(parts[-1])
-        return parts[0] if len(parts) == 1 else b"".join(parts)
+        return take_bytes(self.chunks, length) if self.chunks else b""
+
+
+def take_bytes(chunks: deque[Bytes], length: int) -> Bytes:
+    parts = []
+    while chunks and length:
+        chunk = chunks.popleft()
+        if len(chunk) > length:
+            chunk = memoryview(chunk)
+            chunks.appendleft(chunk[length:])
+            chunk = chunk[:length]
+        parts.append(chunk)
+        length -= len(chunk)
+    return parts[0] if len(parts) == 1 else b"".join(parts)
 
 
 class Sender(Process):

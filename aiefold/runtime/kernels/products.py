@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Literal
 
 import numpy as np
@@ -9,7 +10,11 @@ from ml_dtypes import bfloat16
 
 from aiefold.errors import AiefoldError, UsageError
 from aiefold.runtime.kernels.rounding import floor_to_bfloat16, round_to_bfp16
-from aiefold.weights.elements import Array
+from aiefold.weights.elements import Array, DType, Shape
+
+_BFLOAT16 = np.dtype(bfloat16)
+#: Where each element of plain A and B lies in its tile, where each of C's tile lies in the product, and the sums' type.
+_Plan = tuple[Array, Array, Array, DType]
 
 
 def matmul(
@@ -35,24 +40,34 @@ def matmul(
         raise UsageError("bfp16 blocks hold 8 values, so s must be a multiple of 8, as in micro_tile=(8, 8, 8)")
     rounds_down = rounding == "floor" or (rounding is None and not through_bfp16)
 
-    def model(a: Array, b: Array, c: Array) -> None:
-        sides = matmul_sides(a.size, b.size, c.size)
+    @lru_cache(maxsize=16)
+    def plan(a_size: int, b_size: int, c_shape: Shape, a_type: DType, b_type: DType) -> _Plan | None:
+        sides = matmul_sides(a_size, b_size, math.prod(c_shape))
         if sides is None or sides[0] % r or sides[1] % s or sides[2] % t:
+            return None
+        m, k, n = sides
+        a_order = untile(np.arange(a_size), m, k, r, s, np.intp)
+        b_order = untile(np.arange(b_size), k, n, s, t, np.intp, b_column_major)
+        c_order = untile(np.arange(m * n), m, n, r, t, np.intp, c_column_major).argsort(axis=None).reshape(c_shape)
+        return a_order, b_order, c_order, _working_type(a_type, b_type, k)
+
+    def model(a: Array, b: Array, c: Array) -> None:
+        if (orders := plan(a.size, b.size, c.shape, a.dtype, b.dtype)) is None:
             raise AiefoldError(
                 f"A {list(a.shape)}, B {list(b.shape)} and C {list(c.shape)} "
                 f"make no product in whole {r}x{s}x{t} micro-tiles"
             )
-        m, k, n = sides
-        working = _working_type(a, b, k)
-        left = untile(a, m, k, r, s, working)
-        right = untile(b, k, n, s, t, working, b_column_major)
+        a_order, b_order, c_order, working = orders
+        left, right = a.ravel()[a_order].astype(working), b.ravel()[b_order].astype(working)
         if through_bfp16:
             left, right = round_to_bfp16(left), round_to_bfp16(right.T).T
+        if c.dtype.kind in "iu":
+            c += _wrapped(left.dot(right), c.dtype).ravel()[c_order]
+            return
         with np.errstate(all="ignore"):
-            is_stepwise = micro_tile is None and c.dtype.kind not in "iu"
-            product = _sum_in_order(left, right, c) if is_stepwise else left @ right
-            tiles = _tile(product.T, t, r) if c_column_major else _tile(product, r, t)
-            _accumulate(c, tiles, rounds_down and not is_stepwise)
+            product = left.dot(right) if micro_tile else _sum_in_order(left, right, c)
+            total = c.astype(np.float32, copy=False) + product.astype(np.float32, copy=False).ravel()[c_order]
+            c[...] = floor_to_bfloat16(total) if micro_tile and rounds_down and c.dtype == _BFLOAT16 else total
 
     return model
 
@@ -67,8 +82,8 @@ def matmul_sides(a_size: int, b_size: int, c_size: int) -> tuple[int, int, int] 
 
 
 def matvec_scalar(a: Array, b: Array, c: Array) -> None:
-    working = _working_type(a, b, b.size)
-    _accumulate(c, a.reshape(c.size, b.size).astype(working) @ b.reshape(-1).astype(working))
+    working = _working_type(a.dtype, b.dtype, b.size)
+    c += _wrapped(a.astype(working, order="C").reshape(*c.shape, b.size).dot(b.ravel().astype(working)), c.dtype)
 
 
 def matvec_vectorized(a: Array, b: Array, c: Array) -> None:
@@ -76,12 +91,13 @@ def matvec_vectorized(a: Array, b: Array, c: Array) -> None:
     matvec_scalar(a.reshape(-1, c.size, 2).swapaxes(0, 1), b, c)
 
 
-def _working_type(a: Array, b: Array, k: int) -> type[np.generic]:
+@lru_cache(maxsize=256)
+def _working_type(a: DType, b: DType, k: int) -> DType:
     """Only floats have BLAS. They are exact for integers while no sum can outgrow the mantissa."""
-    if a.dtype.kind not in "iu" or b.dtype.kind not in "iu":
-        return np.float32
-    most = k << sum(8 * side.itemsize - (side.dtype.kind == "i") for side in (a, b))
-    return np.float32 if most <= 2**24 else np.float64 if most <= 2**53 else np.int64
+    if a.kind not in "iu" or b.kind not in "iu":
+        return np.dtype(np.float32)
+    most = k << sum(8 * side.itemsize - (side.kind == "i") for side in (a, b))
+    return np.dtype(np.float32 if most <= 2**24 else np.float64 if most <= 2**53 else np.int64)
 
 
 def untile(
@@ -94,10 +110,6 @@ def untile(
     return grid.swapaxes(1, 2).astype(dtype, order="C").reshape(rows, columns)
 
 
-def _tile(matrix: Array, height: int, width: int) -> Array:
-    return matrix.reshape(matrix.shape[0] // height, height, -1, width).swapaxes(1, 2)
-
-
 def _sum_in_order(left: Array, right: Array, c: Array) -> Array:
     """The scalar kernel keeps its running sum in C's type, so it rounds after every term."""
     total = np.zeros((len(left), right.shape[1]), c.dtype)
@@ -106,10 +118,6 @@ def _sum_in_order(left: Array, right: Array, c: Array) -> Array:
     return total
 
 
-def _accumulate(c: Array, product: Array, rounds_down: bool = False) -> None:
-    if c.dtype.kind in "iu":
-        # Saturation is off unless a kernel turns it on. A float only wraps by way of int64.
-        c += product.astype(np.int64, order="C").astype(c.dtype).reshape(c.shape)
-        return
-    total = c.astype(np.float32) + product.astype(np.float32, order="C").reshape(c.shape)
-    c[...] = floor_to_bfloat16(total) if rounds_down and c.dtype == bfloat16 else total
+def _wrapped(sums: Array, dtype: DType) -> Array:
+    """Saturation is off unless a kernel turns it on. A float only wraps by way of an integer that holds it."""
+    return sums.astype(np.int32 if sums.itemsize == 4 else np.int64).astype(dtype, copy=False)

@@ -1,0 +1,96 @@
+"""The data of a DMA channel. An action copies one BD: from memory into its streams, or from its stream into memory."""
+
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import chain, cycle, islice
+from math import lcm
+from typing import Any
+
+from aiefold.model.bd import Bd
+from aiefold.model.switches import packet_header
+from aiefold.sim.dma_channel import DmaChannel, QueuedTask, iteration_of
+from aiefold.sim.memory import Storage
+from aiefold.sim.streams import Bytes, take_bytes
+from aiefold.sim.taped.tape import Actions, Tape
+
+#: A function that reads a BD with that BD, or one that writes a BD with its length.
+_Copy = tuple[Callable[..., Any], Any]
+
+
+class TapedChannel:
+    """Stands for the storage of a channel, and notes an action where the channel would read or write."""
+
+    def __init__(self, channel: DmaChannel, storage: Storage, tape: Tape) -> None:
+        self._channel, self._storage, self._tape = channel, storage, tape
+        self._tasks: deque[QueuedTask] = deque()
+        self._copies = chain.from_iterable(map(self._copies_of, iter(self._tasks.popleft, None)))
+        #: In runs of BDs.
+        self._pushed = self._started = 0
+        self._read_early: deque[_Copy] = deque()
+        self._actions = self._send() if channel.port.sends else self._receive()
+        for task in channel.tasks[channel.finished.level :]:
+            self.push(task)
+
+    def push(self, task: QueuedTask) -> None:
+        self._tasks.append(task)
+        self._pushed += _bd_runs([task])
+
+    def read(self, bd: Bd, iteration: int, pad_value: int) -> None:
+        self._tape.note(self._actions)
+
+    def write(self, bd: Bd, iteration: int, data: Bytes) -> None:
+        self._tape.note(self._actions)
+
+    def deliver(self) -> None:
+        """A packet enters its streams once it has their arbiters."""
+        self._tape.note(self._actions)
+
+    def read_ahead(self, later: Sequence[QueuedTask]) -> None:
+        """Reads now all that comes before these last tasks."""
+        self._tape.play()
+        count = max(0, self._pushed - _bd_runs(later) - self._started - len(self._read_early))
+        self._read_early += ((partial(bytes, bytes(read())), to) for read, to in islice(self._copies, count))
+
+    def _send(self) -> Actions:
+        early, copies = self._read_early, self._copies
+        while True:
+            read, loaded = early.popleft() if early else next(copies)
+            self._started += 1
+            data = read()
+            if loaded.arbiters or loaded.header_sinks:
+                yield
+                for sink in loaded.header_sinks:
+                    sink.taped_chunks.append(packet_header(self._channel.port.tile, *loaded.bd.locks_and_packet.packet))
+            for sink in loaded.sinks:
+                sink.taped_chunks.append(data)
+            yield
+
+    def _receive(self) -> Actions:
+        [sink] = self._tasks[0].bds[0].sinks
+        chunks = sink.taped_chunks
+        for write, length in self._copies:
+            write(chunks.popleft() if length and len(chunks[0]) == length else take_bytes(chunks, length))
+            yield
+
+    def _copies_of(self, task: QueuedTask) -> Iterator[_Copy]:
+        ring = range(task.loops_to or 0, len(task.bds))
+        period = lcm(*(task.bds[at].bd.shape.iteration.size for at in ring))
+        opening = [self._copy(task, at, 0) for at in range(ring.start)]
+        copies = cycle(self._copy(task, at, run) for run in range(period) for at in ring)
+        return chain(opening, islice(copies, _bd_runs([task]) if task.loops_to is None else None))
+
+    def _copy(self, task: QueuedTask, at: int, run: int) -> _Copy:
+        loaded, storage, pad_value = task.bds[at], self._storage, self._channel.pad_value
+        bd, iteration = loaded.bd, iteration_of(loaded.bd, run)
+        # A task may outlast its launch, and the next may come with other buffers.
+        is_fixed = bd.memory.kind == "tile"
+        if not self._channel.port.sends:
+            write = storage.writer(bd, iteration) if is_fixed else partial(storage.write, bd, iteration)
+            return write, loaded.length_bytes
+        read = storage.reader(bd, iteration, pad_value) if is_fixed else partial(storage.read, bd, iteration, pad_value)
+        return read, loaded
+
+
+def _bd_runs(tasks: Sequence[QueuedTask]) -> int:
+    return sum(task.runs * len(task.bds) for task in tasks)

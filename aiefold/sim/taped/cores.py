@@ -1,0 +1,126 @@
+"""The data of a core. Its whole program runs a second time, without waiting, and an action takes it to its next pause."""
+
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from functools import partial
+from itertools import chain, count
+from typing import TYPE_CHECKING, Any
+
+from aiefold.model.core_code import Op
+from aiefold.model.machine import Core
+from aiefold.model.op_kinds import Kind
+from aiefold.sim.core import CoreProcess
+from aiefold.sim.core_slice import EFFECTS, Slicer
+from aiefold.sim.fifo_window import CoreFifoWindow
+from aiefold.sim.semaphores import Semaphore, Steps
+from aiefold.sim.streams import Sender
+from aiefold.sim.tile_array import MAX_IDLE_ITERATIONS, IdleError
+
+if TYPE_CHECKING:
+    from aiefold.sim.taped.array import TapedArray
+
+#: These touch no data and cannot fail, so they may be done before their time.
+_HARMLESS = (Kind.CONSTANT, Kind.BUFFER, Kind.LOCK, Kind.YIELD)
+_TURNS_PER_CHECK = 1024
+
+
+class TapedCore(CoreProcess):
+    """Runs what decides its waits, and notes an action at each pause."""
+
+    _array: "TapedArray"
+
+    def __init__(self, core: Core, array: "TapedArray") -> None:
+        super().__init__(core, array)
+        self.pauses = _pauses(self.slicer, core.code.ops)
+
+    def from_the_start(self) -> Steps:
+        if self.pauses:
+            actions = self.compiled(_CoreData(self, self._array), None)
+            next(actions)  # To its first pause.
+            self.pause = partial(self._array.tape.note, actions)
+        return super().from_the_start()
+
+
+class _CoreData:
+    def __init__(self, core: TapedCore, array: "TapedArray") -> None:
+        self._core, self._array = core, array
+        self.process = Sender(core.name, core.origin)
+        self.pauses, self.pause = core.pauses, count(1).__next__
+        self.kernel, self.transfer = core.kernel, core.transfer
+        self._windows: dict[Hashable, CoreFifoWindow] = {}
+        #: What `pause` gave at the last check, and the turns since it has been called elsewhere.
+        self._idle = (0, 0)
+
+    def value(self, op: Op) -> Any:
+        if op.kind is Kind.BUFFER:
+            type_ = self._core.description.code.types[op.results[0]]
+            return self._array.storage.view(op.facts["memory"], op.facts["offset"], type_)
+        return _OpenLock("a lock") if op.kind is Kind.LOCK else self._core.value(op)
+
+    def fifo(self, op: Op) -> CoreFifoWindow:
+        if (key := op.facts["key"]) not in self._windows:
+            port, view = self._array.machine.fifo_ports[key], self._array.storage.view
+            objects = [view(*at, op.facts["type"]) for at in zip(port.objects, port.offsets_bytes, strict=True)]
+            self._windows[key] = _OpenWindow(port, None, None, objects)
+        return self._windows[key]
+
+    def loop_range(self, start: int, end: int, step: int) -> Iterable[int]:
+        if step < 1:
+            raise ValueError(f"its step is {step}")
+        if not self._array.turns_per_idle_check((end - start) // step):
+            return range(start, end, step)
+        return chain.from_iterable(self._checked_ranges(start, end, step))
+
+    def _checked_ranges(self, start: int, end: int, step: int) -> Iterator[range]:
+        """The engine ends the loops that pause. It does not see one that only computes."""
+        for first in range(start, end, step * _TURNS_PER_CHECK):
+            yield range(first, min(end, first + step * _TURNS_PER_CHECK), step)
+            (before, turns), now = self._idle, self.pause()
+            self._idle = now, turns + _TURNS_PER_CHECK if now == before + 1 else 0
+            if self._idle[1] > MAX_IDLE_ITERATIONS:
+                raise IdleError
+
+
+def _granted(self: object, amount: int) -> bool:
+    return True
+
+
+class _OpenLock(Semaphore):
+    acquire = acquire_equal = _granted
+
+    def release(self, amount: int) -> bool:
+        return False
+
+
+class _OpenWindow(CoreFifoWindow):
+    acquire: Callable[..., bool] = _granted
+
+    def release(self, count: int) -> bool:
+        self.first += count
+        return False
+
+
+def _pauses(slicer: Slicer, ops: Sequence[Op]) -> frozenset[int]:
+    """The `id` of each op that is the first to do anything after an acquire or a release."""
+    waiting = {id(outer) for op in slicer.ops if op.kind in EFFECTS for outer in slicer.around(op)}
+
+    def is_harmless(op: Op) -> bool:
+        if op.kind is Kind.FIFO_OBJECT:
+            acquire = slicer.definer(op.operands[0])
+            return acquire.kind is Kind.FIFO_ACQUIRE and 0 <= op.facts["index"] < acquire.facts["size"]
+        return op.kind in _HARMLESS
+
+    def in_block(ops: Sequence[Op]) -> Iterator[Op]:
+        has_waited, has_paused = True, False
+        for op in ops:
+            if op.kind in EFFECTS and op.kind is not Kind.UNKNOWN_EFFECT:
+                has_waited = True
+            elif not is_harmless(op):
+                if has_waited:
+                    yield op
+                has_waited, has_paused = id(op) in waiting, True
+                for block in chain(*op.regions) if has_waited else ():
+                    yield from in_block(block.ops)
+        # Or a loop that only waits would run on for ever.
+        yield from () if has_paused else ops[:1]
+
+    return frozenset(map(id, in_block(ops)))
