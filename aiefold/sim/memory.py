@@ -81,7 +81,7 @@ class Storage:
     def writer(self, bd: Bd, iteration: int) -> Callable[[Bytes], None]:
         match runs := self._runs(bd, iteration):
             case [(view, _)] if view.flags.c_contiguous:
-                return partial(setitem, memoryview(view.reshape(-1).view(np.uint8)), slice(None))
+                return partial(setitem, view.reshape(-1).view(np.uint8).data, slice(None))
         return partial(_scatter, runs)
 
     def _runs(self, bd: Bd, iteration: int) -> list[tuple[Array, bool]]:

@@ -1,4 +1,4 @@
-"""The data of a core. Its whole program runs a second time, without waiting, and an action takes it to its next pause."""
+"""The data of a core. Its whole program runs beside it without waiting, and an action takes that to its next pause."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from functools import partial
@@ -44,10 +44,13 @@ class _CoreData:
     def __init__(self, core: TapedCore, array: "TapedArray") -> None:
         self._core, self._array = core, array
         self.process = Sender(core.name, core.origin)
-        self.pauses, self.pause = core.pauses, count(1).__next__
+        self._pauses_so_far = count(1)
+        self.pauses = core.pauses
+        self.pause: Callable[[], object] = self._pauses_so_far.__next__
+        self.loop_range: Callable[[int, int, int], Any] = self._loop_range
         self.kernel, self.transfer = core.kernel, core.transfer
         self._windows: dict[Hashable, CoreFifoWindow] = {}
-        #: What `pause` gave at the last check, and the turns since it has been called elsewhere.
+        #: The count of pauses at the last check, which is one itself, and the turns since the last true pause.
         self._idle = (0, 0)
 
     def value(self, op: Op) -> Any:
@@ -63,7 +66,7 @@ class _CoreData:
             self._windows[key] = _OpenWindow(port, None, None, objects)
         return self._windows[key]
 
-    def loop_range(self, start: int, end: int, step: int) -> Iterable[int]:
+    def _loop_range(self, start: int, end: int, step: int) -> Iterable[int]:
         if step < 1:
             raise ValueError(f"its step is {step}")
         if not self._array.turns_per_idle_check((end - start) // step):
@@ -74,7 +77,7 @@ class _CoreData:
         """The engine ends the loops that pause. It does not see one that only computes."""
         for first in range(start, end, step * _TURNS_PER_CHECK):
             yield range(first, min(end, first + step * _TURNS_PER_CHECK), step)
-            (before, turns), now = self._idle, self.pause()
+            (before, turns), now = self._idle, next(self._pauses_so_far)
             self._idle = now, turns + _TURNS_PER_CHECK if now == before + 1 else 0
             if self._idle[1] > MAX_IDLE_ITERATIONS:
                 raise IdleError
@@ -85,7 +88,8 @@ def _granted(self: object, amount: int) -> bool:
 
 
 class _OpenLock(Semaphore):
-    acquire = acquire_equal = _granted
+    acquire: Callable[..., bool] = _granted
+    acquire_equal: Callable[..., bool] = _granted
 
     def release(self, amount: int) -> bool:
         return False

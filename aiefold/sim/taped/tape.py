@@ -1,19 +1,19 @@
 """The order of a run's data actions.
 
-An entry is an iterator, whose `next` does the next action of one core or channel. It keeps its own place, so the entries
-of a period that the engine skips are only played again, whichever buffers and addresses they come to.
+An entry is an iterator, whose `next` does the next action of one core or channel. It keeps its own place, so the
+entries of a period that the engine skips are only played again, whichever buffers and addresses they come to.
 """
 
 from collections import deque
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from aiefold.sim.periods import Periods, Snapshot
 
 if TYPE_CHECKING:
     from aiefold.sim.tile_array import TileArray
 
-Actions = Iterator[object]
+Actions = Iterator[Any]
 
 
 class TapePosition(NamedTuple):
