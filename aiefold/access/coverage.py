@@ -12,6 +12,8 @@ from aiefold.access.pattern import Dim, Dims, Pattern
 
 #: Listing so many runs costs what trying to join one pattern does.
 _RUNS_WORTH_A_JOIN = 64
+#: The offsets of the patterns that have each nest of loops. A long sequence has few of those.
+_Alike = dict[Dims, list[int]]
 
 
 class Coverage(NamedTuple):
@@ -26,15 +28,21 @@ class Coverage(NamedTuple):
 def coverage(patterns: Iterable[Pattern]) -> Coverage:
     """Raises TooLargeError where too many scattered runs remain."""
     repeats: list[int] = []
-    parts = _joined(list(patterns), repeats)
-    if len(parts) == 1 and _is_spread(only := parts[0]):
+    return _covered(_joined(_by_dims(patterns), repeats), repeats)
+
+
+def _covered(parts: _Alike, repeats: list[int]) -> Coverage:
+    if _count(parts) == 1 and _is_spread(only := _patterns(parts)[0]):
         return Coverage(only.length, 0 if only.offset else only.run_length, min(repeats, default=None))
-    if sum(part.length // part.run_length for part in parts) > MAX_LISTED:
+    if _runs(parts) > MAX_LISTED:
         raise TooLargeError
-    runs = [(listed(Pattern(part.dims[: -1 if part.run_length > 1 else None], part.offset)), part) for part in parts]
+    runs = []
+    for dims, offsets in parts.items():
+        length = Pattern(dims).run_length
+        runs.append((np.add.outer(offsets, listed(Pattern(dims[: -1 if length > 1 else None]))).ravel(), length))
     # Sorted apart, starts and ends still pair up into runs that visit each address as often.
     starts = np.sort(np.concatenate([[0], *(each for each, _ in runs)]))
-    ends = np.sort(np.concatenate([[0], *(each + part.run_length for each, part in runs)]))
+    ends = np.sort(np.concatenate([[0], *(each + length for each, length in runs)]))
     starts, before, ends, reach = starts[1:], ends[:-1], ends[1:], int(ends[-1])
     repeats += starts[starts < before][:1].tolist()
     first_gap = min(before[starts > before][:1].tolist(), default=reach)
@@ -45,26 +53,44 @@ def overlap(*groups: Iterable[Pattern]) -> bool:
     """Whether some address is in two of the groups. Raises TooLargeError."""
     if len(groups) < 2:
         return False
-    parts = [_joined(list(group), []) for group in groups]
-    return coverage(each for own in parts for each in own).size < sum(coverage(own).size for own in parts)
+    parts = [_joined(_by_dims(group), []) for group in groups]
+    together: _Alike = defaultdict(list)
+    for dims, offsets in (each for own in parts for each in own.items()):
+        together[dims] += offsets
+    return _covered(_joined(together, []), []).size < sum(_covered(own, []).size for own in parts)
 
 
-def _joined(patterns: list[Pattern], repeats: list[int]) -> list[Pattern]:
+def _by_dims(patterns: Iterable[Pattern]) -> _Alike:
+    offsets: _Alike = defaultdict(list)
+    for each in patterns:
+        offsets[each.dims].append(each.offset)
+    return offsets
+
+
+def _patterns(parts: _Alike) -> list[Pattern]:
+    return [Pattern(dims, offset) for dims, own in parts.items() for offset in sorted(own)]
+
+
+def _count(parts: _Alike) -> int:
+    return sum(map(len, parts.values()))
+
+
+def _runs(parts: _Alike) -> int:
+    return sum(len(own) * Pattern(dims).length // Pattern(dims).run_length for dims, own in parts.items())
+
+
+def _joined(offsets: _Alike, repeats: list[int]) -> _Alike:
     while True:
-        offsets: dict[Dims, list[int]] = defaultdict(list)
-        for each in patterns:
-            offsets[each.dims].append(each.offset)
-        alike: dict[Dims, list[int]] = defaultdict(list)
+        alike: _Alike = defaultdict(list)
         for dims, own in offsets.items():
             rising, repeated = _by_stride(dims)
             alike[rising] += own
             repeats += [] if repeated is None else [min(own) + repeated]
-        parts = [Pattern(dims, offset) for dims, own in alike.items() for offset in sorted(own)]
-        if sum(part.length // part.run_length for part in parts) <= _RUNS_WORTH_A_JOIN * len(parts):
-            return parts
-        patterns = [pattern for pattern, _ in nested(parts)]
-        if len(patterns) == len(parts):
-            return parts
+        if _runs(alike) <= _RUNS_WORTH_A_JOIN * _count(alike):
+            return alike
+        offsets = _by_dims(pattern for pattern, _ in nested(_patterns(alike)))
+        if _count(offsets) == _count(alike):
+            return alike
 
 
 def _by_stride(dims: Dims) -> tuple[Dims, int | None]:
