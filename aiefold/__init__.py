@@ -23,11 +23,14 @@ if TYPE_CHECKING:
     from aiefold.api.streams import emit as emit
     from aiefold.api.streams import stream_as_mlir as stream_as_mlir
     from aiefold.api.streams import verify as verify
+    from aiefold.api.whole_models import pack_model as pack_model
     from aiefold.errors import AiefoldError as AiefoldError
     from aiefold.errors import AiefoldWarning as AiefoldWarning
     from aiefold.errors import UndecidedError as UndecidedError
     from aiefold.errors import UsageError as UsageError
+    from aiefold.lower.packed.model_file import open_tensors as open_tensors
     from aiefold.lower.packed.requests import Weight as Weight
+    from aiefold.lower.packed.rules import Rule as Rule
     from aiefold.model.findings import Finding as Finding
     from aiefold.model.findings import Report as Report
     from aiefold.report.explanation import Explanation as Explanation
@@ -40,7 +43,6 @@ if TYPE_CHECKING:
     from aiefold.weights.comparing.models import ModelComparison as ModelComparison
     from aiefold.weights.comparing.tensors import TensorComparison as TensorComparison
     from aiefold.weights.npy import save_array as save_array
-    from aiefold.weights.opening import open_tensors as open_tensors
     from aiefold.weights.opening import split_tensor_reference as split_tensor_reference
     from aiefold.weights.quantized import QuantizedTensor as QuantizedTensor
     from aiefold.weights.rotary import Rotary as Rotary

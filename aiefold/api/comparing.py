@@ -6,9 +6,9 @@ from os import PathLike
 from numpy.typing import DTypeLike
 
 from aiefold.errors import UsageError
+from aiefold.lower.packed.model_file import open_tensors
 from aiefold.weights.comparing.models import ModelComparison, compare_sources
 from aiefold.weights.comparing.tensors import Operand, TensorComparison, compare_operands
-from aiefold.weights.opening import open_tensors
 from aiefold.weights.source import TensorSource
 from aiefold.weights.tensor import Tensor
 

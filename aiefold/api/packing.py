@@ -10,6 +10,7 @@ from aiefold.api.sources import Bindings, Source, by_label, contents
 from aiefold.errors import AiefoldError
 from aiefold.lower.packed.folder import PackedTensor, write_folder
 from aiefold.lower.packed.requests import Weight
+from aiefold.model.packing import Packing
 from aiefold.weights.rotary import RotaryOrder
 
 
@@ -34,16 +35,32 @@ def pack(
     if isinstance(weights, str | Weight):
         weights = [weights]
     asked = [Weight.parse(each) if isinstance(each, str) else each for each in weights]
-    data, name_of_design = contents(design)
-    labels = [str(each.argument).removeprefix("%") for each in asked]
-    options = (labels, keep_xclbin, allow_growth, by_label(bind), syntax)
-    text, packings, indices = call_on_text("pack_design", data, name_of_design, *options)
-    by_name = {}
-    for name, packing in packings.items():
-        own = [each for each, index in zip(asked, indices, strict=True) if index == packing.argument]
+    text, by_name = packed_design(design, asked, keep_xclbin, allow_growth, bind, syntax)
+    for name, (_, own) in by_name.items():
         if not own:
             raise AiefoldError(f"the design marks %{name} as a weight; give its tensor with --weight {name}=SOURCE")
-        by_name[name] = packing, own
     if not by_name:
         raise AiefoldError("there is no weight to pack; give one with --weight ARG=SOURCE")
     return write_folder(Path(folder), text, by_name, progress, rotary)
+
+
+def packed_design(
+    design: Source,
+    asked: Sequence[Weight],
+    keep_xclbin: bool,
+    allow_growth: bool,
+    bind: Bindings | None,
+    syntax: str | None,
+) -> tuple[str, dict[str, tuple[Packing, list[Weight]]]]:
+    """Its text, and by each packed argument's name, its packing and the weights that are for it."""
+    labels = [str(each.argument).removeprefix("%") for each in asked]
+    options = (list(dict.fromkeys(labels)), keep_xclbin, allow_growth, by_label(bind), syntax)
+    text, packings, indices = call_on_text("pack_design", *contents(design), *options)
+    index_of = dict(zip(options[0], indices, strict=True))
+    return text, {
+        name: (
+            packing,
+            [each for each, label in zip(asked, labels, strict=True) if index_of[label] == packing.argument],
+        )
+        for name, packing in packings.items()
+    }

@@ -1,67 +1,80 @@
-"""Stores weights in the order in which a design's cores consume them, or in a kernel's layout."""
+"""Stores weights in the order in which a design's cores consume them, in a kernel's layout, or both."""
 
 import argparse
-import sys
+import json
+from dataclasses import replace
+from typing import Any
 
-from aiefold.cli import pack_layout
+from aiefold.cli import pack_layout, pack_model
+from aiefold.cli.progress import bar
 from aiefold.errors import UsageError
+from aiefold.weights.rotary import ROTARY_ORDERS
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("source", metavar="DESIGN", help="a design with ObjectFifos; with --layout, a tensor")
-    parser.add_argument("-o", dest="output", metavar="OUT", required=True, help="a folder; with --layout, a file")
-    group = parser.add_argument_group("for a design")
-    group.add_argument(
+    add = parser.add_argument
+    add(
+        "source",
+        metavar="DESIGN",
+        help="a design with ObjectFifos; with --rule, a model; with --layout alone, a tensor",
+    )
+    add("-o", dest="output", metavar="OUT", required=True, help="a folder; with --layout alone, a file")
+    add("--rotary", choices=ROTARY_ORDERS, help="convert the rows of q and k to this order")
+    add("--json", action="store_true", help="print JSON")
+    add = parser.add_argument_group("for a design").add_argument
+    add(
         "--weight",
         metavar="ARG=SOURCE[:NAME]",
         action="append",
         default=[],
-        help="may end in ,transpose ,pad ,cast ,raw ,axis=N ,shape=RxC; NAME may be a glob over layers",
+        help="may end in ,transpose ,pad ,cast ,raw ,axis=N ,shape=RxC ,layout=LAYOUT; NAME may be a glob over layers",
     )
-    group.add_argument("--keep-xclbin", action="store_true", help="change only the runtime sequence")
-    group.add_argument("--allow-growth", action="store_true", help="store overlapping windows more than once")
-    group.add_argument("--bind", metavar="ARG=VALUE", action="append", default=[], help="give a scalar its value")
-    group.add_argument("--syntax", metavar="RELEASE", help="the mlir-aie release to write for")
+    add("--keep-xclbin", action="store_true", help="change only the runtime sequence")
+    add("--allow-growth", action="store_true", help="store overlapping windows more than once")
+    add("--bind", metavar="ARG=VALUE", action="append", default=[], help="give a scalar its value")
+    add("--syntax", metavar="RELEASE", help="the mlir-aie release to write for")
     pack_layout.add_arguments(parser)
+    pack_model.add_arguments(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
-    if not arguments.layout:
-        return _pack_design(arguments)
-    if arguments.weight or arguments.keep_xclbin or arguments.allow_growth or arguments.syntax or arguments.bind:
-        raise UsageError("--layout packs one tensor, and takes none of the options for a design")
-    return pack_layout.run(arguments)
+    options = {name: getattr(arguments, name) for name in ("keep_xclbin", "allow_growth", "syntax")}
+    if arguments.bind:
+        from aiefold.passes.bindings import parse_bindings
+
+        options["bind"] = parse_bindings(arguments.bind)
+    if arguments.rules:
+        if arguments.weight or arguments.layout or arguments.unpack or arguments.raw:
+            raise UsageError("a rule says how its tensors are packed; give no --weight, --layout, --unpack or --raw")
+        report, text = pack_model.run(arguments, options)
+    elif arguments.layout and not arguments.weight:
+        if any(options.values()):
+            raise UsageError("--layout without --weight packs one tensor, and takes none of the options for a design")
+        report, text = pack_layout.run(arguments)
+    else:
+        report, text = _pack_design(arguments, options)
+    print(json.dumps(report, indent=2) if arguments.json else text)
+    return 0
 
 
-def _pack_design(arguments: argparse.Namespace) -> int:
+def _pack_design(arguments: argparse.Namespace, design_options: dict[str, Any]) -> tuple[object, str]:
     # A layout needs none of these.
-    from rich.console import Console
-    from rich.progress import Progress
-
-    from aiefold import pack
+    from aiefold import Weight, pack
     from aiefold.api.isolation import stay_in_process
     from aiefold.cli import options
-    from aiefold.passes.bindings import parse_bindings
 
     if arguments.unpack:
-        raise UsageError("--unpack needs --layout")
+        raise UsageError("--unpack needs --layout, and takes no --weight")
     if arguments.raw:
         raise UsageError("--raw needs --layout; for a design, write ,raw after the --weight")
     stay_in_process()
-    with Progress(console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as bar:
-        task = bar.add_task("packing", total=None)
-        tensors = pack(
-            options.source(arguments.source),
-            arguments.weight,
-            arguments.output,
-            keep_xclbin=arguments.keep_xclbin,
-            allow_growth=arguments.allow_growth,
-            bind=parse_bindings(arguments.bind),
-            syntax=arguments.syntax,
-            progress=lambda done, total: bar.update(task, completed=done, total=total),
-        )
+    weights = [replace(each, layout=each.layout or arguments.layout) for each in map(Weight.parse, arguments.weight)]
+    design = options.source(arguments.source)
+    with bar() as progress:
+        tensors = pack(design, weights, arguments.output, rotary=arguments.rotary, progress=progress, **design_options)
+    lines = []
     for name, sources, size, padded, error, rotary in tensors:
         changes = [f", {padded:,} zeros added"] * bool(padded) + [f", rounded by up to {error:.3g}"] * bool(error)
         changes += [f", rotary order {rotary}"] * bool(rotary)
-        print(f"{name}: {size:,} bytes from {' and '.join(sources)}{''.join(changes)}")
-    return 0
+        lines.append(f"{name}: {size:,} bytes from {' and '.join(sources)}{''.join(changes)}")
+    return {"output": arguments.output, "tensors": [each._asdict() for each in tensors]}, "\n".join(lines)

@@ -4,14 +4,30 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
-from aiefold.sim.host import Watcher
+if TYPE_CHECKING:
+    from aiefold.sim.host import Watcher
 
 _TERMINAL_SECONDS, _LOG_SECONDS = 1, 10
 
 
 @contextmanager
-def shown() -> Iterator[Watcher]:
+def bar() -> Iterator[Callable[[int, int], None] | None]:
+    """Takes how much is done, and how much there is. None unless standard error is a terminal."""
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True) as progress:
+        task = progress.add_task("packing", total=None)
+        yield lambda done, total: progress.update(task, completed=done, total=total)
+
+
+@contextmanager
+def shown() -> Iterator["Watcher"]:
     shares: list[Callable[[], float]] = []
     ended, is_terminal = threading.Event(), sys.stderr.isatty()
 

@@ -9,10 +9,11 @@ from pathlib import Path
 
 from aiefold.cli.tensor_compare import Report, comparison_of, comparison_rows, counterpart, run_on_models
 from aiefold.errors import UsageError
+from aiefold.lower.packed.model_file import open_tensors
 from aiefold.weights.comparing.tensors import finite_or_none
 from aiefold.weights.elements import DType, Shape, dtype_named
 from aiefold.weights.npy import save_array
-from aiefold.weights.opening import open_tensors, split_tensor_reference
+from aiefold.weights.opening import split_tensor_reference
 from aiefold.weights.rotary import ROTARY_ORDERS, Rotary
 from aiefold.weights.source import TensorSource
 from aiefold.weights.statistics import summarize_array

@@ -2,11 +2,13 @@
 
 import re
 from dataclasses import MISSING, fields
+from functools import lru_cache
 from typing import Any, Literal, get_args, get_origin
 
 from aiefold.errors import UsageError
 from aiefold.lower.layouts.awq import Awq
 from aiefold.lower.layouts.bfp16 import Bfp16
+from aiefold.lower.layouts.copy import Copy
 from aiefold.lower.layouts.dense import Dense
 from aiefold.lower.layouts.layout import Layout
 from aiefold.lower.layouts.q4nx import Q4nx
@@ -31,9 +33,11 @@ LAYOUTS: dict[str, tuple[type[Layout], dict[str, Any]]] = {
     "bfp16ebs8": (Bfp16, {}),
     "awq": (Awq, {}),
     "q4nx": (Q4nx, {}),
+    "copy": (Copy, {}),
 }
 
 
+@lru_cache(256)
 def parse_layout(text: str) -> Layout:
     name, _, options = text.partition(":")
     if name not in LAYOUTS:
@@ -53,6 +57,16 @@ def parse_layout(text: str) -> Layout:
         if field.default is MISSING and field.name not in given:
             raise UsageError(f"{name} needs the option {field.name}: {_form(types[field.name])[1]}")
     return kind(**given)
+
+
+def spelled_out(text: str) -> str:
+    """With every option's value, so that what is stored does not hang on a release's defaults."""
+    options = (
+        f"{name}={'x'.join(map(str, value)) if isinstance(value, tuple) else str(value).lower()}"
+        for name, value in vars(parse_layout(text)).items()
+        if name not in _SET_BY_NAME and value is not None
+    )
+    return f"{text.partition(':')[0]}:{','.join(options)}"
 
 
 def _value(option: str, text: str, hint: Any) -> object:

@@ -31,9 +31,10 @@ class Assembled(NamedTuple):
 
 def packed(parts: Sequence[Selected], packing: Packing, argument: str, *, measures: bool = True) -> Assembled:
     """Without `measures`, the change that a layout makes is not worked out, which takes longer than packing."""
+    stated = next((part.request.shape for part in parts if part.request.shape), None)
     if any(part.request.layout for part in parts):
-        return _through_layout(parts, packing, argument, measures)
-    shape, dtype = _target_shape(parts, packing, argument), np.dtype(packing.dtype)
+        return _through_layout(parts, stated, packing, argument, measures)
+    shape, dtype = target_shape(stated, packing, argument), np.dtype(packing.dtype)
     arrays, errors = zip(*(_converted(part, dtype, argument) for part in parts), strict=True)
     views = [_transposed(array, part) for array, part in zip(arrays, parts, strict=True)]
     corners, filled = _side_by_side(views, parts)
@@ -60,12 +61,13 @@ def _joined(views: Sequence[Array], corners: list[list[int]], shape: Shape) -> A
     return whole
 
 
-def _through_layout(parts: Sequence[Selected], packing: Packing, argument: str, measures: bool) -> Assembled:
+def _through_layout(
+    parts: Sequence[Selected], stated: Shape | None, packing: Packing, argument: str, measures: bool
+) -> Assembled:
     label = " with ".join(part.label for part in parts)
     if len(layouts := {layout_for_design(part.request.layout) for part in parts if part.request.layout}) > 1:
         raise UsageError(f"the parts of {argument} have different layouts")
     [layout] = layouts
-    stated = next((part.request.shape for part in parts if part.request.shape), None)
     weights = [part.load() for part in parts]
     coded = [each for each in weights if isinstance(each, QuantizedTensor)]
     keeps_codes = bool(coded) and isinstance(layout, FourBit) and not layout.requantize
@@ -118,8 +120,7 @@ def _joined_codes(parts: list[QuantizedTensor], corners: list[list[int]], sides:
     return replace(first, codes=codes, scales=scales, zero_points=zero_points, minimums=joined)
 
 
-def _target_shape(parts: Sequence[Selected], packing: Packing, argument: str) -> tuple[int, ...]:
-    stated = next((part.request.shape for part in parts if part.request.shape), None)
+def target_shape(stated: Shape | None, packing: Packing, argument: str) -> Shape:
     if stated and prod(stated) != prod(packing.shape):
         raise AiefoldError(f"{argument} has {prod(packing.shape)} elements, and the shape {list(stated)} does not")
     return stated or packing.shape

@@ -10,13 +10,13 @@ import numpy as np
 from aiefold.files import DESIGN_FILE, WEIGHTS_FILE
 from aiefold.lower.packed.assembling import packed
 from aiefold.lower.packed.layers import check_layers_agree
+from aiefold.lower.packed.model_file import open_tensors
 from aiefold.lower.packed.requests import Weight
 from aiefold.lower.packed.selecting import select
 from aiefold.lower.packed.swapping import replacing_together
 from aiefold.lower.packed.weights_file import StoredTensor, write_weights
 from aiefold.model.packing import Packing
 from aiefold.weights.elements import Array
-from aiefold.weights.opening import open_tensors
 from aiefold.weights.rotary import RotaryOrder
 
 

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -34,7 +33,7 @@ def select(
     if not isinstance(request.source, str | os.PathLike):
         return [Selected("an array", partial(np.asarray, request.source), request)]
     source = opened(path := os.fspath(request.source), raw=request.raw)
-    check_not_packed(Path(source.name))
+    check_not_packed(source)
 
     def selected(name: str | None, layer: Layer | None = None) -> Selected:
         tensor = source.tensor(name, untyped=dtype if is_ml_dtype(dtype) else None)

@@ -10,6 +10,7 @@ from aiefold.access import Dim, Pattern
 from aiefold.errors import AiefoldError, UsageError
 from aiefold.lower.gathering import flat_bytes, gather
 from aiefold.lower.layouts.bfp16 import Bfp16
+from aiefold.lower.layouts.copy import Copy
 from aiefold.lower.layouts.dense import Dense
 from aiefold.lower.layouts.layout import Layout
 from aiefold.lower.layouts.naming import parse_layout
@@ -43,6 +44,8 @@ def missing_layout(argument: str) -> AiefoldError:
 def as_argument(tiles: Array, layout: Layout, sides: Shape, packing: Packing, label: str, argument: str) -> Array:
     """`tiles` is what the layout made of a matrix of these sides. It must reach the cores tile by tile."""
     dtype = np.dtype(packing.dtype)
+    if isinstance(layout, Copy):
+        raise UsageError(f"{argument} needs no layout to take {label} as it is; leave out copy")
     if isinstance(layout, Dense):
         is_its_type = is_stored_alike(tiles.dtype, dtype)
     else:

@@ -1,0 +1,30 @@
+"""No tiles: the tensor as it is, in another type, or transposed."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from aiefold.lower.gathering import gather
+from aiefold.lower.layouts.layout import Layout, exact_bytes
+from aiefold.lower.layouts.tiling import Level, Sides, tiling
+from aiefold.weights.elements import Array
+
+
+@dataclass(frozen=True, kw_only=True)
+class Copy(Layout):
+    transpose: bool = False
+
+    @property
+    def multiples(self) -> Sides:
+        return 1, 1
+
+    def encode(self, matrix: Array) -> Array:
+        if not self.transpose:
+            return matrix
+        rows, columns = matrix.shape
+        return gather(matrix, [tiling((rows, columns), Level((1, 1), column_major=True))]).reshape(columns, rows)
+
+    def decode(self, packed: Array, shape: Sides) -> Array:
+        dtype = np.dtype(self.dtype or packed.dtype)
+        elements = exact_bytes(packed, shape[0] * shape[1] * dtype.itemsize, shape).view(dtype)
+        return self.encode(elements.reshape(shape[::-1] if self.transpose else shape))

@@ -1,0 +1,119 @@
+"""Packing a tensor band by band, so that neither it nor the result is ever whole in memory."""
+
+import mmap
+from collections.abc import Callable
+from concurrent.futures import Executor
+from dataclasses import replace
+from functools import lru_cache
+from math import prod
+
+import numpy as np
+
+from aiefold.errors import AiefoldError
+from aiefold.lower.gathering import flat_bytes
+from aiefold.lower.layouts.bands import BAND_VALUES
+from aiefold.lower.layouts.bfp16 import Bfp16
+from aiefold.lower.layouts.copy import Copy
+from aiefold.lower.layouts.dense import Dense
+from aiefold.lower.layouts.layout import Layout
+from aiefold.weights.elements import Array, Bytes, DType, Shape
+from aiefold.weights.quantized import QuantizedTensor
+
+#: Takes bytes of the result, after their offset in it. Several threads call it.
+Write = Callable[[int, Bytes], None]
+
+_BANDS_KEPT_MAPPED = 64
+
+
+def matrices_of(layout: Layout, shape: Shape) -> tuple[int, int, int]:
+    """How many matrices a tensor is, as a layer's experts are several, and their rows and columns."""
+    if isinstance(layout, Copy) and not layout.transpose:
+        return 1, prod(shape[:-1]), prod(shape[-1:])
+    if len(shape) not in (2, 3):
+        raise AiefoldError(f"this layout holds a matrix or a stack of them, not shape {list(shape)}")
+    return prod(shape[:-2]), shape[-2], shape[-1]
+
+
+@lru_cache(256)
+def packed_form(layout: Layout, shape: Shape, dtype: DType) -> tuple[Shape, DType]:
+    """The result's shape and type, from packing one tile. Refuses what the layout would, whatever the values."""
+    sides = matrices_of(layout, shape)[1:]
+    tile = replace(layout, shape=None).pack(np.zeros(layout.multiples, dtype))
+    if isinstance(layout, Copy):
+        return (*shape[:-2], *sides[::-1]) if layout.transpose else shape, tile.dtype
+    padded = layout.padded_shape(sides)
+    elements = prod(padded) // prod(layout.multiples) * tile.size
+    is_in_place = isinstance(layout, Bfp16) and layout.order == "in-place"
+    rows = padded[_outer_axis(layout)] if is_in_place else elements // tile.shape[1]
+    return (*shape[:-2], rows, elements // rows), tile.dtype
+
+
+def pack_in_bands(
+    layout: Layout, weight: Array | QuantizedTensor, size_bytes: int, write: Write, pool: Executor
+) -> None:
+    """Writes the bytes that `layout.pack` gives for each matrix, which are `size_bytes` in all."""
+    shape = weight.codes.shape if isinstance(weight, QuantizedTensor) else weight.shape
+    count, *sides = matrices_of(layout, shape)
+    if isinstance(weight, QuantizedTensor) and count == 1 and weight.codes.ndim == 2:
+        matrices: list[Array | QuantizedTensor] = [weight]
+    elif isinstance(weight, QuantizedTensor) and list(shape) == [count, *sides]:
+        matrices = [weight[np.array(index)] for index in range(count)]
+    else:
+        values = weight.dequantize() if isinstance(weight, QuantizedTensor) else weight
+        matrices = list(values.reshape(count, *sides))
+    for index, matrix in enumerate(matrices if size_bytes else ()):
+        start = index * size_bytes // count
+        try:
+            _pack_matrix(layout, matrix, (sides[0], sides[1]), start, size_bytes // count, write, pool)
+        except AiefoldError:
+            # The refusal of a band counts its places from the band's corner.
+            layout.pack(matrix)
+            raise
+
+
+def _pack_matrix(
+    layout: Layout,
+    matrix: Array | QuantizedTensor,
+    sides: tuple[int, int],
+    start: int,
+    size_bytes: int,
+    write: Write,
+    pool: Executor,
+) -> None:
+    axis, padded, of_band = _outer_axis(layout), layout.padded_shape(sides), replace(layout, shape=None)
+    # Each array column has a run of its own, to which every band adds.
+    runs = layout.columns if isinstance(layout, Dense | Bfp16) else 1
+    least = layout.multiples[axis]
+    step = least * max(1, BAND_VALUES // (least * padded[1 - axis]))
+    if axis and isinstance(matrix, QuantizedTensor):
+        step = sides[axis]
+
+    def pack_band(first: int) -> None:
+        if not axis:
+            band = matrix[first : first + step]
+        else:
+            band = matrix if isinstance(matrix, QuantizedTensor) else matrix[:, first : first + step]
+        for run, data in enumerate(flat_bytes(of_band.pack(band)).reshape(runs, -1)):
+            write(start + (run * padded[axis] + first) * size_bytes // (runs * padded[axis]), data)
+        if not axis and (first // step + 1) % _BANDS_KEPT_MAPPED == 0:
+            _unmap_pages(matrix)
+
+    firsts = range(0, sides[axis], step)
+    for _ in pool.map(pack_band, firsts) if len(firsts) > 1 else map(pack_band, firsts):
+        pass
+
+
+def _outer_axis(layout: Layout) -> int:
+    """The stored matrix's axis along which the outermost index of the tiles runs."""
+    if isinstance(layout, Copy):
+        return int(layout.transpose)
+    outer = layout.axes[layout.tiles == "col"] if isinstance(layout, Dense) else "n"
+    return str(getattr(layout, "stored", "nk")).index(outer)
+
+
+def _unmap_pages(array: object) -> None:
+    """Pages of a mapped file count as this process's memory. Dropped, they come back from the cache when read."""
+    while isinstance(array, np.ndarray):
+        array = array.base
+    if isinstance(array, memoryview) and array.readonly and isinstance(array.obj, mmap.mmap):
+        array.obj.madvise(mmap.MADV_DONTNEED)

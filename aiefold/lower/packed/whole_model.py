@@ -1,0 +1,160 @@
+"""Writes a packed model, one tensor at a time."""
+
+import os
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from itertools import accumulate
+from math import gcd, prod
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+import numpy as np
+
+from aiefold import files
+from aiefold.errors import AiefoldError, UsageError
+from aiefold.lower.gathering import default_threads, flat_bytes
+from aiefold.lower.layouts.layout import about
+from aiefold.lower.layouts.naming import parse_layout, spelled_out
+from aiefold.lower.layouts.q4nx import Q4nx
+from aiefold.lower.layouts.streaming import pack_in_bands, packed_form
+from aiefold.lower.packed.assembling import packed, target_shape
+from aiefold.lower.packed.model_file import DesignArgument, ModelEntry, metadata_of
+from aiefold.lower.packed.rules import Assignment, Rule
+from aiefold.lower.packed.selecting import Selected
+from aiefold.lower.packed.swapping import replacing_together
+from aiefold.lower.packed.weights_file import ALIGNMENT_BYTES, argument_form, header_of
+from aiefold.model.packing import Packing
+from aiefold.weights.checkpoint import Q4NX_SUFFIX
+from aiefold.weights.elements import Bytes, DType, Shape, dtype_named
+from aiefold.weights.safetensors import SINGLE_FILE, type_code
+from aiefold.weights.tensor import Tensor
+
+FILE_SUFFIXES = (".safetensors", Q4NX_SUFFIX)
+_LAYER = re.compile(r"(?<![^./])[0-9]{1,18}(?![^./])")
+
+
+class Planned(NamedTuple):
+    name: str
+    tensor: Tensor
+    rule: Rule
+    entry: ModelEntry
+    #: As it is stored.
+    shape: Shape
+    dtype: DType
+
+    @property
+    def size_bytes(self) -> int:
+        return 0 if self.entry.same_as else prod(self.shape) * self.dtype.itemsize
+
+
+def plan(
+    assigned: Sequence[Assignment], tensors: Mapping[Assignment, Tensor], packings: Mapping[Rule, Packing], output: Path
+) -> list[Planned]:
+    """Reads no data, so that a rule which does not fit is refused at once."""
+    planned = []
+    first: dict[tuple[str, object], Assignment] = {}
+    for each in assigned:
+        tensor, request = tensors[each], each.rule.design
+        with about(each.matched):
+            if request is None:
+                text, design, layout = each.rule.how, None, parse_layout(each.rule.how)
+                shape, dtype = packed_form(layout, tensor.shape, dtype_named(tensor.dtype) or np.dtype("float32"))
+                if isinstance(layout, Q4nx) and output.suffix.lower() == Q4NX_SUFFIX:
+                    dtype = np.dtype("int8")
+            else:
+                text, packing = request.layout or "", packings[each.rule]
+                own = (*tensor.shape[:-2], *tensor.shape[:-3:-1]) if request.transpose else tensor.shape
+                whole = request.shape or own if text else target_shape(request.shape, packing, f"%{request.argument}")
+                design = DesignArgument(
+                    file=Path(request.source).name,
+                    packing=packing,
+                    transpose=request.transpose,
+                    shape=own if prod(own) == prod(whole) else whole,
+                )
+                shape, dtype = argument_form(packing)
+            is_turned = request is not None and request.transpose
+            if (
+                tensor.inputs_first
+                and not is_turned
+                and ",stored=nk" in spelled_out(text or "copy")
+                and "stored=" not in text
+            ):
+                raise AiefoldError("the file says that this is [K][N], so give its layout stored=kn")
+            if type_code(dtype.name) is None or dtype.name.startswith("float4"):
+                raise AiefoldError(f"aiefold cannot store {dtype} in safetensors")
+        number = _LAYER.search(each.matched)
+        entry = ModelEntry(
+            source=each.source,
+            shape=tensor.shape,
+            dtype=tensor.dtype,
+            layer=int(number[0]) if number else None,
+            layout=spelled_out(text) if text else None,
+            design=design,
+            rotary=tensor.rotary,
+            inputs_first=tensor.inputs_first,
+        )
+        # Two rules for one name ask for two arrays. Only a tie shares its bytes.
+        twin = first.setdefault((each.source, (entry.layout, design)), each)
+        entry = replace(entry, same_as=twin.name if twin.matched != each.matched else None)
+        planned.append(Planned(each.name, tensor, each.rule, entry, shape, dtype))
+    return planned
+
+
+def write_model(
+    output: Path, planned: Sequence[Planned], designs: Mapping[str, str], progress: Callable[[int, int], None] | None
+) -> None:
+    """`designs` has each packed design's text by its file's name."""
+    # safetensors allows no gaps, so a tensor of an odd size goes last, where it misaligns no other.
+    stored = sorted(
+        (each for each in planned if not each.entry.same_as), key=lambda each: -gcd(each.size_bytes, ALIGNMENT_BYTES)
+    )
+    header = header_of(
+        metadata_of({each.name: each.entry for each in planned}),
+        {each.name: (each.shape, each.dtype) for each in stored},
+    )
+    starts = list(accumulate((each.size_bytes for each in stored), initial=len(header)))
+    with _replacing(output, designs) as stream, ThreadPoolExecutor(default_threads()) as pool:
+        try:
+            handle = stream.fileno()
+            _write(handle, 0, 0, np.frombuffer(header, np.uint8))
+            for each, start in zip(stored, starts, strict=False):
+                _write_tensor(each, partial(_write, handle, start), pool)
+                if progress:
+                    progress(start + each.size_bytes - starts[0], starts[-1] - starts[0])
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+def _write_tensor(each: Planned, write: Callable[[int, Bytes], None], pool: ThreadPoolExecutor) -> None:
+    if each.rule.design and each.entry.design:
+        part = Selected(each.entry.source, each.tensor.load, each.rule.design)
+        argument = f"%{part.request.argument} of {part.request.source}"
+        write(0, flat_bytes(packed([part], each.entry.design.packing, argument, measures=False).values))
+        return
+    weight = each.tensor.load()
+    with about(each.entry.source):
+        pack_in_bands(parse_layout(each.rule.how), weight, each.size_bytes, write, pool)
+
+
+def _write(handle: int, start: int, offset: int, data: Bytes) -> None:
+    while data.size:
+        count = os.pwrite(handle, data.data, start + offset)
+        data, offset = data[count:], offset + count
+
+
+@contextmanager
+def _replacing(output: Path, designs: Mapping[str, str]) -> Iterator[BinaryIO]:
+    if output.suffix.lower() in FILE_SUFFIXES:
+        if designs:
+            raise UsageError("a packed design goes beside its weights, so give -o a folder")
+        with files.replacing(output) as stream:
+            yield stream
+        return
+    with replacing_together(output, [SINGLE_FILE, *designs], syncs=False) as (stream, *others):
+        for other, text in zip(others, designs.values(), strict=True):
+            other.write(text.encode())
+        yield stream
