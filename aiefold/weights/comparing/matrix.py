@@ -18,6 +18,7 @@ Block: TypeAlias = tuple[int, int]
 ALL = 2**62
 
 _BAND_ELEMENTS = 2**16
+_CALIBRATED = ("GPTQ", "compressed-tensors")
 # Formats that give only values, by their type's name: the bits of an even grid as coarse, and the block.
 _FORMATS = {
     r"bfp16ebs8": (7, (1, 8)),
@@ -38,6 +39,8 @@ class CodeGrid(NamedTuple):
 
     bits: float
     block: Block
+    is_calibrated: bool = False
+    """GPTQ moves weights off their nearest steps, to make up for the rounding of others."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +59,7 @@ class Matrix:
         return Matrix(self.values[rows, columns], self.grid, None if self.codes is None else self.codes[rows, columns])
 
     def transposed(self) -> "Matrix":
-        grid = self.grid and CodeGrid(self.grid.bits, self.grid.block[::-1])
+        grid = self.grid and self.grid._replace(block=self.grid.block[::-1])
         return Matrix(self.values.T, grid, None if self.codes is None else self.codes.T)
 
     @cached_property
@@ -67,14 +70,16 @@ class Matrix:
 
 
 def read_matrix(tensor: Tensor) -> Matrix:
-    content = tensor.load()
-    if not isinstance(content, QuantizedTensor):
+    content, codes = tensor.load(), None
+    if isinstance(content, QuantizedTensor):
+        # Where one scale serves many rows, each has a copy.
+        is_shared = content.bits >= 8 and (content.scales[1:] == content.scales[:-1]).sum() > 0.9 * content.scales.size
+        grid: CodeGrid | None = CodeGrid(content.bits, (ALL, ALL) if is_shared else (1, content.group_size))
+        values, codes = _as_matrix(content.dequantize()), _as_matrix(content.codes)
+    else:
         values = _as_matrix(content)
-        return Matrix(values, _grid_of_type(tensor.dtype) or _grid_of_values(values))
-    # Where one scale serves many rows, each has a copy.
-    is_shared = content.bits >= 8 and np.mean(content.scales[1:] == content.scales[:-1]) > 0.9
-    grid = CodeGrid(content.bits, (ALL, ALL) if is_shared else (1, content.group_size))
-    return Matrix(_as_matrix(content.dequantize()), grid, _as_matrix(content.codes))
+        grid = _grid_of_type(tensor.dtype) or _grid_of_values(values)
+    return Matrix(values, grid and grid._replace(is_calibrated=tensor.dtype.startswith(_CALIBRATED)), codes)
 
 
 def _as_matrix(array: Array) -> Array:
@@ -107,9 +112,12 @@ def _grid_of_values(values: Array) -> CodeGrid | None:
 
 
 def bands(shape: tuple[int, ...], multiple: int = 1) -> Iterator[slice]:
-    """Few enough rows to stay in cache."""
-    height = max(1, _BAND_ELEMENTS // max(1, shape[1]) // multiple) * multiple
-    return (slice(top, top + height) for top in range(0, shape[0], height))
+    """Few enough rows to stay in cache. The first are fewer still, so that a wrong guess fails at little cost."""
+    top, elements = 0, _BAND_ELEMENTS // 16
+    while top < shape[0]:
+        height = max(1, elements // max(1, shape[1]) // multiple) * multiple
+        yield slice(top, top + height)
+        top, elements = top + height, _BAND_ELEMENTS
 
 
 def per_block(operation: np.ufunc, values: Array, block: Block) -> Array:

@@ -14,8 +14,9 @@ from aiefold.weights.elements import Array
 #: The values of a band of rows, as float64.
 Rows: TypeAlias = Callable[[slice], Array]
 
-# Root mean squares, in steps. Rounding to nearest errs by 0.29; floor rounding and GPTQ need more room.
+# Root mean squares, in steps. Rounding to nearest errs by 0.29, doing so on both sides by 0.41, and floor by 0.58.
 _WINDOW, _WINDOW_STEPS, _OVERALL_STEPS = (1, 32), 1.0, 0.6
+_CALIBRATED_ROOM = 2
 # At 1 or 2 bits a step is as large as the values. Unrelated tensors are 1.41 apart.
 _RELATIVE_ERROR = 0.7
 # Beyond what its noise does, quantizing changes a tensor's overall size by less than this.
@@ -31,24 +32,26 @@ def excess(rows: Rows, reference: Matrix, grids: Sequence[CodeGrid], limit: floa
     A step comes from the smaller side's values and never from a stored scale, which may be the fault.
     """
     worst = overall = error = allowance = product = norm = np.float64(0)
-    for band in bands(reference.values.shape, math.lcm(*(block[0] for _, block in grids if block[0] != ALL))):
+    for band in bands(reference.values.shape, math.lcm(*(grid.block[0] for grid in grids if grid.block[0] != ALL))):
         if (finite := finite_alike(rows(band), reference.rows(band))) is None:
             return math.inf
         a, b = finite
         steps = np.full((1, 1), reference.largest * _UNDERFLOW)
-        for bits, block in grids:
+        for bits, block, is_calibrated in grids:
             sizes: Any = reference.largest
             if block[0] != ALL:
                 sizes = np.minimum(per_block(np.maximum, abs(a), block), per_block(np.maximum, abs(b), block))
                 sizes = spread(sizes, block, a.shape)
-            steps = steps + sizes * (2 / (2**bits - 1))
+            # Against another quantized tensor, the codes most likely carried over.
+            room = _CALIBRATED_ROOM if is_calibrated and len(grids) == 1 else 1
+            steps = np.maximum(steps, sizes * (2 * room / (2**bits - 1)))
         errors = per_block(np.add, np.square(a - b), _WINDOW)
         allowed = per_block(np.add, np.broadcast_to(np.square(steps), a.shape), _WINDOW)
         worst = np.maximum(worst, np.sqrt(np.max(errors / allowed, initial=0, where=errors != 0)) / _WINDOW_STEPS)
         error, allowance = error + errors.sum(), allowance + allowed.sum()
         product, norm = product + np.einsum("ij,ij", a, b), norm + np.einsum("ij,ij", b, b)
         overall = np.sqrt(error / allowance) / _OVERALL_STEPS
-        if worst > limit or overall > 1.25 * limit:
+        if worst > limit or overall > 1.5 * limit:
             return math.inf
     if not error:
         return 0.0

@@ -24,7 +24,7 @@ _NIBBLE_ORDERS = [
     *(("GGUF's i and i+16 as neighbours", order) for order in (_GGUF_BLOCK, _GGUF_BLOCK.argsort())),
 ]
 _LARGEST_HEAD = 512
-# A fit has up to two numbers for each block, and would mend any block of about that many values.
+# With fewer values than this for each number that it fits, a fit would mend what is no slip.
 _LEAST_BLOCK = 8
 _GROUP = (1, 32)
 
@@ -80,11 +80,11 @@ def _reorderings(rotary: Rotary | None, subject: Matrix, other: Matrix) -> Itera
         if len(order) <= width:
             rows = partial(_picked, subject.values, np.arange(height), _repeated(order, width))
             yield Remedy("nibble order", f"{detail}, along a row", rows, subject.grid)
-        if len(order) <= height and width >= _LEAST_BLOCK and (subject.grid or other.grid):
+        if len(order) <= height and width >= 2 * _LEAST_BLOCK and (subject.grid or other.grid):
             # The codes changed rows and their scales did not, so those are found anew.
             codes = subject.values if subject.codes is None else subject.codes
             rows = partial(_picked, codes, _repeated(order, height), slice(None))
-            fitted = _fitter(rows, other, _group_of(subject))("both")
+            fitted = _fitter(rows, other, _group_of(subject, 2))("both")
             yield Remedy("nibble order", f"{detail}, across rows", fitted, subject.grid, is_fit=True)
     for size in range(4, min(height, _LARGEST_HEAD) + 1, 2):
         if height % size == 0:
@@ -102,7 +102,8 @@ def _rescalings(subject: Matrix, other: Matrix) -> Iterator[Remedy]:
     if (shape := subject.values.shape) != other.values.shape:
         return
     blocks = {(ALL, ALL): "the tensor", (1, ALL): "each row", (ALL, 1): "each column"}
-    blocks.setdefault(_group_of(subject), "each group")
+    for numbers in (2, 1):
+        blocks.setdefault(_group_of(subject, numbers), "each group")
     fitters = {
         block: _fitter(subject.rows, other, block)
         for block in blocks
@@ -112,7 +113,7 @@ def _rescalings(subject: Matrix, other: Matrix) -> Iterator[Remedy]:
         yield Remedy("missing scale", f"a factor for {blocks[block]}", fitter("factor"), subject.grid, is_fit=True)
     for block, fitter in fitters.items():
         yield Remedy("offset", f"one for {blocks[block]}", fitter("offset"), subject.grid, is_fit=True)
-    if (block := _group_of(subject)) in fitters:
+    if (block := _group_of(subject, 2)) in fitters and math.prod(map(min, block, shape)) >= 2 * _LEAST_BLOCK:
         # A scale of 0 leaves nothing of the values, but the codes are still there.
         fitter = fitters[block] if subject.codes is None else _fitter(Matrix(subject.codes).rows, other, block)
         yield Remedy("missing scale", "a factor and an offset for each group", fitter("both"), subject.grid, True)
@@ -152,9 +153,9 @@ def _follows(remedy: Remedy, other: Matrix) -> bool:
     return bool(residual < variation / 4)
 
 
-def _group_of(matrix: Matrix) -> Block:
-    """Groups of a size that is not known are taken for multiples of 32."""
-    return matrix.grid.block if matrix.grid and ALL not in matrix.grid.block else _GROUP
+def _group_of(matrix: Matrix, numbers: int) -> Block:
+    """The block to fit so many numbers to. Groups of a size that is not known are taken for multiples of 32."""
+    return matrix.grid.block if matrix.grid and numbers * _LEAST_BLOCK <= math.prod(matrix.grid.block) < ALL else _GROUP
 
 
 def _picked(values: Array, rows: Array, columns: Array | slice, band: slice) -> Array:
