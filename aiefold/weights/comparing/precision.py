@@ -19,7 +19,7 @@ _WINDOW, _WINDOW_STEPS, _OVERALL_STEPS = (1, 32), 1.0, 0.6
 _CALIBRATED_ROOM = 2
 # At 1 or 2 bits a step is as large as the values. Unrelated tensors are 1.41 apart.
 _RELATIVE_ERROR = 0.7
-# Beyond what its noise does, quantizing changes a tensor's overall size by less than this.
+# Noise may lower the slope of one side against the other. Beyond that, quantizing changes it by less than this.
 _GAIN = 0.05
 # A float16 scale may lose a block that is this far below the tensor's largest value.
 _UNDERFLOW = 2.0**-16
@@ -57,7 +57,7 @@ def excess(rows: Rows, reference: Matrix, grids: Sequence[CodeGrid], limit: floa
         return 0.0
     slope = product / norm - 1
     noise = abs(error / norm - slope**2)
-    gain = abs(slope) / (_GAIN + 2 * noise + 5 * np.sqrt(noise / reference.values.size))
+    gain = abs(slope) / (_GAIN + 2 * noise * (slope < 0) + 5 * np.sqrt(noise / reference.values.size))
     result = np.max([worst, overall, gain, np.sqrt(error / norm) / _RELATIVE_ERROR])
     return math.inf if np.isnan(result) else float(result)
 
