@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from aiefold.errors import AiefoldWarning as AiefoldWarning
     from aiefold.errors import UndecidedError as UndecidedError
     from aiefold.errors import UsageError as UsageError
-    from aiefold.lower.packed.model_file import open_tensors as open_tensors
+    from aiefold.lower.packed.opening import open_tensors as open_tensors
     from aiefold.lower.packed.requests import Weight as Weight
     from aiefold.lower.packed.rules import Rule as Rule
     from aiefold.model.findings import Finding as Finding

@@ -6,7 +6,7 @@ from os import PathLike
 from numpy.typing import DTypeLike
 
 from aiefold.errors import UsageError
-from aiefold.lower.packed.model_file import open_tensors
+from aiefold.lower.packed.opening import open_tensors
 from aiefold.weights.comparing.models import ModelComparison, compare_sources
 from aiefold.weights.comparing.tensors import Operand, TensorComparison, compare_operands
 from aiefold.weights.source import TensorSource

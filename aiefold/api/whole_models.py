@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 from aiefold import files
 from aiefold.api.sources import Bindings
 from aiefold.errors import AiefoldError, Position, UsageError
-from aiefold.lower.packed.model_file import ModelEntry, PackedModel, open_tensors
+from aiefold.lower.packed.model_file import ModelEntry, PackedModel
+from aiefold.lower.packed.opening import open_tensors
 from aiefold.lower.packed.requests import Weight
 from aiefold.lower.packed.rules import Rule, assign
 from aiefold.lower.packed.tied import tied_weights

@@ -6,6 +6,7 @@ from pathlib import Path
 from aiefold.errors import UsageError
 from aiefold.files import replacing
 from aiefold.lower.gathering import flat_bytes
+from aiefold.lower.packed.opening import MODEL_VERSION_KEY, open_tensors
 from aiefold.weights.checkpoint import Q4NX_SUFFIX
 from aiefold.weights.elements import Array
 from aiefold.weights.npy import save_array
@@ -67,11 +68,9 @@ def run(arguments: argparse.Namespace) -> tuple[object, str]:
 
 
 def _tensor(reference: str, untyped: str | None, arguments: argparse.Namespace) -> Tensor:
-    from aiefold.lower.packed.model_file import PackedModel, open_tensors
-
     location, name = split_tensor_reference(reference)
     source = open_tensors(location, raw=arguments.raw)
-    if arguments.unpack and (isinstance(source, PackedModel) or source.name.lower().endswith(Q4NX_SUFFIX)):
+    if arguments.unpack and (MODEL_VERSION_KEY in source.metadata or source.name.lower().endswith(Q4NX_SUFFIX)):
         # Its blocks are what there is to unpack.
         source = open_tensors(location, raw=True)
     return source.tensor(name, untyped=untyped)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from aiefold.cli.tensor_compare import Report, comparison_of, comparison_rows, counterpart, run_on_models
 from aiefold.errors import UsageError
-from aiefold.lower.packed.model_file import open_tensors
+from aiefold.lower.packed.opening import open_tensors
 from aiefold.weights.comparing.tensors import finite_or_none
 from aiefold.weights.elements import DType, Shape, dtype_named
 from aiefold.weights.npy import save_array

@@ -10,7 +10,7 @@ import numpy as np
 from aiefold.files import DESIGN_FILE, WEIGHTS_FILE
 from aiefold.lower.packed.assembling import packed
 from aiefold.lower.packed.layers import check_layers_agree
-from aiefold.lower.packed.model_file import open_tensors
+from aiefold.lower.packed.opening import open_tensors
 from aiefold.lower.packed.requests import Weight
 from aiefold.lower.packed.selecting import select
 from aiefold.lower.packed.swapping import replacing_together

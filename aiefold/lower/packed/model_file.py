@@ -1,11 +1,10 @@
 """A packed model: a standard safetensors file, whose metadata says what each tensor was and how to get it back."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from math import prod
-from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -19,8 +18,8 @@ from aiefold.lower.layouts.four_bit import FourBit
 from aiefold.lower.layouts.layout import Layout, about, exact_bytes
 from aiefold.lower.layouts.naming import parse_layout
 from aiefold.lower.layouts.streaming import matrices_of
+from aiefold.lower.packed.opening import MODEL_VERSION_KEY
 from aiefold.model.packing import Packing
-from aiefold.weights import opening
 from aiefold.weights.elements import Array, Shape, dtype_named, is_shape, is_stored_alike
 from aiefold.weights.quantized import QuantizedTensor
 from aiefold.weights.rotary import Rotary
@@ -28,7 +27,7 @@ from aiefold.weights.source import Hints, TensorSource
 from aiefold.weights.tensor import Tensor
 
 FORMAT_VERSION = 1
-VERSION_KEY, _ENTRIES_KEY = "aiefold.model_format", "aiefold.model"
+_ENTRIES_KEY = "aiefold.model"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,19 +70,7 @@ class ModelEntry:
 
 def metadata_of(entries: Mapping[str, ModelEntry]) -> dict[str, str]:
     described = json.dumps({name: entry.as_json() for name, entry in entries.items()})
-    return {VERSION_KEY: str(FORMAT_VERSION), _ENTRIES_KEY: described}
-
-
-def open_tensors(source: str | PathLike[str], *, sizes: Sequence[int] | None = None, raw: bool = False) -> TensorSource:
-    """Opens a file, a model's folder or hf://owner/repo[@revision][/path], reading only headers.
-
-    `sizes` are the model's declared sizes, for ONNX tensors whose shape only a length is left of.
-    `raw` gives the arrays as they are stored, in place of quantized or packed tensors: codes come without their scales.
-    """
-    opened = opening.open_tensors(source, sizes=sizes, raw=raw)
-    if VERSION_KEY not in opened.metadata:
-        return opened
-    return PackedModel(opened if raw else opening.open_tensors(source, raw=True), raw)
+    return {MODEL_VERSION_KEY: str(FORMAT_VERSION), _ENTRIES_KEY: described}
 
 
 class PackedModel(TensorSource):
@@ -91,7 +78,7 @@ class PackedModel(TensorSource):
 
     def __init__(self, stored: TensorSource, raw: bool) -> None:
         self._stored, self._raw, self.name = stored, raw, stored.name
-        if (version := stored.metadata[VERSION_KEY]) != str(FORMAT_VERSION):
+        if (version := stored.metadata[MODEL_VERSION_KEY]) != str(FORMAT_VERSION):
             raise self._refusal(f"this packed model has format {version!r}, and this aiefold reads {FORMAT_VERSION}")
         try:
             self.entries = {name: _entry(each) for name, each in json.loads(stored.metadata[_ENTRIES_KEY]).items()}

@@ -6,19 +6,22 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import groupby
 from math import prod
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import TYPE_CHECKING, BinaryIO, NamedTuple, cast
 
 import numpy as np
 
 from aiefold.errors import AiefoldError, Position
 from aiefold.lower.gathering import flat_bytes
-from aiefold.lower.packed.model_file import PackedModel, open_tensors
+from aiefold.lower.packed.opening import MODEL_VERSION_KEY, open_tensors
 from aiefold.model.packing import Packing
 from aiefold.weights.elements import Array, DType, Shape
 from aiefold.weights.opening import split_tensor_reference
 from aiefold.weights.safetensors import type_code
 from aiefold.weights.source import TensorSource
 from aiefold.wording import counted, listed
+
+if TYPE_CHECKING:
+    from aiefold.lower.packed.model_file import PackedModel
 
 FORMAT_VERSION = 1
 ALIGNMENT_BYTES = 64
@@ -102,8 +105,8 @@ def read_weights(path: Path, packings: Sequence[Packing], layer: int | None) -> 
 
     location, pattern = split_tensor_reference(str(path))
     source = open_tensors(location, raw=True)
-    if isinstance(source, PackedModel):
-        return _from_model(source, pattern, packings, layer)
+    if MODEL_VERSION_KEY in source.metadata:
+        return _from_model(cast("PackedModel", source), pattern, packings, layer)
     if pattern is not None:
         raise refusal("names choose among the tensors of a packed model, and this is none")
     if _VERSION_KEY not in (metadata := source.metadata):
@@ -139,7 +142,9 @@ def read_weights(path: Path, packings: Sequence[Packing], layer: int | None) -> 
     return arrays
 
 
-def _from_model(model: PackedModel, pattern: str | None, packings: Sequence[Packing], layer: int | None) -> list[Array]:
+def _from_model(
+    model: "PackedModel", pattern: str | None, packings: Sequence[Packing], layer: int | None
+) -> list[Array]:
     def refusal(message: str) -> AiefoldError:
         return AiefoldError(message, Position(model.name))
 
