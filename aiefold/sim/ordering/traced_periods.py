@@ -42,7 +42,6 @@ class _Clocks:
 
 class TracedPeriods(Periods):
     _array: "Tracer"
-    skips_rounds = False
 
     def _list_parts(self) -> None:
         super()._list_parts()
