@@ -88,7 +88,8 @@ def _list(source: TensorSource, arguments: argparse.Namespace) -> Report:
         if isinstance(found, Tensor):
             report["tensors"].append(_description(found))
         else:
-            report["unavailable"].append({"name": name, "summary": found.summary, "reason": found.message})
+            why = {"summary": found.summary, "reason": found.message}
+            report["unavailable"].append({"name": name, "shape": found.shape, **why})
     if reason := source.incomplete(arguments.name or "*"):
         report["incomplete"] = reason
     return report
@@ -129,7 +130,9 @@ def _listing_text(report: Report) -> str:
         origin = item["shape_from"].partition(" (")[0]
         order = item["rotary"]["order"] if "rotary" in item else ""
         rows.append((printable(item["name"]), item["dtype"], str(list(item["shape"])), size, origin, order))
-    rows += [(printable(item["name"]), f"({item['summary']})", "", "", "", "") for item in unavailable]
+    for item in unavailable:
+        shape = str(list(item["shape"])) if item["shape"] else ""
+        rows.append((printable(item["name"]), f"({item['summary']})", shape, "", "", ""))
     # One very long name must not widen every line.
     lines = [aligned(rows, right=[3], widest=80)]
     total = f"{len(tensors):,} readable, {sum(item['size_bytes'] for item in tensors):,} bytes"

@@ -87,11 +87,6 @@ class _Checkpoint:
 
     def _check_has_no_scales_elsewhere(self, tensor: Tensor) -> None:
         start = f"{tensor.name!r} is {tensor.dtype}"
-        if self._name.lower().endswith(Q4NX_SUFFIX):
-            raise self._refusal(
-                f"{start}, as FastFlowLM stores its quantized blocks, which `aiefold pack --layout q4nx:... --unpack` "
-                "decodes"
-            )
         if remainder := self._remainder():
             if remainder.names is None:
                 raise self._refusal(f"{start}, and may be quantized, with scales in another shard: {remainder.reason}")

@@ -11,6 +11,7 @@ from aiefold.errors import AiefoldError, UsageError
 from aiefold.weights.architectures import configured_attention
 from aiefold.weights.checkpoint import Q4NX_SUFFIX, weights_by_value
 from aiefold.weights.npy import npz_describers, open_npy
+from aiefold.weights.q4nx import q4nx_describers
 from aiefold.weights.safetensors import (
     INDEX_FILE,
     SINGLE_FILE,
@@ -105,6 +106,8 @@ def _open_hub(address: str, raw: bool) -> TensorSource:
     if path.lower().endswith(_SUFFIXES):
         raise refusal(folder, "only safetensors is read from the Hub; fetch this file with `hf download`")
     stored = folder_describers(folder)
+    if stored is None and (file := folder.find(f"model{Q4NX_SUFFIX}")):
+        return _open_safetensors(folder, file, raw)
     if stored is None:
         raise refusal(folder, f"neither {SINGLE_FILE} nor {INDEX_FILE} was found; add the path of a file")
     return _checkpoint(address, folder, stored, raw)
@@ -125,7 +128,9 @@ def _checkpoint(
     remainder: FindRemainder = lambda: None,
 ) -> TensorSource:
     stored, metadata = (held.describers(), held.metadata) if isinstance(held, SafetensorsFile) else (held, {})
-    if raw:
+    if isinstance(held, SafetensorsFile) and name.lower().endswith(Q4NX_SUFFIX):
+        source = TensorSource(name, q4nx_describers(held, folder, raw))
+    elif raw:
         source = TensorSource(name, stored, remainder=remainder)
     else:
         source = weights_by_value(name, stored, partial(read_settings, folder), remainder)

@@ -27,10 +27,12 @@ class Span(NamedTuple):
 class UnavailableTensorError(AiefoldError):
     """A sound file names a tensor that cannot be had from it. Listings show it and go on."""
 
-    def __init__(self, summary: str, message: str, file: str) -> None:
+    def __init__(self, summary: str, message: str, file: str, shape: Shape | None = None) -> None:
         super().__init__(message, Position(file))
         self.summary = summary
-        self.args = (summary, message, file)
+        #: Where the file shows the shape, though not the values.
+        self.shape = shape
+        self.args = (summary, message, file, shape)
 
 
 def unsupported_quantization(reason: str, file: str) -> UnavailableTensorError:
@@ -70,14 +72,17 @@ class Tensor:
         content = self.load() if self.has_codes else None
         if not isinstance(content, QuantizedTensor):
             raise AiefoldError(
-                f"{self.name!r} is {self.dtype}; codes can be read where they are integers in groups along each row, "
-                "as in MatMulNBits, AWQ, GPTQ, Q4_0 and Q4_1"
+                f"{self.name!r} is {self.dtype}; codes can be read where they are integers in groups, "
+                "as in MatMulNBits, AWQ, GPTQ, Q4NX, Q4_0 and Q4_1"
             )
         return content
 
     def outputs(self, rows: slice | Array) -> Array | QuantizedTensor:
         """As `load`, with only these rows; or columns, if `inputs_first`."""
-        return np.ascontiguousarray(self.read()[:, rows]) if self.inputs_first else self.load()[rows]
+        if not self.inputs_first:
+            return self.load()[rows]
+        taken = self.load().T[rows].T
+        return taken if isinstance(taken, QuantizedTensor) else np.ascontiguousarray(taken)
 
     def in_rotary_order(self, order: RotaryOrder) -> "Tensor":
         """Whole rows move, so codes and scales stay exact. A tensor that is no part of q or k is returned as it is."""

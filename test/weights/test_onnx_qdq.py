@@ -8,7 +8,7 @@ from onnx import TensorProto, helper, numpy_helper
 from onnxruntime import quantization
 from weights.samples import assert_same_bits, normal, random_bits, refusal_of, write_onnx
 
-from aiefold import open_tensors
+from aiefold import open_tensors, pack_layout, unpack_layout
 
 CODES, SCALE = random_bits("i1", (8, 6), 0), np.array(0.01, np.float32)
 
@@ -59,6 +59,29 @@ def test_values_equal_onnxruntimes(dtype, shape, scale_shape, has_zeros, attribu
     assert list(open_tensors(path)) == ["w"]
     assert_same_bits(open_tensors(path)["w"].read(), by_onnxruntime(path))
     assert_same_bits(open_tensors(path, raw=True)["w"].read(), arrays["w"])
+
+
+@pytest.mark.parametrize("dtype", [ml_dtypes.int4, ml_dtypes.uint4])
+@pytest.mark.parametrize(
+    ("shape", "scale_shape", "attributes", "stored"),
+    [
+        ((200, 6), (4, 6), {"axis": 0, "block_size": 64}, "kn"),
+        ((200, 6), (6,), {"axis": 1}, "kn"),
+        ((6, 200), (6, 7), {"axis": 1, "block_size": 32}, "nk"),
+        ((6, 200), (6,), {"axis": 0}, "nk"),
+    ],
+)
+def test_4_bit_codes_move_into_a_layout(dtype, shape, scale_shape, attributes, stored, tmp_path):
+    scales = normal(scale_shape, 1, ml_dtypes.bfloat16).astype(np.float32)
+    # The codes use half their range, so rounding them anew would give other scales.
+    codes = (any_codes(dtype, shape, 0).astype(np.int8) // 2).astype(dtype)
+    arrays = {"w": codes, "s": scales, "z": any_codes(dtype, scale_shape, 2)}
+    path = model(tmp_path, arrays, [node("DequantizeLinear", "w s z", **attributes)])
+    tensor, layout, expected = open_tensors(path)["w"], "awq:k=128,group=32,pad,stored=", by_onnxruntime(path)
+    unpacked = unpack_layout(pack_layout(tensor, layout + stored), layout + stored, shape=shape)
+    np.testing.assert_array_equal(unpacked, expected)
+    assert "cannot move" in refusal_of(pack_layout, tensor, layout + stored[::-1])
+    np.testing.assert_array_equal(tensor.read_quantized()[3:70:2].dequantize(), expected[3:70:2])
 
 
 def float_model(folder):

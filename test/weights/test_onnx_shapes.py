@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 import pytest
-from onnx import TensorProto
+from onnx import TensorProto, helper
 from weights.samples import assert_same_bits, normal, reference, refusal_of, write_json, write_onnx, zeroed
 
 from aiefold import open_tensors
@@ -145,3 +145,22 @@ def test_a_shape_that_stays_open_makes_only_that_tensor_unavailable(tmp_path, di
     source = open_tensors(pack(tmp_path, "w", 48, dims, data_type), sizes=[4])
     with pytest.raises(UnavailableTensorError, match=re.escape(message) + ".*--shape"):
         source["w"]
+
+
+@pytest.mark.parametrize(
+    ("name", "shape", "op_type", "inputs", "attributes"),
+    [
+        ("model.embed_tokens.weight", (96, 16), "Gather", ["w", "x"], {}),
+        ("model.layers.0.attn.k_proj.MatMul.weight", (16, 8), "MatMul", ["x", "w"], {}),
+        ("model.layers.0.mlp.down_proj.MatMul.weight", (48, 16), "MatMul", ["x", "w"], {}),
+        ("model.layers.0.mlp.down_proj.weight", (16, 48), "Gemm", ["x", "w"], {"transB": 1}),
+    ],
+)
+def test_a_projections_name_and_node_decide_among_the_sizes(name, shape, op_type, inputs, attributes, tmp_path):
+    sizes = {"hidden_size": 16, "intermediate_size": 48, "vocab_size": 96}
+    write_json(tmp_path / "config.json", sizes | {"num_attention_heads": 4, "num_key_value_heads": 2})
+    node = helper.make_node(op_type, [name if each == "w" else each for each in inputs], ["y"], **attributes)
+    path = write_onnx(tmp_path / "model.onnx", zeroed(tmp_path, {name: normal(shape)}), [node])
+    assert_same_bits(open_tensors(path)[name].read(), normal(shape))
+    write_onnx(path, zeroed(tmp_path, {name: normal((6, *shape))}), [node])
+    assert "several declared sizes divide" in refusal_of(open_tensors(path).tensor, name)

@@ -138,6 +138,19 @@ def test_codes_move_into_a_4_bit_layout(tmp_path):
     np.testing.assert_array_equal(unpack_layout(packed, layout, shape=(32, 64)), tensor.read())
 
 
+def test_4_bit_codes_that_have_a_byte_each_move_too(tmp_path):
+    codes, scales = random_bits("i1", (32, 64), 0) >> 5, normal((32, 1), dtype=bfloat16)
+    groups = {"a": group_of(case := "compressed-int8-channel", num_bits=4)}
+    tensor = recorded(tmp_path, case, {"up.weight": codes, "up.weight_scale": scales}, config_groups=groups)
+    packed = pack_layout(tensor["up.weight"], layout := "awq:k=128,group=128,pad")
+    np.testing.assert_array_equal(unpack_layout(packed, layout, shape=(32, 64)), codes * scales.astype(np.float32))
+    assert "do not fit the 4 bits" in refusal_of(recorded(tmp_path, case, config_groups=groups)["up.weight"].read)
+
+
+def test_desc_act_with_static_groups_keeps_its_codes(tmp_path):
+    assert is_recorded(recorded(tmp_path, "gptq4", desc_act=True)["up.weight"].read_quantized().dequantize(), "gptq4")
+
+
 ONE = np.ones(1, np.float32)
 PACK4, W8 = "compressed-pack4-group", "compressed-int8-channel"
 

@@ -73,9 +73,13 @@ class FourBit(Layout):
     def pack(self, weight: Array | QuantizedTensor) -> Array:
         if not isinstance(weight, QuantizedTensor) or self.requantize:
             return super().pack(weight)
-        if self.stored != "nk":
-            raise AiefoldError(f"codes are grouped along their rows, so they cannot move with stored=kn{_WAY_OUT}")
-        fields = _moved(weight, self.padded_shape(weight.codes.shape), *self.coding)
+        if weight.by_column != (self.stored == "kn"):
+            along = "columns" if weight.by_column else "rows"
+            raise AiefoldError(
+                f"codes are grouped along their {along}, so they cannot move with stored={self.stored}{_WAY_OUT}"
+            )
+        shape = self.padded_shape(weight.codes.shape)
+        fields = _moved(*((weight.T, shape[::-1]) if weight.by_column else (weight, shape)), *self.coding)
         tiles = self._empty_tiles(fields.codes.size)
         self.assemble(fields, tiles)
         return tiles
@@ -131,9 +135,10 @@ def _transposed(matrix: Array) -> Array:
 
 
 def _moved(weight: QuantizedTensor, shape: Sides, formula: Formula, group: int) -> FourBitFields:
-    if weight.bits != 4 or weight.zero_points.max() > 15:
+    if weight.bits > 4 or weight.zero_points.max() > 15:
         raise AiefoldError(f"the source's codes and zero points do not fit 4 bits{_WAY_OUT}")
-    if weight.group_size % group:
+    rows, columns = weight.codes.shape
+    if weight.group_size % group and weight.group_size < columns:
         raise AiefoldError(f"the source's groups of {weight.group_size} do not divide into groups of {group}{_WAY_OUT}")
     if weight.minimums is not None and (formula != "min" or weight.zero_points.any()):
         raise AiefoldError(f"the source has minimums, which only q4nx:formula=min holds{_WAY_OUT}")
@@ -147,19 +152,17 @@ def _moved(weight: QuantizedTensor, shape: Sides, formula: Formula, group: int) 
     else:
         with np.errstate(over="ignore"):
             offsets = _as_bfloat16(0 - weight.zero_points * scales.astype(np.float32), "the minimums")
-    rows, columns = weight.codes.shape
-    codes = padded(np.ascontiguousarray(weight.codes), shape)
+    flip = np.uint8(_SIGN * (formula == "signed"))
+    codes = padded(np.ascontiguousarray(weight.codes ^ flip if flip else weight.codes), shape)
     # Padding that shares a group with real codes is 0 at that group's zero point. Later groups have no scale.
     groups = -(-columns // group)
     if columns % group:
-        codes[:rows, columns : groups * group] = weight.zero_points[:, -1:]
+        codes[:rows, columns : groups * group] = weight.zero_points[:, -1:] ^ flip
+    source_groups = np.arange(groups) * group // weight.group_size
     scales, offsets = (
-        padded(
-            np.ascontiguousarray(field.repeat(weight.group_size // group, 1)[:, :groups]), (shape[0], shape[1] // group)
-        )
-        for field in (scales, offsets)
+        padded(field.take(source_groups, 1), (shape[0], shape[1] // group)) for field in (scales, offsets)
     )
-    return FourBitFields(codes ^ np.uint8(_SIGN) if formula == "signed" else codes, scales, offsets)
+    return FourBitFields(codes, scales, offsets)
 
 
 def _as_bfloat16(values: Array, what: str) -> Array:

@@ -82,10 +82,13 @@ def _through_layout(
     if sides != filled and not (any(part.request.pad for part in parts) and _fits(filled, sides)):
         raise AiefoldError(_misfit(parts, filled, sides, "its ,shape"))
     if keeps_codes:
-        if len(coded) < len(parts) or any(corner[-1] for corner in corners) or any(p.request.transpose for p in parts):
+        coded = [each.T if part.request.transpose else each for each, part in zip(coded, parts, strict=False)]
+        by_column = isinstance(layout, FourBit) and layout.stored == "kn"
+        is_split = any(corner[0 if by_column else -1] for corner in corners)
+        if len(coded) < len(parts) or is_split or any(each.by_column != by_column for each in coded):
             raise AiefoldError(
-                f"the codes of {label} move only with their rows, untransposed and beside other codes; "
-                "the layout's option requantize rounds the values anew"
+                f"the codes of {label} move only with their {'columns' if by_column else 'rows'}, "
+                "grouped along them and beside other codes; the layout's option requantize rounds the values anew"
             )
         weight: Array | QuantizedTensor = _joined_codes(coded, corners, sides, label)
     elif len({view.dtype for view in views}) > 1:
@@ -103,6 +106,8 @@ def _joined_codes(parts: list[QuantizedTensor], corners: list[list[int]], sides:
     first = parts[0]
     if first.codes.shape == sides:
         return first
+    if first.by_column:
+        return _joined_codes([each.T for each in parts], [corner[::-1] for corner in corners], sides[::-1], label).T
     if len({(each.group_size, each.bits, each.scales.dtype, each.minimums is None) for each in parts}) > 1:
         raise AiefoldError(f"the parts of {label} are quantized differently; the layout's option requantize takes them")
     groups = (*sides[:-1], -(-sides[-1] // first.group_size))

@@ -74,7 +74,8 @@ def read_matrix(tensor: Tensor) -> Matrix:
     if isinstance(content, QuantizedTensor):
         # Where one scale serves many rows, each has a copy.
         is_shared = content.bits >= 8 and (content.scales[1:] == content.scales[:-1]).sum() > 0.9 * content.scales.size
-        grid: CodeGrid | None = CodeGrid(content.bits, (ALL, ALL) if is_shared else (1, content.group_size))
+        block = (content.group_size, 1) if content.by_column else (1, content.group_size)
+        grid: CodeGrid | None = CodeGrid(content.bits, (ALL, ALL) if is_shared else block)
         values, codes = _as_matrix(content.dequantize()), _as_matrix(content.codes)
     else:
         values = _as_matrix(content)

@@ -4,9 +4,13 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from aiefold.weights.block_scales import SCALE_TYPES, dequantize_blocks, fills_grid, grid_of
 from aiefold.weights.elements import Array, Shape, can_hold_codes
 from aiefold.weights.onnx.graph import Constant, Consumer
+from aiefold.weights.quantized import QuantizedTensor
+from aiefold.weights.schemes.bytewise import grouped
 from aiefold.weights.storage import File
 from aiefold.weights.tensor import Tensor, UnavailableTensorError, spans_of, unsupported_quantization
 
@@ -55,10 +59,20 @@ def dequantized_tensor(
         found = ", ".join(f"{holds} {part.dtype} {list(part.shape)}" for holds, part in parts.items())
         raise refusal(f"DequantizeLinear with axis {node.axis} and block_size {node.block_size} cannot take {found}")
 
-    def load() -> Array:
-        return dequantize_blocks(codes.read(), scales.read(), zeros.read() if zeros else None, block)
+    # Groups of 4-bit integers along one axis of a matrix are what the 4-bit layouts hold.
+    has_codes = codes.dtype in ("int4", "uint4") and len(block) == 2 and 0 not in codes.shape
 
-    return Tensor(codes.name, f"QDQ {codes.dtype}", codes.shape, codes.shape_from, spans_of(parts), load)
+    def load() -> Array | QuantizedTensor:
+        if not has_codes:
+            return dequantize_blocks(codes.read(), scales.read(), zeros.read() if zeros else None, block)
+        grid, half = grid_of(codes.shape, block), np.int8(8 * (codes.dtype == "int4"))
+        zero_points = zeros.read().reshape(grid) if zeros else np.zeros(grid, np.int8)
+        nibbles, zero_points = ((each.astype(np.int8) + half).view(np.uint8) for each in (codes.read(), zero_points))
+        if block[0] > 1 and block[1] == 1:
+            return QuantizedTensor(nibbles, scales.read().reshape(grid), zero_points, block[0], 4, by_column=True)
+        return grouped(nibbles, scales.read(), zero_points, (block[0], block[1]), bits=4)
+
+    return Tensor(codes.name, f"QDQ {codes.dtype}", codes.shape, codes.shape_from, spans_of(parts), load, has_codes)
 
 
 def _block(node: Dequantization, shape: Shape, scale_shape: Shape) -> Shape | None:

@@ -44,7 +44,7 @@ class ExternalData:
             if key not in values:
                 raise self._refusal(name, f"has no {key!r}, only {_short.repr(values)}")
         start, length = (self._number(name, key, values.get(key, "0")) for key in ("offset", "length"))
-        file = self._file(name, values["location"])
+        file = self.file(name, values["location"])
         if start + length > file.size:
             raise self._refusal(
                 name,
@@ -58,7 +58,7 @@ class ExternalData:
             raise self._refusal(name, f"has {key!r} {_short.repr(value)}, which is not an unsigned number")
         return int(value)
 
-    def _file(self, name: str, location: str) -> LocalFile:
+    def file(self, name: str, location: str) -> LocalFile:
         if Path(location) not in self._files:
             stated = f"has 'location' {_short.repr(location)}"
             if not stays_inside(location):

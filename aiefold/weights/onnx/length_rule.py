@@ -1,21 +1,13 @@
 """The last resort for a tensor whose dims were zeroed: a shape from its length and the model's sizes."""
 
 import math
-import reprlib
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from aiefold.weights.elements import Shape
-from aiefold.weights.json_objects import member, read_config
-from aiefold.weights.storage import Folder, refusal
+from aiefold.weights.model_sizes import ModelSizes
+from aiefold.weights.onnx.graph import Constant, Consumer
 
-# Where each size is declared: in config.json, and in genai_config.json.
-_DECLARED_AT = {
-    "hidden size": ("hidden_size", "model.decoder.hidden_size"),
-    "intermediate size": ("intermediate_size", "model.decoder.intermediate_size"),
-    "vocabulary size": ("vocab_size", "model.vocab_size"),
-    "head size": ("head_dim", "model.decoder.head_size"),
-}
 # Neither side of these is a declared size, so one that divides their length does so by chance.
 _NOT_MATRICES = ("qweight", "scales", "qzeros", "packed", "cos_cache", "sin_cache")
 
@@ -29,27 +21,9 @@ class DeclaredSizes(NamedTuple):
     head_size: int | None = None
     """The length of some norms. It divides nearly every weight, so it is no candidate for a side."""
 
-
-def read_declared_sizes(folder: Folder) -> DeclaredSizes:
-    found: dict[str, tuple[int, str]] = {}
-    for column, file_name in enumerate(("config.json", "genai_config.json")):
-        if (file := folder.find(file_name)) is None:
-            continue
-        config = read_config(file)
-        for size, paths in _DECLARED_AT.items():
-            # Multimodal models nest their language model's sizes.
-            value = member(config.get("text_config"), paths[column])
-            if value is None and (value := member(config, paths[column])) is None:
-                continue
-            if type(value) is not int or value <= 0:
-                raise refusal(file, f"{paths[column]} is {reprlib.repr(value)}, not a positive integer")
-            earlier, earlier_file = found.setdefault(size, (value, file_name))
-            if earlier != value:
-                message = f"sources disagree on the {size}: {value} here, {earlier} in {earlier_file}"
-                raise refusal(file, f"{message}; give the right sizes with --sizes")
-    sizes = {size: value for size, (value, _) in found.items()}
-    head_size = sizes.pop("head size", None)
-    return DeclaredSizes(list(sizes.values()), head_size)
+    @classmethod
+    def of(cls, model: ModelSizes) -> "DeclaredSizes":
+        return cls(list(filter(None, (model.hidden, model.intermediate, model.vocabulary))), model.head_size)
 
 
 def count_elements(length_bytes: int, element_bits: int) -> int:
@@ -69,6 +43,22 @@ def shape_from_other_sides(dims: Shape, elements: int) -> Shape | None:
     if elements % rest:
         raise UndecidedShapeError(f"what is left of its dims, {list(dims)}, does not divide its {elements} elements")
     return tuple(dim or elements // rest for dim in dims)
+
+
+def shape_of_projection(
+    weight: Constant, elements: int, consumers: Iterable[Consumer], model: ModelSizes
+) -> Shape | None:
+    """The name and the sizes give both sides, the length confirms them, and the nodes give their order."""
+    outputs, inputs = projection.sides if (projection := model.projection(weight.name)) else (None, None)
+    if not (outputs and inputs and outputs * inputs == elements):
+        return None
+    shapes = set()
+    for node, constants, _, integers in consumers:
+        if node.op_type in ("MatMul", "Gemm") and constants[1:2] == [weight]:
+            shapes.add((outputs, inputs) if integers.get("transB") else (inputs, outputs))
+        elif node.op_type in ("Gather", "LUT") and weight in constants and not integers.get("axis"):
+            shapes.add((outputs, inputs))
+    return shapes.pop() if len(shapes) == 1 else None
 
 
 def shape_from_length(name: str, elements: int, declared: DeclaredSizes, *, may_be_packed: bool) -> Shape:

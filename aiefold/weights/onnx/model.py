@@ -2,8 +2,8 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from functools import cached_property, partial
 
 import onnx
@@ -11,16 +11,18 @@ from onnx import TensorProto
 
 from aiefold.errors import AiefoldError
 from aiefold.weights.elements import DType, Shape, can_hold_codes, element_bits, is_numeric, is_shape, stored_bytes
+from aiefold.weights.model_sizes import ModelSizes, read_sizes
 from aiefold.weights.onnx.dequantize_linear import dequantizations, dequantized_tensor
 from aiefold.weights.onnx.external_data import ExternalData, FileExtent
 from aiefold.weights.onnx.graph import Constant, Graph
+from aiefold.weights.onnx.hybrid_index import HybridIndex, IndexEntry, find_index
 from aiefold.weights.onnx.length_rule import (
     DeclaredSizes,
     UndecidedShapeError,
     count_elements,
-    read_declared_sizes,
     shape_from_length,
     shape_from_other_sides,
+    shape_of_projection,
 )
 from aiefold.weights.onnx.nbits import NBitsWeight, agreed_weight, quantized_tensor, refuse_unsupported, weights_of
 from aiefold.weights.onnx.outline import inline_place, read_outline
@@ -46,7 +48,7 @@ def open_onnx(file: LocalFile, sizes: Sequence[int] | None, raw: bool) -> Tensor
         parts.update(part.name for node in nodes for part in (node.scales, node.zero_points) if part)
     for codes, uses in model.weights.items():
         describers[codes.name] = partial(model.quantized, codes)
-        parts.update(part.name for use in uses for part in use.parts.values() if part)
+        parts.update(part.name for use in uses for part in (*use.parts.values(), use.blob) if part)
     return model.source(describers, parts - {codes.name for codes in (*model.weights, *model.dequantizations)})
 
 
@@ -78,7 +80,8 @@ class _OnnxFile:
         return source.with_attention(partial(graph_attention, self._consumers))
 
     def quantized(self, codes: Constant, _: Hints) -> Tensor:
-        self._refuse_placeholder(codes)
+        if _is_placeholder(codes) and self._index_entry(codes) is None:
+            raise self._only_for_the_npu(codes) or self._placeholder(codes)
         weight = agreed_weight(self._file, codes.name, self.weights[codes])
         refuse_unsupported(self._file, codes.name, weight)
         parts = {holds: self.stored(part, Hints()) for holds, part in weight.parts.items() if part}
@@ -105,7 +108,8 @@ class _OnnxFile:
             raise refusal(self._file, f"{name!r} has the invalid dims {list(dims[:40])}")
         if constant.kind == "sparse" or proto.HasField("segment"):
             raise self._unavailable("unsupported type", f"{name!r} is stored sparsely or in segments")
-        self._refuse_placeholder(constant)
+        if _is_placeholder(constant):
+            return self._indexed(constant)
         extent = self._extent(constant)
         dtype = self._dtype(constant, extent)
         # Cleared dims spell a scalar, so only the length tells the two apart.
@@ -128,20 +132,25 @@ class _OnnxFile:
     def _claimed_shape(self, constant: Constant, is_zeroed: bool, given: Shape | None) -> tuple[Shape | None, str]:
         """The shape that the dims, the consuming nodes and the user state, if they state one and agree."""
         dims = tuple(constant.proto.dims)
-        is_uint8 = constant.proto.data_type == TensorProto.UINT8
-        by_nodes = [(use.layout.shape_of(holds, is_uint8), use.origin) for holds, use in self._roles[constant]]
         if not is_zeroed:
             claim = dims, "its dims"
-        elif by_nodes:
+        elif by_nodes := self._shapes_by_nodes(constant):
             shape, origin = by_nodes[0]
             fitting = (form for form in _flattenings(shape) if _fits_zeroed_dims(form, dims))
             claim = next(fitting, shape), origin
         else:
             return given, "--shape"
-        for shape, origin in by_nodes:
+        self._check_against_nodes(constant, claim)
+        return claim
+
+    def _shapes_by_nodes(self, constant: Constant) -> list[tuple[Shape, str]]:
+        is_uint8 = constant.proto.data_type == TensorProto.UINT8
+        return [(use.layout.shape_of(holds, is_uint8), use.origin) for holds, use in self._roles[constant]]
+
+    def _check_against_nodes(self, constant: Constant, claim: tuple[Shape, str]) -> None:
+        for shape, origin in self._shapes_by_nodes(constant):
             if claim[0] not in _flattenings(shape):
                 raise self._disagreement(constant.name, claim, (shape, origin))
-        return claim
 
     def _shape_by_length(self, constant: Constant, length: int, dtype: DType) -> tuple[Shape, str]:
         dims, bits = tuple(constant.proto.dims), element_bits(dtype)
@@ -151,7 +160,12 @@ class _OnnxFile:
             if bits >= 8 and (shape := shape_from_other_sides(dims, elements)):
                 return shape, "its length and what is left of its dims"
             may_be_packed = bits < 8 or dtype.name == "uint8"
-            shape = shape_from_length(constant.name, elements, self._declared_sizes, may_be_packed=may_be_packed)
+            if not may_be_packed and (
+                shape := shape_of_projection(constant, elements, self._consumers, self._model_sizes)
+            ):
+                return shape, "its length, the declared sizes and its node"
+            declared = DeclaredSizes.of(self._model_sizes) if self._sizes is None else DeclaredSizes(self._sizes)
+            shape = shape_from_length(constant.name, elements, declared, may_be_packed=may_be_packed)
             if not _fits_zeroed_dims(shape, dims):
                 raise UndecidedShapeError(f"the declared sizes give {list(shape)}, but its dims are {list(dims)}")
         except UndecidedShapeError as reason:
@@ -164,10 +178,8 @@ class _OnnxFile:
         return shape, f"the length rule (declared size {shape[0]}{caveat})"
 
     @cached_property
-    def _declared_sizes(self) -> DeclaredSizes:
-        if self._sizes is not None:
-            return DeclaredSizes(self._sizes)
-        return read_declared_sizes(LocalFolder(self._file.path.parent))
+    def _model_sizes(self) -> ModelSizes:
+        return read_sizes(LocalFolder(self._file.path.parent)) if self._sizes is None else ModelSizes()
 
     def _extent(self, constant: Constant) -> FileExtent | None:
         proto = constant.proto
@@ -203,16 +215,53 @@ class _OnnxFile:
         proto.ClearField("raw_data")
         return Tensor(constant.name, dtype.name, dims, "its dims", (), lambda: onnx.numpy_helper.to_array(proto))
 
-    def _refuse_placeholder(self, constant: Constant) -> None:
-        proto = constant.proto
-        if constant.kind == "initializer" and set(proto.dims) == {0} and not _has_data(proto):
-            stem = self._file.path.stem
-            raise self._unavailable(
-                "placeholder",
-                f"{constant.name!r} is a placeholder, with dims {list(proto.dims)} and no data. Ryzen AI "
-                f"hybrid packs keep such weights in {stem}.bin, indexed by {stem}.pb.bin, and NPU-only packs "
-                "in *.packed initializers or dd_metastate_*.fconst files; aiefold does not decode those",
-            )
+    @cached_property
+    def _index(self) -> HybridIndex | None:
+        file = find_index(self._file)
+        return HybridIndex(file, self._consumers, self._external) if file else None
+
+    def _index_entry(self, constant: Constant) -> IndexEntry | None:
+        with _listed_as("index does not fit"):
+            return self._index.entry(constant) if self._index else None
+
+    def _indexed(self, constant: Constant) -> Tensor:
+        """A placeholder's data. Its shape must be borne out by its size, and by the attributes of its nodes."""
+        if (entry := self._index_entry(constant)) is None or self._index is None:
+            raise self._placeholder(constant)
+        dtype, claim = self._dtype(constant, None), (entry.shape, self._index.file.path.name)
+        with _listed_as("index does not fit"):
+            if not is_shape(entry.shape) or stored_bytes(dtype, entry.shape) != entry.size:
+                stated = f"{dtype} {list(entry.shape[:40])} and {entry.size:,} bytes"
+                raise refusal(self._index.file, f"sources disagree on {constant.name!r}: it is given {stated}")
+            self._check_against_nodes(constant, claim)
+            extent = self._index.extent(entry)
+        return plain_tensor(constant.name, dtype, *claim, extent.file, 0, extent.start)
+
+    def _only_for_the_npu(self, codes: Constant) -> UnavailableTensorError | None:
+        """The refusal of a weight that has only AMD's packed copy, with its shape if that copy's length fits it."""
+        weight = next((use for use in self.weights[codes] if use.blob), None)
+        if weight is None or (blob := weight.blob) is None:
+            return None
+        entry, extent = (self._index_entry(blob), None) if _is_placeholder(blob) else (None, self._extent(blob))
+        if not (length := entry.size if entry else extent.length if extent else 0):
+            return None
+        shape, fits = (weight.layout.n, weight.layout.k), length in weight.blob_bytes
+        message = (
+            f"{codes.name!r} is {list(shape)} by {weight.origin}, and the {length:,} bytes of {blob.name!r} "
+            f"{'agree' if fits else 'do not confirm that'}. The pack has it only in that form, AMD's for the NPU, "
+            "whose byte order is not public; --raw reads those bytes"
+        )
+        return UnavailableTensorError("packed for the NPU", message, self._file.name, shape if fits else None)
+
+    def _placeholder(self, constant: Constant) -> UnavailableTensorError:
+        stem = self._file.path.stem
+        return self._unavailable(
+            "placeholder",
+            f"{constant.name!r} is a placeholder, with dims {list(constant.proto.dims)} and no data. Ryzen AI "
+            f"hybrid packs keep such weights in {stem}.bin, indexed by {stem}.pb.bin, which "
+            f"{'does not list it' if self._index else 'is missing'}; NPU-only packs keep them in *.packed "
+            "initializers or dd_metastate_*.fconst files, which aiefold does not decode",
+        )
 
     def _refuse_overlaps(self) -> None:
         # Tied weights share a whole span, which is sound; a part of one is not.
@@ -231,6 +280,19 @@ class _OnnxFile:
     def _disagreement(self, name: str, *claims: tuple[Shape, str]) -> AiefoldError:
         stated = ", ".join(f"{list(shape)} from {origin}" for shape, origin in claims)
         return refusal(self._file, f"sources disagree on the shape of {name!r}: {stated}")
+
+
+@contextmanager
+def _listed_as(summary: str) -> Iterator[None]:
+    """No real index has been tried, so one that we misread must not hide the tensors that need none."""
+    try:
+        yield
+    except AiefoldError as error:
+        raise UnavailableTensorError(summary, error.message, error.position.file if error.position else "") from None
+
+
+def _is_placeholder(constant: Constant) -> bool:
+    return constant.kind == "initializer" and set(constant.proto.dims) == {0} and not _has_data(constant.proto)
 
 
 def _has_inline_data(proto: TensorProto) -> bool:

@@ -15,6 +15,7 @@ from aiefold.weights.tensor import Tensor, spans_of, unsupported_quantization
 
 RYZEN_AI = "com.ryzenai"
 MATMULS = ("MatMulNBits", "MatMulNBitsBf")
+_CODES = r"(qweight|weight_Q\d)(\.empty)?"
 _PARTS = ("codes", "scales", "zero points")
 # AMD's nodes have no g_idx, and take their NPU-packed copy after the bias.
 _INPUTS = (*_PARTS, "g_idx", "bias")
@@ -59,6 +60,10 @@ class NBitsWeight(NamedTuple):
     layout: NBitsLayout
     inputs: dict[str, Constant | None]
     """By what they hold. None stands for one that the graph computes."""
+    blob: Constant | None = None
+    """AMD's copy for the NPU, in an order that is not public."""
+    blob_bytes: range = range(0)
+    """The lengths that such a copy can have."""
 
     @property
     def parts(self) -> dict[str, Constant | None]:
@@ -77,7 +82,7 @@ def weights_of(consumer: Consumer) -> Iterator[NBitsWeight]:
         # Fused nodes such as SSMLP carry gate_K, gate_N and so on. Where a projection's inputs start
         # varies between releases, so they are found by name.
         for projection in (item.name[:-2] for item in node.attribute if item.name.endswith("_K")):
-            codes = re.compile(rf"(.*[./])?{re.escape(projection)}(_proj)?[./](.*[./])?qweight")
+            codes = re.compile(rf"(.*[./])?{re.escape(projection)}(_proj)?[./](.*[./])?{_CODES}")
             places = [place for place, name in enumerate(node.input) if codes.fullmatch(name)]
             if len(places) == 1:
                 yield _weight(consumer, f"{projection}_", places[0], _PARTS)
@@ -88,7 +93,25 @@ def _weight(consumer: Consumer, prefix: str, first_input: int, roles: tuple[str,
     defaults = {"K": 0, "N": 0, "bits": 4, "block_size": 0, "weight_prepacked": 0}
     layout = NBitsLayout(*(consumer.integers.get(prefix + key, default) for key, default in defaults.items()))
     inputs = zip(roles, node.input[first_input:], consumer.constants[first_input:], strict=False)
-    return NBitsWeight(node.name or node.op_type, layout, {holds: found for holds, name, found in inputs if name})
+    named = {holds: found for holds, name, found in inputs if name and not name.endswith(".packed")}
+    weight = NBitsWeight(node.name or node.op_type, layout, named)
+    return _with_blob(weight, consumer, prefix) if node.domain == RYZEN_AI and layout.is_valid else weight
+
+
+def _with_blob(weight: NBitsWeight, consumer: Consumer, prefix: str) -> NBitsWeight:
+    blobs = {each.proto.name: each for each in consumer.constants if each and each.proto.name.endswith(".packed")}
+    own = codes.proto.name.removesuffix(".empty") + ".packed" if (codes := weight.inputs.get("codes")) else ""
+    k, n, bits, block_size, _ = weight.layout
+    # A fused MLP may keep up's rows among gate's, under gate's name.
+    if prefix in ("gate_", "up_") and len(blobs) == 2 and not any(re.search(r"\bup_proj\b", name) for name in blobs):
+        own, n = own.replace("up_proj", "gate_proj"), 2 * n
+    real_k, real_n = (
+        consumer.integers.get(f"{prefix}real_{key}", side + -side % 128) for key, side in (("K", k), ("N", n))
+    )
+    # A group has its codes, and 2 to 4 bytes for its scale and zero point. Biases take as much as 128 more inputs.
+    least, most = (block_size * bits // 8 + spare for spare in (2, 4))
+    lengths = range(n * weight.layout.blocks * least, real_n * -(-(real_k + 128) // block_size) * most + 1)
+    return weight._replace(blob=blobs.get(own), blob_bytes=lengths)
 
 
 def agreed_weight(file: File, name: str, uses: list[NBitsWeight]) -> NBitsWeight:

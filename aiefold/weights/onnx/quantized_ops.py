@@ -11,6 +11,7 @@ from aiefold.weights.schemes.names import stored_weight
 
 # The standard's and onnxruntime's: QLinearConv, QGemm, MatMulInteger, GatherBlockQuantized, MatMulBnb4 and so on.
 _QUANTIZED_OP = re.compile(r"^Q[A-Z]|Integer|[Qq]uantize|NBits|Bnb4|FpQ4|Float8")
+_AMD_CODES = re.compile(r"(qweight|weight_Q\d|packed|qexperts)(\.preformat)?$")
 _ZERO_POINT = re.compile(r"zero|(^|[._/])zp", re.IGNORECASE)
 _WIDE_INTEGERS = (TensorProto.INT32, TensorProto.UINT32)
 
@@ -31,7 +32,7 @@ def signs_of_codes(graph: Graph) -> dict[Constant, str]:
 def _codes_of(consumer: Consumer) -> Iterator[Constant]:
     op, origins = str(consumer.node.op_type), consumer.origins
     if consumer.node.domain == RYZEN_AI:
-        yield from (each for each in consumer.constants if each and each.name.endswith(("qweight", "packed")))
+        yield from (each for each in consumer.constants if each and _AMD_CODES.search(each.name))
     if "Dequantize" in op:
         yield from (constant for found in origins[:1] for constant in found)
     elif op in MATMULS:

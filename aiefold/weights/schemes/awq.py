@@ -8,7 +8,7 @@ import numpy as np
 from aiefold.weights.block_scales import SCALE_TYPES
 from aiefold.weights.elements import Array, Bytes
 from aiefold.weights.json_objects import member
-from aiefold.weights.quantized import QuantizedTensor
+from aiefold.weights.quantized import QuantizedTensor, mid_range_share
 from aiefold.weights.schemes.layer import QuantizedLayer
 from aiefold.weights.tensor import Tensor, spans_of
 
@@ -93,12 +93,7 @@ def _look_unsigned(codes: Bytes, zero_points: Bytes) -> bool:
     """Weights gather around 0, so unsigned codes and zero points gather mid-range, and signed ones at both ends."""
     # A group of one sign has its zero point at an end of its range, which is the middle of the other type's.
     telling = zero_points[~np.isin(zero_points, (0, 7, 8, 15))]
-    return min(_mid_range(zero_points), _mid_range(telling)) >= 0.75 and _mid_range(codes) >= 0.4
-
-
-def _mid_range(nibbles: Bytes) -> float:
-    """The share that is 4 to 11. It is a half for random bits."""
-    return int(np.count_nonzero(nibbles - np.uint8(4) < 8)) / max(nibbles.size, 1)
+    return min(mid_range_share(zero_points), mid_range_share(telling)) >= 0.75 and mid_range_share(codes) >= 0.4
 
 
 def _fit_together(codes: Tensor, scales: Tensor, zeros: Tensor) -> bool:

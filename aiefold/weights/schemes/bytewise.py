@@ -18,8 +18,10 @@ def sides_of(block: Block, outputs: int, inputs: int) -> tuple[int, int]:
     return block[0] or max(outputs, 1), block[1] or max(inputs, 1)
 
 
-def bytewise_tensor(layer: QuantizedLayer, parts: dict[str, Tensor], types: tuple[str, ...], block: Block) -> Tensor:
-    """`parts` are the codes, of one of `types`, the scales, and perhaps zero points."""
+def bytewise_tensor(
+    layer: QuantizedLayer, parts: dict[str, Tensor], types: tuple[str, ...], block: Block, bits: int = 8
+) -> Tensor:
+    """`parts` are the codes, of one of `types`, the scales, and perhaps zero points. Integers use only `bits`."""
     codes, scales, zeros = parts["codes"], parts["scales"], parts.get("zero points")
     if codes.dtype not in types or len(codes.shape) != 2 or 0 in codes.shape:
         raise layer.misfit(parts, f"a matrix of {' or '.join(types)} codes")
@@ -32,8 +34,11 @@ def bytewise_tensor(layer: QuantizedLayer, parts: dict[str, Tensor], types: tupl
     def load() -> Array | QuantizedTensor:
         if codes.dtype in FLOAT8_TYPES:
             return dequantize_blocks(codes.read(), scales.read(), zeros.read() if zeros else None, sides)
-        zero_points = _unsigned(zeros.read() if zeros else np.zeros(grid, codes.dtype))
-        return grouped(_unsigned(codes.read()), scales.read(), zero_points, sides, bits=8)
+        stored = codes.read(), zeros.read() if zeros else np.zeros(grid, codes.dtype)
+        integers, zero_points = (_unsigned(each, bits) for each in stored)
+        if bits < 8 and max(integers.max(), zero_points.max()) >> bits:
+            raise layer.unsupported(f"its codes or zero points do not fit the {bits} bits of its configuration")
+        return grouped(integers, scales.read(), zero_points, sides, bits)
 
     dtype = f"scaled {codes.dtype}/{sides[0]}x{sides[1]}"
     has_codes = codes.dtype not in FLOAT8_TYPES
@@ -51,6 +56,6 @@ def grouped(codes: Bytes, scales: Array, zero_points: Bytes, sides: tuple[int, i
     return QuantizedTensor(codes, scales.reshape(grid)[rows], zero_points.reshape(grid)[rows], sides[1], bits)
 
 
-def _unsigned(integers: Array) -> Bytes:
-    """Adding 128 to signed codes and to their zero points changes no value."""
-    return integers.view(np.uint8) ^ np.uint8(128) if integers.dtype == np.int8 else integers
+def _unsigned(integers: Array, bits: int) -> Bytes:
+    """Adding half the range to signed codes and to their zero points changes no value."""
+    return integers.view(np.uint8) + np.uint8(1 << bits - 1) if integers.dtype == np.int8 else integers

@@ -15,14 +15,14 @@ from aiefold.weights.tensor import Tensor, UnavailableTensorError, spans_of
 
 _BYTEWISE_FORMATS = ("float-quantized", "int-quantized", "naive-quantized")
 _PACKED_FORMAT = "pack-quantized"
+_WORDS = ("int32",)
 
 
 class _Coding(NamedTuple):
     """All of a config group that bears on the values."""
 
     types: tuple[str, ...]
-    #: None where each code has a byte.
-    packed_bits: int | None
+    bits: int
     block: Block
     symmetric: bool
 
@@ -40,7 +40,7 @@ def read_compressed_tensors(layer: QuantizedLayer) -> Tensor:
         if member(group, "weights") is not None:
             try:
                 coding = _coding(layer, group)
-                fitting[coding] = _packed(layer, coding) if coding.packed_bits else _bytewise(layer, coding)
+                fitting[coding] = _packed(layer, coding) if coding.types == _WORDS else _bytewise(layer, coding)
             except UnavailableTensorError as refusal:
                 refusals.append(refusal)
     if len(fitting) > 1:
@@ -58,11 +58,11 @@ def _coding(layer: QuantizedLayer, group: dict[str, Any]) -> _Coding:
     block, symmetric = _block(layer, weights), weights.get("symmetric") is not False
     match weights:
         case {"type": "float", "num_bits": 8} if storage != _PACKED_FORMAT:
-            return _Coding(FLOAT8_TYPES, None, block, symmetric)
+            return _Coding(FLOAT8_TYPES, 8, block, symmetric)
         case {"type": "int"} if storage != _PACKED_FORMAT:
-            return _Coding(("int8",), None, block, symmetric)
+            return _Coding(("int8",), 4 if weights.get("num_bits") == 4 else 8, block, symmetric)
         case {"type": "int", "num_bits": 4 | 8 as bits}:
-            return _Coding(("int32",), bits, block, symmetric)
+            return _Coding(_WORDS, bits, block, symmetric)
     kind, bits = (reprlib.repr(weights.get(key)) for key in ("type", "num_bits"))
     raise layer.unsupported(f"aiefold cannot read {storage} weights of type {kind} and num_bits {bits}")
 
@@ -85,7 +85,7 @@ def _bytewise(layer: QuantizedLayer, coding: _Coding) -> Tensor:
     needed, zeros = {"codes": "weight", "scales": "weight_scale"}, {"zero points": "weight_zero_point"}
     # Early releases stored the zero points of symmetric layers too.
     parts = layer.parts(needed, zeros) if coding.symmetric else layer.parts(needed | zeros)
-    return bytewise_tensor(layer, parts, coding.types, coding.block)
+    return bytewise_tensor(layer, parts, coding.types, coding.block, coding.bits)
 
 
 def _packed(layer: QuantizedLayer, coding: _Coding) -> Tensor:
@@ -95,7 +95,7 @@ def _packed(layer: QuantizedLayer, coding: _Coding) -> Tensor:
     codes, scales, zeros, stated = parts["codes"], parts["scales"], parts.get("zero points"), parts["the shape"]
     if stated.dtype not in ("int32", "int64") or stated.shape != (2,) or min(shape := stated.read().tolist()) < 1:
         raise layer.misfit(parts, "a weight_shape of two sizes")
-    (outputs, inputs), bits = shape, coding.packed_bits or 0
+    (outputs, inputs), bits = shape, coding.bits
     sides = sides_of(coding.block, outputs, inputs)
     grid = grid_of((outputs, inputs), sides)
     code_words, zero_words = grid_of((outputs, inputs), (1, 32 // bits)), grid_of(grid, (32 // bits, 1))

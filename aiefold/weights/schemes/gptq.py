@@ -23,9 +23,9 @@ def read_gptq(layer: QuantizedLayer) -> Tensor:
     bits, group_size = layer.settings.get("bits"), layer.settings.get("group_size")
     if not (isinstance(bits, int) and isinstance(group_size, int) and (is_size(group_size) or group_size == -1)):
         raise layer.unsupported("its configuration lacks bits or group_size")
-    is_scattered = bool(layer.settings.get("desc_act"))
+    desc_act = bool(layer.settings.get("desc_act"))
     needed, order = {"codes": "qweight", "scales": "scales", "zero points": "qzeros"}, {"groups": "g_idx"}
-    parts = layer.parts(needed | order) if is_scattered else layer.parts(needed, order)
+    parts = layer.parts(needed | order) if desc_act else layer.parts(needed, order)
     codes, scales, zeros, g_idx = parts["codes"], parts["scales"], parts["zero points"], parts.get("groups")
     per_word = 32 // bits
     words, outputs = codes.shape if len(codes.shape) == 2 else (0, 0)
@@ -41,13 +41,15 @@ def read_gptq(layer: QuantizedLayer) -> Tensor:
     ):
         shapes = f"qweight int32 [K/{per_word}, N], scales [K/{group_size}, N]"
         raise layer.misfit(parts, f"{shapes}, qzeros int32 [K/{group_size}, N/{per_word}] and g_idx [K]")
+    in_order = np.arange(inputs) // group_size
+    # With static_groups, or one group to a row, desc_act leaves the groups in order.
+    is_scattered = desc_act and not np.array_equal(parts["groups"].read(), in_order)
 
     def load() -> Array | QuantizedTensor:
         zero_points = fields_of(zeros.read(), bits, outputs).T.copy()
         if formats != {"gptq_v2"}:
             zero_points = _plus_one(layer, zero_points, bits)
         unpacked, by_output = fields_of(codes.read().T, bits, inputs), scales.read().T.copy()
-        in_order = np.arange(inputs) // group_size
         group_of = g_idx.read() if g_idx else in_order
         if not is_scattered and np.array_equal(group_of, in_order):
             return QuantizedTensor(unpacked, by_output, zero_points, group_size, bits)
