@@ -25,7 +25,7 @@ _NAMES = {
     "transformers": rf"{_LAYER}self_attn\.{_PART}(?P<array>\w+)",
     "onnx": rf"{_LAYER}(?:self_)?attn\.{_PART}(?:(?:MatMul\w*|Add|layernorm)\.)?(?P<array>[\w.]+)",
 }
-_VALUES = r"q?weight(_Q\d|_quantized)?|bias"
+_ONNX_WEIGHT = r"q?weight(_Q\d|_quantized)?"
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,8 @@ class Attention:
         # Another name is another converter's work, or a vision tower's: the declaration does not speak for it.
         if not (found := re.fullmatch(_NAMES[self.naming], name)):
             return Rotary("unknown", f"{self.reason} does not tell the order of a tensor of this name")
-        if not re.fullmatch(_VALUES, found["array"]) or dtype.startswith(("uint", "int32")):
+        values = f"bias|{_ONNX_WEIGHT if self.naming == 'onnx' else 'weight'}"
+        if not re.fullmatch(values, found["array"]) or dtype.startswith(("uint", "int32")):
             return Rotary(self.order, f"{self.reason}; this is a stored part of a quantized weight")
         if not (self.query_heads and self.key_heads and self.rotated):
             return Rotary(self.order, f"{self.reason}; its heads are not declared")

@@ -69,7 +69,7 @@ FORMATS = {
     "bfp16 along columns": through("bfp16ebs8:n=16,k=64,stored=kn", "bfp16ebs8:stored=kn"),
     "decoded bfp16": through("bfp16ebs8:n=16,k=64"),
     "decoded 4-bit": through("q4nx:formula=min,pad"),
-    "float16": lambda values: held((values * np.float32(1.0002)).astype(np.float16)),
+    "float16": lambda values: held((values * np.float32(1.0006)).astype(np.float16)),
 }
 CHANGES = [
     ("quantization", np.asarray),
@@ -186,7 +186,9 @@ def test_a_torch_export_pairs_by_its_nodes(tmp_path, source, turned, expected):
     arrays = {name: WEIGHTS[name].T if name in turned else WEIGHTS[name] for name in (OUT, UP)}
     constants = [numpy_helper.from_array(each, f"onnx::MatMul_{place}") for place, each in enumerate(arrays.values())]
     nodes = [
-        helper.make_node("MatMul", ["x", constant.name], [name], "/" + name.replace("weight", "MatMul").replace(".", "/"))
+        helper.make_node(
+            "MatMul", ["x", constant.name], [name], "/" + name.replace("weight", "MatMul").replace(".", "/")
+        )
         for name, constant in zip(arrays, constants, strict=True)
     ]
     result = compare_models(write_onnx(tmp_path / "m.onnx", constants, nodes), source)
