@@ -4,7 +4,6 @@ import gguf
 import ml_dtypes
 import numpy as np
 from onnx import helper, numpy_helper
-
 from weights.samples import write_json, write_onnx, write_safetensors
 
 HEADS, KEY_HEADS, HEAD, HIDDEN = 4, 2, 16, 64

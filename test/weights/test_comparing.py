@@ -7,13 +7,13 @@ import ml_dtypes
 import numpy as np
 import pytest
 from onnx import helper, numpy_helper
+from weights import small_llama as llama
+from weights.samples import normal, write_onnx
+from weights.small_llama import DOWN, EMBEDDING, GATE, OUT, UP, K, Q, V
 
 import aiefold
 from aiefold import QuantizedTensor, Tensor, compare_models, compare_tensors
 from aiefold.cli.main import main
-from weights import small_llama as llama
-from weights.samples import normal, write_onnx
-from weights.small_llama import DOWN, EMBEDDING, GATE, OUT, UP, K, Q, V
 
 WEIGHTS = llama.weights()
 MATRIX = WEIGHTS[OUT].astype(np.float32)

@@ -4,12 +4,12 @@ import json
 
 import numpy as np
 import pytest
-
-from aiefold import UsageError, open_tensors
-from aiefold.cli.main import main
 from weights import small_llama as llama
 from weights.samples import assert_same_bits, normal, refusal_of, write_safetensors
 from weights.small_llama import HEAD, HEADS, KEY_HEADS, K, Q, V
+
+from aiefold import UsageError, open_tensors
+from aiefold.cli.main import main
 
 WEIGHTS = llama.weights()
 
