@@ -19,7 +19,7 @@ _RESULTS_CHARACTERS = 1000
 _RESULT_BACKWARDS = rf"(?:\d++\s*+:\s*+)?{NAME}%"
 _RESULTS_BACKWARDS = re.compile(rf"\s*+=\s*+({_RESULT_BACKWARDS}(?:\s*+,\s*+{_RESULT_BACKWARDS})*+)")
 _ARGUMENT = re.compile(rf"%({NAME})")
-_WRITTEN_LOCATION = re.compile(rf"{STRING}|(=\s*)?(?<![\w$.%@#!^-])loc\s*(?=\()")
+_WRITTEN_LOCATION = re.compile(rf'(?=["=l])(?:{STRING}|(=\s*)?(?<![\w$.%@#!^-])loc\s*(?=\())')
 _PRINTED_VALUE = re.compile(rf"{STRING}|%({NAME})(?:([:#])(\d+))?")
 _PRINTED_RESULTS = re.compile(rf" *%({NAME})(?::(\d+))? = ")
 _PRINTED_ARGUMENT = re.compile(rf"%({NAME})(?::| =)")
@@ -107,7 +107,8 @@ def without_locations(text: str) -> str:
     for match in _WRITTEN_LOCATION.finditer(text):
         is_trailing = match[0].startswith("loc") and match.start() >= done
         if is_trailing and (group := GROUP.match(text, match.end())):
-            pieces += [text[done : match.start()], re.sub(r"[^\n]", " ", text[match.start() : group.end()])]
+            lines = text[match.start() : group.end()].split("\n")
+            pieces += [text[done : match.start()], "\n".join([" " * len(line) for line in lines])]
             done = group.end()
     return "".join([*pieces, text[done:]])
 

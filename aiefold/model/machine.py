@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 from aiefold.access import Device
@@ -11,8 +12,10 @@ from aiefold.model.bd import Bd, Memory, Origin
 from aiefold.model.core_code import Code, Signature, ValueType
 from aiefold.model.findings import Finding
 from aiefold.model.packing import Packing
+from aiefold.model.queues import Tokens, match_tokens
 from aiefold.model.replay import Slot, Step
 from aiefold.model.sequence import Channel, Event
+from aiefold.model.task_holds import Reuse, Taken, reuses
 
 Place = tuple[int, int]
 
@@ -201,6 +204,21 @@ class Machine:
     data_doubts: list[Finding] = field(default_factory=list)
     #: What keeps aiecc from building it, if that was asked. It can be run all the same.
     build_findings: list[Finding] = field(default_factory=list)
+
+    @cached_property
+    def tokens(self) -> Tokens:
+        return match_tokens(self.steps)
+
+    @cached_property
+    def risky_reuses(self) -> dict[int, list[Reuse]]:
+        """By their steps, those that do harm if they come too soon."""
+        found: dict[int, list[Reuse]] = defaultdict(list)
+        for reuse in reuses(self.steps, self.device, {(slot[:2], slot[2]) for slot in self.static_bds}):
+            if not (
+                reuse.is_unchanged or (reuse.what is Taken.BD and reuse.holder and reuse.holder.loops_to is not None)
+            ):
+                found[reuse.step].append(reuse)
+        return found
 
     @property
     def trace_ports(self) -> set[Port]:

@@ -4,16 +4,14 @@ The array has run only as far as the waits force it, so a task that is still ope
 complete while the sequence stands still, the fault depends on timing, and is a warning. Otherwise it is an error.
 """
 
-from collections import defaultdict
-from collections.abc import Hashable, Mapping, Sequence
-from functools import cached_property
+from collections.abc import Hashable, Mapping
 
 from aiefold.model.bd import Bd, Memory, Origin
 from aiefold.model.findings import Fault, Finding, StopError, undecided
-from aiefold.model.machine import Port
+from aiefold.model.machine import Machine, Port
 from aiefold.model.queues import queue_depth
-from aiefold.model.replay import BdWrite, Step
-from aiefold.model.task_holds import Reuse, Taken, reuses
+from aiefold.model.replay import BdWrite
+from aiefold.model.task_holds import Taken
 from aiefold.sim.dma_channel import DmaChannel, Pull
 from aiefold.sim.hang_causes import Hang
 from aiefold.sim.tile_array import TileArray
@@ -22,24 +20,13 @@ _BLOCKED = "the oldest of them cannot end until the sequence continues"
 
 
 class Hazards:
-    def __init__(self, array: TileArray, steps: Sequence[Step], pull: Pull) -> None:
+    def __init__(self, array: TileArray, machine: Machine, pull: Pull) -> None:
         """`pull` runs the array under its best timing."""
         self._array = array
-        self._steps = steps
+        self._steps, self._reuses = machine.steps, machine.risky_reuses
         self._pull = pull
         self.warnings: dict[Hashable, Finding] = {}
         self._static = {(slot[:2], slot[2]): bd for slot, bd in array.machine.static_bds.items()}
-
-    @cached_property
-    def reuses(self) -> dict[int, list[Reuse]]:
-        """By their steps."""
-        found: dict[int, list[Reuse]] = defaultdict(list)
-        for reuse in reuses(self._steps, self._array.machine.device, self._static):
-            if not (
-                reuse.is_unchanged or (reuse.what is Taken.BD and reuse.holder and reuse.holder.loops_to is not None)
-            ):
-                found[reuse.step].append(reuse)
-        return found
 
     def warn(self, key: Hashable, code: Fault, message: str, origin: Origin, note: str, other: Origin) -> None:
         """Once for each key."""
@@ -53,7 +40,7 @@ class Hazards:
     def before(self, at: int, earlier: Mapping[DmaChannel, int]) -> None:
         """`earlier` has the number of each channel's tasks from before this launch."""
         step, code = self._steps[at], Fault.DESCRIPTOR_REWRITTEN
-        for _, what, name, task, write, holder, _ in self.reuses.get(at, ()):
+        for _, what, name, task, write, holder, _ in self._reuses.get(at, ()):
             if write and what is Taken.STATIC_BD:
                 self._clash(write)
                 continue

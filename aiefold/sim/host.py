@@ -21,7 +21,7 @@ from aiefold.errors import Diagnostic
 from aiefold.model.bd import Bd, Memory, Origin
 from aiefold.model.findings import Fault, Finding, Report, StopError, undecided
 from aiefold.model.machine import Machine, Port
-from aiefold.model.queues import Token, match_tokens, polled_for_room, queue_depth
+from aiefold.model.queues import Token, polled_for_room, queue_depth
 from aiefold.model.replay import Step
 from aiefold.model.sequence import BlockWrite, Channel, LoadPdi, Poll, Task, Wait, Write, words_of
 from aiefold.model.switch_registers import sets_routes
@@ -68,12 +68,12 @@ class Host:
         array.sequences.append(self._steps)
         self._early_tokens = early_tokens
         array.expect_updates(self._steps)
-        self._tokens = match_tokens(self._steps)
+        self._tokens = self.machine.tokens
         self._tasks = {at: self._load_task(step) for at, step in enumerate(self._steps) if isinstance(step, Task)}
         #: The channels that it pushes to.
         self.channels = [self._channel(name) for name in self._tokens.pushes]
-        self._hazards = Hazards(array, self._steps, self._pull_with_slack)
-        self._rounds = Rounds(self._steps, self._tasks, self._tokens, self._hazards.reuses, self.channels)
+        self._hazards = Hazards(array, self.machine, self._pull_with_slack)
+        self._rounds = Rounds(self._steps, self._tasks, self._tokens, self.machine.risky_reuses, self.channels)
         #: Why the array could not be followed, after the last launch, until all of it is blocked.
         self.cut_short: Finding | None = None
         self._begin()
@@ -104,9 +104,10 @@ class Host:
 
     def _with_early_tokens(self) -> list[Finding]:
         """A wait for an input has made its consumers run, and they need not have. So a second run does without that."""
-        tokens, done = self._tokens, self._tokens.done_by()
+        tokens = self._tokens
         waits = [at for at, taken in tokens.taken.items() if any(self._channel(each[0]).reads_ahead for each in taken)]
-        reuses = (each for at, own in self._hazards.reuses.items() if waits and at > waits[0] for each in own)
+        done = tokens.done_by() if waits else {}
+        reuses = (each for at, own in self.machine.risky_reuses.items() if waits and at > waits[0] for each in own)
         if all(each.channel and done.get(tokens.pushes[each.channel][each.task], inf) < each.step for each in reuses):
             return []
         array = TileArray(self._array.machine, None, {})
@@ -218,6 +219,9 @@ class Host:
 
     def _await(self, semaphore: Semaphore, level: int, origin: Origin, channel: DmaChannel, task: int) -> None:
         if (self._early_tokens and channel.end_early(task, self._pull)) or self._pull(semaphore, level):
+            return
+        # A finding reads the rest of the sequence, and each channel gets this warning only once.
+        if (Fault.STREAM_BUFFERING, channel.port) in self._hazards.warnings and channel.end_early(task, self._pull):
             return
         finding = self._hang().finding("this wait never ends", origin, channel, task)
         if finding.code is Fault.UNDECIDED:

@@ -63,7 +63,7 @@ def _check_sequence(sequence: HostSequence, machines: Machines, played: Played) 
         for stage, machine in stages:
             earlier = (each for each in played.prelude if each.configuration == machine.configuration)
             before = [step for each in earlier for step in each.steps]
-            whole = replace(machine, steps=[*before, *machine.steps])
+            whole = replace(machine, steps=[*before, *machine.steps]) if before else machine
             findings += host_races(stage, whole, first_step=len(before))
             findings += _in_the_tiles(whole, played)
             findings += () if any(each.stall for each in played.findings) else unreleased(machine)

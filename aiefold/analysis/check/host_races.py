@@ -13,7 +13,6 @@ from aiefold.analysis.verify.order import SequenceOrder
 from aiefold.errors import Position
 from aiefold.model.findings import Fault, Finding, undecided
 from aiefold.model.machine import Machine, Port
-from aiefold.model.queues import match_tokens
 from aiefold.model.sequence import Channel
 from aiefold.model.stages import Stage
 from aiefold.sim.ordering.inputs_read import inputs_read
@@ -28,7 +27,7 @@ def host_races(stage: Stage, machine: Machine, first_step: int = 0) -> list[Find
     """
     if (sequence := stage.program.sequence) is None:
         return []
-    order = SequenceOrder(sequence, machine.steps, {each: each for each in match_tokens(machine.steps).pushes})
+    order = SequenceOrder(sequence, machine.steps, {each: each for each in machine.tokens.pushes})
     ports = [Port.of(each) for each in order.columns if isinstance(each, Channel)]
     labels = list(map(machine.port_name, ports))
     buffers = {each.number: each.label for each in machine.arguments}

@@ -5,22 +5,24 @@ attributes, because Python cannot see the properties of an unregistered op.
 """
 
 import re
+from collections.abc import Hashable
 from typing import NamedTuple
 
 from aiefold.dialect_ext.syntax import generic
 from aiefold.dialect_ext.syntax.elements import MisfitError, OpText
 from aiefold.dialect_ext.syntax.generic import ExpectedError, GenericOp
 from aiefold.dialect_ext.syntax.lexing import STRING, join_dictionary
-from aiefold.dialect_ext.syntax.op_syntax import SEGMENTS, OpSyntax, needs_segments
+from aiefold.dialect_ext.syntax.op_syntax import SEGMENTS, Layout, OpSyntax, needs_segments
 from aiefold.dialect_ext.syntax.releases import ALL
 from aiefold.dialect_ext.syntax.spelling import Spelling
 from aiefold.dialect_ext.syntax.stand_ins import DEVICE
 from aiefold.dialect_ext.syntax.table import BY_SPELLING
 
 _OP_NAME = r"aie(?:x|vec)?\.[\w.$]++|memref\.alloca\b"
-# A name before `=` or `,` is an attribute's, and one before `("` is a location's.
+# A name before `=` or `,` is an attribute's, and one before `("` is a location's. The first test is only for speed.
 _LANDMARK = re.compile(
-    rf'(?<![\w$.%@#!^-])(?P<custom>{_OP_NAME})(?!\s*+[=,])|"(?P<generic>{_OP_NAME})"(?=\s*+\(\s*+[%)])|[{{}}]|{STRING}'
+    rf'(?=[am"{{}}])(?:(?<![\w$.%@#!^-])(?P<custom>{_OP_NAME})(?!\s*+[=,])'
+    rf'|"(?P<generic>{_OP_NAME})"(?=\s*+\(\s*+[%)])|[{{}}]|{STRING})'
 )
 _WITHOUT_A_BODY = {
     "aiex.configure": "; its form without a body is from before mlir-aie 1.3, so move its aiex.run ops in"
@@ -85,6 +87,8 @@ class _FromAie:
         self._after_last_end = -1
         #: Releases that the input suggests without proving, by attributes that suit them best.
         self.likely = ALL
+        #: For generic ops that differ only in names: how the last was read, and what was known after it.
+        self._bound: dict[Hashable, tuple[OpSyntax, Layout, object]] = {}
 
     def run(self) -> str:
         text, at, search = self.text, 0, _LANDMARK.search
@@ -239,7 +243,12 @@ class _FromAie:
         )
 
     def _bind(self, name: str, given: GenericOp, *, has_regions: bool) -> tuple[OpSyntax, OpText] | None:
+        counts = len(given.operands), len(given.successors), len(given.operand_types)
+        key = name, has_regions, counts, *given.operand_types, *given.result_types, *given.attributes.items()
+        if (last := self._bound.get(key)) and last[2] == self._known_of(name):
+            return last[0], last[0].bind(last[0].to_held(given), last[1])
         bound: dict[OpSyntax, OpText] = {}
+        layouts: dict[OpSyntax, Layout] = {}
         releases: dict[OpSyntax, set[str]] = {}
         for row in BY_SPELLING.get(name, ()):
             if row.has_regions != has_regions and not row.many_regions:
@@ -251,7 +260,7 @@ class _FromAie:
                     continue
                 if needs_segments(layout) == (SEGMENTS in given.attributes):
                     releases.setdefault(row, set()).update(its_releases)
-                bound[row] = op
+                bound[row], layouts[row] = op, layout
         if not bound:
             return None
         rows = _best_rows({row: bound[row] for row in releases or bound}, defaults_stated=True)
@@ -261,7 +270,11 @@ class _FromAie:
         stating = [row for row in rows if _states_defaults(row, bound[row])] if len(rows) > 1 else []
         if len(stating) == 1:
             self.likely = stating[0].releases
+        self._bound[key] = rows[0], layouts[rows[0]], self._known_of(name)
         return rows[0], bound[rows[0]]
+
+    def _known_of(self, name: str) -> object:
+        return self.spelling.rows[name], self.spelling.releases, self.likely
 
 
 def _best_rows(matches: dict[OpSyntax, OpText], *, defaults_stated: bool = False) -> list[OpSyntax]:
