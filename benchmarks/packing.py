@@ -2,16 +2,22 @@
 
 Re-tiling and its copy write to a buffer that exists; "new" is the same for a fresh array, against a fresh copy.
 Encoders make a fresh array on both sides. numpy has one thread, so re-tiling is also shown on one.
+Last, commands are timed beside a Python process that calls their function on the same files.
 """
 
+import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 
+import harness
 import numpy as np
 from ml_dtypes import bfloat16
 
+from aiefold import emit, save_array
 from aiefold.api.layouts import pack_layout
 from aiefold.lower.gathering import aligned_bytes, default_threads, gather
 from aiefold.lower.layouts.dense import Dense
@@ -126,6 +132,31 @@ def encode(matrix: Array, layout: str, in_numpy: Callable[[Array], Array]) -> bo
     return numpy / ours >= LEAST_SPEEDUP
 
 
+def beside_its_function(label: str, arguments: list[str], call: str) -> None:
+    commands = [[harness.AIEFOLD, *arguments], [sys.executable, "-c", f"from aiefold import {call}"]]
+    command, function = harness.best_seconds(commands, 3)
+    print(f"{label:52} command {command:4.2f} s  function {function:4.2f} s  {command / function:4.2f} times")
+
+
+def commands(folder: Path, floats: Array, layouts: list[str]) -> None:
+    source, output, stream, xclbin = (str(folder / name) for name in ("w.npy", "w.bin", "insts.bin", "a.xclbin"))
+    for matrix in (floats[:64, :2048], np.tile(floats, (2, 2))):
+        save_array(source, matrix)
+        size, tensor = "{} x {}".format(*matrix.shape), f"open_tensors({source!r}).tensor('w')"
+        for layout in layouts:
+            call = f"open_tensors, pack_layout; pack_layout({tensor}, {layout!r}).tofile({output!r})"
+            beside_its_function(f"{layout}, {size}", ["pack", "--layout", layout, source, "-o", output], call)
+        call = f"open_tensors, summarize_array; summarize_array({tensor}.read())"
+        beside_its_function(f"tensor, {size}", ["tensor", source, "w"], call)
+    for count in (4, 10_000):
+        Path(stream).write_bytes(emit(harness.design(harness.memcpy, count)))
+        call = f"disassemble; disassemble(open({stream!r}, 'rb').read())"
+        for flags in ([], ["--json"]):
+            beside_its_function(f"{' '.join(['disasm', *flags])}, {count} transfers", ["disasm", stream, *flags], call)
+    subprocess.run([sys.executable, Path(__file__).parents[1] / "test/cli/Inputs/write_xclbin.py", xclbin], check=True)
+    beside_its_function("info", ["info", xclbin], f"info; info(open({xclbin!r}, 'rb').read())")
+
+
 def main() -> int:
     rng = np.random.default_rng(0)
     floats = rng.standard_normal((SIDE, SIDE), np.float32).astype(bfloat16)
@@ -134,6 +165,9 @@ def main() -> int:
     met = [retile(matrix, stored) for stored in MOST_COPIES for matrix in (floats, integers)]
     encoders = {"bfp16ebs8:n=64,k=64": numpy_bfp16, "awq": numpy_awq, "q4nx:formula=min": numpy_q4nx}
     met += [encode(floats, layout, in_numpy) for layout, in_numpy in encoders.items()]
+    harness.compile_package()
+    with tempfile.TemporaryDirectory() as folder:
+        commands(Path(folder), floats, [*encoders, "aie2p-b:k=64,n=64,stored=kn"])
     return 0 if all(met) else 1
 
 

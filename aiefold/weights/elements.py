@@ -95,9 +95,12 @@ def stored_bytes(dtype: DType, shape: Shape) -> int:
 def unpack_bits(packed: Bytes, bits: int) -> Bytes:
     """One byte for each `bits`-wide field along the last axis, lowest bits first."""
     per_byte = 8 // bits
-    fields = np.empty((*packed.shape[:-1], packed.shape[-1] * per_byte), np.uint8)
-    for place in range(per_byte):
-        np.right_shift(packed, place * bits, out=fields[..., place::per_byte])
+    # Each byte becomes a word, in which each field moves to a byte of its own. That spares numpy strided stores.
+    words = packed.astype(f"<u{per_byte}", order="C")
+    for step in (4, 2, 1):
+        if step < per_byte:
+            words |= words << step * (8 - bits)
+    fields: Bytes = words.view(np.uint8)
     fields &= (1 << bits) - 1
     return fields
 

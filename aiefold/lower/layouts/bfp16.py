@@ -9,7 +9,8 @@ from aiefold.access import Pattern
 from aiefold.errors import UsageError
 from aiefold.lower.gathering import aligned_bytes, flat_bytes, gather
 from aiefold.lower.layouts.bands import in_bands
-from aiefold.lower.layouts.layout import Layout, encodable, exact_bytes, unencodable
+from aiefold.lower.layouts.blocks import BlockFormat
+from aiefold.lower.layouts.layout import encodable, exact_bytes, unencodable
 from aiefold.lower.layouts.presets import BFP16_BLOCK, MATMUL_PRESETS
 from aiefold.lower.layouts.tiling import Level, Sides, dealt, tiling, ungather
 from aiefold.lower.native import _kernel
@@ -17,14 +18,15 @@ from aiefold.weights.elements import Array
 
 _BLOCK_BYTES = BFP16_BLOCK + 1
 _EXPONENT_BIAS = 133
+#: By exponent, what a mantissa of 1 stands for. It is there for each value, as numpy is slow to broadcast along 8.
+_STEPS = np.ldexp(np.ones(BFP16_BLOCK, np.float32), np.arange(256, dtype=np.int32)[:, None] - _EXPONENT_BIAS)
 _PRESET = MATMUL_PRESETS["bfp16", True]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Bfp16(Layout):
+class Bfp16(BlockFormat):
     n: int
     k: int
-    stored: Literal["nk", "kn"] = "nk"
     rounding: Literal["nearest", "floor"] = "nearest"
     order: Literal["linear", "in-place", "paired"] = "linear"
     columns: int = 1
@@ -45,6 +47,10 @@ class Bfp16(Layout):
     @property
     def tile_bytes(self) -> int:
         return self.n * self.k // BFP16_BLOCK * _BLOCK_BYTES
+
+    @property
+    def runs(self) -> int:
+        return self.columns
 
     def encode(self, matrix: Array) -> Array:
         shape = matrix.shape[0], matrix.shape[1]
@@ -71,9 +77,9 @@ class Bfp16(Layout):
         if self.order == "in-place":
             data = gather(data, [self.strips(shape)])
         blocks = data.reshape(-1, _BLOCK_BYTES)
-        values = blocks[:, 1:].view(np.int8).astype(np.float32)
+        values = blocks[:, 1:].view(f"V{BFP16_BLOCK}").copy().view(np.int8).astype(np.float32)
         with np.errstate(over="ignore"):
-            np.ldexp(values, blocks[:, :1].astype(np.int32) - _EXPONENT_BIAS, out=values)
+            values *= _STEPS.take(blocks[:, 0], axis=0)
         return ungather(values, self._values(shape)).reshape(shape)
 
     def _outputs_first(self, shape: Sides) -> Sides:

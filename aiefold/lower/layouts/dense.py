@@ -12,7 +12,6 @@ from aiefold.lower.layouts.layout import Layout, exact_bytes
 from aiefold.lower.layouts.presets import MATMUL_PRESETS
 from aiefold.lower.layouts.tiling import Level, Sides, dealt, tiling, ungather
 from aiefold.weights.elements import Array, DType, element_bits
-from aiefold.weights.quantized import QuantizedTensor
 
 Order = Literal["row", "col"]
 
@@ -84,10 +83,6 @@ class Dense(Layout):
             raise AiefoldError(f"the packed array is {packed.dtype}, but the layout says dtype={dtype}")
         elements = exact_bytes(packed, shape[0] * shape[1] * dtype.itemsize, shape).view(dtype)
         return ungather(elements, self.pattern(shape, dtype)).reshape(shape)
-
-    def largest_error(self, weight: Array | QuantizedTensor, packed: Array) -> float:
-        # Tiling alone changes no value.
-        return 0.0 if self.dtype is None else super().largest_error(weight, packed)
 
     def _micro_tile(self, dtype: DType) -> Sides:
         names = [_MICRO_SIDE[axis] for axis in self.axes]

@@ -10,7 +10,8 @@ from ml_dtypes import bfloat16
 from aiefold.errors import AiefoldError
 from aiefold.lower.gathering import flat_bytes, gather
 from aiefold.lower.layouts.bands import in_bands
-from aiefold.lower.layouts.layout import Layout, encodable, exact_bytes, padded, unencodable
+from aiefold.lower.layouts.blocks import BlockFormat
+from aiefold.lower.layouts.layout import encodable, exact_bytes, padded, unencodable
 from aiefold.lower.layouts.tiling import Level, Sides, tiling
 from aiefold.lower.native import _kernel
 from aiefold.weights.elements import Array, Bytes
@@ -37,8 +38,7 @@ class FourBitFields(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class FourBit(Layout):
-    stored: Literal["nk", "kn"] = "nk"
+class FourBit(BlockFormat):
     requantize: bool = False
 
     @property

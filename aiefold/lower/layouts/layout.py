@@ -61,14 +61,12 @@ class Layout(ABC):
 
     def largest_error(self, weight: Array | QuantizedTensor, packed: Array) -> float:
         """The largest change from a value of the weight to what `packed` holds for it."""
+        # Tiling alone changes no value.
+        if self.dtype is None or (not isinstance(weight, QuantizedTensor) and weight.dtype.name == self.dtype):
+            return 0.0
         exact = weight.dequantize() if isinstance(weight, QuantizedTensor) else weight
-        held = self.decode(packed, self.padded_shape(exact.shape))[: exact.shape[0], : exact.shape[1]]
-        rows, error = max(1, _CHUNK_ELEMENTS // exact.shape[1]), 0.0
-        for start in range(0, len(exact), rows):
-            before, after = (each[start : start + rows].astype(np.float64) for each in (exact, held))
-            with np.errstate(invalid="ignore"):
-                error = max(error, float(np.nanmax(np.abs(after - before), initial=0)))
-        return error
+        chunks = np.array_split(exact, -(-exact.size // _CHUNK_ELEMENTS))
+        return max(largest_change(each, each.astype(self.dtype)) for each in chunks)
 
     def padded_shape(self, shape: Shape) -> Sides:
         if len(shape) != 2 or min(shape) < 1:
@@ -93,6 +91,14 @@ def about(label: str) -> Iterator[None]:
         if type(error) not in (AiefoldError, UsageError) or error.position:
             raise
         raise type(error)(f"{label}: {error.message}") from None
+
+
+def largest_change(before: Array, after: Array) -> float:
+    """A NaN or an infinity that stays is no change."""
+    changes: Array = before.astype(np.float64 if max(before.itemsize, after.itemsize) > 4 else np.float32)
+    with np.errstate(invalid="ignore"):
+        changes -= after
+    return float(np.fmax.reduce(np.abs(changes, out=changes), axis=None, initial=0))
 
 
 def padded(matrix: Array, shape: Sides) -> Array:
