@@ -165,7 +165,8 @@ class RandomLoop:
                     self.store(a, *self.place(values, counters, "y"))
                 case "update":
                     place = self.place(values, counters, "y")
-                    self.store(self.binary(self.load(*place), a), *place)
+                    old = self.load(*self.random.choice([place, place, self.place(values, counters, place[0])]))
+                    self.store(self.binary(old, a), *place)
                 case "if" if self.depth < 3:
                     test, name = self.test(a, b), self.name()
                     self.line(f"%{name} = scf.if %{test} -> {self.type} {{", f"if {test}:")

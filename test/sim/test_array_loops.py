@@ -164,10 +164,20 @@ SIDE_BY_SIDE = {
         %h = memref.load %y[%b] : $Y  %g = arith.addi %h, %k : i32  memref.store %g, %y[%b] : $Y"""),
         padded(7 * np.bincount(HEAD & 7)),
     ),
+    "a sum in memory, with a constant for each use as IRON prints it": (
+        each_turn("""%a = arith.constant 0 : index  %h = memref.load %y[%a] : $Y  %g = arith.addi %h, %v : i32
+        %b = arith.constant 0 : index  memref.store %g, %y[%b] : $Y"""),
+        padded(HEAD.sum()),
+    ),
     "a division under its guard": (
         each_turn("""%w = arith.andi %v, %k : i32  %z = arith.constant 0 : i32  %t = arith.cmpi ne, %w, %z : i32
         scf.if %t { %q = arith.divui %k, %w : i32  memref.store %q, %y[%i] : $Y }"""),
         padded([7 // (each & 7) if each & 7 else 0 for each in HEAD]),
+    ),
+    "a branch that reads what its turn has stored": (
+        each_turn("""memref.store %v, %y[%i] : $Y  %t = arith.cmpi slt, %v, %k : i32
+        scf.if %t { %w = memref.load %y[%i] : $Y  %u = arith.subi %k, %w : i32  memref.store %u, %y[%i] : $Y }"""),
+        padded(np.where(HEAD < 7, 7 - HEAD, HEAD)),
     ),
     "a sum of some": (
         reduction("""%t = arith.cmpi sgt, %v, %k : i32

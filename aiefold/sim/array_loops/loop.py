@@ -236,13 +236,16 @@ def _store(op: Op, update: Update | None, lanes: Lanes, journal: Journal | None)
         return
     value, memref, *indices = [lanes[each] for each in op.operands]
     places, flat = _places(memref, indices), elements(memref)
+    if update is not None:
+        loaded = _places(memref, [lanes[each] for each in update.load.operands[1:]])
+        if not memref.flags.c_contiguous or (loaded != places).any():
+            journal.note(memref, loaded, lanes)
+            update = None
     places = places if places.ndim else np.full(lanes.count, places)
     journal.note(memref, places, lanes, flat[places])
-    if update is None or (memref.flags.c_contiguous and (places[1:] > places[:-1]).all()):
+    if update is None or (places[1:] > places[:-1]).all():
         flat[places] = np.asarray(value).astype(memref.dtype, copy=False)
         return
-    if not memref.flags.c_contiguous:
-        raise NotParallelError
     update.apply(flat, places, np.asarray(lanes[update.term]).astype(memref.dtype))
     # numpy may pass on another of two NaNs than the op does.
     if memref.dtype.kind != "i" and np.isnan(flat[places]).any():

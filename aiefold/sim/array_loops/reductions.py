@@ -63,7 +63,7 @@ def scans(loop: Op) -> Iterator[Scan]:
 
 
 class Update(NamedTuple):
-    """`m[i] = m[i] + term` or the like, where nothing else uses the old value or the new."""
+    """`m[i] = m[j] + term` or the like, where nothing else uses the old value or the new. Often `i` equals `j`."""
 
     load: Op
     kind: OpKind
@@ -83,7 +83,7 @@ def updates(ops: Sequence[Op], uses: Counter[int]) -> dict[int, Update]:
         if fold and fold.kind in _FOLDS and uses[op.operands[0]] == 1:
             for old, term in (fold.operands, fold.operands[::-1]):
                 load = since_a_store.get(old)
-                if load and load.kind is MemoryOp.LOAD and load.operands == op.operands[1:] and uses[old] == 1:
+                if load and load.kind is MemoryOp.LOAD and load.operands[0] == op.operands[1] and uses[old] == 1:
                     found[id(op)] = Update(load, fold.kind, term)
         if op.kind is MemoryOp.STORE or op.regions:
             since_a_store.clear()
