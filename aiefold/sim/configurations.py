@@ -8,7 +8,8 @@ from aiefold.model.machine import Machine
 from aiefold.sim.array_state import ArrayState, state_of
 from aiefold.sim.host import Host, Watcher
 from aiefold.sim.memory import Array
-from aiefold.sim.taped.array import TapedArray, TapedHost
+from aiefold.sim.taped.array import TapedArray
+from aiefold.sim.taped.host import TapedHost
 from aiefold.sim.tile_array import Kernels, TileArray
 
 #: The stages of one sequence.

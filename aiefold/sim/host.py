@@ -144,31 +144,34 @@ class Host:
 
     @np.errstate(all="ignore")
     def run(self) -> None:
-        origin = None
+        self._origin: Origin = None
         try:
-            if not self._array.cores:
-                self._array.start_cores()
-            if self._array.activity:
-                self._end_earlier_tasks()
-            self._begin()
-            periods = self._array.periods
-            played = self._rounds.play(periods, self._state, self._note_skip) if periods else range(len(self._steps))
-            for self._at in played:
-                origin = self._steps[self._at].origin
-                self._do(self._steps[self._at])
-            self._at = len(self._steps)
-            self._finish()
-            if not self._array.has_data:
-                self.run_ahead()
+            self._play()
         except IdleError:
             message = f"the array has run {MAX_IDLE_ITERATIONS:,} loop iterations without moving any host data"
-            raise self._array.doubt(message, origin) from None
+            raise self._array.doubt(message, self._origin) from None
         except StopError:
             raise
         except Exception as error:
             if (finding := finding_of(error, self._array)) is None:
                 raise
             raise StopError(finding) from error
+
+    def _play(self) -> None:
+        if not self._array.cores:
+            self._array.start_cores()
+        if self._array.activity:
+            self._end_earlier_tasks()
+        self._begin()
+        periods = self._array.periods
+        played = self._rounds.play(periods, self._state, self._note_skip) if periods else range(len(self._steps))
+        for self._at in played:
+            self._origin = self._steps[self._at].origin
+            self._do(self._steps[self._at])
+        self._at = len(self._steps)
+        self._finish()
+        if not self._array.has_data:
+            self.run_ahead()
 
     def _state(self) -> object:
         return len(self._parameters), dict(self._unblocked), len(self._array.unguarded)

@@ -27,6 +27,7 @@ class Storage:
         #: By a BD's identity, which is quicker to look up than its value, and by its iteration.
         self._readers: dict[tuple[int, int], Callable[[], Bytes]] = {}
         self._writers: dict[tuple[int, int], Callable[[Bytes], None]] = {}
+        self._lent: dict[tuple[int, int], memoryview | None] = {}
         self._contents = machine.contents
         self._load_contents()
         self.bind(arguments)
@@ -38,6 +39,7 @@ class Storage:
                 self._arguments[key], self._bytes[Memory("argument", key)] = array, array.reshape(-1).view(np.uint8)
                 self._readers.clear()
                 self._writers.clear()
+                self._lent.clear()
 
     def inherit(self, earlier: "Storage", survives: Callable[[Any], bool]) -> None:
         """The bytes of the tiles whose memory outlasts the load of a PDI."""
@@ -67,6 +69,12 @@ class Storage:
             reader = self._readers[key] = self.reader(bd, iteration, pad_value)
         return memoryview(reader())
 
+    def lend(self, bd: Bd, iteration: int, pad_value: int) -> Bytes:
+        """As `read`, but it may give the memory itself."""
+        if (key := (id(bd), iteration)) not in self._lent:
+            self._lent[key] = None if bd.shape.padding else _in_one_piece(self._runs(bd, iteration))
+        return self._lent[key] or self.read(bd, iteration, pad_value)
+
     def write(self, bd: Bd, iteration: int, data: Bytes) -> None:
         if (writer := self._writers.get(key := (id(bd), iteration))) is None:
             writer = self._writers[key] = self.writer(bd, iteration)
@@ -79,10 +87,8 @@ class Storage:
         return reads[0] if len(reads) == 1 else lambda: b"".join([read() for read in reads])
 
     def writer(self, bd: Bd, iteration: int) -> Callable[[Bytes], None]:
-        match runs := self._runs(bd, iteration):
-            case [(view, _)] if view.flags.c_contiguous:
-                return partial(setitem, view.reshape(-1).view(np.uint8).data, slice(None))
-        return partial(_scatter, runs)
+        piece = _in_one_piece(runs := self._runs(bd, iteration))
+        return partial(setitem, piece, slice(None)) if piece else partial(_scatter, runs)
 
     def _runs(self, bd: Bd, iteration: int) -> list[tuple[Array, bool]]:
         memory, start = self._bytes[bd.memory], bd.offset_bits // 8
@@ -103,6 +109,13 @@ class Storage:
         middle = tuple(slice(before, before + side) for side, (before, _) in zip(inside.shape, padding, strict=True))
         whole[: prod(sides)].reshape(sides)[middle] = inside
         return whole[: shape.length * size].tobytes()
+
+
+def _in_one_piece(runs: list[tuple[Array, bool]]) -> memoryview | None:
+    match runs:
+        case [(view, _)] if view.flags.c_contiguous:
+            return view.reshape(-1).view(np.uint8).data
+    return None
 
 
 def _scatter(runs: list[tuple[Array, bool]], data: Bytes) -> None:

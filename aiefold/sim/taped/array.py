@@ -1,18 +1,18 @@
-"""The array and the host of a run with data. Where data may decide what happens next, they step with it."""
+"""The array of a run with data. Where data may decide what happens next, it steps with the data and has no tape."""
 
 from collections.abc import Callable
 from functools import partial
 from itertools import repeat, starmap
 
 from aiefold.model.bd import Memory
+from aiefold.model.buffer_uses import uses_of
 from aiefold.model.core_code import ValueType
 from aiefold.model.machine import Machine
 from aiefold.model.op_kinds import Kind
-from aiefold.model.replay import Step
 from aiefold.sim.dma_channel import DmaChannel
-from aiefold.sim.host import Host
 from aiefold.sim.memory import Array, Storage
-from aiefold.sim.semaphores import Process, Semaphore, Steps
+from aiefold.sim.periods import Snapshot
+from aiefold.sim.semaphores import Process, Steps
 from aiefold.sim.taped.channels import TapedChannel
 from aiefold.sim.taped.cores import TapedCore
 from aiefold.sim.taped.tape import Tape, TapedPeriods
@@ -49,6 +49,8 @@ class TapedArray(TileArray):
         self.tape = Tape()
         self.storage = _TapedStorage(machine, self.tape)
         self._has_started = False
+        #: Where it stood at the start of the launch that is on the tape.
+        self.last_launch: Snapshot | None = None
 
     def start_cores(self) -> None:
         if self._has_started:
@@ -57,8 +59,10 @@ class TapedArray(TileArray):
         self.cores = [TapedCore(core, self) for core in self.machine.cores]
         if self.skips and not self._uses_data_of_streams() and self._start_without_data():
             self.periods = TapedPeriods(self, self.tape)
+            uses = uses_of(step for steps in self.sequences for step in steps)
+            self._inputs = {Memory("argument", number) for number, use in uses.items() if not use.is_written}
             for channel in self.channels.values():
-                channel.storage = channel.taped = TapedChannel(channel, self.storage, self.tape)
+                self._tape_channel(channel)
             return
         self.storage.control = None
         for core in self.cores:
@@ -84,32 +88,7 @@ class TapedArray(TileArray):
     def restart(self, process: Process, steps: Steps) -> None:
         super().restart(process, steps)
         if isinstance(process, DmaChannel) and self.periods:
-            process.storage = process.taped = TapedChannel(process, self.storage, self.tape)
+            self._tape_channel(process)
 
-
-class TapedHost(Host):
-    """It plays the tape before it draws any conclusion, so that a fault in the data comes in its turn."""
-
-    _array: TapedArray
-
-    def run(self) -> None:
-        self._array.tape.clear()
-        if self._array.periods:
-            self._array.periods.forget()
-        super().run()
-
-    def fraction_done(self) -> float:
-        return super().fraction_done() * (self._array.tape.fraction_played if self._array.periods else 1)
-
-    def _do(self, step: Step) -> None:
-        self._array.tape.play()
-        try:
-            super()._do(step)
-        finally:
-            self._array.tape.play()
-
-    def _pull(self, semaphore: Semaphore, level: int) -> bool:
-        try:
-            return super()._pull(semaphore, level)
-        finally:
-            self._array.tape.play()
+    def _tape_channel(self, channel: DmaChannel) -> None:
+        channel.storage = channel.taped = TapedChannel(channel, self.storage, self.tape, self._inputs)

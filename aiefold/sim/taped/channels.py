@@ -1,13 +1,13 @@
 """The data of a DMA channel. An action copies one BD: from memory into its streams, or from its stream into memory."""
 
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from functools import partial
-from itertools import chain, cycle, islice
+from itertools import chain, cycle, islice, repeat
 from math import lcm
 from typing import Any
 
-from aiefold.model.bd import Bd
+from aiefold.model.bd import Bd, Memory
 from aiefold.model.switches import packet_header
 from aiefold.sim.dma_channel import DmaChannel, QueuedTask, iteration_of
 from aiefold.sim.memory import Storage
@@ -21,8 +21,9 @@ _Copy = tuple[Callable[..., Any], Any]
 class TapedChannel:
     """Stands for the storage of a channel, and notes an action where the channel would read or write."""
 
-    def __init__(self, channel: DmaChannel, storage: Storage, tape: Tape) -> None:
-        self._channel, self._storage, self._tape = channel, storage, tape
+    def __init__(self, channel: DmaChannel, storage: Storage, tape: Tape, inputs: Container[Memory]) -> None:
+        """`inputs` are the host's buffers that nothing writes during a launch."""
+        self._channel, self._storage, self._tape, self._inputs = channel, storage, tape, inputs
         self._tasks: deque[QueuedTask] = deque()
         self._copies = chain.from_iterable(map(self._copies_of, iter(self._tasks.popleft, None)))
         #: In runs of BDs.
@@ -49,8 +50,11 @@ class TapedChannel:
     def read_ahead(self, later: Sequence[QueuedTask]) -> None:
         """Reads now all that comes before these last tasks."""
         self._tape.play()
-        count = max(0, self._pushed - _bd_runs(later) - self._started - len(self._read_early))
-        self._read_early += ((partial(bytes, bytes(read())), to) for read, to in islice(self._copies, count))
+        self._tape.note(map(self._read_ahead, repeat(self._pushed - _bd_runs(later) - self._started)))
+
+    def _read_ahead(self, bd_runs: int) -> None:
+        unread = islice(self._copies, max(0, bd_runs - len(self._read_early)))
+        self._read_early += ((partial(bytes, bytes(read())), loaded) for read, loaded in unread)
 
     def _send(self) -> Actions:
         early, copies = self._read_early, self._copies
@@ -70,7 +74,15 @@ class TapedChannel:
         [sink] = self._tasks[0].bds[0].sinks
         chunks = sink.taped_chunks
         for write, length in self._copies:
-            write(chunks.popleft() if length and len(chunks[0]) == length else take_bytes(chunks, length))
+            # Most BDs take one chunk or the start of one, and a call would cost as much as their copy.
+            size = len(chunk := chunks[0]) if length else -1
+            if size == length:
+                write(chunks.popleft())
+            elif size > length and type(chunk) is memoryview:
+                write(chunk[:length])
+                chunks[0] = chunk[length:]
+            else:
+                write(take_bytes(chunks, length))
             yield
 
     def _copies_of(self, task: QueuedTask) -> Iterator[_Copy]:
@@ -84,12 +96,14 @@ class TapedChannel:
         loaded, storage, pad_value = task.bds[at], self._storage, self._channel.pad_value
         bd, iteration = loaded.bd, iteration_of(loaded.bd, run)
         # A task may outlast its launch, and the next may come with other buffers.
-        is_fixed = bd.memory.kind == "tile"
+        is_fixed = bd.memory.kind != "argument"
         if not self._channel.port.sends:
             write = storage.writer(bd, iteration) if is_fixed else partial(storage.write, bd, iteration)
             return write, loaded.length_bytes
-        read = storage.reader(bd, iteration, pad_value) if is_fixed else partial(storage.read, bd, iteration, pad_value)
-        return read, loaded
+        if is_fixed:
+            return storage.reader(bd, iteration, pad_value), loaded
+        lends = bd.memory in self._inputs and not (loaded.arbiters or loaded.header_sinks)
+        return partial(storage.lend if lends else storage.read, bd, iteration, pad_value), loaded
 
 
 def _bd_runs(tasks: Sequence[QueuedTask]) -> int:

@@ -1,5 +1,6 @@
 """The data of a core. Its whole program runs beside it without waiting, and an action takes that to its next pause."""
 
+from collections import deque
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import chain, count
@@ -63,7 +64,8 @@ class _CoreData:
         if (key := op.facts["key"]) not in self._windows:
             port, view = self._array.machine.fifo_ports[key], self._array.storage.view
             objects = [view(*at, op.facts["type"]) for at in zip(port.objects, port.offsets_bytes, strict=True)]
-            self._windows[key] = _OpenWindow(port, None, None, objects)
+            acquires = (each for each in self._core.slicer.ops if each.kind is Kind.FIFO_ACQUIRE)
+            self._windows[key] = _OpenWindow(objects, max((each.facts["size"] for each in acquires), default=0))
         return self._windows[key]
 
     def _loop_range(self, start: int, end: int, step: int) -> Iterable[int]:
@@ -83,23 +85,27 @@ class _CoreData:
                 raise IdleError
 
 
-def _granted(self: object, amount: int) -> bool:
-    return True
-
-
 class _OpenLock(Semaphore):
-    acquire: Callable[..., bool] = _granted
-    acquire_equal: Callable[..., bool] = _granted
+    def acquire(self, amount: int) -> bool:
+        return True
+
+    def acquire_equal(self, value: int) -> bool:
+        return True
 
     def release(self, amount: int) -> bool:
         return False
 
 
 class _OpenWindow(CoreFifoWindow):
-    acquire: Callable[..., bool] = _granted
+    """Its methods are built-in ones where they can be, as they are called several times for each kernel."""
+
+    def __init__(self, objects: list[Any], most_held: int) -> None:
+        ring = deque(objects * (1 + most_held // (len(objects) or 1)))
+        self._rotate = ring.rotate
+        vars(self).update(acquire=(0).__le__, object=ring.__getitem__)
 
     def release(self, count: int) -> bool:
-        self.first += count
+        self._rotate(-count)
         return False
 
 

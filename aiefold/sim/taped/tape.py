@@ -30,7 +30,11 @@ class Tape:
 
     def clear(self) -> None:
         self._entries.clear()
-        self._played_entries = self._played_actions = self._repeated_actions = 0
+        self._repeated_actions = 0
+        self.rewind()
+
+    def rewind(self) -> None:
+        self._played_entries = self._played_actions = 0
 
     @property
     def end(self) -> TapePosition:
@@ -41,8 +45,9 @@ class Tape:
         return self._played_actions / (self.end.actions or 1)
 
     def repeat(self, start: TapePosition, end: TapePosition, count: int) -> None:
-        self.note(self._repeats(self._entries[start.entries : end.entries], count))
-        self._repeated_actions += count * (end.actions - start.actions)
+        if start != end:
+            self.note(self._repeats(self._entries[start.entries : end.entries], count))
+            self._repeated_actions += count * (end.actions - start.actions)
 
     def play(self) -> None:
         """What has been noted since the last time. The entries stay, as a later period may hold them."""
