@@ -18,6 +18,7 @@ from aiefold.model.buffer_uses import uses_of
 from aiefold.model.machine import Machine
 from aiefold.runtime.inputs import HostBuffer, host_buffers
 from aiefold.runtime.refusing import refuse
+from aiefold.sim.configurations import ConfiguredArray
 from aiefold.sim.host import simulate
 from aiefold.weights.elements import Array, Bytes
 
@@ -55,7 +56,8 @@ def probe(
     stops = []
     # A model's error ends the run: ours when it has seen enough, or a stock one's, which a run with data reports.
     with suppress(AiefoldError):
-        findings = simulate(machine, run.memories, {**unknown, **stock, name: run.matmul}).findings
+        array = ConfiguredArray([[machine]], {machine.configuration: {**unknown, **stock, name: run.matmul}})
+        findings = machine.findings or array.launch([machine], None, run.memories)
         stops = [each for each in findings if each.severity != "warning"]
     sums = run.sums()
     if stops and not is_enough(sums):
@@ -77,16 +79,17 @@ class _LabelledRun:
         self._is_enough = is_enough
         self._c_type = machine.kernels[name].arguments[2]
         self._c_words = prod(self._c_type.shape) * self._c_type.element.itemsize // WORD_BYTES
-        self._terms: list[list[tuple[Array | None, Array | None]]] = []
+        #: By the labels of their tile of C.
+        self._terms: dict[bytes, list[tuple[Array | None, Array | None]]] = {}
         self._calls = 0
         self.memories: dict[int, Bytes] = {}
-        #: The words of each buffer that is written, after the number of its first.
-        self._outputs: list[tuple[int, Array]] = []
+        #: The words of each buffer that is written, between the number of its first and what they were.
+        self._outputs: list[tuple[int, Array, Array]] = []
         first = 1
         for buffer in host_buffers(machine.arguments, uses_of(machine.steps)):
             memory = self.memories[buffer.number] = _labelled(buffer, first)
             if buffer.is_written:
-                self._outputs.append((first, _words(memory)))
+                self._outputs.append((first, _words(memory), _words(memory).copy()))
             first += _plain_words(buffer)
 
     def matmul(self, a: Array, b: Array, c: Array) -> None:
@@ -94,21 +97,16 @@ class _LabelledRun:
         # Looking through the outputs takes long, so it is done each time that the count has doubled.
         if c.nbytes % WORD_BYTES or (self._calls.bit_count() == 1 and self._has_seen_enough()):
             raise AiefoldError("the probe is over")
-        held = _words(c)
-        tile = (int(held[0]) - _FIRST_OF_C) // self._c_words
-        if not 0 <= tile < len(self._terms) or not np.array_equal(held, self._labels_of_c(tile)):
+        if (terms := self._terms.get(c.tobytes())) is None:
             if (tile := len(self._terms)) == _SUMS_KEPT:
                 return
-            self._terms.append([])
             c[...] = self._labels_of_c(tile).view(c.dtype).reshape(c.shape)
-        if len(self._terms[tile]) < _TERMS_KEPT:
-            self._terms[tile].append((_source_of(a), _source_of(b)))
+            terms = self._terms[c.tobytes()] = []
+        if len(terms) < _TERMS_KEPT:
+            terms.append((_source_of(a), _source_of(b)))
 
     def _has_seen_enough(self) -> bool:
-        written = sum(
-            int(np.count_nonzero(words != np.arange(first, first + words.size, dtype=np.uint32)))
-            for first, words in self._outputs
-        )
+        written = sum(int(np.count_nonzero(words != labels)) for _, words, labels in self._outputs)
         return written >= _TILES_AWAITED * self._c_words or (written > 0 and self._is_enough(self.sums()))
 
     def _labels_of_c(self, tile: int) -> Array:
@@ -116,12 +114,13 @@ class _LabelledRun:
 
     def sums(self) -> list[TileSum]:
         targets = np.zeros((len(self._terms), self._c_words), np.int64)
-        for first, words in self._outputs:
+        for first, words, _ in self._outputs:
             places = np.flatnonzero(words >= _FIRST_OF_C)
             places = places[words[places] < _FIRST_OF_C + targets.size]
             targets.flat[words[places] - np.uint32(_FIRST_OF_C)] = first + places
         element_bytes = self._c_type.element.itemsize
-        return [TileSum(terms, _addresses(c, element_bytes)) for terms, c in zip(self._terms, targets, strict=True)]
+        sums = zip(self._terms.values(), targets, strict=True)
+        return [TileSum(terms, _addresses(c, element_bytes)) for terms, c in sums]
 
 
 def _plain_words(buffer: HostBuffer) -> int:
