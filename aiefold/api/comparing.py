@@ -20,15 +20,16 @@ def compare_models(
     names: str = "*",
     tolerance: float = 0,
     untyped: DTypeLike | None = None,
-    progress: Callable[[int, int], object] = lambda done, total: None,
+    progress: Callable[[int, int], None] | None = None,
 ) -> ModelComparison:
     """Compares each tensor of `first` that the glob `names` takes with its like in `second`, the reference.
 
     A difference that is neither quantization error nor a slip passes if its relative error is within `tolerance`.
+    `progress` gets the count of pairs that are done, and of all.
     """
     _check(tolerance)
     ours, theirs = (each if isinstance(each, TensorSource) else open_tensors(each) for each in (first, second))
-    return compare_sources(ours, theirs, names, tolerance, untyped, progress)
+    return compare_sources(ours, theirs, names, tolerance, untyped, progress or (lambda done, total: None))
 
 
 def compare_tensors(

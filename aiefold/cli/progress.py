@@ -13,7 +13,7 @@ _TERMINAL_SECONDS, _LOG_SECONDS = 1, 10
 
 
 @contextmanager
-def bar() -> Iterator[Callable[[int, int], None] | None]:
+def bar(label: str = "packing") -> Iterator[Callable[[int, int], None] | None]:
     """Takes how much is done, and how much there is. None unless standard error is a terminal."""
     if not sys.stderr.isatty():
         yield None
@@ -22,7 +22,7 @@ def bar() -> Iterator[Callable[[int, int], None] | None]:
     from rich.progress import Progress
 
     with Progress(console=Console(stderr=True), transient=True) as progress:
-        task = progress.add_task("packing", total=None)
+        task = progress.add_task(label, total=None)
         yield lambda done, total: progress.update(task, completed=done, total=total)
 
 

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from aiefold.api.comparing import compare_models, compare_tensors
+from aiefold.cli.progress import bar
 from aiefold.weights.comparing.models import ModelComparison
 from aiefold.weights.comparing.pairing import pair_names
 from aiefold.weights.comparing.tensors import finite_or_none
@@ -33,9 +34,9 @@ _OUTCOMES = {
 
 
 def run_on_models(first: TensorSource, second: TensorSource, arguments: argparse.Namespace) -> int:
-    result = compare_models(
-        first, second, names=arguments.name or "*", tolerance=arguments.tolerance, untyped=arguments.untyped
-    )
+    options = {"names": arguments.name or "*", "tolerance": arguments.tolerance, "untyped": arguments.untyped}
+    with bar("comparing") as progress:
+        result = compare_models(first, second, progress=progress, **options)
     if arguments.json:
         report = {"first": first.name, "second": second.name, "outcome": result.outcome} | asdict(result)
         print(json.dumps(report, indent=2, allow_nan=False))

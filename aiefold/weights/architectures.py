@@ -30,6 +30,8 @@ _TRANSFORMERS = _by_name(
     "nemotron olmo olmo2 olmoe phi phi3 phimoe qwen2 qwen2_moe qwen3 qwen3_moe smollm3 stablelm starcoder2",
     interleaved="cohere cohere2 ernie4_5 glm glm4 helium llama4_text",
 )
+# FastFlowLM's converter leaves these in transformers' order. It permutes Phi-4, whose GGUF is already in that.
+_KEPT_IN_Q4NX = ("gemma3_text", "lfm2", "llama", "qwen2", "qwen3")
 _DEFAULT_ROTATED_SHARE = {"glm": 0.5, "glm4": 0.5, "nemotron": 0.5, "phi": 0.5, "stablelm": 0.25}
 
 
@@ -71,6 +73,13 @@ def configured_attention(folder: Folder) -> Attention:
     share = next(share for share in shares if share is not None)
     rotated = int(size * share) if size and isinstance(share, int | float) and 0 < share <= 1 else None
     return Attention(_TRANSFORMERS[name], reason, "transformers", heads, key_heads, size, rotated)
+
+
+def q4nx_attention(folder: Folder) -> Attention:
+    declared = configured_attention(folder)
+    if declared.order == "unknown" or declared.reason in (f"model_type {name!r}" for name in _KEPT_IN_Q4NX):
+        return declared
+    return Attention("unknown", f"FastFlowLM's converter may reorder the rows of {declared.reason}")
 
 
 def _heads(*declared: object) -> tuple[int | None, int | None, int | None]:

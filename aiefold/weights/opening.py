@@ -8,7 +8,7 @@ from os import PathLike
 from pathlib import Path, PurePosixPath
 
 from aiefold.errors import AiefoldError, UsageError
-from aiefold.weights.architectures import configured_attention
+from aiefold.weights.architectures import configured_attention, q4nx_attention
 from aiefold.weights.checkpoint import Q4NX_SUFFIX, weights_by_value
 from aiefold.weights.npy import npz_describers, open_npy
 from aiefold.weights.q4nx import q4nx_describers
@@ -128,14 +128,15 @@ def _checkpoint(
     remainder: FindRemainder = lambda: None,
 ) -> TensorSource:
     stored, metadata = (held.describers(), held.metadata) if isinstance(held, SafetensorsFile) else (held, {})
+    attention = configured_attention
     if isinstance(held, SafetensorsFile) and name.lower().endswith(Q4NX_SUFFIX):
-        source = TensorSource(name, q4nx_describers(held, folder, raw))
+        source, attention = TensorSource(name, q4nx_describers(held, folder, raw)), q4nx_attention
     elif raw:
         source = TensorSource(name, stored, remainder=remainder)
     else:
         source = weights_by_value(name, stored, partial(read_settings, folder), remainder)
     source.folder, source.metadata = folder, metadata
-    return source.with_attention(partial(configured_attention, folder))
+    return source.with_attention(partial(attention, folder))
 
 
 def _only_model_in(folder: LocalFolder) -> Path:

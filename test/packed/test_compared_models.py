@@ -89,6 +89,19 @@ def test_smollm2(tmp_path, form):
     check(Path(download(SMOLLM, "model.safetensors")).parent, form, tmp_path, 64)
 
 
+def test_a_q4nx_file_without_metadata_matches_the_gguf_that_it_came_from(tmp_path):
+    arrays = llama.weights()
+    source = llama.write_llama_cpp(tmp_path / "m.gguf", arrays, "Q4_1")
+    model, matrices = aiefold.open_tensors(source), [name for name in arrays if name.endswith("_proj.weight")]
+    for name, own in zip(arrays, model, strict=True):
+        if name in matrices:
+            arrays[name] = aiefold.pack_layout(model[own].in_rotary_order("halves"), LAYOUTS["q4nx"]).view(np.int8)
+    llama.write_transformers(tmp_path, arrays, intermediate_size=96)
+    result = aiefold.compare_models((tmp_path / "model.safetensors").rename(tmp_path / "model.q4nx"), source)
+    assert result.outcome == "match"
+    assert all(0 < each.error < 0.01 for each in result.tensors if each.name in matrices)
+
+
 def test_a_renamed_pack_of_a_gguf_matches_both_its_source_and_the_original(tmp_path):
     arrays = llama.weights()
     original, source = llama.write_transformers(tmp_path, arrays), llama.write_llama_cpp(tmp_path / "m.gguf", arrays)

@@ -101,6 +101,12 @@ def test_what_is_not_declared_is_not_converted(tmp_path, name, config, order, re
         tensor.in_rotary_order("unknown")
 
 
+@pytest.mark.parametrize(("model_type", "order"), [("llama", "halves"), ("phi3", "unknown")])
+def test_a_q4nx_file_has_the_order_that_its_converter_leaves(tmp_path, model_type, order):
+    llama.write_transformers(tmp_path, WEIGHTS, model_type=model_type)
+    assert open_tensors((tmp_path / "model.safetensors").rename(tmp_path / "model.q4nx"))[Q].rotary.order == order
+
+
 def test_the_command_says_the_order_and_saves_the_one_asked_for(tmp_path, capsys):
     path, saved = str(llama.write_llama_cpp(tmp_path / "m.gguf", WEIGHTS, "F32")), tmp_path / "k.npy"
     assert main(["tensor", path, "--json"]) == 0

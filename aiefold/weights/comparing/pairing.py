@@ -59,7 +59,7 @@ def pair_names(first: Names, second: Names) -> list[Pair]:
     left, right = _Unpaired(first, set(first)), _Unpaired(second, set(second))
     for step in steps:
         # Gemma's ffn_norm has two candidates until post_attention_norm has taken one.
-        while found := list(step(left, right)) or [pair.swapped() for pair in step(right, left)]:
+        while (left.free or right.free) and (found := [*step(left, right)] or [*map(Pair.swapped, step(right, left))]):
             pairs += found
             left.free.difference_update(*(pair.first for pair in found))
             right.free.difference_update(*(pair.second for pair in found))
@@ -91,6 +91,8 @@ def _only_candidates(mine: _Unpaired, other: _Unpaired, keys: _Keys) -> Iterator
 
 def _by_alias(mine: _Unpaired, other: _Unpaired, keys: _Keys) -> Iterator[Pair]:
     """A packed model may have several tensors from one source."""
+    if not any(mine.names[name] for name in mine.free):
+        return
     by_name, by_alias = _finder(dict.fromkeys(other.names, ()), keys), _finder(other.names, keys)
     for name in mine.free:
         candidates = {found for alias in mine.names[name] for found in by_name(alias) or by_alias(alias)}
