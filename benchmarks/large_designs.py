@@ -102,13 +102,14 @@ def matmul_array(trips: int) -> Iterator[str]:
         yield from core(f"%t{column}_{row + 2}", trips, holding(c, "Produce", result, repeated(step)))
 
 
-def gemm(trips: int, text: int) -> Design:
-    """4096 cubed on 32 cores, in tiles of 32. Two bands of 128 rows are in flight at a time."""
-    m, k, n = 4096 * text, 4096 * trips, 4096
+def gemm(trips: int, text: int, side: int = 4096) -> Design:
+    """`side` cubed on 32 cores, in tiles of 32. Two bands of 128 rows are in flight at a time."""
+    m, k, n = side * text, side * trips, side
     host, rounds = Host(a=f"{m}x{k}xi16", w=f"{k}x{n}xi16", c=f"{m}x{n}xi32"), []
     for top in range(0, m, 128):
-        sizes = [16, k // 32, 32, 32]
-        results = [host.start(f"C{at}", "c", top * n + 32 * at, [16, 128, 32], [256, n, 1], True) for at in COLUMNS]
+        sizes = [n // 256, k // 32, 32, 32]
+        band = [n // 256, 128, 32]
+        results = [host.start(f"C{at}", "c", top * n + 32 * at, band, [256, n, 1], True) for at in COLUMNS]
         inputs = [host.start(f"A{at}", "a", (top + 32 * at) * k, sizes, [0, 32, k, 1]) for at in ROWS]
         inputs += [host.start(f"B{at}", "w", 32 * at, sizes, [256, 32 * n, n, 1]) for at in COLUMNS]
         rounds.append((results, inputs))
