@@ -7,6 +7,7 @@ our `mlir` and no other, the work goes to a child process, which stays for later
 
 import atexit
 import contextlib
+import gc
 import os
 import pickle
 import pkgutil
@@ -110,6 +111,7 @@ def serve() -> None:
             function, arguments = pickle.load(requests)
         except (EOFError, KeyboardInterrupt):
             return
+        gc.disable()  # Nearly all that a call makes lives until it ends.
         try:
             load_mlir()
             answer = (None, pkgutil.resolve_name(function)(*arguments))
@@ -119,3 +121,4 @@ def serve() -> None:
             answer = (RuntimeError(f"in aiefold's MLIR process:\n{traceback.format_exc()}"), None)
         pickle.dump(answer, answers)
         answers.flush()
+        gc.enable()

@@ -1,13 +1,14 @@
 """Prints an instruction stream, binary or hex, as the transfers that it makes."""
 
 import argparse
+import gc
 import json
 import sys
 
 from aiefold import disassemble, stream_as_mlir
 from aiefold.cli import options
 from aiefold.errors import UsageError
-from aiefold.lower.stream.listing import as_text
+from aiefold.lower.stream.listing import Record, as_text
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,10 +28,17 @@ def run(arguments: argparse.Namespace) -> int:
         raise UsageError("give --mlir or --json, not both")
     if arguments.bind:
         print("warning: a stream has no scalar arguments, so --bind changes nothing", file=sys.stderr)
+    gc.disable()
     stream = options.source(arguments.stream)
     if arguments.mlir:
         sys.stdout.write(stream_as_mlir(stream, flow=arguments.flow))
     else:
         report = disassemble(stream, raw=arguments.raw, flow=arguments.flow)
-        sys.stdout.write(json.dumps(report, indent=2) + "\n" if arguments.json else as_text(report))
+        sys.stdout.write(_as_json(report) if arguments.json else as_text(report))
     return 0
+
+
+def _as_json(report: Record) -> str:
+    """With a line for each step. Python indents several times more slowly than it encodes."""
+    steps = ",".join(f"\n    {json.dumps(step)}" for step in report["steps"])
+    return json.dumps(report | {"steps": []}, indent=2).replace('"steps": []', f'"steps": [{steps}\n  ]') + "\n"

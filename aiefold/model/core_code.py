@@ -22,7 +22,7 @@ DTYPES = {
 
 @cache
 def _dtype_named(name: str) -> "np.dtype[Any]":
-    # Folding needs no numpy, and ml_dtypes takes longer to import than MLIR and numpy together.
+    # Folding needs no numpy, and most designs no ml_dtypes.
     import numpy as np
 
     return np.dtype(import_module("ml_dtypes").bfloat16 if name == "bfloat16" else name)
