@@ -4,7 +4,7 @@ import os
 import pickle
 
 from aiefold.analysis.check.design import check_design
-from aiefold.api.isolation import call_with_mlir, is_in_process
+from aiefold.api.isolation import call_with_mlir, collector_paused, is_in_process
 from aiefold.api.sources import Bindings, Source, by_label, contents
 from aiefold.errors import AiefoldError, Position, UsageError
 from aiefold.lower.stream.container import is_stream
@@ -34,7 +34,8 @@ def check(
     """
     file = contents(design)
     if not wants_device(file, insts=insts, entry=entry):
-        return Report(check_design(sequences_of(file, bind, sequence), watcher), strict)
+        with collector_paused():
+            return Report(check_design(sequences_of(file, bind, sequence), watcher), strict)
     refuse_options("is for a design, as a stream is already one sequence without scalars", bind=bind, sequence=sequence)
     from aiefold.runtime.compiled_check import check_compiled  # A design's check starts sooner without it.
 

@@ -16,6 +16,7 @@ import sys
 import threading
 import traceback
 import warnings
+from collections.abc import Iterator
 from typing import Any
 
 from aiefold.api.mlir_libraries import load_mlir
@@ -73,6 +74,18 @@ atexit.register(_worker.stop)
 os.register_at_fork(after_in_child=lambda: _Worker.__init__(_worker))
 
 
+@contextlib.contextmanager
+def collector_paused() -> Iterator[None]:
+    """Nearly all that is made of a design lives until the work ends, so a search for cycles only costs time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 def stay_in_process() -> None:
     """For a program that will load no other MLIR, and would rather not wait for a child."""
     load_mlir()
@@ -86,7 +99,8 @@ def call_with_mlir(function: str, *arguments: object) -> Any:
     """Calls `module:function` of `with_mlir` where our MLIR can be loaded."""
     function = f"aiefold.api.with_mlir.{function}"
     if is_in_process():
-        return pkgutil.resolve_name(function)(*arguments)
+        with collector_paused():
+            return pkgutil.resolve_name(function)(*arguments)
     return _worker.call(function, arguments)
 
 
@@ -111,14 +125,13 @@ def serve() -> None:
             function, arguments = pickle.load(requests)
         except (EOFError, KeyboardInterrupt):
             return
-        gc.disable()  # Nearly all that a call makes lives until it ends.
         try:
-            load_mlir()
-            answer = (None, pkgutil.resolve_name(function)(*arguments))
+            with collector_paused():
+                load_mlir()
+                answer = (None, pkgutil.resolve_name(function)(*arguments))
         except AiefoldError as error:
             answer = (error, None)
         except Exception:
             answer = (RuntimeError(f"in aiefold's MLIR process:\n{traceback.format_exc()}"), None)
         pickle.dump(answer, answers)
         answers.flush()
-        gc.enable()
