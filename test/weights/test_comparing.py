@@ -125,6 +125,8 @@ def test_slips_in_codes_show_against_floats_and_against_the_right_codes(expected
         ("different", MATRIX.reshape(32, 128), MATRIX),
         ("different", changed((1, 1), lambda _: np.nan)(MATRIX), MATRIX),
         ("different", changed((1, 1), lambda value: value * 1.02)(MATRIX), MATRIX),
+        ("different", np.zeros((0, 3)), np.zeros((3, 0))),
+        ("different", *np.array([[1], [2]], ml_dtypes.float8_e8m0fnu)),
         ("different", np.int64([2**60]), np.int64([2**60 + 1])),
         ("different", np.complex64([1 + 1j]), np.complex64([1 + 2j])),
         ("different", 1 + normal(64, 1) / 1000, 2 + normal(64, 2) / 1000),

@@ -69,6 +69,7 @@ class Matrix:
         return max((float(each.max(initial=0, where=np.isfinite(each))) for each in sizes), default=0.0)
 
 
+@np.errstate(all="ignore")
 def read_matrix(tensor: Tensor) -> Matrix:
     content, codes = tensor.load(), None
     if isinstance(content, QuantizedTensor):

@@ -25,7 +25,6 @@ _GAIN = 0.05
 _UNDERFLOW = 2.0**-16
 
 
-@np.errstate(all="ignore")
 def excess(rows: Rows, reference: Matrix, grids: Sequence[CodeGrid], limit: float = math.inf) -> float:
     """The difference over what the grids explain, so 1 at most for quantization error. Infinite if far over `limit`.
 
@@ -65,7 +64,9 @@ def excess(rows: Rows, reference: Matrix, grids: Sequence[CodeGrid], limit: floa
 def is_quantization_error(first: Matrix, second: Matrix) -> bool:
     if grids := [matrix.grid for matrix in (first, second) if matrix.grid]:
         return excess(first.rows, second, grids) <= 1
-    if any("float" not in matrix.values.dtype.name for matrix in (first, second)):
+    types = first.values.dtype, second.values.dtype
+    # Two 8-bit floats are codes, and one unit in their last place is a wrong code.
+    if any("float" not in each.name for each in types) or max(each.itemsize for each in types) == 1:
         return False
     return any(
         all(map(partial(_is_rounded, narrow, other, dtype), bands(narrow.values.shape)))
@@ -75,7 +76,6 @@ def is_quantization_error(first: Matrix, second: Matrix) -> bool:
     )
 
 
-@np.errstate(all="ignore")
 def _is_rounded(narrow: Matrix, other: Matrix, dtype: np.dtype[Any], band: slice) -> bool:
     """Whether the type holds the narrow side's values, and each is within a unit in its last place of the other's."""
     if (finite := finite_alike(narrow.rows(band), other.rows(band))) is None:
@@ -85,7 +85,6 @@ def _is_rounded(narrow: Matrix, other: Matrix, dtype: np.dtype[Any], band: slice
     return bool((abs(a - b) <= units).all() and (narrow.values.dtype == dtype or (a.astype(dtype) == a).all()))
 
 
-@np.errstate(all="ignore")
 def finite_alike(a: Array, b: Array) -> tuple[Array, Array] | None:
     """With 0 for the infinities and NaNs. None unless those are the same on both sides."""
     if np.isfinite(a.sum() + b.sum()):

@@ -129,7 +129,6 @@ def _fitter(rows: Rows, other: Matrix, block: Block) -> Callable[[_Fit], Rows]:
     def sums_of_all() -> Array:
         return np.asarray(sum(sums(rows(band), other.rows(band)) for band in bands(other.values.shape)))
 
-    @np.errstate(all="ignore")
     def fitted(fit: _Fit, band: slice) -> Array:
         values = rows(band)
         count, x, y, xx, xy, yy = sums_of_all() if block[0] == ALL else sums(values, other.rows(band))

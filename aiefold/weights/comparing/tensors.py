@@ -59,6 +59,8 @@ class Operand(NamedTuple):
         return cls(tensor.name, tensor.shape, matrix.transposed() if is_vector else matrix, tensor.rotary)
 
 
+# Values that are not finite are the files' to have, and each figure allows for them.
+@np.errstate(all="ignore")
 def compare_operands(first: Operand, second: Operand, tolerance: float = 0) -> TensorComparison:
     rotaries = [side.rotary for side in (first, second)]
     orders = [rotary.order if rotary else "unknown" for rotary in rotaries]
@@ -70,7 +72,7 @@ def compare_operands(first: Operand, second: Operand, tolerance: float = 0) -> T
     is_alike = a.values.shape == b.values.shape and (notes or _long_axes(first.shape) == _long_axes(second.shape))
     if not is_alike:
         notes = [f"the shapes are {list(first.shape)} and {list(second.shape)}"]
-        if first.shape != second.shape[::-1]:
+        if first.shape != second.shape[::-1] or not a.values.size:
             return replace(result, notes=tuple(notes))
     stored = b
     if is_alike and (places := _rotary_places(rotaries[0], rotaries[1], rotary, len(b.values))) is not None:
@@ -126,7 +128,6 @@ def _are_equal(a: Matrix, b: Matrix) -> bool:
     return all(pair and np.array_equal(*pair) for pair in pairs)
 
 
-@np.errstate(all="ignore")
 def _distance(rows: Rows, reference: Matrix) -> tuple[float | None, float | None, int, float | None]:
     """The error, the cosine, the worst row and its error."""
     sums = np.empty((4, len(reference.values)))
