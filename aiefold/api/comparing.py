@@ -8,7 +8,7 @@ from numpy.typing import DTypeLike
 from aiefold.errors import UsageError
 from aiefold.lower.packed.opening import open_tensors
 from aiefold.weights.comparing.models import ModelComparison, compare_sources
-from aiefold.weights.comparing.tensors import Operand, TensorComparison, compare_operands
+from aiefold.weights.comparing.tensors import ReadTensor, TensorComparison, compare_read
 from aiefold.weights.source import TensorSource
 from aiefold.weights.tensor import Tensor
 
@@ -39,7 +39,7 @@ def compare_tensors(
     _check(tolerance)
     # Rotary order goes by outputs, so those become the rows.
     turn = first.inputs_first or (second.inputs_first and not transpose)
-    return compare_operands(Operand.read(first, turn), Operand.read(second, turn != transpose), tolerance)
+    return compare_read(ReadTensor.read(first, turn), ReadTensor.read(second, turn != transpose), tolerance)
 
 
 def _check(tolerance: float) -> None:

@@ -9,7 +9,7 @@ from typing import Literal
 from numpy.typing import DTypeLike
 
 from aiefold.weights.comparing.pairing import Pair, pair_names
-from aiefold.weights.comparing.tensors import Operand, TensorComparison, compare_operands
+from aiefold.weights.comparing.tensors import ReadTensor, TensorComparison, compare_read
 from aiefold.weights.rotary import Rotary
 from aiefold.weights.source import TensorSource
 from aiefold.weights.tensor import Tensor, UnavailableTensorError
@@ -94,7 +94,7 @@ def _compared(
         any_inputs_first = any(side[0].inputs_first for side in tensors)
         ours, theirs = (
             [
-                Operand.read(each, len(each.shape) == 2 and (each.inputs_first or (any_inputs_first and keeps_axes)))
+                ReadTensor.read(each, len(each.shape) == 2 and (each.inputs_first or (any_inputs_first and keeps_axes)))
                 for each in side
             ]
             for side in tensors
@@ -105,7 +105,7 @@ def _compared(
         return
     ours, theirs = _cut(ours, theirs), _cut(theirs, ours)
     for a, b in zip(ours, theirs, strict=True):
-        result = compare_operands(a, b, tolerance)
+        result = compare_read(a, b, tolerance)
         notes = (
             *["the head is tied to the embedding"] * pair.is_tied,
             *["a part of a fused tensor"] * (len(ours) > 1),
@@ -115,7 +115,7 @@ def _compared(
         yield replace(result, notes=notes + result.notes)
 
 
-def _cut(sides: list[Operand], parts: list[Operand]) -> list[Operand]:
+def _cut(sides: list[ReadTensor], parts: list[ReadTensor]) -> list[ReadTensor]:
     """A fused tensor as its parts. The last takes whatever rows are left, so none goes unseen."""
     if len(sides) >= len(parts):
         return sides
@@ -124,5 +124,5 @@ def _cut(sides: list[Operand], parts: list[Operand]) -> list[Operand]:
         rows = whole.matrix.part(slice(start, None if part is parts[-1] else start + len(part.matrix.values)))
         start += len(rows.values)
         rotary = part.rotary and whole.rotary and Rotary(whole.rotary.order, whole.rotary.reason)
-        pieces.append(Operand(whole.name, (len(rows.values), *whole.shape[1:]), rows, rotary))
+        pieces.append(ReadTensor(whole.name, (len(rows.values), *whole.shape[1:]), rows, rotary))
     return pieces

@@ -43,14 +43,14 @@ class TensorComparison:
     """What was done to line the two up, or why they could not be."""
 
 
-class Operand(NamedTuple):
+class ReadTensor(NamedTuple):
     name: str
     shape: Shape
     matrix: Matrix
     rotary: Rotary | None
 
     @classmethod
-    def read(cls, tensor: Tensor, transpose: bool = False) -> "Operand":
+    def read(cls, tensor: Tensor, transpose: bool = False) -> "ReadTensor":
         matrix = read_matrix(tensor)
         if transpose:
             return cls(tensor.name, tensor.shape[::-1], matrix.transposed(), tensor.rotary)
@@ -61,7 +61,7 @@ class Operand(NamedTuple):
 
 # Values that are not finite are the files' to have, and each figure allows for them.
 @np.errstate(all="ignore")
-def compare_operands(first: Operand, second: Operand, tolerance: float = 0) -> TensorComparison:
+def compare_read(first: ReadTensor, second: ReadTensor, tolerance: float = 0) -> TensorComparison:
     rotaries = [side.rotary for side in (first, second)]
     orders = [rotary.order if rotary else "unknown" for rotary in rotaries]
     result = TensorComparison(
