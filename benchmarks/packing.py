@@ -139,12 +139,12 @@ def beside_its_function(label: str, arguments: list[str], call: str) -> None:
 
 
 def commands(folder: Path, floats: Array, layouts: list[str]) -> None:
-    source, output, stream, xclbin = (str(folder / name) for name in ("w.npy", "w.bin", "insts.bin", "a.xclbin"))
+    source, output, stream, xclbin = (str(folder / name) for name in ("w.npy", "out.npy", "insts.bin", "a.xclbin"))
     for matrix in (floats[:64, :2048], np.tile(floats, (2, 2))):
         save_array(source, matrix)
         size, tensor = "{} x {}".format(*matrix.shape), f"open_tensors({source!r}).tensor('w')"
         for layout in layouts:
-            call = f"open_tensors, pack_layout; pack_layout({tensor}, {layout!r}).tofile({output!r})"
+            call = f"open_tensors, pack_layout, save_array; save_array({output!r}, pack_layout({tensor}, {layout!r}))"
             beside_its_function(f"{layout}, {size}", ["pack", "--layout", layout, source, "-o", output], call)
         call = f"open_tensors, summarize_array; summarize_array({tensor}.read())"
         beside_its_function(f"tensor, {size}", ["tensor", source, "w"], call)
