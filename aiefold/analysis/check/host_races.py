@@ -7,8 +7,8 @@ from itertools import pairwise
 import numpy as np
 
 from aiefold.access.listing import TooLargeError
-from aiefold.analysis.verify.host_accesses import Accesses, Sweep, may_share_bytes
-from aiefold.analysis.verify.host_memory import Precedence, conflicts_in_trace, sweeps_by_argument, times_of
+from aiefold.analysis.verify.host_accesses import Accesses, Sweep, conflicts, may_share_bytes
+from aiefold.analysis.verify.host_memory import Precedence, accesses_in_trace, sweeps_by_argument, times_of
 from aiefold.analysis.verify.order import SequenceOrder
 from aiefold.errors import Position
 from aiefold.model.findings import Fault, Finding, undecided
@@ -95,7 +95,8 @@ def _races(sweeps: Sequence[Sweep], order: SequenceOrder, trace: Trace) -> list[
     precedence = Precedence(order, trace)
 
     def unordered(*, as_tiles: bool) -> Iterator[tuple[Accesses, Accesses]]:
-        for earlier, later in conflicts_in_trace(sweeps, trace, [order], as_tiles=as_tiles):
+        accesses = accesses_in_trace(sweeps, trace, [order], as_tiles=as_tiles)
+        for earlier, later in conflicts(accesses, np.argsort(times_of(accesses, trace), kind="stable")):
             # A read that a shim makes ahead of its stream comes sooner than the trace has it.
             is_ordered = precedence.orders(earlier, later) | precedence.orders(later, earlier)
             if len(found := np.flatnonzero(~is_ordered & (times_of(later, trace) < NEVER))):

@@ -139,10 +139,9 @@ def _joined(parts: list[Accesses]) -> Accesses:
     return Accesses(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def conflicts(accesses: Accesses, times: Integers) -> Iterator[tuple[Accesses, Accesses]]:
+def conflicts(accesses: Accesses, by_time: Integers) -> Iterator[tuple[Accesses, Accesses]]:
     """Each write with the accesses just before and after it, on other channels. The order of all others follows."""
     edges = np.unique(np.concatenate([accesses.addresses, accesses.end_addresses]))
-    by_time = np.argsort(times, kind="stable")
     first, last = (np.searchsorted(edges, each[by_time]) for each in (accesses.addresses, accesses.end_addresses))
     if (total := int((counts := last - first).sum())) > 4 * MOST_ACCESSES:
         raise TooLargeError

@@ -53,16 +53,25 @@ class Precedence:
         self._at_most = at_most
         self._implied = order.implied(trace, by_back_pressure=at_most)
 
-    def _latest_steps(self, column: int, chunks: Chunks, clocks: Integers) -> Integers:
-        """For each chunk, the last step of the sequence that it depends on."""
-        order = self._order
+    def _latest_steps(self, column: int, chunks: Chunks, rows: Integers, ends: Integers) -> Integers:
+        """For each of these bytes, the last step of the sequence that it depends on."""
+        order, clocks = self._order, chunks.needs if self._at_most else chunks.follows
         steps = np.zeros(len(clocks), np.int64)
         for other in (each for each in np.flatnonzero(clocks.any(axis=0)).tolist() if each != column):
             np.maximum(steps, order.step_of(other, clocks[:, other] - 1) * (clocks[:, other] > 0), out=steps)
         if self._at_most:
             counted = np.take(order.effects_by_engine, chunks.effects, mode="clip")
             np.maximum(steps, np.concatenate([[0], order.effect_steps])[counted], out=steps)
-        return steps
+        return np.maximum(steps[rows], order.step_of(column, ends - 1))
+
+    def turns(self, accesses: Accesses) -> Integers:
+        """An order in which they can happen. The traced run's own need not be one, as it may have other waits."""
+
+        def of_channel(column: int, own: Integers) -> Integers:
+            ends = accesses.ends[own]
+            return self._latest_steps(column, *self._trace.channels[column].distinct(ends), ends)
+
+        return np.lexsort((times_of(accesses, self._trace), accesses.by_channel(of_channel)))
 
     def moved_before(self, later: Accesses, ends: Integers, columns: Integers, *, by_waits: bool = True) -> Integers:
         """The bytes of `columns` that come before the byte of `later` which ends at `ends`."""
@@ -72,8 +81,7 @@ class Precedence:
             clocks = chunks.needs if self._at_most else chunks.follows
             moved: Integers = clocks[rows, columns[own]]
             if by_waits:
-                pushes = self._order.step_of(column, ends[own] - 1)
-                steps = np.maximum(self._latest_steps(column, chunks, clocks)[rows], pushes)
+                steps = self._latest_steps(column, chunks, rows, ends[own])
                 moved = np.maximum(moved, self._implied[steps, columns[own]])
             return moved * (ends[own] > 0)
 
@@ -152,20 +160,20 @@ class HostMemory:
         return ~(self._old_at_most.orders(one, other) | self._old_at_most.orders(other, one))
 
     def _pairs(self, sweeps: Sequence[Sweep]) -> Iterator[tuple[Accesses, Accesses]]:
-        return conflicts_in_trace(sweeps, self._trace, self._orders)
+        accesses = accesses_in_trace(sweeps, self._trace, self._orders)
+        return conflicts(accesses, self._old_at_most.turns(accesses))
 
 
-def conflicts_in_trace(
+def accesses_in_trace(
     sweeps: Sequence[Sweep], trace: Trace, orders: Sequence[SequenceOrder], *, as_tiles: bool = True
-) -> Iterator[tuple[Accesses, Accesses]]:
-    """The earlier and the later access of each, as the traced run had them. Raises TooLargeError."""
+) -> Accesses:
+    """Cut where chunks and pushes end. Raises TooLargeError."""
 
     def cuts(column: int, start: int, end: int) -> Integers:
         of_chunks = trace.channels[column].cuts_bytes(start, end, 4 * MOST_ACCESSES)
         return np.concatenate([of_chunks, *(order.cuts_bytes[column] for order in orders)])
 
-    accesses = accesses_of(sweeps, cuts, as_tiles=as_tiles)
-    return conflicts(accesses, times_of(accesses, trace))
+    return accesses_of(sweeps, cuts, as_tiles=as_tiles)
 
 
 def times_of(accesses: Accesses, trace: Trace) -> Integers:

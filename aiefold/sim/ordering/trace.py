@@ -117,4 +117,5 @@ class Trace:
         return dict(zip(self.columns, self._chunk(channel, end_bytes).follows[0].tolist(), strict=True))
 
     def needs(self, channel: AnyChannel, end_bytes: int) -> dict[AnyChannel, int]:
-        return dict(zip(self.columns, self._chunk(channel, end_bytes).needs[0].tolist(), strict=True))
+        needs = dict(zip(self.columns, self._chunk(channel, end_bytes).needs[0].tolist(), strict=True))
+        return needs if needs[channel] == NEVER else needs | {channel: end_bytes}

@@ -7,6 +7,7 @@ stream only the last, since a stream and a shim hold some bytes of their own.
 
 from array import array
 from collections.abc import Hashable, Sequence
+from dataclasses import replace
 from math import inf
 
 import numpy as np
@@ -24,6 +25,7 @@ from aiefold.sim.core import CoreProcess
 from aiefold.sim.dma_channel import DmaChannel
 from aiefold.sim.idle_state import UnboundedHost, ends_idle
 from aiefold.sim.ordering.access_log import Site
+from aiefold.sim.ordering.joined_tasks import joined_tasks
 from aiefold.sim.ordering.shared_buffers import SharedBuffer, shared_buffers
 from aiefold.sim.ordering.trace import CHUNK_HEAD, NEVER, Progress, Repeat, Trace
 from aiefold.sim.ordering.traced_periods import TracedPeriods
@@ -49,6 +51,11 @@ def trace_of(program: Program) -> Trace | Finding:
     if machine.findings:
         return machine.findings[0]
     names = list(dict.fromkeys(step.channel for step in replay(program.sequence) if isinstance(step, Task)))
+    if joined := joined_tasks(machine):
+        trace = traced(replace(machine, steps=joined.steps), names)
+        # Only a run of the sequence as it is written can say which wait hangs.
+        if not trace.stall if isinstance(trace, Finding) else joined.all_waits_end(trace):
+            return trace
     return traced(machine, names)
 
 
