@@ -19,7 +19,7 @@ import aiefold
 from aiefold.api.checking import sequences_of
 from aiefold.errors import AiefoldError
 from aiefold.model.buffer_uses import uses_of
-from aiefold.runtime.inputs import host_buffers
+from aiefold.runtime.inputs import as_passed, host_buffers
 from aiefold.sim import dma_channel, periods
 from aiefold.sim.configurations import ConfiguredArray
 from aiefold.sim.taped import cores
@@ -60,7 +60,7 @@ def launches(sequence):
     machines, calls, outcomes = [stage.lowered() for stage in sequence.stages], [0], []
     if any(each.findings or each.data_doubts for each in machines):
         return None
-    buffers = host_buffers(machines[0].arguments, uses_of(step for each in machines for step in each.steps))
+    buffers = host_buffers(as_passed(machines), uses_of(step for each in machines for step in each.steps))
     if sum(each.size_bytes for each in buffers) > MOST_BYTES:
         return None
     kernels = {
