@@ -10,7 +10,7 @@ from aiefold.model.machine import Port
 from aiefold.sim.known_headers import KnownHeaders
 from aiefold.sim.memory import Storage
 from aiefold.sim.semaphores import Process, Semaphore, Steps
-from aiefold.sim.streams import Bytes, Sender, StreamSink
+from aiefold.sim.streams import Bytes, Sender, StreamSink, take_bytes
 
 if TYPE_CHECKING:
     from aiefold.sim.taped.channels import TapedChannel
@@ -77,8 +77,8 @@ class DmaChannel(Sender):
         self.reads_ahead = port.sends and not port.tile[1]
         #: Which repetition of the current task is running, and which BD of it, from 0.
         self.run = self.bd_index = 0
-        self.storage: Storage | KnownHeaders | TapedChannel | None = storage
-        #: The same, if it keeps a queue of its own.
+        self.storage = storage
+        #: In the storage's place, where the data follows on a tape.
         self.taped: TapedChannel | None = None
         self._loop_range = loop_range
         self._touch = touch
@@ -170,6 +170,7 @@ class DmaChannel(Sender):
 
     def _runs(self, runs: Iterable[tuple[int, tuple[LoadedBd, ...]]]) -> Steps:
         storage, sends, touch = self.storage, self.port.sends, self._touch
+        note = self.taped and self.taped.note
         for self.run, bds in runs:
             for self.bd_index, loaded in enumerate(bds):
                 bd, length, acquire, wanted, release, amount, sinks, header_sinks, arbiters = loaded
@@ -180,11 +181,19 @@ class DmaChannel(Sender):
                 if touch:
                     touch(bd, not sends)
                 if not sends:
-                    data = yield from sinks[0].receive(self, length, origin)
+                    # As `receive`, whose generator would cost a tenth of the whole run.
+                    if sinks[0].room.release(length):
+                        yield True
+                    while not sinks[0].data.acquire(length):
+                        yield self.block(sinks[0].data, origin)
                     self.moved += length
-                    if storage:
-                        storage.write(bd, iteration_of(bd, self.run), data)
+                    if note:
+                        note()
+                    elif storage:
+                        storage.write(bd, iteration_of(bd, self.run), take_bytes(sinks[0].chunks, length))
                 else:
+                    if note:
+                        note()
                     data = self._data(bd, self.finished.level, self.run) if storage else None
                     if arbiters or header_sinks:
                         yield from self._send_packet(self, bd, (sinks, header_sinks), data)

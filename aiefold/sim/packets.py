@@ -80,7 +80,7 @@ def _send(
         while not arbiter.acquire(1):
             yield sender.block(arbiter, origin)
     if taped:
-        taped.deliver()
+        taped.note()
     yield from sender.send(header_sinks, WORD_BYTES, header, origin)
     yield from sender.send(sinks, length, data, origin)
     if sum(arbiter.release(1) for arbiter in arbiters):

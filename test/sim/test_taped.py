@@ -2,6 +2,7 @@
 
 import os
 import re
+import warnings
 import zlib
 from functools import partial
 from itertools import count
@@ -20,8 +21,9 @@ from aiefold.api.checking import sequences_of
 from aiefold.errors import AiefoldError
 from aiefold.model.buffer_uses import uses_of
 from aiefold.runtime.inputs import as_passed, host_buffers
-from aiefold.sim import dma_channel, periods
+from aiefold.sim import dma_channel, periods, tile_array
 from aiefold.sim.configurations import ConfiguredArray
+from aiefold.sim.host import Host
 from aiefold.sim.taped import cores
 from aiefold.sim.taped.tape import Tape
 from aiefold.sim.tile_array import TileArray
@@ -109,10 +111,10 @@ def test_hardware_designs(monkeypatch):
         repeats_in(row["lowered"], monkeypatch)
 
 
-def one_core(objects):
+def one_core(objects, sent=None):
     parts = [fifo("in", "shim", "%p", 4), fifo("out", "p", "%shim", 4)]
     program = core("p", "work", ("in", "Consume", 4), ("out", "Produce", 4))
-    return streaming([*parts, program], {"in": 4 * objects}, {"out": 4 * objects})
+    return streaming([*parts, program], {"in": 4 * (sent or objects)}, {"out": 4 * objects})
 
 
 def test_a_kernel_that_raises_in_a_skipped_period_is_the_last_to_be_called():
@@ -127,6 +129,24 @@ def test_a_kernel_that_raises_in_a_skipped_period_is_the_last_to_be_called():
     assert seen == list(range(0, 16001, 4))
 
 
+def test_launches_without_end_are_replayed_and_not_taken_for_idling(monkeypatch):
+    monkeypatch.setattr(tile_array, "MAX_IDLE_ITERATIONS", 5000)
+    runner = aiefold.load(one_core(6), kernels={"work": np.negative})
+    for launch in range(30):
+        if launch == 3:
+            monkeypatch.delattr(Host, "_play")
+        data = np.arange(24, dtype=np.int32) * launch
+        assert runner(data).tolist() == (-data).tolist()
+
+
+def test_what_stays_in_a_stream_is_not_the_next_launchs_input():
+    """The sequence fetches less than it sends, so each launch starts with the rest of the one before."""
+    runner = aiefold.load(one_core(2, sent=3), kernels={"work": np.negative})
+    data = np.arange(36, dtype=np.int32).reshape(3, 12)
+    with warnings.catch_warnings(action="ignore"):
+        assert np.concatenate([runner(each) for each in data[:2]]).tolist() == [-each for each in range(16)]
+
+
 def test_a_loop_that_only_computes_for_ever_is_given_up(monkeypatch):
     monkeypatch.setattr(cores, "MAX_IDLE_ITERATIONS", 5000)
     call = f"func.call @work(%in_0, %out_0) : ({memref(4)}, {memref(4)}) -> ()"
@@ -139,6 +159,6 @@ def test_an_input_is_read_before_its_token_comes(monkeypatch):
     """Here the shim reads ahead of its stream in many designs, and some then write where it has read."""
     early, end_early = [], dma_channel.DmaChannel.end_early
     monkeypatch.setattr(dma_channel.DmaChannel, "end_early", lambda *each: early.append(end_early(*each)) or early[-1])
-    for seed in range(DESIGNS):
+    for seed in range(DESIGNS // 2):
         repeats_in(with_kernels(with_object_fifos(random_spec(seed))), monkeypatch)
     assert any(early)

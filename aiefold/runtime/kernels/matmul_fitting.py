@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from itertools import chain
 from typing import NamedTuple
 
@@ -69,8 +70,21 @@ def _read(kernel: MatmulKernel, build: MatmulBuild, seen: TileSum) -> _Sum:
 def _block(
     addresses: Array | None, rows: int, columns: int, height: int, width: int, by_column: bool
 ) -> _MatrixBlock | None:
+    if addresses is None:
+        return None
+    first = int(addresses[0])
+    block = _block_at_zero((addresses - first).tobytes(), rows, columns, height, width, by_column)
+    return block and block._replace(start=first + block.start)
+
+
+@lru_cache(maxsize=64)
+def _block_at_zero(
+    offsets: bytes, rows: int, columns: int, height: int, width: int, by_column: bool
+) -> _MatrixBlock | None:
+    """Most tiles of an operand differ only in where they start."""
+    addresses = np.frombuffer(offsets, np.int64)
     # What no DMA has reordered may have been tiled beforehand, in any way.
-    if addresses is None or (np.diff(addresses) == 1).all():
+    if (np.diff(addresses) == 1).all():
         return None
     matrix = untile(addresses, rows, columns, height, width, np.int64, by_column)
     start = int(matrix[0, 0])

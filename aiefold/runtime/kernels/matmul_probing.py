@@ -154,4 +154,5 @@ def _addresses(words: Array, element_bytes: int) -> Array | None:
     if words.min() < 1 or words.max() >= _FIRST_OF_C:
         return None
     per_word = WORD_BYTES // element_bytes
-    return np.add.outer(words.astype(np.int64) * per_word, np.arange(per_word)).ravel()
+    addresses: Array = np.add.outer(np.arange(per_word), words.astype(np.int64) * per_word).T.ravel()
+    return addresses

@@ -82,6 +82,10 @@ class TapedArray(TileArray):
         self.has_data = True
         return not any(core.selected and core.selected.from_data for core in self.cores)
 
+    def forget_idling(self) -> None:
+        """The count of the host's bytes starts anew with each launch, so an equal one does not show that none moved."""
+        self._idle = (0, 0)
+
     def view(self, memory: Memory, offset_bytes: int, type_: ValueType) -> Array:
         return (self.storage.control or self.storage).view(memory, offset_bytes, type_)
 
@@ -91,4 +95,4 @@ class TapedArray(TileArray):
             self._tape_channel(process)
 
     def _tape_channel(self, channel: DmaChannel) -> None:
-        channel.storage = channel.taped = TapedChannel(channel, self.storage, self.tape, self._inputs)
+        channel.storage, channel.taped = None, TapedChannel(channel, self.storage, self.tape, self._inputs)

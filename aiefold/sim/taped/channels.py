@@ -7,11 +7,11 @@ from itertools import chain, cycle, islice, repeat
 from math import lcm
 from typing import Any
 
-from aiefold.model.bd import Bd, Memory
+from aiefold.model.bd import Memory
 from aiefold.model.switches import packet_header
 from aiefold.sim.dma_channel import DmaChannel, QueuedTask, iteration_of
 from aiefold.sim.memory import Storage
-from aiefold.sim.streams import Bytes, take_bytes
+from aiefold.sim.streams import take_bytes
 from aiefold.sim.taped.tape import Actions, Tape
 
 #: A function that reads a BD with that BD, or one that writes a BD with its length.
@@ -19,8 +19,6 @@ _Copy = tuple[Callable[..., Any], Any]
 
 
 class TapedChannel:
-    """Stands for the storage of a channel, and notes an action where the channel would read or write."""
-
     def __init__(self, channel: DmaChannel, storage: Storage, tape: Tape, inputs: Container[Memory]) -> None:
         """`inputs` are the host's buffers that nothing writes during a launch."""
         self._channel, self._storage, self._tape, self._inputs = channel, storage, tape, inputs
@@ -30,22 +28,14 @@ class TapedChannel:
         self._pushed = self._started = 0
         self._read_early: deque[_Copy] = deque()
         self._actions = self._send() if channel.port.sends else self._receive()
+        #: The channel calls it where it would read or write a BD, and again once a packet has its arbiters.
+        self.note = partial(tape.note, self._actions)
         for task in channel.tasks[channel.finished.level :]:
             self.push(task)
 
     def push(self, task: QueuedTask) -> None:
         self._tasks.append(task)
         self._pushed += _bd_runs([task])
-
-    def read(self, bd: Bd, iteration: int, pad_value: int) -> None:
-        self._tape.note(self._actions)
-
-    def write(self, bd: Bd, iteration: int, data: Bytes) -> None:
-        self._tape.note(self._actions)
-
-    def deliver(self) -> None:
-        """A packet enters its streams once it has their arbiters."""
-        self._tape.note(self._actions)
 
     def read_ahead(self, later: Sequence[QueuedTask]) -> None:
         """Reads now all that comes before these last tasks."""

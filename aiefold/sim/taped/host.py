@@ -17,6 +17,7 @@ class TapedHost(Host):
 
     def _play(self) -> None:
         array = self._array
+        array.forget_idling()
         if not (array.periods and self._repeats_last_launch(array.periods)):
             array.tape.clear()
             super()._play()
