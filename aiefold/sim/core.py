@@ -5,7 +5,7 @@ from functools import cached_property, partial
 from math import prod
 from typing import TYPE_CHECKING, Any
 
-from aiefold.model.bd import Origin
+from aiefold.model.bd import Memory, Origin
 from aiefold.model.core_code import Op, ValueType
 from aiefold.model.machine import Core, Port
 from aiefold.model.op_kinds import Kind, MemoryOp
@@ -85,16 +85,29 @@ class CoreProcess(Sender):
         if op.kind is Kind.LOCK:
             return self._array.lock(op.facts["key"])
         if op.kind is Kind.BUFFER:
-            return self._array.view(op.facts["memory"], op.facts["offset"], type_)
+            return self._view(op.facts["memory"], op.facts["offset"], type_)
         value = op.facts["value"]
         return from_bytes(value, type_) if isinstance(value, bytes) else value
+
+    def _view(self, memory: Memory, offset_bytes: int, type_: ValueType) -> Any:
+        if type_.dtype == "bfloat16" and not self._computes_bfloat16:
+            type_ = type_._replace(dtype="uint16")
+        return self._array.view(memory, offset_bytes, type_)
+
+    @property
+    def _computes_bfloat16(self) -> bool:
+        """If not, a check is spared the import of ml_dtypes, which takes longer than most checks."""
+        types = self.description.code.types
+        return self.selected is None or any(
+            types[each].dtype == "bfloat16" and types[each].kind != "memref" for each in self.selected.values
+        )
 
     def fifo(self, op: Op) -> CoreFifoWindow:
         key, array = op.facts["key"], self._array
         if key not in self.windows:
             port = array.machine.fifo_ports[key]
             takes, gives = (None if lock is None else array.lock(lock) for lock in (port.takes, port.gives))
-            objects = [array.view(*at, op.facts["type"]) for at in zip(port.objects, port.offsets_bytes, strict=True)]
+            objects = [self._view(*at, op.facts["type"]) for at in zip(port.objects, port.offsets_bytes, strict=True)]
             self.windows[key] = CoreFifoWindow(port, takes, gives, objects)
         end = self.windows[key]
         if op.kind is Kind.FIFO_RELEASE and end.gives is not None:

@@ -17,6 +17,7 @@ from aiefold.sim.core_slice import EFFECTS
 from aiefold.sim.semaphores import Semaphore
 
 _CASTS = (IntegerOp.INDEX_CAST, IntegerOp.INDEX_CASTUI, IntegerOp.EXTSI, IntegerOp.EXTUI, IntegerOp.TRUNCI)
+_IN_TILES = (Kind.BUFFER, Kind.FIFO_ACQUIRE)
 _KEEP_A_PERIOD = (IntegerOp.ADDI, IntegerOp.SUBI, IntegerOp.MULI)
 
 
@@ -54,8 +55,13 @@ class CoreInspector:
         self._users: dict[int, list[Op]] = defaultdict(list)
         #: For each op with regions, the effects and memory accesses in them.
         self._inside: dict[int, int] = defaultdict(int)
+        selected = core.selected
+        assert selected is not None
         for op in self._ops:
-            for operand in op.operands:
+            watches = selected.watches.get(id(op), {}).values()
+            for operand in (each for watch in watches for each in watch.values):
+                self._users[operand] += (watch.op for watch in watches)
+            for operand in op.operands if not watches or id(op) in selected.ops else ():
                 self._users[operand].append(op)
             for outer in self._around(op) if op.kind in EFFECTS or isinstance(op.kind, MemoryOp) else ():
                 self._inside[id(outer)] += 1
@@ -64,16 +70,34 @@ class CoreInspector:
         self._inductions = [each for each in map(_induction, loops) if self._users[each]]
         fixed = {*self._constants, *map(_induction, loops)}.difference(self._inductions)
         arguments = (each for op in self._ops for region in op.regions for block in region for each in block.arguments)
-        results = (each for op in self._ops if op.kind not in (Kind.LOCK, Kind.FIFO_ACQUIRE) for each in op.results)
-        self._varying = [f"v{each}" for each in {*arguments, *results} - fixed]
+        results = (each for op in self._ops if op.kind is not Kind.LOCK for each in op.results)
+        varying = {*arguments, *results}.intersection(selected.values) - fixed
+        slicer, types = core.slicer, core.description.code.types
+        used = (memref for op, memref, _ in slicer.accesses() if id(op) in selected.ops)
+        in_use = {id(op) for memref in used for op in slicer.memories(memref)}
+        #: Memrefs that are only watched, so that their bytes decide nothing.
+        watched = {
+            each
+            for each in varying
+            if types[each].kind == "memref" or slicer.definer(each).kind is Kind.FIFO_ACQUIRE
+            if all(op.kind in _IN_TILES and id(op) not in in_use for op in slicer.memories(each))
+        }
+        self._varying = [f"v{each}" for each in varying - watched]
+        self._addressed = [
+            f"v{each}"
+            for each in varying
+            if slicer.definer(each).kind is not Kind.BUFFER
+            and (each in watched or any(op.kind is Kind.BUFFER for op in slicer.sources(each)))
+        ]
         self._varying += [name for name in (frame.f_code.co_varnames if frame else ()) if name.startswith("block")]
 
     def deciding_values(self) -> dict[str, Hashable]:
         """Those that are no constants, with each loop's counter reduced. Most cores have none."""
-        if not self._varying or not (frame := self._core.own_steps.gi_frame):
+        if not (self._varying or self._addressed) or not (frame := self._core.own_steps.gi_frame):
             return {}
         known = frame.f_locals
         values = {name: _comparable(known[name]) for name in self._varying if name in known}
+        values |= {f"&{name}": _address(known[name]) for name in self._addressed if name in known}
         for induction in (each for each in self._inductions if f"v{each}" in known):
             self._reduce(values, induction, known[f"v{induction}"])
         return values
@@ -125,6 +149,10 @@ class CoreInspector:
 
 def _induction(loop: Op) -> int:
     return loop.regions[0][0].arguments[0]
+
+
+def _address(view: Any) -> Hashable:
+    return tuple(map(_address, view)) if isinstance(view, tuple) else (view.ctypes.data, view.shape, view.strides)
 
 
 def _comparable(value: Any) -> Any:

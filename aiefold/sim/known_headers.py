@@ -33,12 +33,21 @@ class KnownHeaders:
     def __init__(self, machine: Machine, storage: Storage, sent: dict[Memory, list[range]]) -> None:
         self._storage = storage
         self._sent = sent
+        self._views: list[Array] = []
+        self._contents = b""
         for memory, ranges in sent.items():
             whole = storage.view(memory, 0, ValueType("memref", "uint8", (machine.memories[memory],), 8))
-            for each in ranges:
+            for each in set(ranges):
                 whole[each.start : each.stop] = UNKNOWN[0]
+                self._views.append(whole[each.start : each.stop])
             for _, offset, data in (each for each in machine.contents if each[0] == memory):
                 whole[offset : offset + len(data)] = np.frombuffer(data, np.uint8)
+
+    def contents(self) -> bytes:
+        """Of all that DMAs send. While that stays, it is one object."""
+        if (now := b"".join(each.data for each in self._views)) != self._contents:
+            self._contents = now
+        return self._contents
 
     def read(self, bd: Bd, iteration: int, pad_value: int) -> Bytes:
         if bd.memory.kind != "tile":

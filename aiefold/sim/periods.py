@@ -6,15 +6,17 @@ what stepping gives. The states of an inner loop's skips repeat in turn, which s
 """
 
 import sys
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Collection, Iterator, Sequence
-from math import inf
+from heapq import nlargest
+from math import inf, lcm
 from operator import attrgetter, itemgetter
 from types import FrameType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from aiefold.sim.core_compiler import op_at
 from aiefold.sim.core_state import CoreInspector
+from aiefold.sim.dma_channel import DmaChannel
 from aiefold.sim.semaphores import Loop, Process, Semaphore
 from aiefold.sim.streams import Sender, StreamSink
 
@@ -23,21 +25,24 @@ if TYPE_CHECKING:
 
 #: A snapshot costs about as much as so many turns of each process.
 _SNAPSHOT_TURNS = 3
-#: So many snapshots are taken in a row before a pause, which is several times as long as they took.
+#: So many snapshots are taken in a row before a pause, which grows to several times as long as they took.
 _BURST, _PAUSE = 48, 8
 #: Between the sequence's steps, the turns from one snapshot to the next cost so many times as much.
 _ROUND_PAUSE = 2
+#: Soon after a skip, there is no snapshot where so many have led to none.
+_SOON, _TRIES = 24, 3
 #: What a channel holds that decides what it does, besides its task.
 _OF_NO_TASK = (int, bytes, memoryview, Semaphore, StreamSink)
 _PACKAGE = __name__.rpartition(".")[0]
-_STATE = attrgetter("level", "producers")
+_BD_INDEX, _LEVEL, _PRODUCERS, _LEFT = map(attrgetter, ("bd_index", "level", "producers", "left"))
 
 
 class Snapshot(NamedTuple):
     #: What must be equal.
     place: list[Any]
-    #: For each process, its loops with the turns that they have left.
-    loops: list[list[tuple[Loop, int]]]
+    #: Those of all processes, and the turns that each has left.
+    loops: list[Loop]
+    left: list[int]
     counters: dict[str, list[Any]]
     #: In turns, each of which releases about twice.
     work: int
@@ -48,22 +53,25 @@ class Snapshot(NamedTuple):
 class Periods:
     #: Whether its run needs nothing of the steps of the sequence that `Rounds` skips.
     skips_rounds = True
+    #: Whether it matters which bytes of tile memory a core or a DMA uses.
+    sees_addresses = False
 
     def __init__(self, array: "TileArray") -> None:
         self._array = array
-        self._history: deque[Snapshot] = deque(maxlen=_BURST)
+        #: Each with its `_outline`.
+        self._history: deque[tuple[int, Snapshot]] = deque(maxlen=2 * _BURST)
+        self._failures: Counter[int] = Counter()
         self._inspectors: dict[object, CoreInspector] = {}
         self._processes: Sequence[Sender] = ()
         self._is_listed = False
-        #: The process at whose turns snapshots are taken, and the turns of others since its last.
+        #: The process at whose turns snapshots are taken, the turns of others since its last, and its own since a skip.
         self._pacer: Process | None = None
-        self._waited = 0
+        self._waited, self._since_skip = 0, _SOON
         #: In turns.
         self._pause, self._credit = _BURST * _PAUSE * _SNAPSHOT_TURNS, 0
-        self._turns_since_round = 0
+        self._failed_bursts = self._turns_since_round = 0
         #: The channels whose tasks may differ between two snapshots.
         self._pushed: Collection[Process] = ()
-        #: What has happened so often that need not happen again, though the array stands as it stood.
         self._breaks = 0
 
     def forget(self) -> None:
@@ -82,11 +90,11 @@ class Periods:
 
     def between_steps(self, pushed: Collection[Process], host_state: object) -> Snapshot:
         """`host_state` must tell what the tasks do that the `pushed` channels have yet to end."""
-        self._pushed, self._pacer, self._turns_since_round = set(pushed), None, 0
+        self._pushed, self._turns_since_round = set(pushed), 0
         self._list_parts()
         now = self._snapshot(None)
         now.place.append((host_state, self._breaks, [(core.control, core.is_reset) for core in self._array.cores]))
-        self._pushed = ()
+        self._pushed, self._is_listed = (), False
         return now
 
     def skip(self, then: Snapshot, now: Snapshot, count: int) -> bool:
@@ -104,7 +112,9 @@ class Periods:
                 self._pause -= 1
                 self._turns_since_round += 1
                 if self._pause < 0:
-                    self._look(process)
+                    self._waited += 1
+                    if process is self._pacer or not self._pacer or self._waited > _PAUSE * len(self._processes):
+                        self._look(process)
                 loop.left -= 1
                 yield last - loop.left * step
                 if every and not loop.left % every:
@@ -113,25 +123,30 @@ class Periods:
             process.loops.remove(loop)
 
     def _look(self, process: Process) -> None:
-        if process is not self._pacer:
-            self._waited += 1
-            if self._pacer and self._waited < _PAUSE * len(self._processes):
-                return
         if not self._is_listed:
             self._list_parts()
         cost = _SNAPSHOT_TURNS * len(self._processes)
         if self._pacer is None:
             self._credit = _BURST * cost
-        self._pacer, self._waited, now = process, 0, self._snapshot(sys._getframe(2))
-        counts = ((self.periods_left(then, now), then) for then in self._history if then.place == now.place)
+        self._pacer, self._waited, outline = process, 0, self._outline()
+        self._since_skip += 1
+        if self._since_skip < _SOON and self._failures[outline] >= _TRIES:
+            return
+        now = self._snapshot(sys._getframe(2))
+        alike = (then for key, then in self._history if key == outline and then.place == now.place)
+        counts = ((self.periods_left(then, now, process.loops[-1]), then) for then in alike)
         skips = [(int(count) * (now.work - then.work), int(count), then) for count, then in counts if 0 < count < inf]
-        self._history.append(now)
+        self._history.append((outline, now))
+        self._failures[outline] += 1
+        # A subclass may take long to refuse one. The latest is the least likely to be refused.
+        skips = [*nlargest(2, skips[:-1], itemgetter(0)), *skips[-1:]]
         skips.sort(key=itemgetter(0), reverse=True)
         if saved := next((saved for saved, count, then in skips if self.skip(then, now, count)), 0):
-            self._history.append(self._counted_at(now.place))
+            self._failures[outline] = self._since_skip = 0
         self._credit = min(self._credit + saved - cost, _BURST * cost)
         if self._credit < 0:
-            self._pacer, self._pause = None, _BURST * _PAUSE * cost
+            self._failed_bursts += 1
+            self._pacer, self._pause = None, _BURST * min(self._failed_bursts, _PAUSE) * cost
 
     def _list_parts(self) -> None:
         array = self._array
@@ -139,10 +154,9 @@ class Periods:
         self._processes = senders = [*self._channels, *array.cores]
         self._windows = [window for core in array.cores for window in core.windows.values()]
         streams = [each for sink in self._sinks for each in (sink.room, sink.data)]
-        self._exact = [
-            *array.locks_and_cascades,
-            *(each.finished for each in self._channels if each not in self._pushed),
-        ]
+        self._locks = array.locks_and_cascades
+        self._exact = [*self._locks, *(each.finished for each in self._channels if each not in self._pushed)]
+        self._contended = [each for each in (*self._locks, *streams) if len(each.producers) > 1]
         self._counted: dict[str, Sequence[Any]] = {
             "moved": senders,
             "unsent": senders,
@@ -154,12 +168,17 @@ class Periods:
         }
         self._is_listed = True
 
+    def _outline(self) -> int:
+        """Far cheaper than a snapshot, and equal where those are."""
+        return hash((self._pacer, *map(_BD_INDEX, self._channels), *map(_LEVEL, self._locks)))
+
     def _snapshot(self, frame: FrameType | None) -> Snapshot:
         """`frame` is the pacer's. Those of all else that is running lie under it."""
-        place: list[Any] = [each.bd_index for each in self._channels]
-        place += map(_STATE, self._exact)
-        place += [sink.data.producers for sink in self._sinks]
+        array = self._array
+        place: list[Any] = [*map(_BD_INDEX, self._channels), *map(_LEVEL, self._exact)]
+        place += map(_PRODUCERS, self._contended)
         place += [window.held for window in self._windows]
+        place += [len(process.loops) for process in self._processes]
         while frame and frame.f_globals.get("__name__", _PACKAGE).startswith(_PACKAGE):
             place.append(_place_of(frame))
             frame = frame.f_back
@@ -168,16 +187,22 @@ class Periods:
             while steps is not None and (frame := steps.gi_frame) and not steps.gi_running:
                 place.append(place_of(frame))
                 steps = steps.gi_yieldfrom
-        for core in self._array.cores:
+        for core in array.cores:
             if core.own_steps not in self._inspectors:
                 self._inspectors[core.own_steps] = CoreInspector(core)
             place.append(self._inspectors[core.own_steps].deciding_values())
-        return self._counted_at(place)
-
-    def _counted_at(self, place: list[Any]) -> Snapshot:
-        loops = [[(loop, loop.left) for loop in process.loops] for process in self._processes]
+        if self.sees_addresses or array.known_headers:
+            place += [id(window.object(0)) for window in self._windows]
+            place += [_iteration(channel) for channel in self._channels if channel.port.tile[1]]
+        if array.known_headers:
+            # What a shim receives is never sent again, and what it sends is all unknown.
+            place += [array.known_headers.contents(), [each.unsent for each in self._channels if each.port.tile[1]]]
+            place += [tuple(sink.chunks) for port, sink in array.sinks_by_port.items() if port.tile[1]]
+        loops = [loop for process in reversed(self._processes) for loop in process.loops]
         counters = {name: list(map(attrgetter(name), holders)) for name, holders in self._counted.items()}
-        return Snapshot(place, loops, counters, sum(counters["releases"]) // 2, self._carried())
+        return Snapshot(
+            place, loops, list(map(_LEFT, loops)), counters, sum(counters["releases"]) // 2, self._carried()
+        )
 
     def _carried(self) -> object:
         return None
@@ -185,18 +210,16 @@ class Periods:
     def _carries(self, then: Snapshot, now: Snapshot) -> bool:
         return True
 
-    def periods_left(self, then: Snapshot, now: Snapshot) -> float:
-        """How often what lies between the two is sure to happen again."""
+    def periods_left(self, then: Snapshot, now: Snapshot, turning: Loop | None = None) -> float:
+        """How often what lies between the two is sure to happen again. `turning` is about to begin a turn."""
         count = inf
-        for process, before, after in zip(self._processes, then.loops, now.loops, strict=True):
-            if len(before) != len(after):
-                return 0
-            for (earlier, had), (loop, has) in zip(before, after, strict=True):
-                if had != has:
-                    # One that has been entered again must stand where it stood.
-                    if earlier is not loop:
-                        return 0
-                    count = min(count, (has - (process is self._pacer and loop is process.loops[-1])) // (had - has))
+        for earlier, loop, had, has in zip(then.loops, now.loops, then.left, now.left, strict=True):
+            if had != has:
+                # One that has been entered again must stand where it stood.
+                if earlier is not loop or (most := (has - (loop is turning)) // (had - has)) < 1:
+                    return 0
+                if most < count:
+                    count = most
         old, new = then.counters, now.counters
         for process, had, has, start, end in zip(
             self._processes, old["unsent"], new["unsent"], old["moved"], new["moved"], strict=True
@@ -205,10 +228,10 @@ class Periods:
                 if had - has != end - start:
                     return 0
                 count = min(count, (has - 1) // (had - has))
-            if start != end and process.mark != inf:
+            if process.mark != inf and start != end:
                 count = min(count, (process.mark - 1 - end) // (end - start))
         # Each sink has its room and then its data. Only a long receive may trade the one for the other.
-        for at in range(0, len(old["level"]), 2):
+        for at in range(0, len(old["level"]), 2) if old["level"] != new["level"] else ():
             taken, given = old["level"][at] - new["level"][at], new["level"][at + 1] - old["level"][at + 1]
             if taken or given:
                 if taken != given or old["releases"][at] != new["releases"][at]:
@@ -218,9 +241,8 @@ class Periods:
 
     def _skip(self, then: Snapshot, now: Snapshot, count: int) -> None:
         host_bytes = self._array.host_bytes
-        for before, after in zip(then.loops, now.loops, strict=True):
-            for (_, had), (loop, has) in zip(before, after, strict=True):
-                loop.left -= count * (had - has)
+        for loop, had, has in zip(now.loops, then.left, now.left, strict=True):
+            loop.left -= count * (had - has)
         for name, holders in self._counted.items():
             for holder, had, has in zip(holders, then.counters[name], now.counters[name], strict=True):
                 if had != has:
@@ -235,3 +257,8 @@ def _place_of(frame: FrameType) -> object:
 
 def _place_in_any_task(frame: FrameType) -> object:
     return frame.f_lasti, *(each for each in frame.f_locals.values() if isinstance(each, _OF_NO_TASK))
+
+
+def _iteration(channel: DmaChannel) -> int:
+    tasks = channel.tasks[channel.finished.level :][:1]
+    return channel.run % lcm(*(each.bd.shape.iteration.size for task in tasks for each in task.bds))

@@ -20,7 +20,7 @@ from aiefold.sim.periods import Periods, Snapshot
 
 #: A period is seen once and played once more at its end, so fewer rounds than this leave nothing to skip.
 _LEAST_ROUNDS = 4
-_MOST_CANDIDATES = 64
+_MOST_CANDIDATES, _MOST_TRIES = 64, 4
 #: Deeper queues than any device has are not compared.
 _MOST_QUEUED = 64
 
@@ -93,7 +93,7 @@ class Rounds:
                 alike = sum(1 for _ in takewhile(period.__eq__, (kinds[at : at + length] for at in starts)))
                 choices.append(((alike - 1) * length, first, then))
         moved = {each: each.moved for each in self._channels}
-        for saved, first, then in sorted(choices, key=lambda each: -each[0]):
+        for saved, first, then in sorted(choices, key=lambda each: -each[0])[:_MOST_TRIES]:
             length = index - first
             # The last period is played, as a channel in a task still has the BDs of one that is skipped over.
             times = self._with_like_hazards(first, index, saved + length) // length - 1

@@ -66,7 +66,7 @@ class TileArray:
         #: Whether a DMA sends control packets or the like, which may set any lock.
         self.sends_to_unmodelled = False
         self._locks: dict[Hashable, Semaphore] = {}
-        self._sinks: dict[Port, StreamSink] = {}
+        self.sinks_by_port: dict[Port, StreamSink] = {}
         self._cascades: dict[Place | None, tuple[Semaphore, Semaphore, list[bytes]]] = {}
         self._routes: dict[Port, list[Route]] = defaultdict(list)
         #: The kinds of memory whose data has packet headers.
@@ -101,7 +101,7 @@ class TileArray:
     def start_cores(self) -> None:
         """Call it once every task is loaded: a buffer that a DMA writes holds data, which a check does not know."""
         if "tile" in self._headers_in and not self.has_data:
-            self.known_headers, self.periods = KnownHeaders(self.machine, self.storage, self._sent), None
+            self.known_headers = KnownHeaders(self.machine, self.storage, self._sent)
             for channel in self.channels.values():
                 channel.storage = self.known_headers
         cores = self.cores = self.cores or [CoreProcess(core, self) for core in self.machine.cores]
@@ -157,11 +157,11 @@ class TileArray:
         return self._locks[key]
 
     def sink(self, port: Port) -> StreamSink:
-        if port not in self._sinks:
+        if port not in self.sinks_by_port:
             name = self.label(port)
             room = self.semaphore(Counts.ROOM, f"room at the end of {name}")
-            self._sinks[port] = StreamSink(room, self.semaphore(Counts.DATA, f"data on {name}"))
-        return self._sinks[port]
+            self.sinks_by_port[port] = StreamSink(room, self.semaphore(Counts.DATA, f"data on {name}"))
+        return self.sinks_by_port[port]
 
     def cascade(self, receiver: Place | None) -> tuple[Semaphore, Semaphore, list[bytes]]:
         if receiver not in self._cascades:
@@ -274,13 +274,13 @@ class TileArray:
         self.break_rounds()
 
     def is_on_a_stream(self, semaphore: Semaphore) -> bool:
-        return any(semaphore in (sink.room, sink.data, sink.arbiter) for sink in self._sinks.values())
+        return any(semaphore in (sink.room, sink.data, sink.arbiter) for sink in self.sinks_by_port.values())
 
     def add_slack(self) -> None:
         if not self.has_slack:
             self.has_slack = True
             self.break_rounds()
-            for sink in self._sinks.values():
+            for sink in self.sinks_by_port.values():
                 sink.room.level += STREAM_SLACK_BYTES
 
     @property
@@ -289,11 +289,11 @@ class TileArray:
 
     @property
     def sinks(self) -> list[StreamSink]:
-        return list(self._sinks.values())
+        return list(self.sinks_by_port.values())
 
     @property
     def locks_and_cascades(self) -> list[Semaphore]:
-        arbiters = (sink.arbiter for sink in self._sinks.values() if sink.arbiter is not None)
+        arbiters = (sink.arbiter for sink in self.sinks_by_port.values() if sink.arbiter is not None)
         return [*self._locks.values(), *arbiters, *(each for both in self._cascades.values() for each in both[:2])]
 
     @property
@@ -302,20 +302,20 @@ class TileArray:
 
     @property
     def has_contention(self) -> bool:
-        arbiters = (sink.arbiter for sink in self._sinks.values() if sink.arbiter is not None)
+        arbiters = (sink.arbiter for sink in self.sinks_by_port.values() if sink.arbiter is not None)
         is_shared = any(len(semaphore.consumers) > 1 for semaphore in chain(self._locks.values(), arbiters))
         return is_shared or bool(self._headers_in)
 
     @property
     def activity(self) -> int:
         """The number of releases so far, of locks and streams."""
-        streams = (semaphore for sink in self._sinks.values() for semaphore in (sink.room, sink.data))
+        streams = (semaphore for sink in self.sinks_by_port.values() for semaphore in (sink.room, sink.data))
         return sum(semaphore.releases for semaphore in chain(self._locks.values(), streams))
 
     @property
     def host_bytes(self) -> int:
         sent = (channel.moved for port, channel in list(self.channels.items()) if port.sends and not port.tile[1])
-        return sum(sent) + sum(sink.arrived for port, sink in list(self._sinks.items()) if not port.tile[1])
+        return sum(sent) + sum(sink.arrived for port, sink in list(self.sinks_by_port.items()) if not port.tile[1])
 
     def loop_range(self, process: Process, start: int, end: int, step: int) -> Iterable[int]:
         """A `range` that raises IdleError if it runs long without moving host data."""

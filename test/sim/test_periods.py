@@ -2,6 +2,7 @@
 
 import os
 import random
+from collections import Counter
 from itertools import count
 
 import corpus
@@ -9,6 +10,7 @@ import mlir.ir  # noqa: F401  With MLIR loaded, aiefold works in this process.
 import numpy as np
 import pytest
 from launches import test_next_launch as one_core
+from routed import test_packets as packets
 from sim.random_designs import random_spec, with_locks, with_object_fifos
 from sim.reference import Push
 
@@ -79,6 +81,19 @@ def like_rounds(seed):
     return rng.choice([with_object_fifos, with_locks])(spec)
 
 
+def headers_from_a_core(seed):
+    """The core counts its packets, and may send some where nothing takes them."""
+    rng = random.Random(seed)
+    test = rng.choice(["eq, %turn, %k", "ugt, %turn, %k", "eq, %rest, %k", "eq, %rest, %c1"])
+    writes = f"""%k = arith.constant {rng.choice([3, 5, 90, 150])} : index
+        %rest = arith.remui %turn, %k : index
+        %is_odd = arith.cmpi {test} : index
+        %id = arith.select %is_odd, %n{rng.choice([1, 2])}, %n1 : i32
+        {packets.store("%id")}"""
+    text, transfer = packets.from_core(writes), packets.copy("out", "b", 1, 32)
+    return text.replace(transfer, transfer.replace("][1, ", f"][{rng.randint(30, 64)}, "))
+
+
 KINDS = [
     lambda seed: with_object_fifos(random_spec(seed, 20)),
     lambda seed: with_locks(random_spec(seed, 20)),
@@ -123,7 +138,7 @@ def the_inputs_read(machines):
 
 
 def skips_in(text, monkeypatch, outcome=two_launches):
-    """Holds skipping against stepping, and counts the skips."""
+    """Holds skipping against stepping, and counts the skips of each class."""
     skips, skip = [], periods.Periods._skip
     for sequence in sequences_of((text.encode(), "design"), None, None):
         if any(each.findings for each in [stage.lowered() for stage in sequence.stages]):
@@ -135,9 +150,11 @@ def skips_in(text, monkeypatch, outcome=two_launches):
             with monkeypatch.context() as patch:
                 patch.setattr(periods, "_PAUSE", pause)
                 patch.setattr(periods, "_ROUND_PAUSE", pause)
-                patch.setattr(periods.Periods, "_skip", lambda *each: skips.append(skip(*each)))
+                patch.setattr(
+                    periods.Periods, "_skip", lambda *each: skips.append(type(each[0]).__name__) or skip(*each)
+                )
                 assert outcome([stage.lowered() for stage in sequence.stages]) == stepped
-    return len(skips)
+    return Counter(skips)
 
 
 @pytest.mark.parametrize("kind", range(len(KINDS)))
@@ -150,6 +167,11 @@ def test_random_designs(kind, monkeypatch):
 def test_random_traces(kind, monkeypatch):
     skipping = [seed for seed in range(DESIGNS // 3) if skips_in(KINDS[kind](seed), monkeypatch, the_trace)]
     assert len(skipping) >= DESIGNS // 3 // 5
+
+
+def test_known_headers(monkeypatch):
+    skipping = [seed for seed in range(DESIGNS // 5) if skips_in(headers_from_a_core(seed), monkeypatch)]
+    assert len(skipping) >= DESIGNS // 5 // 4
 
 
 def test_inputs_read(monkeypatch):

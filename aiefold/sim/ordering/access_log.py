@@ -50,6 +50,10 @@ class AccessLog:
     def __init__(self) -> None:
         self._uses: dict[tuple[Actor, bool], _Uses] = {}
 
+    def last_uses(self) -> list[tuple["Actor", dict[tuple[Site, int], int]]]:
+        """All that it knows: for each actor's reads, and for its writes, their `counts`."""
+        return [(actor, uses.counts) for (actor, _), uses in self._uses.items()]
+
     def add(self, site: Site, mask: int) -> list[tuple[Site, int]]:
         """Gives the earlier uses that conflict with this one and do not happen before it, with their bytes."""
         actor, writes, races = site.actor, site.writes, []

@@ -2,9 +2,9 @@
 
 from collections import Counter, deque
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
-from aiefold.access.registers import WORD_MASK
+from aiefold.access.registers import WORD_BYTES, WORD_MASK
 from aiefold.model.bd import Origin
 from aiefold.model.replay import Step
 from aiefold.model.sequence import BlockWrite, Task, Write, words_of
@@ -14,6 +14,7 @@ from aiefold.sim.ordering.access_log import Site
 from aiefold.sim.ordering.shared_buffers import SEQUENCE, word_in_memory
 from aiefold.sim.ordering.vector_clocks import Part
 from aiefold.sim.races.exact_semaphores import TaskEnds
+from aiefold.sim.rounds import Skipped
 from aiefold.sim.semaphores import Semaphore
 
 if TYPE_CHECKING:
@@ -30,19 +31,37 @@ class ClockedHost(Host):
         #: For each write of a word, its part of a watched buffer, unless it changes nothing.
         self._uses = deque(_changed_parts(run, launches))
         self._left = Counter(part[0] for part in self._uses if part)
+        taken = (each for tokens in self._tokens.taken.values() for each in tokens)
+        run.awaited = {id(self._tasks[self._tokens.pushes[name][task]]) for name, _, task in taken if task is not None}
         run.drop([each for each in run.logs if each.writers == {SEQUENCE} and not self._left[each]])
 
     def _do(self, step: Step) -> None:
         if isinstance(step, Task):
-            self._array.pushes[id(self._tasks[self._at])] = self._array.running.published()
+            channel = self._channel(step.channel)
+            cast(TaskEnds, channel.finished).pushes[len(channel.tasks)] = self._array.running.published()
         super()._do(step)
+
+    def _state(self) -> object:
+        """A word's value decides whether the next write changes it."""
+        run = self._array
+        watched = (each for each in self._parameters if run.part(*each, each[1] + WORD_BYTES))
+        return super()._state(), {each: run.storage.read_word(*each) for each in watched}
+
+    def _note_skip(self, skipped: Skipped) -> None:
+        for step in (self._steps[at] for at in skipped.period):
+            if isinstance(step, Task):
+                cast(TaskEnds, self._channel(step.channel).finished).skip_over(skipped.times)
+            elif isinstance(step, Write | BlockWrite):
+                for _ in range(len(list(words_of(step))) * skipped.times):
+                    if part := self._uses.popleft():
+                        self._left[part[0]] -= 1
 
     def _await(self, semaphore: Semaphore, level: int, origin: Origin, channel: DmaChannel, task: int) -> None:
         super()._await(semaphore, level, origin, channel, task)
         ends = channel.finished
         assert isinstance(ends, TaskEnds)
         if task < ends.level and task in ends.clocks:
-            self._array.running.learn(ends.clocks[task])
+            self._array.running.learn(ends.clocks.pop(task))
 
     def _write(self, origin: Origin, address: int, value: int, mask: int) -> None:
         run = self._array

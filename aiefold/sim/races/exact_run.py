@@ -18,10 +18,10 @@ from aiefold.sim.kernel_reach import locks_set_by
 from aiefold.sim.memory import Array
 from aiefold.sim.ordering.access_log import Site, byte_mask
 from aiefold.sim.ordering.shared_buffers import SEQUENCE, SharedBuffer
-from aiefold.sim.ordering.trace import Integers
 from aiefold.sim.ordering.vector_clocks import Actor, Part
 from aiefold.sim.races.bd_turns import BdRing
 from aiefold.sim.races.clocked_host import ClockedHost
+from aiefold.sim.races.exact_periods import ExactPeriods
 from aiefold.sim.races.exact_semaphores import ExactLock, ExactStream, TaskEnds
 from aiefold.sim.races.quick_run import QuickRun
 from aiefold.sim.races.shared_locks import Releases, SharedLock
@@ -66,13 +66,14 @@ class ExactRun(QuickRun):
         #: For a channel in a BD: the bytes that it will have sent at its end, or else the write that it is to make.
         self.sends_until: dict[Actor, int] = {}
         self.awaiting_data: dict[Actor, tuple[Site, Part | None]] = {}
-        #: The sequence's clock at the push of each task that has yet to start, by its `id`.
-        self.pushes: dict[int, Integers] = {}
+        #: The tasks whose tokens a wait takes, by their `id`.
+        self.awaited: set[int] = set()
         #: For a parameter that is written for the last time: the sequence's count then, and who is yet to learn of it.
         self.unaware: dict[SharedBuffer, tuple[int, set[Hashable]]] = {}
         self._is_sure, self._foreseen = is_sure, foreseen
         self._runs_of_bds: dict[tuple[int, int], Part | None] = {}
         super().__init__(machine, watched)
+        self.periods = ExactPeriods(self) if self.skips else None
         self._watches_locks = sets_a_lock_twice(machine)
 
     @property
@@ -108,6 +109,8 @@ class ExactRun(QuickRun):
                 self.mutexes.append(lock)
             elif len(lock.producers) > 1 or len(lock.consumers) > 1:
                 lock.shared = SharedLock(lock.level, self._foreseen.get(key, {}))
+                # It needs each of its releases.
+                self.periods = None
 
     def _between_launches(self) -> None:
         """The array has long been still when the next starts."""
@@ -120,11 +123,8 @@ class ExactRun(QuickRun):
         super().restart(process, steps)
 
     def learn_of_push(self) -> None:
-        channel = self.running.process
-        if (
-            isinstance(channel, DmaChannel)
-            and (clock := self.pushes.pop(id(channel.tasks[channel.finished.level]), None)) is not None
-        ):
+        ends = getattr(self.running.process, "finished", None)
+        if isinstance(ends, TaskEnds) and (clock := ends.pushes.pop(ends.level, None)) is not None:
             self.running.learn(clock)
 
     def watches(self, core: CoreProcess, needs_data: Callable[[Sequence[Watch]], bool]) -> Sequence[Watch]:

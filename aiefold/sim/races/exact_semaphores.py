@@ -1,7 +1,10 @@
 """Locks, streams and the ends of tasks, each passing on all of a clock that every timing passes on."""
 
+from functools import reduce
 from math import inf
 from typing import TYPE_CHECKING
+
+import numpy as np
 
 from aiefold.sim.core import CoreProcess
 from aiefold.sim.dma_channel import READ_AHEAD_BYTES, DmaChannel
@@ -16,15 +19,15 @@ if TYPE_CHECKING:
 
 
 class ExactLock(ClockedSemaphore):
-    __slots__ = ("_setting", "_taker", "shared")
+    __slots__ = ("setting", "shared", "taker")
     _array: "ExactRun"
 
     def __init__(self, run: "ExactRun", what: str, level: int, most: int | None) -> None:
         super().__init__(run, Counts.LOCK, what, level, most)
         self.shared: SharedLock | None = None
         #: The sequence's clock when it last set this, and who has first taken that value, at which count.
-        self._setting: Integers | None = None
-        self._taker: tuple[Actor, int] | None = None
+        self.setting: Integers | None = None
+        self.taker: tuple[Actor, int] | None = None
 
     @property
     def is_mutex(self) -> bool:
@@ -65,18 +68,18 @@ class ExactLock(ClockedSemaphore):
         return True
 
     def set(self, value: int) -> None:
-        run, (taker, count) = self._array, self._taker or (None, 0)
+        run, (taker, count) = self._array, self.taker or (None, 0)
         if taker and value != self.level and run.running.clock[taker.index] < count:
             run.early_sets.setdefault(self, (run.setter, taker.process))
-        self._taker = None
+        self.taker = None
         super().set(value)
-        self._setting, self.shared = self._array.running.published(), self.shared and SharedLock(value, {})
+        self.setting, self.shared = self._array.running.published(), self.shared and SharedLock(value, {})
 
     def _learn_of_sequence(self) -> None:
         actor = self._array.running
-        if self._setting is not None:
-            actor.learn(self._setting)
-            self._taker = self._taker or (actor, actor.clock[actor.index])
+        if self.setting is not None:
+            actor.learn(self.setting)
+            self.taker = self.taker or (actor, actor.clock[actor.index])
         if self.shared:
             self._array.learn_of_push()
 
@@ -93,6 +96,14 @@ class ExactStream(ClockedSemaphore):
 
     def _is_shared(self) -> bool:
         return False
+
+    def join_later_clocks(self) -> None:
+        """For data: its receiver learns of the first that comes, and then of all the rest at once."""
+        later = []
+        while self.clocks and self.clocks[-1][0] > self.acquired:
+            later.append(self.clocks.pop())
+        if later:
+            self.clocks.append((later[-1][0], reduce(np.maximum, (clock for _, clock in later))))
 
     def _passed_on(self, releaser: Actor, amount: int) -> Integers:
         channel = releaser.process
@@ -117,13 +128,26 @@ class ExactStream(ClockedSemaphore):
 
 
 class TaskEnds(Semaphore):
-    __slots__ = ("_channel", "_run", "clocks")
+    __slots__ = ("_channel", "_run", "clocks", "pushes")
 
     def __init__(self, run: "ExactRun", channel: DmaChannel) -> None:
         super().__init__(channel.finished.what)
         self.producers, self._run, self._channel = (channel,), run, channel
-        #: By the task's index.
+        #: Both by the task's index: the sequence's clock at its push, until it starts, and the channel's at its end.
+        self.pushes: dict[int, Integers] = {}
         self.clocks: dict[int, Integers] = {}
+
+    def prune(self) -> None:
+        """Forgets the ends that no wait will learn of. A poll may be waiting for the last."""
+        tasks, awaited = self._channel.tasks, self._run.awaited
+        for index in [each for each in self.clocks if each != self.level - 1]:
+            if index >= self.level or id(tasks[index]) not in awaited:
+                del self.clocks[index]
+
+    def skip_over(self, tasks: int) -> None:
+        self.pushes, self.clocks = (
+            {index + tasks: clock for index, clock in each.items()} for each in (self.pushes, self.clocks)
+        )
 
     def release(self, amount: int) -> bool:
         self.clocks[self.level] = self._run.actors[self._channel].published()

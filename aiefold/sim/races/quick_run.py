@@ -11,6 +11,7 @@ from aiefold.sim.ordering.access_log import Site
 from aiefold.sim.ordering.shared_buffers import SharedBuffer
 from aiefold.sim.ordering.vector_clocks import ClockedArray, ClockedSemaphore, Part
 from aiefold.sim.races.bd_turns import BdRing, bd_rings
+from aiefold.sim.races.clocked_periods import ClockedPeriods
 from aiefold.sim.semaphores import Counts, Process, Semaphore, Steps
 
 
@@ -35,6 +36,7 @@ class QuickRun(ClockedArray):
         self.late_uses: dict[Site, SharedBuffer] = {}
         self._watches_locks = False
         super().__init__(machine, watched)
+        self.periods = ClockedPeriods(self) if self.skips else None
 
     def play(self, launches: int) -> Finding | None:
         """Says why it has stopped early, if it has."""
@@ -66,6 +68,7 @@ class QuickRun(ClockedArray):
     def restart(self, process: Process, steps: Steps) -> None:
         self._rings.clear()
         super().restart(process, steps)
+        process.wrapped_steps = steps
 
     def log(self, site: Site, part: Part | None) -> None:
         if site.op and part and part[0] in self._rings:
