@@ -46,10 +46,11 @@ LAYOUTS = {
 def write_checkpoint(folder: Path, size_bytes: int) -> int:
     """One shard for the embedding, and one for each layer. Returns the bytes of the tensors."""
     layers = max(1, round(size_bytes * 7 / 8 / (2 * sum(map(prod, LAYER.values())))))
-    shards = [{"model.embed_tokens.weight": (max(1, size_bytes // (16 * 64 * HIDDEN)) * 64, HIDDEN)}]
+    shards: list[dict[str, tuple[int, ...]]] = [{"model.embed_tokens.weight": (max(1, size_bytes // (16 * 64 * HIDDEN)) * 64, HIDDEN)}]
     shards += [{f"model.layers.{layer}.{name}.weight": LAYER[name] for name in LAYER} for layer in range(layers)]
     values = np.random.default_rng(0).normal(0, 0.02, 2**22 + 1).astype(bfloat16).view(np.uint8)
-    homes, total = {}, 0
+    homes: dict[str, str] = {}
+    total = 0
     for number, shapes in enumerate(shards, 1):
         name = f"model-{number:05}-of-{len(shards):05}.safetensors"
         homes |= dict.fromkeys(shapes, name)
@@ -94,7 +95,7 @@ def main() -> None:
         # The commands take turns, so that a change in the machine's load meets all of them.
         runs = np.array([[measure(each, output) for each in commands.values()] for _ in range(arguments.repeats)])
     best = runs.min(axis=0)
-    rows = [(f"{size_bytes / 1e9:.2f} GB", "seconds", "x cp", "CPU seconds", "x cp", "peak MB")]
+    rows: list[tuple[str, ...]] = [(f"{size_bytes / 1e9:.2f} GB", "seconds", "x cp", "CPU seconds", "x cp", "peak MB")]
     for name, (seconds, cpu, _), peak in zip(commands, best, runs.max(axis=0)[:, 2], strict=True):
         figures = (seconds, seconds / best[0, 0], cpu, cpu / best[0, 1])
         rows.append((name, *(f"{each:.2f}" for each in figures), f"{peak / 1e6:.0f}"))
