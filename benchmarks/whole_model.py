@@ -46,7 +46,9 @@ LAYOUTS = {
 def write_checkpoint(folder: Path, size_bytes: int) -> int:
     """One shard for the embedding, and one for each layer. Returns the bytes of the tensors."""
     layers = max(1, round(size_bytes * 7 / 8 / (2 * sum(map(prod, LAYER.values())))))
-    shards: list[dict[str, tuple[int, ...]]] = [{"model.embed_tokens.weight": (max(1, size_bytes // (16 * 64 * HIDDEN)) * 64, HIDDEN)}]
+    shards: list[dict[str, tuple[int, ...]]] = [
+        {"model.embed_tokens.weight": (max(1, size_bytes // (16 * 64 * HIDDEN)) * 64, HIDDEN)}
+    ]
     shards += [{f"model.layers.{layer}.{name}.weight": LAYER[name] for name in LAYER} for layer in range(layers)]
     values = np.random.default_rng(0).normal(0, 0.02, 2**22 + 1).astype(bfloat16).view(np.uint8)
     homes: dict[str, str] = {}

@@ -250,3 +250,10 @@ def test_a_folder_of_format_1_still_runs():
     """It is stored as it was written, and never made again. It transposes the numbers from 0 to 63."""
     output = load(corpus.ROOT / "test" / "packed" / "Inputs" / "format-1")()
     np.testing.assert_array_equal(output, np.arange(64).reshape(8, 8).T.ravel())
+
+
+@pytest.mark.parametrize("layer", [0, 1])
+def test_layers_of_format_1_still_run(layer):
+    """As the last release wrote them. Layer N has the numbers from 100 N."""
+    output = load(corpus.ROOT / "test" / "packed" / "Inputs" / "format-1-layers", layer=layer)()
+    np.testing.assert_array_equal(output, 100 * layer + np.arange(64).reshape(8, 8).T.ravel())

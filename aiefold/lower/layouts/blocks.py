@@ -18,13 +18,12 @@ class BlockFormat(Layout):
     stored: Literal["nk", "kn"] = "nk"
 
     @property
-    def runs(self) -> int:
-        """Into how many runs of bytes each strip is dealt."""
-        return 1
+    def outer_axis(self) -> int:
+        return self.stored.index("n")
 
     def largest_error(self, weight: Array | QuantizedTensor, packed: Array) -> float:
         exact = weight.dequantize() if isinstance(weight, QuantizedTensor) else weight
-        axis, sides = self.stored.index("n"), self.padded_shape(exact.shape)
+        axis, sides = self.outer_axis, self.padded_shape(exact.shape)
         height, inputs = self.multiples[axis], sides[1 - axis]
         strips = flat_bytes(packed).reshape(self.runs, sides[axis] // height, -1)
         errors = []

@@ -18,6 +18,10 @@ class Copy(Layout):
     def multiples(self) -> Sides:
         return 1, 1
 
+    @property
+    def outer_axis(self) -> int:
+        return int(self.transpose)
+
     def encode(self, matrix: Array) -> Array:
         if not self.transpose:
             return matrix

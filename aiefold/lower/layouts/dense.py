@@ -57,6 +57,14 @@ class Dense(Layout):
         sides = (rows * self.columns, columns) if self.tiles == "row" else (rows, columns * self.columns)
         return sides if self.stored == self.axes else sides[::-1]
 
+    @property
+    def outer_axis(self) -> int:
+        return int((self.tiles == "col") == (self.stored == self.axes))
+
+    @property
+    def runs(self) -> int:
+        return self.columns
+
     def pattern(self, shape: Sides, dtype: DType) -> Pattern:
         """The order in which the kernel wants the elements of the stored matrix."""
         if element_bits(dtype) < 8:

@@ -37,6 +37,16 @@ class Layout(ABC):
     def multiples(self) -> Sides:
         """What the stored matrix's sides must be multiples of."""
 
+    @property
+    @abstractmethod
+    def outer_axis(self) -> int:
+        """The stored matrix's axis along which the outermost index of the tiles runs."""
+
+    @property
+    def runs(self) -> int:
+        """Into how many runs of bytes, one for each array column, that index is dealt."""
+        return 1
+
     @abstractmethod
     def encode(self, matrix: Array) -> Array:
         """Packs a C-contiguous matrix of whole tiles."""
@@ -113,6 +123,11 @@ def rounded(matrix: Array, dtype: DType) -> Array:
     """To nearest-even. A finite value never becomes infinite."""
     if matrix.dtype.name not in _FLOATS or dtype.name not in _FLOATS:
         raise AiefoldError(f"cannot convert {matrix.dtype} to {dtype}: dtype converts among {', '.join(_FLOATS)}")
+    matrix = _widened(matrix)
+    if matrix.dtype == np.float32 and dtype == bfloat16:
+        result = matrix.astype(bfloat16)
+        if _is_finite(result, 0x7F80):
+            return result
     result, overflowed = cast_with_losses(matrix, dtype)
     if overflowed.any():
         raise AiefoldError(f"{first_marked(matrix, overflowed)} is too large for {dtype}")
@@ -121,12 +136,29 @@ def rounded(matrix: Array, dtype: DType) -> Array:
 
 def encodable(matrix: Array) -> Array:
     """The same values in a type that the native encoders read."""
-    if matrix.dtype == np.float16:
-        return matrix.astype(np.float32)
+    matrix = _widened(matrix)
     if matrix.dtype not in (bfloat16, np.float32):
         advice = "; dtype=float32 converts it" if matrix.dtype == np.float64 else ""
         raise AiefoldError(f"block formats encode bfloat16, float16 and float32, not {matrix.dtype}{advice}")
     return matrix
+
+
+def _widened(matrix: Array) -> Array:
+    """float16 as float32, by its bits: numpy's own conversion takes five times as long."""
+    if matrix.dtype != np.float16:
+        return matrix
+    if not _is_finite(matrix, 0x7C00):
+        return matrix.astype(np.float32)
+    bits = np.left_shift(matrix.view(np.int16), 13, dtype=np.int32)
+    # The shift has left three copies of the sign in the exponent, which also lacks the difference of the biases.
+    bits &= ~0x70000000
+    values: Array = bits.view(np.float32)
+    values *= np.float32(2.0**112)
+    return values
+
+
+def _is_finite(halves: Array, infinity_bits: int) -> bool:
+    return bool((halves.view(np.uint16) & 0x7FFF).max(initial=0) < infinity_bits)
 
 
 def unencodable(matrix: Array, what: str = "the matrix") -> AiefoldError:

@@ -14,7 +14,6 @@ from aiefold.lower.gathering import flat_bytes
 from aiefold.lower.layouts.bands import BAND_VALUES
 from aiefold.lower.layouts.bfp16 import Bfp16
 from aiefold.lower.layouts.copy import Copy
-from aiefold.lower.layouts.dense import Dense
 from aiefold.lower.layouts.layout import Layout
 from aiefold.weights.elements import Array, Bytes, DType, Shape
 from aiefold.weights.quantized import QuantizedTensor
@@ -44,7 +43,7 @@ def packed_form(layout: Layout, shape: Shape, dtype: DType) -> tuple[Shape, DTyp
     padded = layout.padded_shape(sides)
     elements = prod(padded) // prod(layout.multiples) * tile.size
     is_in_place = isinstance(layout, Bfp16) and layout.order == "in-place"
-    rows = padded[_outer_axis(layout)] if is_in_place else elements // tile.shape[1]
+    rows = padded[layout.outer_axis] if is_in_place else elements // tile.shape[1]
     return (*shape[:-2], rows, elements // rows), tile.dtype
 
 
@@ -80,19 +79,18 @@ def _pack_matrix(
     write: Write,
     pool: Executor,
 ) -> None:
-    axis, padded, of_band = _outer_axis(layout), layout.padded_shape(sides), replace(layout, shape=None)
-    # Each array column has a run of its own, to which every band adds.
-    runs = layout.columns if isinstance(layout, Dense | Bfp16) else 1
-    least = layout.multiples[axis]
+    axis, padded, of_band = layout.outer_axis, layout.padded_shape(sides), replace(layout, shape=None)
+    runs, least = layout.runs, layout.multiples[axis]
     step = least * max(1, BAND_VALUES // (least * padded[1 - axis]))
-    if axis and isinstance(matrix, QuantizedTensor):
+    if axis and isinstance(matrix, QuantizedTensor) and not matrix.by_column:
+        # Bands would cut its groups.
         step = sides[axis]
 
     def pack_band(first: int) -> None:
         if not axis:
             band = matrix[first : first + step]
         else:
-            band = matrix if isinstance(matrix, QuantizedTensor) else matrix[:, first : first + step]
+            band = matrix.T[first : first + step].T if step < sides[axis] else matrix
         for run, data in enumerate(flat_bytes(of_band.pack(band)).reshape(runs, -1)):
             write(start + (run * padded[axis] + first) * size_bytes // (runs * padded[axis]), data)
         if not axis and (first // step + 1) % _BANDS_KEPT_MAPPED == 0:
@@ -101,14 +99,6 @@ def _pack_matrix(
     firsts = range(0, sides[axis], step)
     for _ in pool.map(pack_band, firsts) if len(firsts) > 1 else map(pack_band, firsts):
         pass
-
-
-def _outer_axis(layout: Layout) -> int:
-    """The stored matrix's axis along which the outermost index of the tiles runs."""
-    if isinstance(layout, Copy):
-        return int(layout.transpose)
-    outer = layout.axes[layout.tiles == "col"] if isinstance(layout, Dense) else "n"
-    return str(getattr(layout, "stored", "nk")).index(outer)
 
 
 def _unmap_pages(array: object) -> None:

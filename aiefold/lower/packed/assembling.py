@@ -11,6 +11,7 @@ from aiefold.access import Pattern
 from aiefold.access.composing import IrregularError, gathered
 from aiefold.errors import AiefoldError, UsageError
 from aiefold.lower.gathering import gather
+from aiefold.lower.layouts.dense import Dense
 from aiefold.lower.layouts.four_bit import FourBit
 from aiefold.lower.layouts.layout import about
 from aiefold.lower.packed.selecting import Selected
@@ -68,28 +69,25 @@ def _through_layout(
     if len(layouts := {layout_for_design(part.request.layout) for part in parts if part.request.layout}) > 1:
         raise UsageError(f"the parts of {argument} have different layouts")
     [layout] = layouts
-    weights = [part.load() for part in parts]
-    coded = [each for each in weights if isinstance(each, QuantizedTensor)]
-    keeps_codes = bool(coded) and isinstance(layout, FourBit) and not layout.requantize
-    views = [
-        _transposed(
-            (each.codes if keeps_codes else each.dequantize()) if isinstance(each, QuantizedTensor) else each, part
-        )
-        for each, part in zip(weights, parts, strict=True)
+    weights = [
+        _converted(part, np.dtype(packing.dtype), argument)
+        if part.request.cast and isinstance(layout, Dense)
+        else (part.load(), 0.0)
+        for part in parts
     ]
+    keeps_codes = isinstance(layout, FourBit) and not layout.requantize
+    views, coded = [], []
+    for (each, _), part in zip(weights, parts, strict=True):
+        if isinstance(each, QuantizedTensor) and keeps_codes:
+            coded.append(each.T if part.request.transpose else each)
+            views.append(coded[-1].codes)
+        else:
+            views.append(_transposed(each.dequantize() if isinstance(each, QuantizedTensor) else each, part))
     corners, filled = _side_by_side(views, parts)
     sides = stated or filled
     if sides != filled and not (any(part.request.pad for part in parts) and _fits(filled, sides)):
         raise AiefoldError(_misfit(parts, filled, sides, "its ,shape"))
-    if keeps_codes:
-        coded = [each.T if part.request.transpose else each for each, part in zip(coded, parts, strict=False)]
-        by_column = isinstance(layout, FourBit) and layout.stored == "kn"
-        is_split = any(corner[0 if by_column else -1] for corner in corners)
-        if len(coded) < len(parts) or is_split or any(each.by_column != by_column for each in coded):
-            raise AiefoldError(
-                f"the codes of {label} move only with their {'columns' if by_column else 'rows'}, "
-                "grouped along them and beside other codes; the layout's option requantize rounds the values anew"
-            )
+    if coded:
         weight: Array | QuantizedTensor = _joined_codes(coded, corners, sides, label)
     elif len({view.dtype for view in views}) > 1:
         weight = _joined([view.astype(np.float32) for view in views], corners, sides)
@@ -98,7 +96,7 @@ def _through_layout(
     with about(label):
         tiles = layout.pack(weight)
     values = gather(as_argument(tiles, layout, sides, packing, label, argument), packing.order)
-    error = layout.largest_error(weight, tiles) if measures else 0.0
+    error = max(layout.largest_error(weight, tiles) if measures else 0.0, *(each for _, each in weights))
     return Assembled(values, prod(layout.padded_shape(sides)) - prod(filled), error)
 
 
@@ -108,8 +106,14 @@ def _joined_codes(parts: list[QuantizedTensor], corners: list[list[int]], sides:
         return first
     if first.by_column:
         return _joined_codes([each.T for each in parts], [corner[::-1] for corner in corners], sides[::-1], label).T
-    if len({(each.group_size, each.bits, each.scales.dtype, each.minimums is None) for each in parts}) > 1:
-        raise AiefoldError(f"the parts of {label} are quantized differently; the layout's option requantize takes them")
+    if all(each.by_column for each in parts):
+        return _joined_codes([each.T for each in parts], [each[::-1] for each in corners], sides[::-1], label).T
+    kinds = {(each.group_size, each.bits, each.scales.dtype, each.by_column, each.minimums is None) for each in parts}
+    if len(kinds) > 1 or len(parts) < len(corners) or any(corner[-1] for corner in corners):
+        raise AiefoldError(
+            f"the codes of {label} can be joined only output after output, and only if all are quantized alike; "
+            "the layout's option requantize rounds the values anew"
+        )
     groups = (*sides[:-1], -(-sides[-1] // first.group_size))
     scales = _joined([each.scales for each in parts], corners, groups)
     zero_points = _joined([each.zero_points for each in parts], corners, groups)

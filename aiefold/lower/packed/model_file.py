@@ -88,6 +88,7 @@ class PackedModel(TensorSource):
         if not is_whole:
             raise self._refusal(f"its {_ENTRIES_KEY} does not describe its tensors; pack the model again")
         super().__init__(stored.name, {name: partial(self._describe, name) for name in self.entries})
+        self.folder, self.metadata = stored.folder, stored.metadata
 
     def _describe(self, name: str, _: Hints) -> Tensor:
         entry = self.entries[name]

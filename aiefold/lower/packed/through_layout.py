@@ -53,8 +53,9 @@ def as_argument(tiles: Array, layout: Layout, sides: Shape, packing: Packing, la
         is_its_type = is_real(dtype) or (dtype == BFP16_DTYPE and isinstance(layout, Bfp16))
     if not is_its_type:
         held = tiles.dtype if isinstance(layout, Dense) else "another block format"
+        advice = "; add ,cast to convert it" * (isinstance(layout, Dense) and is_real(dtype))
         wanted = dtype if is_real(dtype) else "blocks of floats"
-        raise AiefoldError(f"in this layout {label} is {held}, and {argument} is {wanted}")
+        raise AiefoldError(f"in this layout {label} is {held}, and {argument} is {wanted}{advice}")
     if tiles.nbytes != (size_bytes := prod(packing.shape) * dtype.itemsize):
         advice = "; ,pad,shape=RxC fills it with zeros to a larger matrix" * (tiles.nbytes < size_bytes)
         raise AiefoldError(

@@ -72,6 +72,15 @@ def matmul(
     return model
 
 
+def matmul_by_bfp16(a: Array, b: Array, c: Array) -> None:
+    """B is blocks of bfp16, stored [n/8][k/8][8 outputs]. The core rounds A down to such blocks, and C down to bf16."""
+    blocks = np.ascontiguousarray(b).reshape(-1).view(np.uint8).reshape(-1, 9)
+    # A is in micro-tiles of 8 x 8, so each 8 of its elements are already one block.
+    with np.errstate(all="ignore"):
+        right = np.ldexp(blocks[:, 1:].view(np.int8).astype(np.float32), blocks[:, :1].astype(np.int32) - 133)
+        _BY_BLOCKS(round_to_bfp16(a.astype(np.float32).reshape(-1), floor=True), right, c)
+
+
 def matmul_sides(a_size: int, b_size: int, c_size: int) -> tuple[int, int, int] | None:
     """(m, k, n) from the three element counts, which fix them even where the memrefs are flat."""
     if min(a_size, b_size, c_size) < 1:
@@ -79,6 +88,9 @@ def matmul_sides(a_size: int, b_size: int, c_size: int) -> tuple[int, int, int] 
     m = math.isqrt(a_size * c_size // b_size) or 1
     k, n = a_size // m, c_size // m
     return (m, k, n) if (m * k, k * n, m * n) == (a_size, b_size, c_size) else None
+
+
+_BY_BLOCKS = matmul((8, 8, 8), b_column_major=True)
 
 
 def matvec_scalar(a: Array, b: Array, c: Array) -> None:

@@ -16,11 +16,12 @@ def floor_to_bfloat16(values: Array) -> Array:
     return rounded
 
 
-def round_to_bfp16(rows: Array) -> Array:
+def round_to_bfp16(rows: Array, *, floor: bool = False) -> Array:
     """Each 8 values of a row share the exponent of the largest, and keep a signed 8-bit mantissa."""
     blocks = rows.reshape(-1, BFP16_BLOCK)
     shifts = 7 - np.frexp(np.abs(blocks).max(axis=1, keepdims=True))[1]
+    to_integer = np.floor if floor else np.rint
     # A mantissa that rounds up to 128 raises the exponent of its block.
-    shifts -= np.rint(np.ldexp(blocks, shifts)).max(axis=1, keepdims=True) > 127
-    rounded: Array = np.ldexp(np.rint(np.ldexp(blocks, shifts)), -shifts)
+    shifts -= to_integer(np.ldexp(blocks, shifts)).max(axis=1, keepdims=True) > 127
+    rounded: Array = np.ldexp(to_integer(np.ldexp(blocks, shifts)), -shifts)
     return rounded.reshape(rows.shape)

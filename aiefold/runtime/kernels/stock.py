@@ -12,7 +12,7 @@ from aiefold.access import Device
 from aiefold.errors import AiefoldError
 from aiefold.model.core_code import DTYPES, Signature, ValueType
 from aiefold.runtime.kernels.matmul_builds import MatmulBuild, MatmulKernel
-from aiefold.runtime.kernels.products import matmul, matmul_sides, matvec_scalar, matvec_vectorized
+from aiefold.runtime.kernels.products import matmul, matmul_by_bfp16, matmul_sides, matvec_scalar, matvec_vectorized
 from aiefold.runtime.kernels.rounding import floor_to_bfloat16
 from aiefold.weights.elements import Array
 
@@ -117,6 +117,17 @@ def matmul_model(kernel: MatmulKernel, build: MatmulBuild) -> Model:
     return Model(function, ", ".join(facts))
 
 
+def _choose_matmul_by_bfp16(arguments: _Arguments, device: Device) -> Model:
+    _require_types(arguments, "bfloat16[]", "V9[]", "bfloat16[]")
+    a_size, blocks, c_size = _sizes(arguments)
+    m, k, n = matmul_sides(a_size, 8 * blocks, c_size) or (0, 0, 0)
+    # The asymmetric-buffering kernel has this name too, and an A of fewer rows than C.
+    is_product = m > 0 and arguments[0].shape in ((m, k), (a_size,)) and arguments[2].shape in ((m, n), (c_size,))
+    _require(is_product, "takes A[m, k], the blocks of B[k, n] and C[m, n]")
+    _require(not (m % 16 or k % 8 or n % 16), "needs m, k and n to be multiples of (16, 8, 16)")
+    return Model(matmul_by_bfp16, "stock matmul by bfp16, micro-tiles 8x8x8, B not paired, A and C rounded down")
+
+
 def _choose_matvec(arguments: _Arguments, device: Device, kind: str) -> Model:
     _require_types(arguments, "int16[]", "int16[]", "int32[]")
     _, k, m = _sizes(arguments)
@@ -197,6 +208,8 @@ _STOCK: tuple[tuple[str, Callable[..., Model | MatmulKernel]], ...] = (
     ("zero_(?:scalar_|vectorized_(?=i32))?(i8|i16|i32|bf16|f32)", _choose_zero),
     # IRON puts a hash of the build before the name.
     (f"(?:[0-9a-f]{{8}}_)?matmul_(scalar_)?({_MATMUL_TYPES})", _choose_matmul),
+    ("zero_kernel_(bf16)", _choose_zero),
+    ("matmul_vectorized_different_datatypes", _choose_matmul_by_bfp16),
     ("matvec_(scalar|vectorized)_i16_i32", _choose_matvec),
     ("passThrough(Line|Tile)", _choose_pass_through),
     ("vector_scalar_mul_(scalar|vector)", _choose_scale),
