@@ -132,6 +132,12 @@ def test_a_revision_and_a_path_choose_the_file(hub, tail):
     assert_same_bits(source["empty"].read(), normal(0))
 
 
+def test_a_repository_may_hold_only_a_q4nx_file(hub):
+    (hub.root / OLD / "flm").mkdir()
+    write_safetensors(hub.root / OLD / "flm/model.q4nx", {"w": normal(5)})
+    assert_same_bits(open_tensors("hf://owner/repo/flm")["w"].read(), normal(5))
+
+
 def test_a_redirect_keeps_the_range_and_drops_the_token(hub):
     with serving(hub) as hub.cdn:
         assert_same_bits(open_tensors("hf://owner/repo")["layer.1.weight"].read(), hub.arrays["layer.1.weight"])

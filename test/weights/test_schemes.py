@@ -147,6 +147,14 @@ def test_4_bit_codes_that_have_a_byte_each_move_too(tmp_path):
     assert "do not fit the 4 bits" in refusal_of(recorded(tmp_path, case, config_groups=groups)["up.weight"].read)
 
 
+def test_a_packed_layer_with_one_zero_point_stores_it_unpacked(tmp_path):
+    replaced = {"up.weight_packed": words((32, 8), 0xFCBA9870), "up.weight_scale": np.full(1, 2, bfloat16)}
+    replaced["up.weight_zero_point"] = np.full(1, -3, np.int8)
+    groups = {"a": group_of(case := "compressed-pack4-group-asymmetric", strategy="tensor")}
+    values = recorded(tmp_path, case, replaced, config_groups=groups)["up.weight"].read()
+    assert values[5, 8:16].tolist() == [-10, 4, 6, 8, 10, 12, 14, 20]
+
+
 def test_desc_act_with_static_groups_keeps_its_codes(tmp_path):
     assert is_recorded(recorded(tmp_path, "gptq4", desc_act=True)["up.weight"].read_quantized().dequantize(), "gptq4")
 

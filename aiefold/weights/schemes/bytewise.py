@@ -34,11 +34,8 @@ def bytewise_tensor(
     def load() -> Array | QuantizedTensor:
         if codes.dtype in FLOAT8_TYPES:
             return dequantize_blocks(codes.read(), scales.read(), zeros.read() if zeros else None, sides)
-        stored = codes.read(), zeros.read() if zeros else np.zeros(grid, codes.dtype)
-        integers, zero_points = (_unsigned(each, bits) for each in stored)
-        if bits < 8 and max(integers.max(), zero_points.max()) >> bits:
-            raise layer.unsupported(f"its codes or zero points do not fit the {bits} bits of its configuration")
-        return grouped(integers, scales.read(), zero_points, sides, bits)
+        zero_points = unsigned(layer, zeros.read() if zeros else np.zeros(grid, codes.dtype), bits)
+        return grouped(unsigned(layer, codes.read(), bits), scales.read(), zero_points, sides, bits)
 
     dtype = f"scaled {codes.dtype}/{sides[0]}x{sides[1]}"
     has_codes = codes.dtype not in FLOAT8_TYPES
@@ -56,6 +53,9 @@ def grouped(codes: Bytes, scales: Array, zero_points: Bytes, sides: tuple[int, i
     return QuantizedTensor(codes, scales.reshape(grid)[rows], zero_points.reshape(grid)[rows], sides[1], bits)
 
 
-def _unsigned(integers: Array, bits: int) -> Bytes:
+def unsigned(layer: QuantizedLayer, integers: Array, bits: int) -> Bytes:
     """Adding half the range to signed codes and to their zero points changes no value."""
-    return integers.view(np.uint8) + np.uint8(1 << bits - 1) if integers.dtype == np.int8 else integers
+    shifted = integers.view(np.uint8) + np.uint8(1 << bits - 1) if integers.dtype == np.int8 else integers
+    if bits < 8 and shifted.max() >> bits:
+        raise layer.unsupported(f"its codes or zero points do not fit the {bits} bits of its configuration")
+    return shifted

@@ -5,11 +5,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from aiefold.weights.block_scales import grid_of
+from aiefold.weights.block_scales import fills_grid, grid_of
 from aiefold.weights.elements import fields_of
 from aiefold.weights.json_objects import member
 from aiefold.weights.quantized import QuantizedTensor
-from aiefold.weights.schemes.bytewise import FLOAT8_TYPES, Block, bytewise_tensor, check_scales, grouped, sides_of
+from aiefold.weights.schemes.bytewise import (
+    FLOAT8_TYPES,
+    Block,
+    bytewise_tensor,
+    check_scales,
+    grouped,
+    sides_of,
+    unsigned,
+)
 from aiefold.weights.schemes.layer import QuantizedLayer, is_size
 from aiefold.weights.tensor import Tensor, UnavailableTensorError, spans_of
 
@@ -102,11 +110,16 @@ def _packed(layer: QuantizedLayer, coding: _Coding) -> Tensor:
     if (codes.dtype, codes.shape) != ("int32", code_words):
         raise layer.misfit(parts, f"int32 {list(code_words)} for {bits}-bit codes {shape}")
     check_scales(layer, parts, grid, sides)
-    if zeros and (zeros.dtype, zeros.shape) != ("int32", zero_words):
+    # The library packs zero points only by channel or group.
+    has_byte_zeros = zeros is not None and zeros.dtype == "int8" and fills_grid(zeros.shape, grid)
+    if zeros and not has_byte_zeros and (zeros.dtype, zeros.shape) != ("int32", zero_words):
         raise layer.misfit(parts, f"zero points packed as int32 {list(zero_words)}")
 
     def load() -> QuantizedTensor:
-        zero_points = fields_of(zeros.read().T, bits, grid[0]).T if zeros else np.full(grid, 1 << bits - 1, np.uint8)
+        if zeros and not has_byte_zeros:
+            zero_points = fields_of(zeros.read().T, bits, grid[0]).T
+        else:
+            zero_points = unsigned(layer, zeros.read() if zeros else np.zeros(grid, np.int8), bits)
         return grouped(fields_of(codes.read(), bits, inputs), scales.read(), zero_points, sides, bits)
 
     dtype = f"compressed-tensors {bits}-bit/{sides[1]}"
