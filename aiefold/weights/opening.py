@@ -1,5 +1,6 @@
 """From what the user typed to the reader of that format."""
 
+import glob
 import os
 from collections.abc import Sequence
 from functools import cache, partial
@@ -53,6 +54,10 @@ def open_tensors(source: str | PathLike[str], *, sizes: Sequence[int] | None = N
         if (stored := folder_describers(folder)) is not None:
             return _checkpoint(folder.name, folder, stored, raw)
         path = _only_model_in(folder)
+    elif not os.path.lexists(path) and path.suffix == ".gguf":
+        # People name the parts of a split model as NAME-*.gguf.
+        models = first_parts(sorted(glob.glob(glob.escape(str(path.parent)) + os.sep + path.name)))  # noqa: PTH207
+        path = Path(models[0]) if len(models) == 1 else path
     return _open_file(LocalFile(path), sizes, raw)
 
 

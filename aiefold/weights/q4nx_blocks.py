@@ -55,9 +55,7 @@ def interpreted(codes: Bytes, scales: Array, offsets: Array, has_zero_points: bo
     # Padding, and any other group without a scale, says nothing.
     used = codes[sample][(scales[sample] != 0).repeat(GROUP, 1)[:, : codes.shape[1]]]
     if not numbers.any():
-        # Q4_0 takes the scale's sign from the largest value. Unsigned codes have no use for a negative scale.
-        least = _LEAST_MID_RANGE if (scales < 0).any() else _CLEARLY_MID_RANGE
-        if used.size and mid_range_share(used ^ _SIGN) < least:
+        if used.size and not _look_signed(used, scales):
             raise UnknownFormulaError("its offsets are all 0, as for signed codes, and its codes do not look signed")
         codes ^= _SIGN
         return QuantizedTensor(codes, scales, np.full(scales.shape, _SIGN), GROUP, 4)
@@ -68,3 +66,12 @@ def interpreted(codes: Bytes, scales: Array, offsets: Array, has_zero_points: bo
     if used.size and mid_range_share(used) < _LEAST_MID_RANGE:
         raise UnknownFormulaError("it has minimums, as for unsigned codes, and its codes do not look unsigned")
     return QuantizedTensor(codes, scales, np.zeros(scales.shape, np.uint8), GROUP, 4, offsets)
+
+
+def _look_signed(nibbles: Bytes, scales: Array) -> bool:
+    near_zero = mid_range_share(nibbles ^ _SIGN)
+    # Q4_0 takes the scale's sign from the largest value. Unsigned codes have no use for a negative scale.
+    if (scales < 0).any():
+        return near_zero >= _LEAST_MID_RANGE
+    # Weights that are never negative have minimums of 0 too, and mostly low codes.
+    return near_zero >= _CLEARLY_MID_RANGE and 3 * int(np.count_nonzero(nibbles & _SIGN)) >= nibbles.size

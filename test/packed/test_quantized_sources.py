@@ -78,7 +78,7 @@ def split_gguf(folder):
 def test_any_part_of_a_split_gguf_is_the_whole_model(tmp_path):
     parts = split_gguf(tmp_path)
     assert [len(gguf.GGUFReader(part).tensors) for part in parts] == [2, 2]
-    for source in map(open_tensors, (*parts, tmp_path)):
+    for source in map(open_tensors, (*parts, tmp_path, tmp_path / "m-*.gguf")):
         assert list(source) == list(LAYERS)
         np.testing.assert_array_equal([source[name].read() for name in source], list(LAYERS.values()))
     assert [each.name for each in pack(GEMM, f"b={parts[1]}:blk.*.w", tmp_path / "out")] == [f"b.{n}" for n in range(4)]

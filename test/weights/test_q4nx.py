@@ -166,6 +166,7 @@ EIGHT_BIT = np.concatenate([SCALES.view("i1").ravel()[:256]] * 2 + [random_bits(
     ("blocks", "message"),
     [
         (blocks_of(BELL, SCALES, 0), "do not look signed"),
+        (blocks_of((normal((32, 256)) * 6).clip(0, 15).astype(np.uint8), SCALES, 0), "do not look signed"),
         (blocks_of(BELL, -SCALES, 0), "do not look signed"),
         (blocks_of(BELL ^ 8, SCALES, -8 * SCALES), "do not look unsigned"),
         (blocks_of(BELL, SCALES, 8), "look like zero points"),
@@ -179,3 +180,8 @@ EIGHT_BIT = np.concatenate([SCALES.view("i1").ravel()[:256]] * 2 + [random_bits(
 def test_blocks_whose_meaning_is_in_doubt_are_refused(blocks, message, tmp_path):
     source = bundle(tmp_path, {"w": blocks})
     assert message in refusal_of(lambda: source["w"].read())
+
+
+def test_signed_codes_need_no_negative_scale(tmp_path):
+    values = bundle(tmp_path, {"w": blocks_of(BELL ^ 8, SCALES, 0)})["w"].read()
+    np.testing.assert_array_equal(values, (BELL - np.float32(8)) * SCALES.astype(np.float32).repeat(32, 1))

@@ -28,7 +28,7 @@ def from_one_file(package, file, name):
     """These packages import only beside older transformers, and one file needs none of the rest."""
     if (found := find_spec(package)) is None:
         pytest.skip(f"{package} is not installed")
-    return runpy.run_path(Path(found.origin).parent / file)[name]
+    return runpy.run_path(str(Path(found.origin).parent / file))[name]
 
 
 def on_a_grid(outputs, inputs, group_of, bits):
