@@ -1,7 +1,7 @@
 """Says where host memory is visited in a way that others have measured to be slow."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from aiefold.access import Pattern
@@ -51,16 +51,15 @@ class Adviser:
         self._buffer, self._access, self._bits = buffer, access, 0
         self._slow: dict[str, _Slow] = defaultdict(_Slow)
 
-    def add(self, patterns: list[Pattern], runs: Counter[int], position: Position) -> None:
+    def add(self, patterns: list[Pattern], runs: Counter[int], position: Callable[[], Position]) -> None:
         for length, count in runs.items():
             self._bits += length * count
             if length < 8 * SHORT_RUN_BYTES:
-                self._slow["short-runs"].add(length, count, position)
+                self._slow["short-runs"].add(length, count, position())
         for pattern in patterns:
-            row = pattern.run_length
             stride = next((dim.stride for dim in reversed(pattern.dims) if dim.stride != 1), 0)
-            if row <= 8 * SHORT_ROW_BYTES and stride and stride % (8 * PAGE_BYTES) == 0:
-                self._slow["page-stride"].add(row, pattern.length // row, position)
+            if stride and stride % (8 * PAGE_BYTES) == 0 and (row := pattern.run_length) <= 8 * SHORT_ROW_BYTES:
+                self._slow["page-stride"].add(row, pattern.length // row, position())
                 self._slow["page-stride"].stride_bits.add(stride)
 
     def advice(self) -> Iterator[Advice]:

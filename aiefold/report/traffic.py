@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, partial
 from itertools import groupby
 from math import gcd
 from typing import NamedTuple
@@ -61,7 +61,8 @@ class Traffic:
 
     def add(self, transfer: Task) -> None:
         channel, pieces = transfer.channel, transfer.pieces
-        self._first_push.setdefault(channel, self._locate(transfer.origin))
+        if channel not in self._first_push:
+            self._first_push[channel] = self._locate(transfer.origin)
         for link in transfer.chain:
             if not isinstance(link, Unreadable):
                 self._touched[channel][self._buffer(link.memory).name] = None
@@ -83,12 +84,14 @@ class Traffic:
         patterns = [Pattern(piece.pattern.dims, piece.pattern.offset + piece.offset_bits) for piece in pieces]
         runs = count_runs(patterns)
         for piece, pattern in zip(pieces, patterns, strict=True):
-            first = piece._replace(offset_bits=0, pattern=pattern)
-            self._uses.setdefault((buffer, pattern.dims), (first, Counter()))[1][name] += 1
+            if (key := (buffer, pattern.dims)) not in self._uses:
+                self._uses[key] = piece._replace(offset_bits=0, pattern=pattern), Counter()
+            self._uses[key][1][name] += 1
         # The measurements are of host memory. A tile's own has no bursts.
         if not isinstance(channel, Channel) or channel.row == 0:
-            adviser = self._advisers.setdefault((buffer.name, access), Adviser(buffer.name, access))
-            adviser.add(patterns, runs, self._locate(pieces[0].origin))
+            if (buffer.name, access) not in self._advisers:
+                self._advisers[buffer.name, access] = Adviser(buffer.name, access)
+            self._advisers[buffer.name, access].add(patterns, runs, partial(self._locate, pieces[0].origin))
         return runs
 
     def _buffer(self, memory: Memory) -> NamedBuffer:

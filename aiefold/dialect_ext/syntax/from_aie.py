@@ -5,14 +5,14 @@ attributes, because Python cannot see the properties of an unregistered op.
 """
 
 import re
-from collections.abc import Hashable
+from collections.abc import Callable
 from typing import NamedTuple
 
 from aiefold.dialect_ext.syntax import generic
 from aiefold.dialect_ext.syntax.elements import MisfitError, OpText
 from aiefold.dialect_ext.syntax.generic import ExpectedError, GenericOp
-from aiefold.dialect_ext.syntax.lexing import STRING, join_dictionary
-from aiefold.dialect_ext.syntax.op_syntax import SEGMENTS, Layout, OpSyntax, needs_segments
+from aiefold.dialect_ext.syntax.lexing import NAME, STRING, join_dictionary
+from aiefold.dialect_ext.syntax.op_syntax import SEGMENTS, OpSyntax, needs_segments
 from aiefold.dialect_ext.syntax.releases import ALL
 from aiefold.dialect_ext.syntax.spelling import Spelling
 from aiefold.dialect_ext.syntax.stand_ins import DEVICE
@@ -24,6 +24,10 @@ _LANDMARK = re.compile(
     rf'(?=[am"{{}}])(?:(?<![\w$.%@#!^-])(?P<custom>{_OP_NAME})(?!\s*+[=,])'
     rf'|"(?P<generic>{_OP_NAME})"(?=\s*+\(\s*+[%)])|[{{}}]|{STRING})'
 )
+#: The rest of a line, and the start of what follows, if that is surely no part of the op.
+_LINE = re.compile(rf'((?:[^\nl]++|l(?!oc\())*+)\s*+(loc\(|\}}|%{NAME} =|"?aie)')
+#: What is only copied. An offset of 0 may be a default, which tells releases apart.
+_BLANK = re.compile(rf"(%{NAME}|offset = [1-9][0-9]{{0,17}}\b)")
 _WITHOUT_A_BODY = {
     "aiex.configure": "; its form without a body is from before mlir-aie 1.3, so move its aiex.run ops in"
 }
@@ -87,8 +91,8 @@ class _FromAie:
         self._after_last_end = -1
         #: Releases that the input suggests without proving, by attributes that suit them best.
         self.likely = ALL
-        #: For generic ops that differ only in names: how the last was read, and what was known after it.
-        self._bound: dict[Hashable, tuple[OpSyntax, Layout, object]] = {}
+        #: By an op's line without its blanks: the translation, cut at the blanks, and what was known then.
+        self._forms: dict[tuple[str, ...], tuple[list[str], object]] = {}
 
     def run(self) -> str:
         text, at, search = self.text, 0, _LANDMARK.search
@@ -98,7 +102,7 @@ class _FromAie:
                 if name == "memref.alloca" and not self._in_core() and not _ALIGNED_BY_KEYWORD.match(text, at):
                     continue
                 read = self._custom_op if landmark["custom"] else self._generic_op
-                at = read(name, landmark.start(), at)
+                at = self._op(read, name, landmark.start(), at)
             elif landmark[0] == "{":
                 self._open.append(None)
             elif landmark[0] == "}" and self._open and (owner := self._open.pop()):
@@ -108,6 +112,29 @@ class _FromAie:
             raise ExpectedError("'}'", len(text.rstrip()))
         self._out.append(text[self._done :])
         return "".join(self._out)
+
+    def _op(self, read: Callable[[str, int, int], int], name: str, start: int, at: int) -> int:
+        """A long sequence has few forms of line, so each is read once, and later only its blanks are filled in."""
+        if not (line := _LINE.match(self.text, start)):
+            return read(name, start, at)
+        parts = _BLANK.split(written := line[1].rstrip())
+        blanks, end = parts[1::2], start + len(written)
+        key = line[2][-1], *parts[::2], *[each[0] for each in blanks]
+        form, known = self._forms.get(key, ([], None))
+        if known == (before := self._known_of(name)):
+            form[1::2] = blanks
+            if name == "aie.end":
+                self._after_last_end = end
+            return self._replace(start, end, "".join(form))
+        depth, at = len(self._open), read(name, start, at)
+        if at == end == self._done and (depth, before) == (len(self._open), self._known_of(name)):
+            form = _BLANK.split(self._out[-1])
+            if form[1::2] == blanks and len(set(blanks)) == len(blanks):
+                self._forms[key] = form, before
+        return at
+
+    def _known_of(self, name: str) -> object:
+        return self.spelling.rows.get(name), self.spelling.releases, self.likely
 
     def _in_core(self) -> bool:
         names = (owner.row.name if isinstance(owner, _CustomOp) else owner.name for owner in self._open if owner)
@@ -243,12 +270,7 @@ class _FromAie:
         )
 
     def _bind(self, name: str, given: GenericOp, *, has_regions: bool) -> tuple[OpSyntax, OpText] | None:
-        counts = len(given.operands), len(given.successors), len(given.operand_types)
-        key = name, has_regions, counts, *given.operand_types, *given.result_types, *given.attributes.items()
-        if (last := self._bound.get(key)) and last[2] == self._known_of(name):
-            return last[0], last[0].bind(last[0].to_held(given), last[1])
         bound: dict[OpSyntax, OpText] = {}
-        layouts: dict[OpSyntax, Layout] = {}
         releases: dict[OpSyntax, set[str]] = {}
         for row in BY_SPELLING.get(name, ()):
             if row.has_regions != has_regions and not row.many_regions:
@@ -260,7 +282,7 @@ class _FromAie:
                     continue
                 if needs_segments(layout) == (SEGMENTS in given.attributes):
                     releases.setdefault(row, set()).update(its_releases)
-                bound[row], layouts[row] = op, layout
+                bound[row] = op
         if not bound:
             return None
         rows = _best_rows({row: bound[row] for row in releases or bound}, defaults_stated=True)
@@ -270,11 +292,7 @@ class _FromAie:
         stating = [row for row in rows if _states_defaults(row, bound[row])] if len(rows) > 1 else []
         if len(stating) == 1:
             self.likely = stating[0].releases
-        self._bound[key] = rows[0], layouts[rows[0]], self._known_of(name)
         return rows[0], bound[rows[0]]
-
-    def _known_of(self, name: str) -> object:
-        return self.spelling.rows[name], self.spelling.releases, self.likely
 
 
 def _best_rows(matches: dict[OpSyntax, OpText], *, defaults_stated: bool = False) -> list[OpSyntax]:
