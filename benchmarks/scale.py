@@ -1,6 +1,6 @@
 """Times the commands on designs of an LLM's size, then with ten times the trip counts, and ten times the text.
 
-Time is CPU time in floors, and memory is the peak over the floor's. `pack` is less a copy of its weights.
+Time is CPU time, and memory is the peak over the floor's. `pack`'s floors are those beyond a copy of its weights.
 """
 
 import argparse
@@ -10,13 +10,12 @@ import tempfile
 from math import inf
 from pathlib import Path
 
-from harness import AIEFOLD, OPT, Cost, best_costs, compile_package, floor_of
+from harness import AIEFOLD, OPT, Cost, best_costs, best_seconds, compile_package, floor_of
 from large_designs import DESIGNS, Design
 
 MOST_FLOORS = {"check": 5, "explain": 5, "optimize": 8, "verify": 8, "pack": 8}
 MOST_MEMORY, MOST_FOR_TRIPS, MOST_FOR_TEXT = 3, 1.2, 12
 _WRITE_WEIGHT = "import numpy, sys; numpy.save(sys.argv[1], numpy.ones([*map(int, sys.argv[2:])], 'int16'))"
-_COPY_WEIGHT = "import numpy, sys; numpy.save(sys.argv[2], numpy.load(sys.argv[1]))"
 
 
 class Files:
@@ -42,12 +41,10 @@ class Files:
         return [AIEFOLD, name, str(self.path)]
 
     def cost(self, name: str, repeats: int, limit_seconds: int) -> Cost:
-        commands = [self.command(name)]
-        if name != "pack":
-            return best_costs(commands, repeats, limit_seconds)[0]
-        commands.append([sys.executable, "-c", _COPY_WEIGHT, str(self.weight), str(self.folder / "copy.npy")])
-        pack, copy = best_costs(commands, repeats, limit_seconds)
-        return Cost(pack.seconds - copy.seconds, pack.peak_bytes)
+        return best_costs([self.command(name)], repeats, limit_seconds)[0]
+
+    def copy_seconds(self, repeats: int) -> float:
+        return best_seconds([["cp", "--reflink=never", str(self.weight), str(self.folder / "copy.npy")]], repeats)[0]
 
 
 def cell(ratio: float | None, most: float) -> str:
@@ -75,7 +72,8 @@ def time_design(name: str, folder: Path, options: argparse.Namespace) -> None:
                 growth[index] = files.cost(command, repeats, options.limit).seconds / cost.seconds
         stopped = command == "optimize" and inf in (cost.seconds, *growth)
         memory = None if command == "pack" else cost.peak_bytes / floor.peak_bytes
-        cells = [cell(cost.seconds / floor.seconds, MOST_FLOORS[command]), cell(memory, MOST_MEMORY)]
+        seconds = cost.seconds - (plain.copy_seconds(options.repeats) if command == "pack" else 0)
+        cells = [cell(seconds / floor.seconds, MOST_FLOORS[command]), cell(memory, MOST_MEMORY)]
         cells += map(cell, growth, (MOST_FOR_TRIPS, MOST_FOR_TEXT))
         print(f"  {command:10}{cell(cost.seconds, inf)}{''.join(cells)}".rstrip(), flush=True)
 
