@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 from math import prod
 from typing import NamedTuple
 
@@ -14,6 +15,35 @@ class Dim(NamedTuple):
 
 
 Dims = tuple[Dim, ...]
+#: A long sequence has many offsets and few shapes.
+_by_shape = lru_cache(maxsize=4096)
+
+
+@_by_shape
+def _are_loops(dims: Dims) -> bool:
+    return all(size >= 1 and stride >= 0 for size, stride in dims)
+
+
+@_by_shape
+def _length(dims: Dims) -> int:
+    return prod(size for size, _ in dims)
+
+
+@_by_shape
+def _reach(dims: Dims) -> int:
+    return sum((size - 1) * stride for size, stride in dims)
+
+
+@_by_shape
+def _normalized(dims: Dims) -> Dims:
+    merged: list[Dim] = []
+    for size, stride in dims:
+        if size == 1:
+            continue
+        if merged and merged[-1].stride == size * stride:
+            size *= merged.pop().size
+        merged.append(Dim(size, stride))
+    return tuple(merged)
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,7 +57,7 @@ class Pattern:
     offset: int = 0
 
     def __post_init__(self) -> None:
-        if self.offset < 0 or any(size < 1 or stride < 0 for size, stride in self.dims):
+        if self.offset < 0 or not _are_loops(self.dims):
             raise ValueError(f"sizes must be positive, and strides and offset not negative: {self}")
 
     @classmethod
@@ -45,17 +75,17 @@ class Pattern:
     @property
     def length(self) -> int:
         """How many addresses are visited, repeats included."""
-        return prod(self.sizes)
+        return _length(self.dims)
 
     @property
     def extent(self) -> int:
         """The fewest elements that a buffer needs: one past the highest address."""
-        return self.offset + sum((size - 1) * stride for size, stride in self.dims) + 1
+        return self.offset + _reach(self.dims) + 1
 
     @property
     def run_length(self) -> int:
         """How many consecutive addresses are visited before the first jump."""
-        dims = self.normalized().dims
+        dims = _normalized(self.dims)
         return dims[-1].size if dims and dims[-1].stride == 1 else 1
 
     @property
@@ -74,14 +104,7 @@ class Pattern:
 
     def normalized(self) -> "Pattern":
         """The one shortest form of this sequence: no unit loop, and no loop that continues the next."""
-        merged: list[Dim] = []
-        for size, stride in self.dims:
-            if size == 1:
-                continue
-            if merged and merged[-1].stride == size * stride:
-                size *= merged.pop().size
-            merged.append(Dim(size, stride))
-        return Pattern(tuple(merged), self.offset)
+        return Pattern(_normalized(self.dims), self.offset)
 
     def same_addresses(self, other: "Pattern") -> bool:
         """Whether both visit the same addresses in the same order."""

@@ -1,5 +1,6 @@
 """Joins a channel's transfers, and drops the waits between them, wherever nothing depends on their order."""
 
+from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from enum import Enum, auto
@@ -39,11 +40,11 @@ class Caution(Enum):
 
 def stretches_of(items: Sequence[Item], caution: Caution) -> list[Stretch]:
     """A register write, and any transfer that has more to it than its addresses, ends a stretch."""
-    cutter = _Cutter(items, caution)
-    groups = [(is_boundary, list(group)) for is_boundary, group in groupby(items, _is_boundary)]
-    found: list[Stretch] = []
-    for is_boundary, group in reversed(groups):
-        found += [Stretch(group, [])] if is_boundary else cutter.last_to_first(_rounds(group))
+    free = [item for item in items if isinstance(item, PushItem) and not _is_boundary(item)]
+    sharing = None if caution is Caution.ALL else BufferSharing(free, caution is Caution.LIKE_BUFFERS)
+    joiner, found = _Joiner(items), list[Stretch]()
+    for is_boundary, group in reversed([(key, list(group)) for key, group in groupby(items, _is_boundary)]):
+        found += [Stretch(group, [])] if is_boundary else map(joiner.stretch, _without_conflicts(group, sharing)[::-1])
     return found[::-1]
 
 
@@ -64,43 +65,48 @@ def _is_boundary(item: Item) -> bool:
     return isinstance(item, KeptOp) and item.has_effect
 
 
-def _rounds(items: list[Item]) -> list[list[Item]]:
-    """Each has some pushes and all the waits that follow. A cut among those would move some behind the next pushes."""
-    rounds: list[list[Item]] = [[]]
-    has_waited = False
-    for item in items:
+def _without_conflicts(items: list[Item], sharing: BufferSharing | None) -> list[list[Item]]:
+    """The fewest parts. Each takes whole rounds, which are some pushes and all the waits that follow them."""
+    cuts, has_waited = [0], False
+    for at, item in enumerate(items):
         if has_waited and isinstance(item, PushItem):
-            rounds.append([])
+            cuts.append(at)
             has_waited = False
         has_waited |= isinstance(item, AwaitItem)
-        rounds[-1].append(item)
-    return rounds
+    cuts.append(len(items))
+
+    def has_conflict(end: int) -> bool:
+        return sharing is None or sharing.may_conflict(items[cuts[start] : end])
+
+    parts, start, last = [], 0, len(cuts) - 1
+    while start < last:
+        # Ever longer steps, so that a part costs what its own length does.
+        fits, beyond = start + 1, start + 2
+        while fits < last and not has_conflict(cuts[beyond]):
+            fits, beyond = beyond, min(last, start + 4 * (beyond - start))
+        end = bisect_left(cuts, True, fits + 1, max(fits + 1, beyond), key=has_conflict) - 1
+        parts.append(items[cuts[start] : cuts[end]])
+        start = end
+    return parts
 
 
-class _Cutter:
+class _Joiner:
     """It goes from the last stretch to the first, since a task must end where a wait that stays does."""
 
-    def __init__(self, items: Sequence[Item], caution: Caution) -> None:
-        pushes = [item for item in items if isinstance(item, PushItem)]
-        free = [push for push in pushes if not _is_boundary(push)]
-        self._sharing = None if caution is Caution.ALL else BufferSharing(free, caution is Caution.LIKE_BUFFERS)
+    def __init__(self, items: Sequence[Item]) -> None:
         self._awaited: dict[ChannelQueue, set[int]] = defaultdict(set)
         self._ends: dict[PushItem, int] = {}
         pushed: Counter[ChannelQueue] = Counter()
-        for push in pushes:
+        for push in (item for item in items if isinstance(item, PushItem)):
             self._ends[push] = pushed[push.queue] = pushed[push.queue] + push.length_bytes
 
-    def last_to_first(self, rounds: list[list[Item]]) -> list[Stretch]:
-        items = [item for each in rounds for item in each]
-        if len(rounds) > 1 and (self._sharing is None or self._sharing.may_conflict(items)):
-            cut = (len(rounds) + 1) // 2
-            return self.last_to_first(rounds[cut:]) + self.last_to_first(rounds[:cut])
+    def stretch(self, items: list[Item]) -> Stretch:
         waits = [item for item in items if isinstance(item, AwaitItem)]
         last_waits = {wait.queue: wait for wait in waits}
         for queue, wait in last_waits.items():
             self._awaited[queue].add(wait.position_bytes)
         others = [item for item in items if not isinstance(item, AwaitItem)]
-        return [Stretch([*others, *(w for w in waits if last_waits[w.queue] is w)], list(self._nests(others)))]
+        return Stretch([*others, *(w for w in waits if last_waits[w.queue] is w)], list(self._nests(others)))
 
     def _nests(self, items: Sequence[Item]) -> Iterator[_Nest]:
         runs: dict[ChannelQueue, list[list[PushItem]]] = defaultdict(lambda: [[]])
