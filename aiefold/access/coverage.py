@@ -1,7 +1,7 @@
 """Which addresses some patterns visit, whatever their order. Tiles that fit together are joined, and not listed."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -53,11 +53,32 @@ def overlap(*groups: Iterable[Pattern]) -> bool:
     """Whether some address is in two of the groups. Raises TooLargeError."""
     if len(groups) < 2:
         return False
-    parts = [_joined(_by_dims(group), []) for group in groups]
+    alike = [_by_dims(group) for group in groups]
+    if not _ranges_meet(alike, lambda pattern: pattern.extent):
+        return False
+    if _ranges_meet(alike, lambda pattern: pattern.run_length):
+        return True
+    # Only patterns that interleave come this far.
+    parts = [_joined(own, []) for own in alike]
     together: _Alike = defaultdict(list)
     for dims, offsets in (each for own in parts for each in own.items()):
         together[dims] += offsets
     return _covered(_joined(together, []), []).size < sum(_covered(own, []).size for own in parts)
+
+
+def _ranges_meet(groups: list[_Alike], length_of: Callable[[Pattern], int]) -> bool:
+    """Whether two groups do, if each pattern stands for so many addresses from its first."""
+    ranges = []
+    for group, parts in enumerate(groups):
+        for dims, offsets in parts.items():
+            length = length_of(Pattern(dims))
+            ranges += [(start, start + length, group) for start in offsets]
+    reach, last_group = 0, None
+    for start, end, group in sorted(ranges):
+        if start < reach and group != last_group:
+            return True
+        reach, last_group = max(reach, end), group
+    return False
 
 
 def _by_dims(patterns: Iterable[Pattern]) -> _Alike:

@@ -20,15 +20,11 @@ def coalesce_sequence(sequence: SequenceVersion, pass_name: str) -> SequenceVers
     with suppress(UndecidedError):
         while True:
             proof = SequenceProof(sequence.design, sequence.read.program, pass_name, trace)
-            if coalesced := _coalesce_once(sequence, proof):
-                trace = proof.trace
-                sequence.op.erase()
-                sequence = coalesced
-            elif trace and proof.has_used_trace:
-                # A trace holds for every schedule of the same transfers, but a second run would have one of its own.
-                trace = None
-            else:
+            if (coalesced := _coalesce_once(sequence, proof)) is None:
                 break
+            trace = proof.trace
+            sequence.op.erase()
+            sequence = coalesced
     return sequence
 
 
@@ -50,9 +46,14 @@ def _proposals(
 ) -> Iterator[ScheduledSequence]:
     """Shorter schedules, the boldest first."""
     for stretches, _ in groupby(stretches_of(items, caution) for caution in Caution if usable):
+        tried = []
         for budget in usable:
             try:
                 fewer = legalized(merged(stretches, budget), budget)
+                # Shorter chains change nothing where the plans had none.
+                if (key := (budget.most_queued, [_contents(item) for item in fewer])) in tried:
+                    continue
+                tried.append(key)
                 # With no trace, even the order of the pushes may matter.
                 if not _gains(_least_cost(fewer), cost) or (trace := proof.trace) is None:
                     if budget == usable[0]:
@@ -65,6 +66,10 @@ def _proposals(
                 yield found
                 if not found.held_back:
                     break
+
+
+def _contents(item: Item) -> object:
+    return vars(item) if isinstance(item, PushItem) else item
 
 
 def _least_cost(items: list[Item]) -> Cost:

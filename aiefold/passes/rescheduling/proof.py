@@ -16,7 +16,6 @@ class SequenceProof:
         self._design = design
         self._old = old
         self._pass_name = pass_name
-        self.has_used_trace = False
         # Its columns follow the order of the first pushes.
         pushed = [event.channel for event in old.events if isinstance(event, Push)]
         self._trace = (
@@ -25,7 +24,6 @@ class SequenceProof:
 
     @property
     def trace(self) -> Trace | None:
-        self.has_used_trace = True
         return trace if isinstance(trace := self._trace(), Trace) else None
 
     def objection_to(self, new: Program) -> Objection | None:

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import count
 from typing import NamedTuple
 
@@ -28,6 +28,7 @@ _IN_THE_WAY = (
     *(f"aiex.npu.{name}" for name in ("sync", "push_queue", "writebd", "address_patch", "maskpoll")),
     *("aiex.dma_channel_reset", "aiex.dma_start_bd_chain", "aiex.dma_bd_pool", "aiex.configure", "aiex.run"),
 )
+_OF_TRANSFERS = (Configure, Push, Wait, Release)
 
 
 class ChannelNaming(NamedTuple):
@@ -65,17 +66,17 @@ def read_items(program: Program, log: list[OpEvents], device: DeviceView, sequen
         by_place[each.place].append(each)
         if each.op.name.startswith(_IN_THE_WAY):
             raise UndecidedError(f"it has {each.op.name}", program.locate(each.op.location))
-    events = [event for each in log for event in each.events if isinstance(event, Configure | Push | Wait | Release)]
+    events = [event for each in log for event in each.events if isinstance(event, _OF_TRANSFERS)]
     reader, steps = _ItemReader(program, device, sequence, match_tokens(events)), count()
     kept, replaced = set(), []
     for place, op in enumerate(children(sequence)):
-        effects = by_place[place]
-        if op.name == "aie.end":
-            continue
-        moves = [any(isinstance(event, Configure | Push | Wait | Release) for event in each.events) for each in effects]
+        effects = by_place.get(place, ())
+        moves = [any(isinstance(event, _OF_TRANSFERS) for event in each.events) for each in effects]
         if not any(moves):
-            reader.items.append(KeptOp(place, has_effect=bool(effects)))
-            kept.add(op)
+            if (name := op.name) != "aie.end":
+                reader.items.append(KeptOp(place, has_effect=bool(effects)))
+            if name not in ("aie.end", "arith.constant"):
+                kept.add(op)
             continue
         replaced.append(op)
         is_nested = effects[0].op != op
@@ -84,7 +85,7 @@ def read_items(program: Program, log: list[OpEvents], device: DeviceView, sequen
         for inner, _, own in effects:
             for event in own:
                 reader.take(next(steps), inner, event, None if is_nested else place)
-    for use in (use for op in replaced for result in op.results for use in result.uses):
+    for use in (use for op in replaced if kept for result in op.results for use in result.uses):
         user = use.owner.operation
         while user.parent != sequence:
             user = user.parent
@@ -101,6 +102,8 @@ class _ItemReader:
         self._configured: dict[Task, tuple[ir.Operation, int | None]] = {}
         self._started: set[Task] = set()
         self._tokens = tokens
+        # Thousands of transfers have a few buffers.
+        self._buffer_in_reach, self._limits = cache(self._buffer_in_reach_of), cache(self._limits_of)
         #: Where each push to a channel starts, and where the last ends.
         self._cuts_bytes: dict[AnyChannel, list[int]] = defaultdict(lambda: [0])
         self.queues, has_ids = queues_of(program)
@@ -171,25 +174,33 @@ class _ItemReader:
         return "it starts inside a word" if bd.offset_bits % WORD_BITS else _shape_fault(bd.shape, fields)
 
     def _data(self, chain: list[Bd], holders: list[ir.Operation], kind: TileKind) -> MergeKey | None:
-        found = set()
+        found = []
         for each, op in zip(chain, holders, strict=False):
-            buffer, shape = op.operands[0], each.shape
-            if (declared := self._device.declaration(defining_op(buffer))) and ONLY_SYMBOL in declared.attributes:
-                buffer = declared.result
-            owner = defining_op(buffer)
-            holder = buffer.owner.owner.operation if owner is None else owner.parent
+            buffer, shape = self._buffer_in_reach(op.operands[0]), each.shape
             is_plain = each.locks_and_packet == PLAIN and not (
                 shape.padding or each.first_iteration or each.memory.shifted_by
             )
-            if not is_plain or holder not in (self._sequence, self._device.op):
+            if not is_plain or buffer is None:
                 return None
-            fields = self._device.runtime_fields(kind, shape.element_bits)
-            # A BD's `len` is a signed 32-bit count of elements.
-            most_words = min(fields.limits.length_words, bd_view.MAX_LENGTH_ELEMENTS * shape.element_bits // WORD_BITS)
-            fields = fields._replace(limits=fields.limits._replace(length_words=most_words))
             number = self.spelling.buffers.setdefault(buffer, len(self.spelling.buffers))
-            found.add(MergeKey(number, each.memory, each.base_bits, fields, each.hints))
-        return found.pop() if len(found) == 1 else None
+            found.append(
+                MergeKey(number, each.memory, each.base_bits, self._limits(kind, shape.element_bits), each.hints)
+            )
+        return found[0] if found and found.count(found[0]) == len(found) else None
+
+    def _buffer_in_reach_of(self, buffer: ir.Value) -> ir.Value | None:
+        """None for one that a new op in the sequence's own block cannot use."""
+        if (declared := self._device.declaration(defining_op(buffer))) and ONLY_SYMBOL in declared.attributes:
+            buffer = declared.result
+        owner = defining_op(buffer)
+        holder = buffer.owner.owner.operation if owner is None else owner.parent
+        return buffer if holder in (self._sequence, self._device.op) else None
+
+    def _limits_of(self, kind: TileKind, element_bits: int) -> BdLimits:
+        fields = self._device.runtime_fields(kind, element_bits)
+        # A BD's `len` is a signed 32-bit count of elements.
+        most_words = min(fields.limits.length_words, bd_view.MAX_LENGTH_ELEMENTS * element_bits // WORD_BITS)
+        return fields._replace(limits=fields.limits._replace(length_words=most_words))
 
     def _name(self, queue: ChannelQueue, op: ir.Operation) -> None:
         """As the first op that uses it does."""
