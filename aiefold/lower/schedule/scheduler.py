@@ -6,6 +6,7 @@ user's own waits, from what those show of other channels, and at last from a new
 
 from collections import defaultdict, deque
 from collections.abc import Hashable, Sequence
+from math import inf
 from typing import NamedTuple
 
 from aiefold.lower.schedule.items import (
@@ -128,8 +129,23 @@ class _Scheduler:
         oldest = min(
             (self.open[each][0] for each in holders), key=lambda push: self._time(push.item.queue, push.end_bytes)
         )
-        self._retire(oldest.item.queue, oldest.end_bytes, item.origin)
+        awaited = self._latest_to_await(queue) if self._budget.spares_waits and self._is_full(queue) else oldest
+        self._retire(awaited.item.queue, awaited.end_bytes, item.origin)
         self._push_what_fits()
+
+    def _latest_to_await(self, queue: ChannelQueue) -> ScheduledPush:
+        """Of a full queue. One task stays to keep the channel busy, and no other channel is kept from its next."""
+        found, *later = self.open[queue]
+        others = min((self._next_start(each) for each in self._pending if each is not queue), default=inf)
+        pushed = {each.channel: count for each, count in self._pushed_bytes.items()}
+        for push in later[:-1][: len(self._pending[queue]) - 1]:
+            if found.token or not self._trace or self._time(queue, push.end_bytes) >= others:
+                break
+            needs = self._trace.needs(queue.channel, push.end_bytes)
+            if any(count > pushed.get(channel, 0) for channel, count in needs.items()):
+                break
+            found = push
+        return found
 
     def _retire(self, queue: ChannelQueue, position_bytes: int, origin: Origin) -> None:
         pushes = self.open[queue]

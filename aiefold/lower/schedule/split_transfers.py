@@ -20,6 +20,8 @@ class Budget(NamedTuple):
     most_queued: int
     #: Only memcpys, which every release spells alike.
     memcpys_only: bool = False
+    #: Whether one new wait may make room in a queue for several pushes.
+    spares_waits: bool = False
 
 
 class PlanError(Exception):

@@ -59,7 +59,7 @@ def _proposals(
                     if budget == usable[0]:
                         return
                     break
-                found = schedule(fewer, budget, trace)
+                found = schedule(fewer, budget._replace(spares_waits=True), trace)
             except PlanError:
                 continue
             if _gains(found.cost, cost):
