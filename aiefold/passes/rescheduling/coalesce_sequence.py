@@ -16,15 +16,19 @@ from aiefold.passes.rescheduling.version import SequenceVersion
 
 def coalesce_sequence(sequence: SequenceVersion, pass_name: str) -> SequenceVersion:
     """The sequence as it then is. It goes on until nothing is gained, so that a second run finds nothing to do."""
-    trace = None
+    trace = sequence.trace
     with suppress(UndecidedError):
         while True:
             proof = SequenceProof(sequence.design, sequence.read.program, pass_name, trace)
-            if (coalesced := _coalesce_once(sequence, proof)) is None:
+            if coalesced := _coalesce_once(sequence, proof):
+                coalesced.trace = trace = proof.trace
+                sequence.op.erase()
+                sequence = coalesced
+            elif trace and proof.has_objected:
+                # A second run would have a trace of its own, whose times may pair the host's accesses otherwise.
+                trace = None
+            else:
                 break
-            trace = proof.trace
-            sequence.op.erase()
-            sequence = coalesced
     return sequence
 
 

@@ -41,6 +41,8 @@ def legalize_sequence(
         return None
     pushes = [item for item in items if isinstance(item, PushItem)]
     culprit = next((push for push in pushes if push.fault), None)
+    if not culprit and sequence.trace and with_safe_waits(items, sequence.trace) == items:
+        return None  # Its ids and queue slots are the scheduler's already, so a run could find nothing to mend.
     findings = simulate(lower(old)).findings if pushes and not culprit else []
     if not culprit and not any(each.code in _LEGALIZABLE for each in findings):
         return None
@@ -76,6 +78,7 @@ def legalize_sequence(
             return None
         if is_spelling_open(design) and found.has_tasks:
             warn(_SPELLED_FOR_1_4, design.locate(sequence.op.location))
+        new.trace = proof.trace
         sequence.op.erase()
         return new
     if is_faulty:

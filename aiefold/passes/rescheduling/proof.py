@@ -16,6 +16,7 @@ class SequenceProof:
         self._design = design
         self._old = old
         self._pass_name = pass_name
+        self.has_objected = False
         # Its columns follow the order of the first pushes.
         pushed = [event.channel for event in old.events if isinstance(event, Push)]
         self._trace = (
@@ -29,4 +30,6 @@ class SequenceProof:
     def objection_to(self, new: Program) -> Objection | None:
         """A pass only proposes an order, and may have it turned down. To move other data is a fault of the pass."""
         require(compare_addresses(self._old, new), self._design, self._pass_name)
-        return next(objections(self._old, new, self._trace, is_rewrite=True), None)
+        objection = next(objections(self._old, new, self._trace, is_rewrite=True), None)
+        self.has_objected |= objection is not None
+        return objection

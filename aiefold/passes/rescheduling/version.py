@@ -15,11 +15,14 @@ from aiefold.lower.schedule.items import Action
 from aiefold.model.program import Program
 from aiefold.passes.rescheduling.read_items import ItemSequence, read_items
 from aiefold.passes.rescheduling.write_sequence import write_sequence
+from aiefold.sim.ordering.trace import Trace
 
 
 class SequenceVersion:
     def __init__(self, design: Design, device: DeviceView, op: ir.Operation) -> None:
         self.design, self.device, self.op = design, device.afresh(), op
+        #: If the scheduler has written this version and the proof has taken it: the trace that they went by.
+        self.trace: Trace | None = None
         self._log: list[OpEvents] = []
 
     @cached_property
