@@ -181,7 +181,7 @@ class DmaChannel(Sender):
                 if touch:
                     touch(bd, not sends)
                 if not sends:
-                    # As `receive`, whose generator would cost a tenth of the whole run.
+                    # As `receive`, without the cost of a generator for each BD.
                     if sinks[0].room.release(length):
                         yield True
                     while not sinks[0].data.acquire(length):
