@@ -74,7 +74,9 @@ def _load(arguments: argparse.Namespace) -> Runner:
         **passed_on,
         **options.common(arguments),
     )
-    gc.enable()  # Users' kernels may make garbage.
+    # Users' kernels may make garbage, but the modules and the design need no search for it.
+    gc.freeze()
+    gc.enable()
     return runner
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from aiefold.model.machine import Port
 from aiefold.sim.core_state import CoreInspector, CoreState, Countdown
-from aiefold.sim.dma_channel import DmaChannel, LoadedBd
+from aiefold.sim.dma_channel import DmaChannel, period_of
 from aiefold.sim.semaphores import Process
 from aiefold.sim.tile_array import TileArray
 
@@ -94,11 +94,6 @@ def _place(array: TileArray, channel: DmaChannel, *, is_exact: bool = False) -> 
         countdown = Countdown(task.runs - runs, f"the DMA of {channel.label}", task.origin, is_last, False)
         return (tuple(lengths), within, waits_for, len(channel.tasks) - first), countdown
     opening, ring = sum(lengths[: task.loops_to]), task.bds[task.loops_to :]
-    period = len(ring) if is_exact else _period(ring)
+    period = len(ring) if is_exact else period_of([each[1:] for each in ring])
     cycle = sum(each.length_bytes for each in ring[:period]) or 1
     return (done if done < opening else opening + (done - opening) % cycle, waits_for), None
-
-
-def _period(ring: Sequence[LoadedBd]) -> int:
-    effects = [each[1:] for each in ring]
-    return next(n for n in range(1, len(ring) + 1) if not len(ring) % n and effects[n:] == effects[: len(ring) - n])

@@ -1,6 +1,6 @@
 """A DMA channel: it works through its queue of tasks, one BD at a time."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from itertools import chain, repeat
 from math import inf
 from typing import TYPE_CHECKING, NamedTuple
@@ -163,10 +163,16 @@ class DmaChannel(Sender):
             if task.loops_to is None:
                 yield from self._runs(zip(self._loop_range(self, 0, task.runs, 1), repeat(task.bds)))
             else:
-                cycle = zip(self._loop_range(self, 0, FOREVER, 1), repeat(task.bds[task.loops_to :]))
+                cycle = zip(self._loop_range(self, 0, FOREVER, 1), repeat(self._ring(task)))
                 yield from self._runs(chain([(0, task.bds[: task.loops_to])], cycle))
             if self.finished.release(1) | (task.token and self.tokens.release(1)):
                 yield True
+
+    def _ring(self, task: QueuedTask) -> tuple[LoadedBd, ...]:
+        """The tape knows which buffer is next, so one of several like BDs will do, and the engine repeats sooner."""
+        ring = task.bds[task.loops_to :]
+        effects = [(each.bd.origin, each.bd.locks_and_packet, each[1:]) for each in ring] if self.taped else ()
+        return ring[: period_of(effects)] if effects else ring
 
     def _runs(self, runs: Iterable[tuple[int, tuple[LoadedBd, ...]]]) -> Steps:
         storage, sends, touch = self.storage, self.port.sends, self._touch
@@ -208,6 +214,10 @@ class DmaChannel(Sender):
         assert self.storage
         early = self._read and self._read.pop((index, run, id(bd)), None)
         return early or self.storage.read(bd, iteration_of(bd, run), self.pad_value)
+
+
+def period_of(ring: Sequence[object]) -> int:
+    return next(n for n in range(1, len(ring) + 1) if not len(ring) % n and ring[n:] == ring[: len(ring) - n])
 
 
 def iteration_of(bd: Bd, run: int) -> int:
