@@ -144,12 +144,12 @@ class Slicer:
             yield from (op for op in loads if any(each.kind is Kind.BUFFER for each in self.sources(op.operands[0])))
 
     def control(self, holds_data: Callable[[Op], bool], watches: Iterable[Watch] = ()) -> Selection:
-        writers: dict[int, list[Op]] = defaultdict(list)
+        writers: dict[Hashable, list[Op]] = defaultdict(list)
         for writer, memory in self.writes():
-            writers[id(memory)].append(writer)
+            writers[_place(memory)].append(writer)
 
         def is_known(memory: Op) -> bool:
-            only_stores = all(writer.kind is MemoryOp.STORE for writer in writers[id(memory)])
+            only_stores = all(writer.kind is MemoryOp.STORE for writer in writers[_place(memory)])
             return memory.kind in _STORAGE and only_stores and not holds_data(memory)
 
         ops: set[int] = set()
@@ -182,12 +182,17 @@ class Slicer:
                 ]
             else:
                 pending += item.operands[EFFECTS.get(item.kind, slice(None))]
-                pending += [writer for memory in memories for writer in writers[id(memory)]]
+                pending += [writer for memory in memories for writer in writers[_place(memory)]]
         placed: dict[int, dict[Hashable, Watch]] = defaultdict(dict)
         for watch in watches:
             op = [watch.op, *takewhile(lambda each: id(each) not in ops, self.around(watch.op))][-1]
             placed[id(op)].setdefault(id(watch) if watch.mark is None else (watch.values, watch.mark), watch)
         return Selection(ops, values, from_data, placed)
+
+
+def _place(memory: Op) -> Hashable:
+    """A core may name one buffer many times, as with a `memref.get_global` for each use."""
+    return (memory.facts["memory"], memory.facts["offset"]) if memory.kind is Kind.BUFFER else id(memory)
 
 
 def _value_flows(op: Op) -> Iterator[tuple[tuple[int, ...], tuple[int, ...]]]:

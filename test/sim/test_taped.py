@@ -11,6 +11,7 @@ import corpus
 import mlir.ir  # noqa: F401  With MLIR loaded, aiefold works in this process.
 import numpy as np
 import pytest
+from launches import test_next_launch as loops
 from sim.fifo_text import fifo, memref, streaming
 from sim.random_designs import random_spec, with_object_fifos
 from sim.test_object_fifo_data import core
@@ -153,6 +154,24 @@ def test_a_loop_that_only_computes_for_ever_is_given_up(monkeypatch):
     text = one_core(2).replace(call, f"scf.for %j = %c0 to %end step %c1 {{ {call} }}")
     with pytest.raises(AiefoldError, match="without moving any host data"):
         aiefold.load(text, kernels={"work": np.copyto})(np.arange(8, dtype=np.int32))
+
+
+@pytest.mark.parametrize("skips", [False, True])
+def test_a_flag_that_is_stored_and_loaded_by_two_names_decides_the_waits(skips, monkeypatch):
+    monkeypatch.setattr(TileArray, "skips", skips)
+    give, flag = loops.core_text(["out"], count(2)), memref(1)
+    every_other = f"""%read = memref.get_global @flag : {flag}
+        %written = memref.get_global @flag : {flag}
+        %one = arith.constant 1 : i32
+        %old = memref.load %read[%c0] : {flag}
+        %new = arith.xori %old, %one : i32
+        memref.store %new, %written[%c0] : {flag}
+        %is_due = arith.cmpi eq, %old, %one : i32
+        scf.if %is_due {{ {give} }}"""
+    text = loops.design([(loops.FOREVER, ["in", "out"])], 20, 10).replace(give, every_other)
+    text = text.replace("aie.core(", f'memref.global "private" @flag : {flag} = dense<0>\naie.core(')
+    assert aiefold.load(text)(np.arange(20, dtype=np.int32)).tolist() == list(range(1, 20, 2))
+    assert not aiefold.check(text).findings
 
 
 def test_an_input_is_read_before_its_token_comes(monkeypatch):
