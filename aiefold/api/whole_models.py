@@ -41,6 +41,7 @@ def pack_model(
     output: str | os.PathLike[str],
     *,
     rotary: RotaryOrder | None = None,
+    raw: bool = False,
     keep_xclbin: bool = False,
     allow_growth: bool = False,
     bind: Bindings | None = None,
@@ -49,14 +50,15 @@ def pack_model(
 ) -> ModelPack:
     """Writes the tensors that the rules take to a .safetensors or .q4nx file, or to a folder with the packed designs.
 
-    A rule may be spelled as for `aiefold pack --rule`. `rotary` converts q and k to that order. The four options after
-    it are those of `pack`, for each design. `progress` gets the bytes written, and those in all.
+    A rule may be spelled as for `aiefold pack --rule`. `rotary` converts q and k to that order, and `raw` takes the
+    stored arrays of quantized tensors. The next four options are those of `pack`, for each design. `progress` gets the
+    bytes written, and those in all.
     """
     if isinstance(rules, Mapping):
         rules = [f"{pattern}={how}" for pattern, how in rules.items()]
     asked = [rules] if isinstance(rules, str | Rule) else rules
     parsed = [Rule.parse(each) if isinstance(each, str) else each for each in asked]
-    model, output = open_tensors(source), Path(output)
+    model, output = open_tensors(source, raw=raw), Path(output)
     check_not_packed(model)
     if isinstance(model.folder, LocalFolder) and output.is_dir() and output.samefile(model.folder.path):
         raise UsageError("this is the checkpoint's own folder; write the packed model elsewhere", Position(str(output)))
@@ -66,9 +68,9 @@ def pack_model(
         ties = tied_weights(model)
     assigned, left_out = assign(model, ties, parsed)
 
-    raw = [rule for rule in parsed if rule.design and rule.design.raw]
-    stored = open_tensors(source, raw=True) if raw else model
-    tensors = {each: (stored if each.rule in raw else model)[each.source] for each in assigned}
+    raw_rules = [rule for rule in parsed if rule.design and rule.design.raw]
+    stored = open_tensors(source, raw=True) if raw_rules else model
+    tensors = {each: (stored if each.rule in raw_rules else model)[each.source] for each in assigned}
     if rotary:
         tensors = {each: tensor.in_rotary_order(rotary) for each, tensor in tensors.items()}
     designs, packings = _packed_designs(parsed, keep_xclbin, allow_growth, bind, syntax)

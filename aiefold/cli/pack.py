@@ -44,8 +44,8 @@ def run(arguments: argparse.Namespace) -> int:
 
         options["bind"] = parse_bindings(arguments.bind)
     if arguments.rules:
-        if arguments.weight or arguments.layout or arguments.unpack or arguments.raw:
-            raise UsageError("a rule says how its tensors are packed; give no --weight, --layout, --unpack or --raw")
+        if arguments.weight or arguments.layout or arguments.unpack:
+            raise UsageError("a rule says how its tensors are packed; give no --weight, --layout or --unpack")
         report, text = pack_model.run(arguments, options)
     elif arguments.layout and not arguments.weight:
         if any(options.values()):
@@ -66,7 +66,7 @@ def _pack_design(arguments: argparse.Namespace, design_options: dict[str, Any]) 
     if arguments.unpack:
         raise UsageError("--unpack needs --layout, and takes no --weight")
     if arguments.raw:
-        raise UsageError("--raw needs --layout; for a design, write ,raw after the --weight")
+        raise UsageError("--raw needs --layout or --rule; for a design, write ,raw after the --weight")
     stay_in_process()
     weights = [replace(each, layout=each.layout or arguments.layout) for each in map(Weight.parse, arguments.weight)]
     design = options.source(arguments.source)

@@ -1,6 +1,8 @@
 """`aiefold pack --rule`: packs a whole model."""
 
 import argparse
+import signal
+import sys
 from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -43,9 +45,17 @@ def run(arguments: argparse.Namespace, design_options: dict[str, Any]) -> tuple[
         from aiefold.api.isolation import stay_in_process
 
         stay_in_process()
+    # A scheduler's kill would otherwise leave a draft of the model's size.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     with bar() as progress:
         tensors, left_out = pack_model(
-            arguments.source, rules, arguments.output, rotary=arguments.rotary, progress=progress, **design_options
+            arguments.source,
+            rules,
+            arguments.output,
+            rotary=arguments.rotary,
+            raw=arguments.raw,
+            progress=progress,
+            **design_options,
         )
     rows = []
     for rule in rules:

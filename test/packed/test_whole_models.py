@@ -3,6 +3,7 @@
 import json
 import resource
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
 import corpus
 import gguf
@@ -13,10 +14,19 @@ from ml_dtypes import bfloat16
 from safetensors import safe_open
 from safetensors.numpy import load_file
 from weights import small_llama as llama
-from weights.samples import assert_same_bits, normal, run_python, write_header, write_safetensors, write_shards
+from weights.samples import (
+    assert_same_bits,
+    normal,
+    run_python,
+    write_checkpoint,
+    write_header,
+    write_safetensors,
+    write_shards,
+)
 
-from aiefold import AiefoldError, Rule, load, open_tensors, pack_layout, pack_model, unpack_layout
+from aiefold import AiefoldError, QuantizedTensor, Rule, load, open_tensors, pack_layout, pack_model, unpack_layout
 from aiefold.lower.layouts import streaming
+from aiefold.lower.layouts.naming import parse_layout
 
 INPUTS = corpus.ROOT / "test" / "packed" / "Inputs"
 HEAD, Q4 = "lm_head.weight", "q4nx:formula=min,pad"
@@ -91,6 +101,7 @@ def test_a_gguf_keeps_its_codes_and_takes_hugging_faces_names_and_order(tmp_path
         ({llama.EMBEDDING: Q4, "*": "copy"}, None, "q4nx"),
         ({llama.EMBEDDING: Q4, HEAD: Q4}, None, "q4nx"),
         ({HEAD: Q4, "*": "copy"}, "U8", "q4nx"),
+        ({llama.EMBEDDING: f"{Q4},as={HEAD}", "*": "copy"}, "U8", "q4nx"),
         ({llama.EMBEDDING: "skip", "*": "copy"}, "BF16", "bfloat16"),
     ],
 )
@@ -103,6 +114,37 @@ def test_a_tied_head(rules, stored, head, model, tmp_path):
     np.testing.assert_allclose(*values, atol=0.03)
     pack_model(out, "*=copy", again := tmp_path / "again.safetensors")
     assert (HEAD in load_file(again)) == bool(stored)
+
+
+def test_eight_bit_codes_are_values_unless_raw(tmp_path):
+    codes, scales = np.resize(np.arange(-99, 99, dtype=np.int8), (32, 16)), np.full((32, 1), 0.5, np.float32)
+    weights = {"num_bits": 8, "type": "int", "symmetric": True, "strategy": "channel"}
+    settings = {
+        "quant_method": "compressed-tensors",
+        "format": "int-quantized",
+        "config_groups": {"g": {"weights": weights}},
+    }
+    source = write_checkpoint(tmp_path, {"up.weight": codes, "up.weight_scale": scales}, settings)
+    pack_model(source, "*=copy:transpose", tmp_path / "values")
+    assert_same_bits(open_tensors(tmp_path / "values")["up.weight"].read(), codes * scales)
+    pack_model(source, ["*.weight=aie2p-b:k=16,n=16,stored=nk", "*=copy"], tmp_path / "codes", raw=True)
+    for name, array in (("up.weight", codes), ("up.weight_scale", scales)):
+        assert_same_bits(open_tensors(tmp_path / "codes")[name].read(), array)
+
+
+@pytest.mark.parametrize("by_column", [False, True])
+@pytest.mark.parametrize("layout", ["awq:n=8,k=64,group=32,pad,stored=", "aie2p-b:k=8,n=16,dtype=bfloat16,pad,stored="])
+@pytest.mark.parametrize("stored", ["nk", "kn"])
+def test_bands_of_codes_that_are_grouped_either_way(by_column, layout, stored, monkeypatch):
+    monkeypatch.setattr(streaming, "BAND_VALUES", 1)
+    codes = np.random.default_rng(0).integers(0, 16, (44, 96), dtype=np.uint8)
+    weight = QuantizedTensor(codes, normal((44, 3)), codes[:, :3].copy(), 32, 4)
+    weight, pieces = weight.T if by_column else weight, {}
+    text = layout + stored + ",requantize" * (layout.startswith("awq") and by_column != (stored == "kn"))
+    whole = pack_layout(weight, text).tobytes()
+    with ThreadPoolExecutor(2) as pool:
+        streaming.pack_in_bands(parse_layout(text), weight, len(whole), pieces.__setitem__, pool)
+    assert b"".join(pieces[start].tobytes() for start in sorted(pieces)) == whole
 
 
 def test_only_a_declared_tie_is_one(tmp_path):
@@ -161,6 +203,7 @@ def test_what_would_be_partial_wrong_or_lost_is_refused(model, tmp_path):
         (min(shards.glob("*.safetensors")), "*=copy", tmp_path / "out", "only some of the tensors"),
         (onnx, f"*down_proj*={Q4}", tmp_path / "out", "give its layout stored=kn"),
         (shards, "*=copy", shards, "the checkpoint's own folder"),
+        (model, "*=copy", tmp_path / "out.gguf", "not as .gguf"),
         (model, "*=copy", model / "model.safetensors", "would overwrite the input"),
     ]:
         with pytest.raises(AiefoldError, match=message):

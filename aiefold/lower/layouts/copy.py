@@ -4,9 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from aiefold.lower.gathering import gather
 from aiefold.lower.layouts.layout import Layout, exact_bytes
-from aiefold.lower.layouts.tiling import Level, Sides, tiling
+from aiefold.lower.layouts.tiling import Sides, transposed
 from aiefold.weights.elements import Array
 
 
@@ -23,10 +22,7 @@ class Copy(Layout):
         return int(self.transpose)
 
     def encode(self, matrix: Array) -> Array:
-        if not self.transpose:
-            return matrix
-        rows, columns = matrix.shape
-        return gather(matrix, [tiling((rows, columns), Level((1, 1), column_major=True))]).reshape(columns, rows)
+        return transposed(matrix) if self.transpose else matrix
 
     def decode(self, packed: Array, shape: Sides) -> Array:
         dtype = np.dtype(self.dtype or packed.dtype)

@@ -8,11 +8,11 @@ import numpy as np
 from ml_dtypes import bfloat16
 
 from aiefold.errors import AiefoldError
-from aiefold.lower.gathering import flat_bytes, gather
+from aiefold.lower.gathering import flat_bytes
 from aiefold.lower.layouts.bands import in_bands
 from aiefold.lower.layouts.blocks import BlockFormat
 from aiefold.lower.layouts.layout import encodable, exact_bytes, padded, unencodable
-from aiefold.lower.layouts.tiling import Level, Sides, tiling
+from aiefold.lower.layouts.tiling import Sides, transposed
 from aiefold.lower.native import _kernel
 from aiefold.weights.elements import Array, Bytes
 from aiefold.weights.quantized import QuantizedTensor
@@ -86,7 +86,7 @@ class FourBit(BlockFormat):
 
     def encode(self, matrix: Array) -> Array:
         formula, group = self.coding
-        values = encodable(matrix if self.stored == "nk" else _transposed(matrix))
+        values = encodable(matrix if self.stored == "nk" else transposed(matrix))
         height, width = self.least_shape[0], values.shape[1]
         tiles = self._empty_tiles(values.size)
         rows = tiles.reshape(len(values) // height, -1, self.tile_bytes)
@@ -120,18 +120,13 @@ class FourBit(BlockFormat):
             if formula != "zero-point":
                 values += offsets
         matrix = values.reshape(codes.shape)
-        return matrix if self.stored == "nk" else _transposed(matrix)
+        return matrix if self.stored == "nk" else transposed(matrix)
 
 
 def pair_codes(codes: Bytes, tiles: Bytes, start: int) -> None:
     """Fills each row of `tiles`, from byte `start`, with its share of the codes: two to a byte, the first low."""
     if not _kernel.pair_codes(codes, flat_bytes(tiles), tiles.shape[1], start):
         raise AiefoldError("a code does not fit 4 bits")
-
-
-def _transposed(matrix: Array) -> Array:
-    rows, columns = matrix.shape
-    return gather(matrix, [tiling((rows, columns), Level((1, 1), column_major=True))]).reshape(columns, rows)
 
 
 def _moved(weight: QuantizedTensor, shape: Sides, formula: Formula, group: int) -> FourBitFields:

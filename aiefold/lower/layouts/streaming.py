@@ -9,7 +9,7 @@ from math import prod
 
 import numpy as np
 
-from aiefold.errors import AiefoldError
+from aiefold.errors import AiefoldError, InternalError
 from aiefold.lower.gathering import flat_bytes
 from aiefold.lower.layouts.bands import BAND_VALUES
 from aiefold.lower.layouts.bfp16 import Bfp16
@@ -84,14 +84,17 @@ def _pack_matrix(
     step = least * max(1, BAND_VALUES // (least * padded[1 - axis]))
     if axis and isinstance(matrix, QuantizedTensor) and not matrix.by_column:
         # Bands would cut its groups.
-        step = sides[axis]
+        step = padded[axis]
 
     def pack_band(first: int) -> None:
         if not axis:
             band = matrix[first : first + step]
         else:
             band = matrix.T[first : first + step].T if step < sides[axis] else matrix
-        for run, data in enumerate(flat_bytes(of_band.pack(band)).reshape(runs, -1)):
+        tiles = flat_bytes(of_band.pack(band))
+        if tiles.size * padded[axis] != size_bytes * min(step, padded[axis] - first):
+            raise InternalError(f"a band has {tiles.size:,} bytes, which is not its share of {size_bytes:,}")
+        for run, data in enumerate(tiles.reshape(runs, -1)):
             write(start + (run * padded[axis] + first) * size_bytes // (runs * padded[axis]), data)
         if not axis and (first // step + 1) % _BANDS_KEPT_MAPPED == 0:
             _unmap_pages(matrix)

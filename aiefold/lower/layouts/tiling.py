@@ -36,6 +36,11 @@ def dealt(pattern: Pattern, hands: int) -> Pattern:
     return Pattern((Dim(hands, stride), Dim(size // hands, stride * hands), *pattern.dims[1:]))
 
 
+def transposed(matrix: Array) -> Array:
+    rows, columns = matrix.shape
+    return gather(matrix, [tiling((rows, columns), Level((1, 1), column_major=True))]).reshape(columns, rows)
+
+
 def ungather(gathered: Array, pattern: Pattern) -> Array:
     """Undoes `gather` for a pattern that visits each element once."""
     inverse = pattern.inverse()

@@ -105,7 +105,7 @@ def assign(source: TensorSource, ties: Mapping[str, str], rules: Sequence[Rule])
         if twin and not taking:
             made = [] if name in written else [twin._replace(name=name, matched=name)]
         elif twin and taking[0].takes(stored):
-            made = [each._replace(rule=twin.rule) for each in made[:1]]
+            made = [each._replace(rule=twin.rule) for each in made[:1] if each.name not in written]
         elif not taking:
             left_out.append(name)
         for each in made:

@@ -33,6 +33,7 @@ from aiefold.model.packing import Packing
 from aiefold.weights.checkpoint import Q4NX_SUFFIX
 from aiefold.weights.elements import Bytes, DType, Shape, dtype_named
 from aiefold.weights.safetensors import SINGLE_FILE, type_code
+from aiefold.weights.storage import MAX_HEADER_BYTES
 from aiefold.weights.tensor import Tensor
 
 FILE_SUFFIXES = (".safetensors", Q4NX_SUFFIX)
@@ -118,6 +119,8 @@ def write_model(
         metadata_of({each.name: each.entry for each in planned}),
         {each.name: (each.shape, each.dtype) for each in stored},
     )
+    if len(header) > MAX_HEADER_BYTES:
+        raise AiefoldError(f"the header would be over safetensors' limit of {MAX_HEADER_BYTES:,} bytes; pack in parts")
     starts = list(accumulate((each.size_bytes for each in stored), initial=len(header)))
     with _replacing(output, designs) as stream, ThreadPoolExecutor(default_threads()) as pool:
         try:
@@ -161,6 +164,10 @@ def _replacing(output: Path, designs: Mapping[str, str]) -> Iterator[BinaryIO]:
         with files.replacing(output) as stream:
             yield stream
         return
+    if output.suffix.lower() in (".bin", ".gguf", ".npy", ".npz", ".onnx") and not output.is_dir():
+        raise UsageError(
+            f"a model is written as {' or '.join(FILE_SUFFIXES)}, or into a folder; not as {output.suffix}"
+        )
     with replacing_together(output, [SINGLE_FILE, *designs], syncs=False) as (stream, *others):
         for other, text in zip(others, designs.values(), strict=True):
             other.write(text.encode())
