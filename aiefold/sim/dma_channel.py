@@ -165,6 +165,8 @@ class DmaChannel(Sender):
             else:
                 cycle = zip(self._loop_range(self, 0, FOREVER, 1), repeat(self._ring(task)))
                 yield from self._runs(chain([(0, task.bds[: task.loops_to])], cycle))
+            # Or the next task would seem to be in its last run before it starts.
+            self.run = 0
             if self.finished.release(1) | (task.token and self.tokens.release(1)):
                 yield True
 

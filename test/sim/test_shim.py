@@ -135,3 +135,20 @@ def test_a_sequence_that_needs_another_to_run_first_gets_the_same_checks():
     for offset, found in [(0, []), (16, [("host-race", "warning")])]:
         in_place = [copy("in", 0, 64), copy("out", 1, 64, offset).replace("%b", "%a"), wait()]
         assert faults(design(array, in_place)) == found
+
+
+@pytest.mark.parametrize("sound_rounds", [0, 1, 9])
+def test_a_repeating_task_that_is_freed_before_it_starts_is_lost_in_any_round(sound_rounds):
+    def task(name, channel, buffer, runs, *, token=True):
+        return f"""%{name} = aiex.dma_configure_task_for @{channel} {{
+              aie.dma_bd(%{buffer} : {HOST} offset = 0 len = {4096 // runs})
+              aie.end
+            }} {{issue_token = {str(token).lower()}, repeat_count = {runs - 1} : i32}}
+            aiex.dma_start_task(%{name})"""
+
+    steps = []
+    for at in range(sound_rounds):
+        steps += [task(f"i{at}", "in", "a", 2), task(f"o{at}", "out", "b", 1)]
+        steps += [f"aiex.dma_await_task(%o{at})", f"aiex.dma_await_task(%i{at})"]
+    steps += [task("x", "in", "a", 2, token=False), "aiex.dma_free_task(%x)", task("y", "out", "b", 1)]
+    assert faults(design(LINK, [*steps, "aiex.dma_await_task(%y)"])) == [("descriptor-rewritten", "error")]
