@@ -1,9 +1,10 @@
 """Where a blocked core stands, with the loop counters apart that only count towards their loop's end."""
 
-from collections import defaultdict
+from collections import ChainMap, defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from itertools import groupby
 from math import lcm
+from types import FrameType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,11 +15,11 @@ from aiefold.model.op_kinds import IntegerOp, Kind, MemoryOp
 from aiefold.sim.core import CoreProcess
 from aiefold.sim.core_compiler import op_at
 from aiefold.sim.core_slice import EFFECTS
-from aiefold.sim.semaphores import Semaphore
+from aiefold.sim.dma_channel import FOREVER
+from aiefold.sim.semaphores import Loop, Semaphore
 
 _CASTS = (IntegerOp.INDEX_CAST, IntegerOp.INDEX_CASTUI, IntegerOp.EXTSI, IntegerOp.EXTUI, IntegerOp.TRUNCI)
 _IN_TILES = (Kind.BUFFER, Kind.FIFO_ACQUIRE)
-_KEEP_A_PERIOD = (IntegerOp.ADDI, IntegerOp.SUBI, IntegerOp.MULI)
 
 
 class Countdown(NamedTuple):
@@ -40,6 +41,26 @@ class CoreState(NamedTuple):
     #: A value that one state lacks is dead in any other at that line.
     values: Mapping[str, Hashable]
     countdowns: Sequence[Countdown]
+
+
+class _Affine(NamedTuple):
+    """A value that is, or is compared with, a loop's counter times a factor plus an offset."""
+
+    value: int
+    factor: int
+    offset: int
+
+
+class _CounterUses(NamedTuple):
+    """All that a core can tell of a loop's counter: its remainder, and on which side of some limits it is."""
+
+    derived: list[_Affine]
+    period: int
+    #: The loop does not change them.
+    limits: list[_Affine]
+
+    def reduced_to(self, value: Hashable) -> dict[str, Hashable]:
+        return {f"v{each.value}": value for each in self.derived}
 
 
 class CoreInspector:
@@ -67,8 +88,10 @@ class CoreInspector:
                 self._inside[id(outer)] += 1
         self._last_effect = next((op for op in reversed(self._ops) if op.kind in EFFECTS), None)
         loops = [op for op in self._ops if op.kind is Kind.FOR]
-        self._inductions = [each for each in map(_induction, loops) if self._users[each]]
-        fixed = {*self._constants, *map(_induction, loops)}.difference(self._inductions)
+        self._counters = {_induction(loop): uses for loop in loops if (uses := self._uses_of(loop))}
+        #: Those that decide something.
+        self._told = {induction: uses for induction, uses in self._counters.items() if self._users[induction]}
+        fixed = {*self._constants, *self._counters}.difference(self._told)
         arguments = (each for op in self._ops for region in op.regions for block in region for each in block.arguments)
         results = (each for op in self._ops if op.kind is not Kind.LOCK for each in op.results)
         varying = {*arguments, *results}.intersection(selected.values) - fixed
@@ -91,15 +114,22 @@ class CoreInspector:
         ]
         self._varying += [name for name in (frame.f_code.co_varnames if frame else ()) if name.startswith("block")]
 
-    def deciding_values(self) -> dict[str, Hashable]:
-        """Those that are no constants, with each loop's counter reduced. Most cores have none."""
+    def deciding_values(self, least_left: dict[Loop, int]) -> dict[str, Hashable]:
+        """Those that are no constants. Each loop's counter is reduced, down to the `least_left` turns that it notes."""
         if not (self._varying or self._addressed) or not (frame := self._core.own_steps.gi_frame):
             return {}
         known = frame.f_locals
         values = {name: _comparable(known[name]) for name in self._varying if name in known}
         values |= {f"&{name}": _address(known[name]) for name in self._addressed if name in known}
-        for induction in (each for each in self._inductions if f"v{each}" in known):
-            self._reduce(values, induction, known[f"v{induction}"])
+        loops = self._loops(frame) if self._told else {}
+        for induction, uses in self._told.items():
+            reduced = None
+            if loop := loops.get(induction):
+                turn, limits = loop.counter, self._limits(uses, known)
+                reduced = turn % uses.period, sum(each < turn for each in limits), turn in limits
+                if ahead := [each for each in limits if turn < each <= loop.last]:
+                    least_left[loop] = (loop.last - min(ahead)) // loop.step + 1
+            values |= uses.reduced_to(reduced)
         return values
 
     def state(self) -> CoreState:
@@ -110,15 +140,19 @@ class CoreInspector:
         here, countdowns = op_at(frame, frame.f_lineno), []
         assert here is not None
         loops = [op for op in reversed(list(self._around(here))) if op.kind is Kind.FOR]
+        running = self._loops(frame)
         # Loops with nothing between them count as one.
         for _, together in groupby(loops, lambda loop: self._inside[id(loop)]):
             nest, left, turns = list(together), 0, 1
             for loop in nest:
                 start, end, step, turn = (frame.f_locals[f"v{each}"] for each in (*loop.operands[:3], _induction(loop)))
+                turn = running[_induction(loop)].counter if _induction(loop) in running else turn
                 end = end % 2**64 if loop.facts.get("unsigned") else end
                 trips = -((start - end) // step)
                 left, turns = left * trips + (end - 1 - turn) // step, turns * trips
-                self._reduce(values, _induction(loop), turn)
+                if uses := self._counters.get(_induction(loop)):
+                    beyond = max(self._limits(uses, frame.f_locals)) + 1
+                    values |= uses.reduced_to((turn % uses.period, min(turn, beyond)))
             is_last = self._is_last(nest[0])
             countdowns.append(Countdown(left + 1, self._core.name, nest[-1].origin, is_last, True, turns))
         return CoreState(frame.f_lineno, values, countdowns)
@@ -127,24 +161,45 @@ class CoreInspector:
         is_once = all(op.kind in (Kind.REGION, Kind.IF) and len(op.regions[0]) == 1 for op in self._around(loop))
         return is_once and self._last_effect is not None and any(op is loop for op in self._around(self._last_effect))
 
-    def _reduce(self, values: dict[str, Hashable], induction: int, turn: int) -> None:
-        """Keeps of a counter what its uses can tell: its remainder, and whether it has passed what it is held to."""
-        period, highest, derived = 1, -1, [(induction, True)]
-        for value, is_plain in derived:
+    def _loops(self, frame: FrameType) -> dict[int, Loop]:
+        """By their inductions, those that it is in, if periods are skipped. The frame's counters lag a skip."""
+        here = op_at(frame, frame.f_lineno)
+        ops = [op for op in (here, *self._around(here)) if op.kind is Kind.FOR] if here else []
+        loops = (each for each in self._core.loops if each.end != FOREVER)
+        return dict(zip(map(_induction, reversed(ops)), loops, strict=False))
+
+    def _uses_of(self, loop: Op) -> _CounterUses | None:
+        """None if they can tell more of its counter."""
+        period, limits, derived = 1, [], [_Affine(_induction(loop), 1, 0)]
+        for value, factor, offset in derived:
             for op in self._users[value]:
                 other = self._constants.get(op.operands[-1]) if op.operands[0] == value else None
-                if op.kind in _CASTS or (op.kind in _KEEP_A_PERIOD and isinstance(other, int)):
-                    derived.append((op.results[0], is_plain and op.kind in _CASTS))
-                elif not isinstance(other, int) or other < 0:
-                    return
-                elif op.kind in (IntegerOp.REMSI, IntegerOp.REMUI, IntegerOp.ANDI):
+                if op.kind in _CASTS and (bits := self._core.description.code.types[op.results[0]].element_bits) < 32:
+                    period = lcm(period, 1 << bits)
+                elif op.kind in _CASTS:
+                    derived.append(_Affine(op.results[0], factor, offset))
+                elif op.kind is IntegerOp.CMPI:
+                    definer = self._core.slicer.definer(limit := op.operands[op.operands[0] == value])
+                    if limit not in self._constants and any(each is loop for each in (definer, *self._around(definer))):
+                        return None
+                    limits.append(_Affine(limit, factor, offset))
+                elif not isinstance(other, int):
+                    return None
+                elif op.kind in (IntegerOp.ADDI, IntegerOp.SUBI):
+                    derived.append(_Affine(op.results[0], factor, offset + other * (-1) ** (op.kind is IntegerOp.SUBI)))
+                elif op.kind is IntegerOp.MULI and other:
+                    derived.append(_Affine(op.results[0], factor * other, offset * other))
+                elif op.kind in (IntegerOp.REMSI, IntegerOp.REMUI, IntegerOp.ANDI) and other >= 0:
                     period = lcm(period, 1 << other.bit_length() if op.kind is IntegerOp.ANDI else other or 1)
-                elif op.kind is IntegerOp.CMPI and is_plain:
-                    highest = max(highest, other)
                 else:
-                    return
-        for value, _ in derived:
-            values[f"v{value}"] = turn % period, min(turn, highest + 1)
+                    return None
+        return _CounterUses(derived, period, limits)
+
+    def _limits(self, uses: _CounterUses, known: Mapping[str, Any]) -> list[int]:
+        """The counters at which, or right after which, a comparison or a sign may change."""
+        values = ChainMap(self._constants, {each.value: known.get(f"v{each.value}") for each in uses.limits})
+        signs = ((-1 - offset) // factor for _, factor, offset in uses.derived)
+        return [*signs, *((values[limit] - offset) // factor for limit, factor, offset in uses.limits)]
 
 
 def _induction(loop: Op) -> int:

@@ -43,6 +43,8 @@ class Snapshot(NamedTuple):
     #: Those of all processes, and the turns that each has left.
     loops: list[Loop]
     left: list[int]
+    #: For those whose counter is yet to pass what it is compared with: the turns that are left just before.
+    least_left: dict[Loop, int]
     counters: dict[str, list[Any]]
     #: In turns, each of which releases about twice.
     work: int
@@ -104,9 +106,9 @@ class Periods:
 
     def turns(self, process: Process, start: int, end: int, step: int) -> Iterator[int]:
         """A `range`, whose turns can be skipped."""
-        loop = Loop(-((start - end) // step))
-        last, every = start + (loop.left - 1) * step, self._array.turns_per_idle_check(loop.left)
-        process.loops.append(loop)
+        loop = Loop(start, end, step)
+        last, every = loop.last, self._array.turns_per_idle_check(loop.left)
+        (loops := process.loops).append(loop)
         try:
             while loop.left > 0:
                 self._pause -= 1
@@ -120,7 +122,7 @@ class Periods:
                 if every and not loop.left % every:
                     self._array.check_idle()
         finally:
-            process.loops.remove(loop)
+            loops.remove(loop)
 
     def _look(self, process: Process) -> None:
         if not self._is_listed:
@@ -187,10 +189,11 @@ class Periods:
             while steps is not None and (frame := steps.gi_frame) and not steps.gi_running:
                 place.append(place_of(frame))
                 steps = steps.gi_yieldfrom
+        least_left: dict[Loop, int] = {}
         for core in array.cores:
             if core.own_steps not in self._inspectors:
                 self._inspectors[core.own_steps] = CoreInspector(core)
-            place.append(self._inspectors[core.own_steps].deciding_values())
+            place.append(self._inspectors[core.own_steps].deciding_values(least_left))
         if self.sees_addresses or array.known_headers:
             place += [id(window.object(0)) for window in self._windows]
             place += [_iteration(channel) for channel in self._channels if channel.port.tile[1]]
@@ -200,9 +203,8 @@ class Periods:
             place += [tuple(sink.chunks) for port, sink in array.sinks_by_port.items() if port.tile[1]]
         loops = [loop for process in reversed(self._processes) for loop in process.loops]
         counters = {name: list(map(attrgetter(name), holders)) for name, holders in self._counted.items()}
-        return Snapshot(
-            place, loops, list(map(_LEFT, loops)), counters, sum(counters["releases"]) // 2, self._carried()
-        )
+        work = sum(counters["releases"]) // 2
+        return Snapshot(place, loops, list(map(_LEFT, loops)), least_left, counters, work, self._carried())
 
     def _carried(self) -> object:
         return None
@@ -216,9 +218,9 @@ class Periods:
         for earlier, loop, had, has in zip(then.loops, now.loops, then.left, now.left, strict=True):
             if had != has:
                 # One that has been entered again must stand where it stood.
-                if earlier is not loop or (most := (has - (loop is turning)) // (had - has)) < 1:
+                if earlier is not loop:
                     return 0
-                if most < count:
+                if (most := (has - (now.least_left.get(loop) or loop is turning)) // (had - has)) < count:
                     count = most
         old, new = then.counters, now.counters
         for process, had, has, start, end in zip(

@@ -32,11 +32,17 @@ class Waiting(NamedTuple):
 
 
 class Loop:
-    __slots__ = ("left",)
+    __slots__ = ("end", "last", "left", "step")
 
-    def __init__(self, left: int) -> None:
+    def __init__(self, start: int, end: int, step: int) -> None:
         #: The turns that have not begun.
-        self.left = left
+        self.left = -((start - end) // step)
+        self.last, self.end, self.step = start + (self.left - 1) * step, end, step
+
+    @property
+    def counter(self) -> int:
+        """In the last turn that has begun."""
+        return self.last - self.left * self.step
 
 
 class Process:

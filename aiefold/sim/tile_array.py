@@ -270,7 +270,7 @@ class TileArray:
         return LoadedBd(bd, length, *acquire, *release, sinks, header_sinks, arbiters)
 
     def restart(self, process: Process, steps: Steps) -> None:
-        process.steps, process.waiting = steps, None
+        process.steps, process.waiting, process.loops = steps, None, []
         self.break_rounds()
 
     def is_on_a_stream(self, semaphore: Semaphore) -> bool:

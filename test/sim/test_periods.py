@@ -19,6 +19,7 @@ from aiefold.model.machine import Port
 from aiefold.model.queues import match_tokens
 from aiefold.sim import periods
 from aiefold.sim.configurations import ConfiguredArray
+from aiefold.sim.core_state import CoreInspector
 from aiefold.sim.ordering.inputs_read import inputs_read
 from aiefold.sim.ordering.trace import NEVER, Trace
 from aiefold.sim.ordering.tracer import traced
@@ -51,9 +52,29 @@ def counter_in_control(seed):
     choice = f"""%k = arith.constant {rng.choice([2, 3, 7, 50])} : index
         %v = arith.{test} : index
         %bound = arith.constant {bound} : index
-        %c = arith.cmpi {predicate}, {rng.choice(["%v", "%i0"])}, %bound : index
+        %narrow = arith.index_cast %i0 : index to i8
+        %wrapped = arith.index_cast %narrow : i8 to index
+        %c = arith.cmpi {predicate}, {rng.choice(["%v", "%v", "%i0", "%wrapped"])}, %bound : index
         scf.if %c {{ {give} }}"""
     return one_core.design([(one_core.FOREVER, ["in", "out"])], 400, rng.randint(1, 400)).replace(give, choice)
+
+
+def counter_against_a_limit(seed):
+    """Some turns of an inner loop give an object, such as its last. The limit may change with the loop around it."""
+    rng = random.Random(seed)
+    trips, give = rng.choice([30, 61, 200]), one_core.core_text(["out"], count(3))
+    sides = rng.sample([rng.choice(["%i1", "%moved"]), rng.choice(["%fixed", "%varied"])], 2)
+    choice = f"""%by = arith.constant {rng.choice([1, 20, -3])} : index
+        %moved = arith.{rng.choice(["addi", "subi", "muli"])} %i1, %by : index
+        %c = arith.cmpi {rng.choice(["eq", "eq", "sgt", "ult"])}, {", ".join(sides)} : index
+        scf.if %c {{ {give} }}"""
+    limits = f"""%fixed = arith.constant {rng.choice([0, trips // 2, trips - 1])} : index
+        %three = arith.constant 3 : index
+        %rest = arith.remui %i0, %three : index
+        %varied = arith.subi %fixed, %rest : index
+        scf.for %i1"""
+    text = one_core.design([(one_core.FOREVER, [(trips, ["in", "out"])])], 8 * trips, rng.choice([7, 8, 50]))
+    return text.replace(give, choice).replace("scf.for %i1", limits)
 
 
 def runs_twice(spec):
@@ -100,6 +121,7 @@ KINDS = [
     nested_loops,
     counter_in_control,
     like_rounds,
+    counter_against_a_limit,
 ]
 
 
@@ -108,6 +130,7 @@ def two_launches(machines):
     findings = [list(map(str, device.launch(machines)))]
     if not any(": error: " in each or ": undecided: " in each for each in findings[0]):
         findings.append(list(map(str, device.launch(machines))))
+    is_settled = not findings[-1]
     array = device.array
     processes = [
         (each.moved, each.unsent, each.waiting and (each.waiting.semaphore.what, str(each.waiting.origin)))
@@ -115,7 +138,8 @@ def two_launches(machines):
     ]
     channels = [(each.run, each.bd_index, each.finished.level, each.tokens.level) for each in array.channels.values()]
     semaphores = [*array.locks_and_cascades, *(each for sink in array.sinks for each in (sink.room, sink.data))]
-    return findings, processes, channels, [(each.level, each.releases) for each in semaphores]
+    countdowns = [[each.left for each in CoreInspector(core).state().countdowns] for core in array.cores if is_settled]
+    return findings, countdowns, processes, channels, [(each.level, each.releases) for each in semaphores]
 
 
 def the_trace(machines):
