@@ -19,6 +19,8 @@ from aiefold.sim.dma_channel import FOREVER
 from aiefold.sim.semaphores import Loop, Semaphore
 
 _CASTS = (IntegerOp.INDEX_CAST, IntegerOp.INDEX_CASTUI, IntegerOp.EXTSI, IntegerOp.EXTUI, IntegerOp.TRUNCI)
+#: From launch to launch, a value that wraps only after so many turns is taken not to.
+_FAR_TURNS = 2**30
 _IN_TILES = (Kind.BUFFER, Kind.FIFO_ACQUIRE)
 
 
@@ -58,6 +60,8 @@ class _CounterUses(NamedTuple):
     period: int
     #: The loop does not change them.
     limits: list[_Affine]
+    #: No derived value wraps while the counter is nearer to 0 than this.
+    reach: int
 
     def reduced_to(self, value: Hashable) -> dict[str, Hashable]:
         return {f"v{each.value}": value for each in self.derived}
@@ -126,8 +130,9 @@ class CoreInspector:
             reduced = None
             if loop := loops.get(induction):
                 turn, limits = loop.counter, self._limits(uses, known)
-                reduced = turn % uses.period, sum(each < turn for each in limits), turn in limits
-                if ahead := [each for each in limits if turn < each <= loop.last]:
+                is_apart = turn in limits or abs(turn) >= uses.reach
+                reduced = turn % uses.period, sum(each < turn for each in limits), is_apart and (turn,)
+                if ahead := [each for each in (*limits, uses.reach) if turn < each <= loop.last]:
                     least_left[loop] = (loop.last - min(ahead)) // loop.step + 1
             values |= uses.reduced_to(reduced)
         return values
@@ -150,7 +155,7 @@ class CoreInspector:
                 end = end % 2**64 if loop.facts.get("unsigned") else end
                 trips = -((start - end) // step)
                 left, turns = left * trips + (end - 1 - turn) // step, turns * trips
-                if uses := self._counters.get(_induction(loop)):
+                if (uses := self._counters.get(_induction(loop))) and uses.reach >= min(end, _FAR_TURNS):
                     beyond = max(self._limits(uses, frame.f_locals)) + 1
                     values |= uses.reduced_to((turn % uses.period, min(turn, beyond)))
             is_last = self._is_last(nest[0])
@@ -193,7 +198,11 @@ class CoreInspector:
                     period = lcm(period, 1 << other.bit_length() if op.kind is IntegerOp.ANDI else other or 1)
                 else:
                     return None
-        return _CounterUses(derived, period, limits)
+        types = self._core.description.code.types
+        reach = min(
+            ((1 << types[each.value].element_bits - 1) - abs(each.offset)) // abs(each.factor) for each in derived
+        )
+        return _CounterUses(derived, period, limits, reach)
 
     def _limits(self, uses: _CounterUses, known: Mapping[str, Any]) -> list[int]:
         """The counters at which, or right after which, a comparison or a sign may change."""

@@ -258,7 +258,7 @@ def _place_of(frame: FrameType) -> object:
 
 
 def _place_in_any_task(frame: FrameType) -> object:
-    return frame.f_lasti, *(each for each in frame.f_locals.values() if isinstance(each, _OF_NO_TASK))
+    return frame.f_lasti, [each for each in frame.f_locals.values() if isinstance(each, _OF_NO_TASK)]
 
 
 def _iteration(channel: DmaChannel) -> int:

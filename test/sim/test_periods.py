@@ -54,7 +54,12 @@ def counter_in_control(seed):
         %bound = arith.constant {bound} : index
         %narrow = arith.index_cast %i0 : index to i8
         %wrapped = arith.index_cast %narrow : i8 to index
-        %c = arith.cmpi {predicate}, {rng.choice(["%v", "%v", "%i0", "%wrapped"])}, %bound : index
+        %word = arith.index_cast %i0 : index to i32
+        %large = arith.constant 20000003 : i32
+        %product = arith.muli %word, %large : i32
+        %long = arith.index_cast %product : i32 to index
+        %hash = arith.remsi %long, %k : index
+        %c = arith.cmpi {predicate}, {rng.choice(["%v", "%v", "%i0", "%wrapped", "%hash"])}, %bound : index
         scf.if %c {{ {give} }}"""
     return one_core.design([(one_core.FOREVER, ["in", "out"])], 400, rng.randint(1, 400)).replace(give, choice)
 
