@@ -1,5 +1,6 @@
 """What outlasts a launch on the simulator, and what the load of a PDI resets."""
 
+import gc
 import tracemalloc
 from pathlib import Path
 
@@ -40,6 +41,7 @@ def test_launches_leave_nothing_behind_in_memory():
     tracemalloc.start()
     for _ in range(2000):
         counter()
+    gc.collect()  # It empties the lists of free tuples.
     held, _ = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert held < 30_000
