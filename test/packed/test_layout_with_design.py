@@ -12,6 +12,7 @@ from ml_dtypes import bfloat16
 from weights.samples import write_gguf, write_safetensors
 
 from aiefold import AiefoldError, UsageError, Weight, load, open_tensors, pack, pack_layout, pack_model
+from aiefold.lower.layouts import streaming
 from aiefold.runtime.kernels.products import untile
 
 GEMM = corpus.ROOT / "examples" / "gemm_bfp16.mlir"
@@ -131,7 +132,9 @@ def test_the_command_takes_a_layout_for_its_weights(tmp_path):
     np.testing.assert_array_equal(load(tmp_path / "out")(A).astype(np.float32), product(W))
 
 
-def test_rules_send_a_models_layers_through_designs(tmp_path):
+@pytest.mark.parametrize("band", [50, 3000])
+def test_rules_send_a_models_layers_through_designs(band, tmp_path, monkeypatch):
+    monkeypatch.setattr(streaming, "BAND_VALUES", band)
     random = np.random.default_rng(3)
     names = [f"layers.{layer}.{part}" for layer in (2, 10) for part in "qo"]
     arrays = {name: random.integers(-2, 3, (128, 128)).astype(bfloat16) for name in names}

@@ -1,7 +1,7 @@
 """Packing a tensor band by band, so that neither it nor the result is ever whole in memory."""
 
 import mmap
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor
 from dataclasses import replace
 from functools import lru_cache
@@ -9,8 +9,9 @@ from math import prod
 
 import numpy as np
 
+from aiefold.access import Dim, Pattern
 from aiefold.errors import AiefoldError, InternalError
-from aiefold.lower.gathering import flat_bytes
+from aiefold.lower.gathering import flat_bytes, gather
 from aiefold.lower.layouts.bands import BAND_VALUES
 from aiefold.lower.layouts.bfp16 import Bfp16
 from aiefold.lower.layouts.copy import Copy
@@ -102,6 +103,29 @@ def _pack_matrix(
     firsts = range(0, sides[axis], step)
     for _ in pool.map(pack_band, firsts) if len(firsts) > 1 else map(pack_band, firsts):
         pass
+
+
+def gather_in_bands(source: Array, order: Sequence[Pattern], write: Write, pool: Executor) -> None:
+    """Writes the bytes that `gather` gives."""
+    bands: dict[int, list[Pattern]] = {}
+    start = end = 0
+    for piece in (piece for pattern in order for piece in _cut(pattern.normalized())):
+        start = end if end + piece.length - start > BAND_VALUES else start
+        bands.setdefault(start, []).append(piece)
+        end += piece.length
+    list(pool.map(lambda start: write(start * source.itemsize, flat_bytes(gather(source, bands[start]))), bands))
+
+
+def _cut(pattern: Pattern) -> Iterator[Pattern]:
+    """Into pieces of at most a band, in order."""
+    if pattern.length <= BAND_VALUES:
+        yield pattern
+        return
+    (size, stride), inner = pattern.dims[0], pattern.dims[1:]
+    step = max(1, BAND_VALUES * size // pattern.length)
+    for turn in range(0, size, step):
+        turns = Dim(min(step, size - turn), stride)
+        yield from _cut(Pattern((turns, *inner), pattern.offset + turn * stride).normalized())
 
 
 def _unmap_pages(array: object) -> None:

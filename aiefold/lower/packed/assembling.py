@@ -10,7 +10,6 @@ import numpy as np
 from aiefold.access import Pattern
 from aiefold.access.composing import IrregularError, gathered
 from aiefold.errors import AiefoldError, UsageError
-from aiefold.lower.gathering import gather
 from aiefold.lower.layouts.dense import Dense
 from aiefold.lower.layouts.four_bit import FourBit
 from aiefold.lower.layouts.layout import about
@@ -24,13 +23,15 @@ _CHUNK_ELEMENTS = 2**18
 
 
 class Assembled(NamedTuple):
-    values: Array
+    #: The packed weight is the elements of `source` in this order.
+    source: Array
+    order: Sequence[Pattern]
     #: The zeros that were added, and the largest change that a conversion made.
     padded_elements: int
     largest_error: float
 
 
-def packed(parts: Sequence[Selected], packing: Packing, argument: str, *, measures: bool = True) -> Assembled:
+def assembled(parts: Sequence[Selected], packing: Packing, argument: str, *, measures: bool = True) -> Assembled:
     """Without `measures`, the change that a layout makes is not worked out, which takes longer than packing."""
     stated = next((part.request.shape for part in parts if part.request.shape), None)
     if any(part.request.layout for part in parts):
@@ -47,12 +48,11 @@ def packed(parts: Sequence[Selected], packing: Packing, argument: str, *, measur
         # A transpose is one more pattern, so the weight is copied just once.
         layout = Pattern.of(shape, [stride // dtype.itemsize for stride in views[0].strides])
         try:
-            return Assembled(gather(arrays[0], gathered([layout], packing.order)), 0, errors[0])
+            return Assembled(arrays[0], gathered([layout], packing.order), 0, errors[0])
         except IrregularError:
             pass
     whole = _joined(views, corners, shape)
-    del arrays, views
-    return Assembled(gather(whole, packing.order), whole.size - prod(filled), max(errors))
+    return Assembled(whole, packing.order, whole.size - prod(filled), max(errors))
 
 
 def _joined(views: Sequence[Array], corners: list[list[int]], shape: Shape) -> Array:
@@ -95,17 +95,15 @@ def _through_layout(
         weight = views[0] if sides == views[0].shape else _joined(views, corners, sides)
     with about(label):
         tiles = layout.pack(weight)
-    values = gather(as_argument(tiles, layout, sides, packing, label, argument), packing.order)
+    plain = as_argument(tiles, layout, sides, packing, label, argument)
     error = max(layout.largest_error(weight, tiles) if measures else 0.0, *(each for _, each in weights))
-    return Assembled(values, prod(layout.padded_shape(sides)) - prod(filled), error)
+    return Assembled(plain, packing.order, prod(layout.padded_shape(sides)) - prod(filled), error)
 
 
 def _joined_codes(parts: list[QuantizedTensor], corners: list[list[int]], sides: Shape, label: str) -> QuantizedTensor:
     first = parts[0]
     if first.codes.shape == sides:
         return first
-    if first.by_column:
-        return _joined_codes([each.T for each in parts], [corner[::-1] for corner in corners], sides[::-1], label).T
     if all(each.by_column for each in parts):
         return _joined_codes([each.T for each in parts], [each[::-1] for each in corners], sides[::-1], label).T
     kinds = {(each.group_size, each.bits, each.scales.dtype, each.by_column, each.minimums is None) for each in parts}

@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from aiefold.files import DESIGN_FILE, WEIGHTS_FILE
-from aiefold.lower.packed.assembling import packed
+from aiefold.lower.gathering import gather
+from aiefold.lower.packed.assembling import assembled
 from aiefold.lower.packed.layers import check_layers_agree
 from aiefold.lower.packed.opening import open_tensors
 from aiefold.lower.packed.requests import Weight
@@ -62,10 +63,11 @@ def write_folder(
 
     def arrays() -> Iterator[Array]:
         for entry, name, sources in planned:
-            result = packed(sources, entry.packing, f"%{name}")
-            written.append(PackedTensor(entry.name, entry.sources, result.values.nbytes, *result[1:], entry.rotary))
-            yield result.values
-            del result
+            plain, order, padded, error = assembled(sources, entry.packing, f"%{name}")
+            size_bytes = entry.packing.elements * plain.itemsize
+            written.append(PackedTensor(entry.name, entry.sources, size_bytes, padded, error, entry.rotary))
+            yield gather(plain, order)
+            del plain
             if progress:
                 progress(len(written), len(planned))
 

@@ -18,12 +18,12 @@ import numpy as np
 
 from aiefold import files
 from aiefold.errors import AiefoldError, UsageError
-from aiefold.lower.gathering import default_threads, flat_bytes
+from aiefold.lower.gathering import default_threads
 from aiefold.lower.layouts.layout import about
 from aiefold.lower.layouts.naming import parse_layout, spelled_out
 from aiefold.lower.layouts.q4nx import Q4nx
-from aiefold.lower.layouts.streaming import pack_in_bands, packed_form
-from aiefold.lower.packed.assembling import packed, target_shape
+from aiefold.lower.layouts.streaming import gather_in_bands, pack_in_bands, packed_form
+from aiefold.lower.packed.assembling import assembled, target_shape
 from aiefold.lower.packed.model_file import DesignArgument, ModelEntry, metadata_of
 from aiefold.lower.packed.rules import Assignment, Rule
 from aiefold.lower.packed.selecting import Selected
@@ -141,7 +141,8 @@ def _write_tensor(each: Planned, write: Callable[[int, Bytes], None], pool: Thre
     if each.rule.design and each.entry.design:
         part = Selected(each.entry.source, each.tensor.load, each.rule.design)
         argument = f"%{part.request.argument} of {part.request.source}"
-        write(0, flat_bytes(packed([part], each.entry.design.packing, argument, measures=False).values))
+        plain, order, *_ = assembled([part], each.entry.design.packing, argument, measures=False)
+        gather_in_bands(plain, order, write, pool)
         return
     weight = each.tensor.load()
     with about(each.entry.source):
