@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 from aiefold.access import Device
 from aiefold.errors import Position
-from aiefold.model.bd import Bd, Memory, Origin
+from aiefold.model.bd import AnyBd, Bd, Memory, Origin
 from aiefold.model.core_code import Code, Signature, ValueType
 from aiefold.model.findings import Finding
 from aiefold.model.packing import Packing
 from aiefold.model.queues import Tokens, match_tokens
-from aiefold.model.replay import Slot, Step
-from aiefold.model.sequence import Channel, Event
+from aiefold.model.replay import BdWrite, Slot, Step
+from aiefold.model.sequence import Channel, Event, Task
 from aiefold.model.task_holds import Reuse, Taken, reuses
 
 Place = tuple[int, int]
@@ -169,6 +169,17 @@ def as_position(file: str, origin: Origin) -> Position:
     return origin if isinstance(origin, Position) else Position(file)
 
 
+def _outline(part: Step | AnyBd | None) -> Hashable:
+    """Without its place in the text, and in the host's memory."""
+    if isinstance(part, Task):
+        return part.channel, part.loops_to, part.runs, part.token, *part.ids, *map(_outline, part.chain)
+    if isinstance(part, BdWrite):
+        return part.tile, part.bd_id, _outline(part.bd)
+    if isinstance(part, Bd) and part.memory.kind == "argument":
+        return part.at(None, Memory("argument"), 0, part.bd_id)
+    return part and (type(part), part[1:])
+
+
 @dataclass
 class Machine:
     device: Device
@@ -219,6 +230,12 @@ class Machine:
             ):
                 found[reuse.step].append(reuse)
         return found
+
+    @cached_property
+    def outline(self) -> Hashable:
+        """Equal for two stages of a design that do the same to the array, as layers do with their own weights."""
+        reused = ((each.step, each.what) for own in self.risky_reuses.values() for each in own)
+        return self.configuration, *map(_outline, self.steps), *reused
 
     @property
     def trace_ports(self) -> set[Port]:

@@ -1,12 +1,15 @@
 """What a host launches: a runtime sequence with its calls inlined, cut where it loads another device's PDI."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from aiefold.model.bd import Origin
 from aiefold.model.findings import Finding
 from aiefold.model.machine import Machine
 from aiefold.model.program import Program
+
+if TYPE_CHECKING:
+    from aiefold.model.lowering.program import Arrays
 
 
 class Stage(NamedTuple):
@@ -20,10 +23,10 @@ class Stage(NamedTuple):
     #: Whether the newest placer that is known stands in for a later one.
     may_assume: bool = False
 
-    def lowered(self, *, counted: bool = False) -> Machine:
+    def lowered(self, *, counted: bool = False, arrays: "Arrays | None" = None) -> Machine:
         from aiefold.model.lowering.program import lower  # Only a run needs it.
 
-        machine = lower(self.program, unread=self.unread, counted=counted, may_assume=self.may_assume)
+        machine = lower(self.program, unread=self.unread, counted=counted, may_assume=self.may_assume, arrays=arrays)
         machine.configuration, machine.load = self.device, self.load
         if self.program.surroundings:
             machine.arguments = list(self.program.surroundings.arguments)

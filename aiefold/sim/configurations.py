@@ -1,6 +1,6 @@
 """The array from launch to launch: it keeps its state until a sequence loads the PDI of another device."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 
 from aiefold.access import TileKind
 from aiefold.model.findings import Finding, StopError, is_fatal, undecided
@@ -25,6 +25,8 @@ class ConfiguredArray:
         self._kernels = kernels
         #: For the configuration that is loaded, by the `id` of each sequence's machine.
         self._hosts: dict[int, Host] = {}
+        #: The outlines of the stages that have run between two others without a finding.
+        self._sound: set[Hashable] = set()
 
     def reset(self) -> None:
         self._hosts = {}
@@ -39,6 +41,12 @@ class ConfiguredArray:
         """After an error or a doubt, the state means nothing."""
         findings: list[Finding] = []
         for machine in stages:
+            # Between two loads of a PDI, a stage finds a fresh array and leaves nothing behind.
+            is_apart = self._kernels is None and machine is not stages[0] and machine is not stages[-1]
+            if is_apart and machine.outline in self._sound:
+                self.reset()
+                continue
+            said = len(findings)
             try:
                 host = self._host_of(machine)
                 self.array.storage.bind(arguments or {})
@@ -47,6 +55,8 @@ class ConfiguredArray:
                 findings.append(stop.finding)
             if any(map(is_fatal, findings)):
                 break
+            if is_apart and len(findings) == said:
+                self._sound.add(machine.outline)
         return list(dict.fromkeys(findings))
 
     def settled_state(self) -> ArrayState:

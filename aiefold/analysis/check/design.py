@@ -1,6 +1,7 @@
 """All that `check` finds in a design."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from itertools import groupby
 
@@ -17,7 +18,9 @@ from aiefold.analysis.check.npu3_limits import within_known_limits
 from aiefold.analysis.check.output_coverage import output_coverage
 from aiefold.analysis.check.tile_races import tile_races
 from aiefold.analysis.check.unreleased import unreleased
+from aiefold.model.bd import Origin
 from aiefold.model.findings import Finding
+from aiefold.model.lowering.program import Arrays
 from aiefold.model.machine import Machine
 from aiefold.model.stages import HostSequence, Stage
 from aiefold.sim.configurations import Machines
@@ -39,12 +42,13 @@ def check_design(sequences: Sequence[HostSequence], watcher: Watcher | None) -> 
 
 def _findings(sequences: Sequence[HostSequence], watcher: Watcher | None) -> list[Finding]:
     findings: list[Finding] = []
+    arrays: Arrays = {}
     for _, together in groupby(sequences, lambda each: each.device_key):
         own = list(together)
         if not any(each.is_wanted for each in own):
             findings += own[0].stages[0].lowered(counted=True).build_findings
             continue
-        machines = [[stage.lowered(counted=each.is_wanted) for stage in each.stages] for each in own]
+        machines = [[stage.lowered(counted=each.is_wanted, arrays=arrays) for stage in each.stages] for each in own]
         order = LaunchOrder(own, machines, watcher)
         for at, sequence in enumerate(own):
             if sequence.is_wanted:
@@ -60,11 +64,18 @@ def _check_sequence(sequence: HostSequence, machines: Machines, played: Played) 
     findings += blame_offsets(sequence.stages, played.findings)
     if played.launches:
         findings += output_coverage(machines)
+        seen: dict[Hashable, list[list[Origin]]] = defaultdict(list)
         for stage, machine in stages:
             earlier = (each for each in played.prelude if each.configuration == machine.configuration)
             before = [step for each in earlier for step in each.steps]
             whole = replace(machine, steps=[*before, *machine.steps]) if before else machine
             findings += host_races(stage, whole, first_step=len(before))
+            if len(stages) > 1:
+                # A second call of the same sequence has the same faults in the tiles.
+                origins, earlier_calls = [each.origin for each in machine.steps], seen[machine.outline]
+                if origins in earlier_calls:
+                    continue
+                earlier_calls.append(origins)
             findings += _in_the_tiles(whole, played)
             findings += () if any(each.stall for each in played.findings) else unreleased(machine)
     return findings

@@ -1,7 +1,10 @@
 """A machine in the making, and what its parts are checked with."""
 
 from collections.abc import Callable
+from copy import copy
+from dataclasses import replace
 from functools import cached_property
+from typing import Self
 
 from aiefold.access import TileKind
 from aiefold.access.registers import REGISTERS
@@ -23,6 +26,14 @@ class MachineBuilder:
         self.placement = Placement(device, may_assume=may_assume)
         self.machine = Machine(device.target, locate, tile_names=self.placement.names())
         self._reported: set[tuple[str, Fault]] = set()
+
+    def fork(self) -> Self:
+        """One to which a sequence can be added, and this stays as it is."""
+        fork, machine = copy(self), self.machine
+        changing = ("memories", "findings", "data_doubts", "build_findings")
+        fork.machine = replace(machine, **{name: copy(getattr(machine, name)) for name in changing})
+        fork._reported = set(self._reported)
+        return fork
 
     def kind_of(self, tile: Place) -> TileKind:
         return self.device.target.kind_of_row(tile[1])

@@ -7,7 +7,7 @@ from aiefold.access import TileKind
 from aiefold.model.core_code import CoreProgram, every_op
 from aiefold.model.device import DeviceModel
 from aiefold.model.findings import Fault, Finding, undecided
-from aiefold.model.machine import Port
+from aiefold.model.machine import Machine, Port
 from aiefold.model.placer import KNOWN_PLACERS
 from aiefold.model.resources import logical_tiles, topology
 from aiefold.model.resources.allocation import TileAllocation
@@ -54,12 +54,11 @@ def build_findings(allocation: TileAllocation, cores: Sequence[CoreProgram], low
         found += (*logical_tiles.refusal(builder), *topology.unroutable(builder))
     found += (*topology.misplaced(builder), *topology.late_tile(allocation, {core.tile for core in outlines}))
     found += topology.refused_before_pools(allocation)
-    return [*shortages, *found, *_tasks_out_of_reach(allocation), *logical_tiles.dependence(builder)]
+    return [*shortages, *found, *logical_tiles.dependence(builder)]
 
 
-def _tasks_out_of_reach(allocation: TileAllocation) -> Iterator[Finding]:
+def tasks_out_of_reach(allocation: TileAllocation, machine: Machine) -> Iterator[Finding]:
     """Up to 1.4.3, a task gets its ids as if it were on channel 0."""
-    machine = allocation.builder.machine
     steps = machine.steps if allocation.builder.device.placer_release in KNOWN_PLACERS else ()
     for task, channel in pushed_tasks(steps):
         first_id = allocation.usable_ids(Port.of(channel)).start if channel.row else 0
