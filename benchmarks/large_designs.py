@@ -12,6 +12,8 @@ class Design(NamedTuple):
     text: str
     weight_shape: tuple[int, ...] | None = None
     """Of the int16 argument `w`, if there is one."""
+    is_only_checked: bool = False
+    """The other commands leave alone a sequence that calls others."""
 
 
 class Host:
@@ -158,6 +160,19 @@ def decode(trips: int, text: int) -> Design:
     return Design(device(COLUMNS, 3, matvec_array(rows // 32), host), (7 * rows * 2048,))
 
 
+def fused(trips: int, text: int) -> Design:
+    """The 28 layers as a full ELF has them: each product is a call, on one of three devices that is loaded for it."""
+    devices, hosts = [], [Host(w=f"{6144 * trips * 2048}xi16", state=f"{8192 * trips}xi32") for _ in range(4)]
+    main = hosts.pop()
+    for at, host in enumerate(hosts):
+        rows = 2048 * trips * (at + 1)
+        matvec(host, rows // 8, 1, 0, ("state", 0, 1024), ("state", 2048))
+        devices.append(device(COLUMNS, 3, matvec_array(rows // 32), host).replace("(npu2)", f"(npu2) @product{at}"))
+    call = f"aiex.run @sequence(%w, %state) : ({', '.join(main.types.values())})"
+    main.lines += [f"aiex.configure @product{step % 7 % 3} {{ {call} }}" for step in range(28 * 7 * text)]
+    return Design("".join([*devices, device(range(0), 0, (), main)]), is_only_checked=True)
+
+
 def in_place(trips: int, text: int) -> Design:
     """1,080 rows, sent one at a time, that a single transfer writes back over themselves."""
     rows, width, type_ = 1080 * text, 1024 * trips, "memref<1024xi32>"
@@ -173,4 +188,6 @@ def in_place(trips: int, text: int) -> Design:
     return Design(device(range(1), 3, body, host))
 
 
-DESIGNS: dict[str, Callable[[int, int], Design]] = {make.__name__: make for make in (gemm, gemv, decode, in_place)}
+DESIGNS: dict[str, Callable[[int, int], Design]] = {
+    make.__name__: make for make in (gemm, gemv, decode, fused, in_place)
+}

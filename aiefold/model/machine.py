@@ -177,7 +177,7 @@ def _outline(part: Step | AnyBd | None) -> Hashable:
         return part.tile, part.bd_id, _outline(part.bd)
     if isinstance(part, Bd) and part.memory.kind == "argument":
         return part.at(None, Memory("argument"), 0, part.bd_id)
-    return part and (type(part), part[1:])
+    return None if part is None else (type(part).__name__, *part[1:])
 
 
 @dataclass
