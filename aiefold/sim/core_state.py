@@ -18,7 +18,8 @@ from aiefold.sim.core_slice import EFFECTS
 from aiefold.sim.dma_channel import FOREVER
 from aiefold.sim.semaphores import Loop, Semaphore
 
-_CASTS = (IntegerOp.INDEX_CAST, IntegerOp.INDEX_CASTUI, IntegerOp.EXTSI, IntegerOp.EXTUI, IntegerOp.TRUNCI)
+_UNSIGNED_CASTS = (IntegerOp.INDEX_CASTUI, IntegerOp.EXTUI)
+_CASTS = (IntegerOp.INDEX_CAST, IntegerOp.EXTSI, IntegerOp.TRUNCI, *_UNSIGNED_CASTS)
 #: From launch to launch, a value that wraps only after so many turns is taken not to.
 _FAR_TURNS = 2**30
 _IN_TILES = (Kind.BUFFER, Kind.FIFO_ACQUIRE)
@@ -176,13 +177,17 @@ class CoreInspector:
     def _uses_of(self, loop: Op) -> _CounterUses | None:
         """None if they can tell more of its counter."""
         period, limits, derived = 1, [], [_Affine(_induction(loop), 1, 0)]
+        types = self._core.description.code.types
         for value, factor, offset in derived:
             for op in self._users[value]:
                 other = self._constants.get(op.operands[-1]) if op.operands[0] == value else None
-                if op.kind in _CASTS and (bits := self._core.description.code.types[op.results[0]].element_bits) < 32:
+                if op.kind in _CASTS and (bits := types[op.results[0]].element_bits) < 32:
                     period = lcm(period, 1 << bits)
                 elif op.kind in _CASTS:
                     derived.append(_Affine(op.results[0], factor, offset))
+                    if op.kind in _UNSIGNED_CASTS and (width := types[value].element_bits) < bits:
+                        # What it is while its operand is negative.
+                        derived.append(_Affine(op.results[0], factor, offset + 2**width))
                 elif op.kind is IntegerOp.CMPI:
                     definer = self._core.slicer.definer(limit := op.operands[op.operands[0] == value])
                     if limit not in self._constants and any(each is loop for each in (definer, *self._around(definer))):
@@ -198,7 +203,6 @@ class CoreInspector:
                     period = lcm(period, 1 << other.bit_length() if op.kind is IntegerOp.ANDI else other or 1)
                 else:
                     return None
-        types = self._core.description.code.types
         reach = min(
             ((1 << types[each.value].element_bits - 1) - abs(each.offset)) // abs(each.factor) for each in derived
         )

@@ -174,6 +174,19 @@ def test_a_flag_that_is_stored_and_loaded_by_two_names_decides_the_waits(skips, 
     assert not aiefold.check(text).findings
 
 
+def test_a_negative_count_that_is_widened_as_unsigned_meets_its_limit():
+    give = loops.core_text(["out"], count(2))
+    outside_a_gap = f"""%word = arith.index_cast %i0 : index to i32
+        %end = arith.constant 4000 : i32
+        %negative = arith.subi %word, %end : i32
+        %wide = arith.extui %negative : i32 to i64
+        %limit = arith.constant {2**32 - 2000} : i64
+        %is_due = arith.cmpi ult, %wide, %limit : i64
+        scf.if %is_due {{ {give} }}"""
+    text = loops.design([(loops.FOREVER, ["in", "out"])], 5000, 3000).replace(give, outside_a_gap)
+    assert aiefold.load(text)(np.arange(5000, dtype=np.int32)).tolist() == [*range(2000), *range(4000, 5000)]
+
+
 def test_an_input_is_read_before_its_token_comes(monkeypatch):
     """Here the shim reads ahead of its stream in many designs, and some then write where it has read."""
     early, end_early = [], dma_channel.DmaChannel.end_early
