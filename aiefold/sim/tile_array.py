@@ -105,20 +105,32 @@ class TileArray:
             for channel in self.channels.values():
                 channel.storage = self.known_headers
         cores = self.cores = self.cores or [CoreProcess(core, self) for core in self.machine.cores]
-        writers: dict[Hashable, set[CoreProcess]] = defaultdict(set)
-        for core in cores:
-            for _, buffer in core.slicer.writes() if not self.has_data else ():
-                if buffer.kind is Kind.BUFFER:
-                    writers[buffer.facts["memory"], buffer.facts["offset"]].add(core)
+        writers = {} if self.has_data else self._writers()
         for core, description in zip(cores, self.machine.cores, strict=True):
 
             def holds_data(buffer: Op, core: CoreProcess = core, types: Any = description.code.types) -> bool:
-                others = writers[buffer.facts.get("memory"), buffer.facts.get("offset")] - {core}
-                return overlaps(buffer, types, self._written) or bool(others)
+                # A core's own stores are followed only through buffers that start at the same address.
+                memory: Any = buffer.facts.get("memory")
+                own = core, buffer.facts.get("offset")
+                others = [reach for writer, reach in writers.get(memory, ()) if (writer, reach.start) != own]
+                return overlaps(buffer, types, self._written) or overlaps(buffer, types, {memory: others})
 
             core.start(holds_data)
             self.unguarded.update(unguarded_loads(description.code, core.slicer))
         doubt_kernels(self)
+
+    def _writers(self) -> dict[Any, set[tuple[CoreProcess | None, range]]]:
+        """The bytes of each memory that cores may write. No core stands for writes through an ObjectFifo."""
+        writers: dict[Any, set[tuple[CoreProcess | None, range]]] = defaultdict(set)
+        for core in self.cores:
+            for buffer in (each for _, each in core.slicer.writes() if each.kind is Kind.BUFFER):
+                start, size = buffer.facts["offset"], core.description.code.types[buffer.results[0]].size_bytes
+                writers[buffer.facts["memory"]].add((core, range(start, start + size)))
+            for acquire in (each for each in core.slicer.ops if each.kind is Kind.FIFO_ACQUIRE):
+                port, size = self.machine.fifo_ports[acquire.facts["key"]], acquire.facts["type"].size_bytes
+                for memory, start in zip(port.objects, port.offsets_bytes, strict=True):
+                    writers[memory].add((None, range(start, start + size)))
+        return writers
 
     def watches(self, core: CoreProcess, needs_data: Callable[[Sequence[Watch]], bool]) -> Sequence[Watch]:
         """What a run without data is to call in this core."""

@@ -177,6 +177,16 @@ def test_a_parameter_steers_a_loop():
     assert verdict(design(*parts, steps=start[:1] + transfers)) == [("starved", "error")]
 
 
+def test_a_count_that_is_stored_through_an_overlapping_buffer_is_data():
+    body = f"""memref.store %n4, %at8192[%c1] : {TYPE}
+      %word = memref.load %at8196[%c0] : {TYPE}
+      %count = arith.index_cast %word : i32 to index
+      scf.for %k = %c0 to %count step %c1 {{\n{COPY}\n}}"""
+    buffers = [f"%at{at} = aie.buffer(%p) {{address = {at} : i32}} : {TYPE}" for at in (8192, 8196)]
+    text = design(*around_core(body, *buffers))
+    assert aiefold.load(text)(DATA.ravel()).tolist() == flat(DATA)
+
+
 def test_a_barrier_opens_once_for_each_parameter():
     parts, one = steered(1)
     steps = [*one, copy("in", "a", 0), copy("out", "b", 1, 16), WAIT]

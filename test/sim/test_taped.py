@@ -2,7 +2,6 @@
 
 import os
 import re
-import warnings
 import zlib
 from functools import partial
 from itertools import count
@@ -28,6 +27,8 @@ from aiefold.sim.host import Host
 from aiefold.sim.taped import cores
 from aiefold.sim.taped.tape import Tape
 from aiefold.sim.tile_array import TileArray
+
+pytestmark = pytest.mark.filterwarnings("ignore::aiefold.errors.AiefoldWarning")
 
 DESIGNS = int(os.environ.get("AIEFOLD_DESIGNS", 60))
 LAUNCHES = 5
@@ -144,8 +145,7 @@ def test_what_stays_in_a_stream_is_not_the_next_launchs_input():
     """The sequence fetches less than it sends, so each launch starts with the rest of the one before."""
     runner = aiefold.load(one_core(2, sent=3), kernels={"work": np.negative})
     data = np.arange(36, dtype=np.int32).reshape(3, 12)
-    with warnings.catch_warnings(action="ignore"):
-        assert np.concatenate([runner(each) for each in data[:2]]).tolist() == [-each for each in range(16)]
+    assert np.concatenate([runner(each) for each in data[:2]]).tolist() == [-each for each in range(16)]
 
 
 def test_a_loop_that_only_computes_for_ever_is_given_up(monkeypatch):
