@@ -1,12 +1,12 @@
 """Prints an instruction stream, binary or hex, as the transfers that it makes."""
 
 import argparse
-import gc
 import json
 import sys
 
 from aiefold import disassemble, stream_as_mlir
 from aiefold.cli import options
+from aiefold.cli.exit_status import stop_collecting
 from aiefold.errors import UsageError
 from aiefold.lower.stream.listing import Record, as_text
 
@@ -28,7 +28,7 @@ def run(arguments: argparse.Namespace) -> int:
         raise UsageError("give --mlir or --json, not both")
     if arguments.bind:
         print("warning: a stream has no scalar arguments, so --bind changes nothing", file=sys.stderr)
-    gc.disable()
+    stop_collecting()
     stream = options.source(arguments.stream)
     if arguments.mlir:
         sys.stdout.write(stream_as_mlir(stream, flow=arguments.flow))

@@ -1,5 +1,7 @@
 """Runs a command, and turns whatever ends it into one message and an exit status."""
 
+import atexit
+import gc
 import io
 import os
 import signal
@@ -38,6 +40,17 @@ def exit_status_of(command: Callable[[], int], prefix: str = "") -> int:
     with suppress(OSError):  # Standard error may be on the same full disk.
         print(failure if failure.position else f"{prefix}{failure}", file=sys.stderr)
     return status
+
+
+def stop_collecting() -> None:
+    """For a process that ends soon. Python would still search all of a design for cycles as it exits."""
+    gc.disable()
+    atexit.register(gc.freeze)
+
+
+def collect_at_exit() -> None:
+    """For one that runs users' code, which may have left a file open in a cycle."""
+    atexit.unregister(gc.freeze)
 
 
 class _StandardOutput(io.FileIO):

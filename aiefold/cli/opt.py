@@ -2,14 +2,13 @@
 
 import argparse
 import faulthandler
-import gc
 import sys
 import textwrap
 from collections.abc import Sequence
 from importlib.metadata import version
 
 from aiefold.api.mlir_libraries import load_mlir
-from aiefold.cli.exit_status import exit_status_of
+from aiefold.cli.exit_status import collect_at_exit, exit_status_of, stop_collecting
 from aiefold.dialect_ext.syntax.releases import TARGETS
 from aiefold.errors import UsageError
 from aiefold.passes.pipeline import LOAD_PLUGIN, Step, parse_flags, parse_pipeline
@@ -115,10 +114,11 @@ def _run(argv: Sequence[str]) -> int:
     if options.plugins:
         # MLIR aborts if a pass erases an op that is still used. This shows the line that did.
         faulthandler.enable()
+        collect_at_exit()
     return OptJob(options, [*(Step(LOAD_PLUGIN, file) for file in options.plugins), *steps]).run()
 
 
 def main() -> int:
     # Translation makes millions of short-lived objects and no cycles worth collecting.
-    gc.disable()
+    stop_collecting()
     return exit_status_of(lambda: _run(sys.argv[1:]), "aiefold-opt: ")

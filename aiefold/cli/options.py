@@ -1,12 +1,12 @@
 """The options that the commands on designs and streams share."""
 
 import argparse
-import gc
 from pathlib import Path
 from typing import Any
 
 from aiefold import files
 from aiefold.api.isolation import stay_in_process
+from aiefold.cli.exit_status import stop_collecting
 from aiefold.lower.stream.container import FLOWS
 from aiefold.passes.bindings import parse_bindings
 
@@ -29,7 +29,7 @@ def add_common(parser: argparse.ArgumentParser) -> None:
 def common(arguments: argparse.Namespace) -> dict[str, Any]:
     # This process is ours alone and ends soon, and reading a design makes no cycles worth collecting.
     stay_in_process()
-    gc.disable()
+    stop_collecting()
     return {"bind": parse_bindings(arguments.bind), "sequence": arguments.sequence}
 
 
