@@ -51,6 +51,7 @@ def stop_collecting() -> None:
 def collect_at_exit() -> None:
     """For one that runs users' code, which may have left a file open in a cycle."""
     atexit.unregister(gc.freeze)
+    atexit.register(gc.unfreeze)
 
 
 class _StandardOutput(io.FileIO):

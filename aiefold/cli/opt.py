@@ -111,11 +111,12 @@ def _run(argv: Sequence[str]) -> int:
         parser.epilog = _pass_list(options.plugins)
         parser.print_help()
         return 0
-    if options.plugins:
+    steps = [*(Step(LOAD_PLUGIN, file) for file in options.plugins), *steps]
+    if any(step.name == LOAD_PLUGIN for step in steps):
         # MLIR aborts if a pass erases an op that is still used. This shows the line that did.
         faulthandler.enable()
         collect_at_exit()
-    return OptJob(options, [*(Step(LOAD_PLUGIN, file) for file in options.plugins), *steps]).run()
+    return OptJob(options, steps).run()
 
 
 def main() -> int:

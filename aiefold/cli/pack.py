@@ -1,6 +1,8 @@
 """Stores weights in the order in which a design's cores consume them, in a kernel's layout, or both."""
 
 import argparse
+import atexit
+import gc
 import json
 from dataclasses import replace
 from typing import Any
@@ -68,6 +70,7 @@ def _pack_design(arguments: argparse.Namespace, design_options: dict[str, Any]) 
     if arguments.raw:
         raise UsageError("--raw needs --layout or --rule; for a design, write ,raw after the --weight")
     stay_in_process()
+    atexit.register(gc.freeze)  # Python would search all of the design for cycles as it exits.
     weights = [replace(each, layout=each.layout or arguments.layout) for each in map(Weight.parse, arguments.weight)]
     design = options.source(arguments.source)
     with bar() as progress:

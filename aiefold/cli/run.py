@@ -10,6 +10,7 @@ import numpy as np
 
 from aiefold import Runner, files, load, save_array
 from aiefold.cli import options, progress
+from aiefold.cli.exit_status import collect_at_exit
 from aiefold.errors import AiefoldError, UndecidedError, UsageError
 from aiefold.runtime.inputs import bind_files, output_targets
 from aiefold.runtime.kernels import load_kernels
@@ -77,6 +78,8 @@ def _load(arguments: argparse.Namespace) -> Runner:
     # Users' kernels may make garbage, but the modules and the design need no search for it.
     gc.freeze()
     gc.enable()
+    if arguments.kernels:
+        collect_at_exit()
     return runner
 
 
