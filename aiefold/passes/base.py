@@ -15,7 +15,7 @@ from mlir import ir, passmanager, rewrite
 from aiefold.dialect_ext.design import Design
 from aiefold.dialect_ext.views.device import DeviceView, devices_at, unknown_devices_at
 from aiefold.errors import AiefoldError, Diagnostic, UsageError
-from aiefold.passes.proof import Snapshots, each_op_proved
+from aiefold.passes.proof import DeviceReadings, each_op_proved
 
 #: Rewrites one op and says whether it did.
 RewritePattern = Callable[[ir.Operation, rewrite.PatternRewriter], bool]
@@ -34,7 +34,7 @@ class Schedule:
         self.plugin_patterns = plugin_patterns
         self._manager = passmanager.PassManager(anchor, design.context)
         self._raised: list[BaseException] = []
-        self._snapshots = Snapshots(design)
+        self._readings = DeviceReadings(design)
 
     def add_mlir_pass(self, spelling: str) -> None:
         self._manager.add(spelling)
@@ -65,7 +65,7 @@ class Schedule:
         def apply(anchor: ir.Operation) -> None:
             for device, part in devices_at(anchor, self.design.releases):
                 bound = [(root, on(device, pattern)) for root, pattern in patterns.items()]
-                with each_op_proved(self._snapshots, device, name):
+                with each_op_proved(self._readings, device, name):
                     rewrite.walk_and_apply_patterns(part, self._freeze(bound))
 
         self.add_function(apply, name)

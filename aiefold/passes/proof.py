@@ -22,36 +22,36 @@ from aiefold.model.program import Program
 from aiefold.model.sequence import Task
 
 
-class _Snapshot(NamedTuple):
+class _DeviceReading(NamedTuple):
     bytecode: bytes
     program: Program
     tasks: list[Task]
 
 
-class Snapshots:
+class DeviceReadings:
     """What each device did when it was last read. It is read again only if its IR has changed in any way."""
 
     def __init__(self, design: Design) -> None:
         self.design = design
-        self._latest: dict[ir.Operation, _Snapshot] = {}
+        self._latest: dict[ir.Operation, _DeviceReading] = {}
 
-    def of(self, device: DeviceView) -> _Snapshot:
+    def of(self, device: DeviceView) -> _DeviceReading:
         device.op.write_bytecode(stream := BytesIO())
         latest = self._latest.get(device.op)
         if latest is None or latest.bytecode != stream.getvalue():
             # A view of its own, so that the proof depends on nothing that the pass has remembered.
             reader = DeviceReader(self.design, device.afresh())
             program = Program(self.design.locate, None, reader.model)
-            latest = self._latest[device.op] = _Snapshot(stream.getvalue(), program, read_each_task(reader))
+            latest = self._latest[device.op] = _DeviceReading(stream.getvalue(), program, read_each_task(reader))
         return latest
 
 
 @contextmanager
-def each_op_proved(snapshots: Snapshots, device: DeviceView, pass_name: str) -> Iterator[None]:
+def each_op_proved(readings: DeviceReadings, device: DeviceView, pass_name: str) -> Iterator[None]:
     """For a pass that rewrites ops where they stand: each must move what it did, whatever the control flow."""
-    design, (bytecode, before, old_tasks) = snapshots.design, snapshots.of(device)
+    design, (bytecode, before, old_tasks) = readings.design, readings.of(device)
     yield
-    new_bytecode, after, new_tasks = snapshots.of(device)
+    new_bytecode, after, new_tasks = readings.of(device)
     if new_bytecode == bytecode:
         return
     require(can_replace(before, after), design, pass_name)

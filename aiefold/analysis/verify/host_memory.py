@@ -27,6 +27,8 @@ from aiefold.sim.ordering.trace import Chunks, Integers, Trace
 
 #: A race that one buffer in two places brings mostly shows within so many runs of each channel.
 _OPENING_RUNS = 2**14
+#: Listing so many runs costs less than reading their transfer did.
+_FEW_RUNS = 16
 _UNKNOWN = -1
 
 Truths = NDArray[np.bool_]
@@ -134,7 +136,7 @@ class HostMemory:
 
     def _conflict(self, sweeps: Sequence[Sweep], name: str, *, is_supposed: bool) -> Conflict | None:
         """No host may pass one buffer twice to a sequence that races if it does. So then any order will do."""
-        if not may_share_bytes(sweeps):
+        if not may_share_bytes(sweeps) or self._are_ordered_whole(sweeps):
             return None
         if is_supposed and any(self._race(*pair).any() for pair in self._pairs(opening(sweeps, _OPENING_RUNS))):
             return None
@@ -155,6 +157,14 @@ class HostMemory:
                 place = f"byte {max(earlier.addresses[at], later.addresses[at])} of {name}"
                 return Conflict(sides[0], sides[1], place, bool(was_ordered[at]))
         return None
+
+    def _are_ordered_whole(self, sweeps: Sequence[Sweep]) -> bool:
+        """Whether both have each run done before the next on its bytes starts. Then its chunks need no listing."""
+        if sum(sweep.starts.length for sweep in sweeps) > _FEW_RUNS * len(sweeps):
+            return False
+        runs = accesses_of(sweeps, lambda column, *_: self._orders[1].cuts_bytes[column])
+        pairs = conflicts(runs, self._old_at_most.turns(runs))
+        return all(self._old.orders(*pair).all() and self._new.orders(*pair).all() for pair in pairs)
 
     def _race(self, one: Accesses, other: Accesses) -> Truths:
         return ~(self._old_at_most.orders(one, other) | self._old_at_most.orders(other, one))

@@ -70,7 +70,7 @@ def read_items(program: Program, log: list[OpEvents], device: DeviceView, sequen
     reader, steps = _ItemReader(program, device, sequence, match_tokens(events)), count()
     kept, replaced = set(), []
     for place, op in enumerate(children(sequence)):
-        effects = by_place.get(place, ())
+        effects = by_place.get(place, [])
         moves = [any(isinstance(event, _OF_TRANSFERS) for event in each.events) for each in effects]
         if not any(moves):
             if (name := op.name) != "aie.end":
