@@ -60,7 +60,7 @@ class SequenceOrder:
         for column, (push_steps, cuts) in enumerate(zip(self.push_steps, self.cuts_bytes, strict=True)):
             self.pushed[push_steps + 1, column] = cuts[1:]
         np.maximum.accumulate(self.pushed, out=self.pushed)
-        self.awaited = self.implied(None)
+        self.awaited = self._shown(None, by_back_pressure=False)
         self.effect_steps = np.array([each.step for each in self.effects], np.int64)
 
     def step_of(self, column: int, positions_bytes: Integers) -> Integers:
@@ -73,13 +73,16 @@ class SequenceOrder:
 
     def implied(self, trace: Trace | None, *, by_back_pressure: bool = False) -> Integers:
         """The bytes that the waits show to have moved: their own, and with a trace those that these come from."""
+        return self._shown(trace, by_back_pressure=by_back_pressure) if trace else self.awaited
+
+    def _shown(self, trace: Trace | None, *, by_back_pressure: bool) -> Integers:
         table = np.zeros_like(self.pushed)
         for column, steps, ends in self.awaits_by_channel():
             if trace:
                 chunks = trace.channels[column].at(ends)
                 table[steps + 1] |= chunks.needs if by_back_pressure else chunks.follows
             table[steps + 1, column] = ends
-        return np.maximum.accumulate(table)
+        return np.maximum.accumulate(table, out=table)
 
     def awaits_by_channel(self) -> Iterator[tuple[int, Integers, Integers]]:
         steps, columns, ends = np.array(self.awaits, np.int64).reshape(-1, 3).T
