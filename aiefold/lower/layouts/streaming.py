@@ -107,13 +107,19 @@ def _pack_matrix(
 
 def gather_in_bands(source: Array, order: Sequence[Pattern], write: Write, pool: Executor) -> None:
     """Writes the bytes that `gather` gives."""
+    bands = bands_of(order)
+    list(pool.map(lambda start: write(start * source.itemsize, flat_bytes(gather(source, bands[start]))), bands))
+
+
+def bands_of(order: Sequence[Pattern]) -> dict[int, list[Pattern]]:
+    """In order, each by the place of its first element in the result."""
     bands: dict[int, list[Pattern]] = {}
     start = end = 0
     for piece in (piece for pattern in order for piece in _cut(pattern.normalized())):
         start = end if end + piece.length - start > BAND_VALUES else start
         bands.setdefault(start, []).append(piece)
         end += piece.length
-    list(pool.map(lambda start: write(start * source.itemsize, flat_bytes(gather(source, bands[start]))), bands))
+    return bands
 
 
 def _cut(pattern: Pattern) -> Iterator[Pattern]:

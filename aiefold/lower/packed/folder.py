@@ -1,7 +1,7 @@
 """Writes a packed design and its weights."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from aiefold.files import DESIGN_FILE, WEIGHTS_FILE
 from aiefold.lower.gathering import gather
+from aiefold.lower.layouts.streaming import bands_of
 from aiefold.lower.packed.assembling import assembled
 from aiefold.lower.packed.layers import check_layers_agree
 from aiefold.lower.packed.opening import open_tensors
@@ -61,17 +62,17 @@ def write_folder(
             planned.append((StoredTensor(key, weights[name][0], number, labels, order), name, sources))
     written: list[PackedTensor] = []
 
-    def arrays() -> Iterator[Array]:
+    def tensors() -> Iterator[Iterator[Array]]:
         for entry, name, sources in planned:
             plain, order, padded, error = assembled(sources, entry.packing, f"%{name}")
             size_bytes = entry.packing.elements * plain.itemsize
             written.append(PackedTensor(entry.name, entry.sources, size_bytes, padded, error, entry.rotary))
-            yield gather(plain, order)
+            yield map(partial(gather, plain), bands_of(order).values())
             del plain
             if progress:
                 progress(len(written), len(planned))
 
     with replacing_together(folder, [DESIGN_FILE, WEIGHTS_FILE]) as (text, data):
         text.write(design.encode())
-        write_weights(data, [entry for entry, _, _ in planned], arrays())
+        write_weights(data, [entry for entry, _, _ in planned], tensors())
     return written

@@ -38,14 +38,17 @@ class StoredTensor(NamedTuple):
     rotary: str | None
 
 
-def write_weights(stream: BinaryIO, entries: Sequence[StoredTensor], arrays: Iterable[Array]) -> None:
-    """Each array is taken when its turn comes, so only one is in memory at a time."""
+def write_weights(stream: BinaryIO, entries: Sequence[StoredTensor], tensors: Iterable[Iterable[Array]]) -> None:
+    """Each tensor comes in bands, which are hashed and written while they are in the cache."""
     stream.write(_header(entries, ["0" * 64] * len(entries)))
     hashes = []
-    for array in arrays:
-        stream.write(data := array.view(np.uint8).data)
-        hashes.append(hashlib.sha256(data).hexdigest())
-        del array, data
+    for bands in tensors:
+        digest = hashlib.sha256()
+        for band in bands:
+            digest.update(data := flat_bytes(band).data)
+            stream.write(data)
+        hashes.append(digest.hexdigest())
+        del bands
     stream.seek(0)
     stream.write(_header(entries, hashes))
 
