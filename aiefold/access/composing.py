@@ -29,12 +29,13 @@ def gathered(layout: Sequence[Pattern], positions: Sequence[Pattern]) -> list[Pa
 def permuted(stream: Sequence[Pattern], order: Sequence[Pattern]) -> list[Pattern]:
     """The stream with each block in this order. A block is as long as the order."""
     period, result, waiting = sum(each.length for each in order), [], list[Pattern]()
+    length = 0
     for pattern in stream:
         waiting.append(pattern)
-        blocks, spare = divmod(sum(each.length for each in waiting), period)
+        blocks, spare = divmod(length := length + pattern.length, period)
         if not spare:
             result += gathered(waiting, repeated(order, blocks))
-            waiting = []
+            waiting, length = [], 0
     if waiting:
         raise IrregularError(f"its transfers end inside an object of {period} elements")
     return result
