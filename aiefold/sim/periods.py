@@ -139,7 +139,8 @@ class Periods:
         counts = ((self.periods_left(then, now, process.loops[-1]), then) for then in alike)
         skips = [(int(count) * (now.work - then.work), int(count), then) for count, then in counts if 0 < count < inf]
         self._history.append((outline, now))
-        self._failures[outline] += 1
+        # What a subclass refuses, it mostly takes a few turns later.
+        self._failures[outline] += not skips
         # A subclass may take long to refuse one. The latest is the least likely to be refused.
         skips = [*nlargest(2, skips[:-1], itemgetter(0)), *skips[-1:]]
         skips.sort(key=itemgetter(0), reverse=True)

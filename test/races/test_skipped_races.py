@@ -16,6 +16,7 @@ from aiefold.analysis.check.race_findings import is_sure
 from aiefold.analysis.check.tile_races import tile_races
 from aiefold.sim.ordering.shared_buffers import shared_buffers
 from aiefold.sim.races import exact_semaphores
+from aiefold.sim.races.clocked_periods import user_of
 from aiefold.sim.races.exact_run import ExactRun
 from aiefold.sim.races.quick_run import QuickRun
 
@@ -60,6 +61,8 @@ def all_runs(machines):
     for run in (QuickRun(machine, buffers), ExactRun(machine, buffers, {}, is_sure)):
         stop = run.play(2)
         clocks = np.array([actor.clock for actor in run.actors.values()])
+        users = {user for each in buffers if each in run.logs for user in each.users}
+        clocks = clocks[:, [user_of(process) in users for process in run.actors]]
         found += [
             str(stop),
             [each in run.logs for each in buffers],

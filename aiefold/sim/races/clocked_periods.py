@@ -4,18 +4,22 @@ Counts in clocks are only copied, compared, and raised above all others of their
 their order. If a period keeps that, each further one finds the same races, and the clocks can stay as they are.
 """
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 from types import FrameType
 from typing import TYPE_CHECKING, NamedTuple, cast
 
 import numpy as np
 
+from aiefold.sim.dma_channel import DmaChannel
+from aiefold.sim.kernel_reach import locks_set_by
 from aiefold.sim.ordering.access_log import Site
 from aiefold.sim.ordering.shared_buffers import SharedBuffer
 from aiefold.sim.ordering.trace import Integers
 from aiefold.sim.ordering.vector_clocks import Actor, ClockedSemaphore
 from aiefold.sim.periods import Periods, Snapshot
+from aiefold.sim.semaphores import Process
 
 if TYPE_CHECKING:
     from aiefold.sim.races.quick_run import QuickRun
@@ -54,6 +58,15 @@ class ClockedPeriods(Periods):
     _array: "QuickRun"
     sees_addresses = True
 
+    @cached_property
+    def compared(self) -> list[Actor]:
+        """Those whose counts can show a race: the sequence, and who uses a watched buffer or a lock that it sets."""
+        run = self._array
+        users = {user for buffer in run.logs for user in buffer.users}
+        takers = {each for key in locks_set_by(run.machine.steps, run.machine.device) for each in run.lock(key).consumers}
+        *parts, sequence = run.actors.values()
+        return [*(each for each in parts if user_of(each.process) in users or each.process in takers), sequence]
+
     def _list_parts(self) -> None:
         super()._list_parts()
         self._clocked = [each for each in self._counted["releases"] if isinstance(each, ClockedSemaphore)]
@@ -71,8 +84,8 @@ class ClockedPeriods(Periods):
             for total, clock in semaphore.clocks:
                 place += at, total - semaphore.acquired
                 clocks.append(clock)
-        for actor in run.actors.values():
-            clocks.append(actor.parts[0])
+        clocks += [actor.parts[0] for actor in run.actors.values()]
+        for actor in self.compared:
             # A channel passes this on from within a BD.
             kept.add_count(actor.index, actor.clock[actor.index] - 1)
         for buffer, log in run.logs.items():
@@ -81,7 +94,8 @@ class ClockedPeriods(Periods):
         for ring in run.rings:
             turns = ring.turns
             place.append(turns is not None and (turns.start > 0, turns.start % len(ring.bds), turns.stop - turns.start))
-        return _Order(place, kept.writes, np.concatenate([counts, *clocks], dtype=np.int32), kept.actors)
+        table = np.concatenate(clocks).reshape(len(clocks), -1)[:, [actor.index for actor in self.compared]]
+        return _Order(place, kept.writes, np.concatenate([counts, table.ravel()], dtype=np.int32), kept.actors)
 
     def _kept(self) -> Kept:
         return Kept([len(self._array.logs)])
@@ -95,7 +109,7 @@ class ClockedPeriods(Periods):
         old, new = cast(Iterable[_Order], (then.carried, now.carried))
         if not np.array_equal(is_known := old.counts > 0, new.counts > 0):
             return False
-        columns = np.arange(len(self._array.actors))
+        columns = [actor.index for actor in self.compared]
         actors = np.concatenate([old.actors, np.resize(columns, len(is_known) - len(old.actors))])[is_known]
         before, after = (actors << 32 | each.counts[is_known] for each in (old, new))
         order = np.argsort(before)
@@ -106,3 +120,8 @@ class ClockedPeriods(Periods):
         for semaphore, had, has in zip(self._clocked, then.counters["acquired"], now.counters["acquired"], strict=True):
             for at, (total, clock) in enumerate(list(semaphore.clocks)):
                 semaphore.clocks[at] = total + count * (has - had), clock
+
+
+def user_of(process: Process) -> Hashable:
+    """What stands for it among a buffer's users."""
+    return process.port if isinstance(process, DmaChannel) else getattr(process, "tile", None)

@@ -8,7 +8,7 @@ from aiefold.sim.ordering.access_log import Site
 from aiefold.sim.ordering.shared_buffers import SharedBuffer
 from aiefold.sim.ordering.vector_clocks import Actor
 from aiefold.sim.periods import Snapshot
-from aiefold.sim.races.clocked_periods import ClockedPeriods, Kept, Uses
+from aiefold.sim.races.clocked_periods import ClockedPeriods, Kept, Uses, user_of
 from aiefold.sim.races.exact_semaphores import ExactLock, ExactStream, TaskEnds
 
 if TYPE_CHECKING:
@@ -46,7 +46,7 @@ class ExactPeriods(ClockedPeriods):
         run = self._array
         if actor.index != len(run.actors) - 1:
             return super()._uses(buffer, actor, uses, kept)
-        users = [each for process, each in run.actors.items() if _user(process) in buffer.users]
+        users = [each for each in self.compared if user_of(each.process) in buffer.users]
         known = min(each.clock[actor.index] for each in users)
         live = list(takewhile(lambda each: uses[each] > known, reversed(uses)))
         kept.place.append([mask for _, mask in live])
@@ -70,7 +70,3 @@ class ExactPeriods(ClockedPeriods):
         """For each sender, the bytes of its BD that it has not begun to send."""
         ends = ((actor, cast(DmaChannel, actor.process), end) for actor, end in self._array.sends_until.items())
         return {actor: end - channel.moved - channel.unsent for actor, channel, end in ends}
-
-
-def _user(process: object) -> object:
-    return process.port if isinstance(process, DmaChannel) else getattr(process, "tile", None)
