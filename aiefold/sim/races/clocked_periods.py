@@ -63,7 +63,9 @@ class ClockedPeriods(Periods):
         """Those whose counts can show a race: the sequence, and who uses a watched buffer or a lock that it sets."""
         run = self._array
         users = {user for buffer in run.logs for user in buffer.users}
-        takers = {each for key in locks_set_by(run.machine.steps, run.machine.device) for each in run.lock(key).consumers}
+        takers = {
+            each for key in locks_set_by(run.machine.steps, run.machine.device) for each in run.lock(key).consumers
+        }
         *parts, sequence = run.actors.values()
         return [*(each for each in parts if user_of(each.process) in users or each.process in takers), sequence]
 
