@@ -21,7 +21,7 @@ class _Nest(NamedTuple):
     pushes: list[PushItem]
 
 
-class Stretch(NamedTuple):
+class MergedStretch(NamedTuple):
     """A part of a sequence, with only the waits that stay, and the pushes in it that may become one."""
 
     items: list[Item]
@@ -38,17 +38,19 @@ class Caution(Enum):
     ALL = auto()
 
 
-def stretches_of(items: Sequence[Item], caution: Caution) -> list[Stretch]:
+def stretches_of(items: Sequence[Item], caution: Caution) -> list[MergedStretch]:
     """A register write, and any transfer that has more to it than its addresses, ends a stretch."""
     free = [item for item in items if isinstance(item, PushItem) and not _is_boundary(item)]
     sharing = None if caution is Caution.ALL else BufferSharing(free, caution is Caution.LIKE_BUFFERS)
-    joiner, found = _Joiner(items), list[Stretch]()
+    joiner, found = _Joiner(items), list[MergedStretch]()
     for is_boundary, group in reversed([(key, list(group)) for key, group in groupby(items, _is_boundary)]):
-        found += [Stretch(group, [])] if is_boundary else map(joiner.stretch, _without_conflicts(group, sharing)[::-1])
+        found += (
+            [MergedStretch(group, [])] if is_boundary else map(joiner.stretch, _without_conflicts(group, sharing)[::-1])
+        )
     return found[::-1]
 
 
-def merged(stretches: Sequence[Stretch], budget: Budget) -> list[Item]:
+def merged(stretches: Sequence[MergedStretch], budget: Budget) -> list[Item]:
     replaced: dict[PushItem, list[PushItem]] = {}
     for nest in (nest for stretch in stretches for nest in stretch.nests):
         if pushes := _cheaper(nest, budget):
@@ -100,13 +102,13 @@ class _Joiner:
         for push in (item for item in items if isinstance(item, PushItem)):
             self._ends[push] = pushed[push.queue] = pushed[push.queue] + push.length_bytes
 
-    def stretch(self, items: list[Item]) -> Stretch:
+    def stretch(self, items: list[Item]) -> MergedStretch:
         waits = [item for item in items if isinstance(item, AwaitItem)]
         last_waits = {wait.queue: wait for wait in waits}
         for queue, wait in last_waits.items():
             self._awaited[queue].add(wait.position_bytes)
         others = [item for item in items if not isinstance(item, AwaitItem)]
-        return Stretch([*others, *(w for w in waits if last_waits[w.queue] is w)], list(self._nests(others)))
+        return MergedStretch([*others, *(w for w in waits if last_waits[w.queue] is w)], list(self._nests(others)))
 
     def _nests(self, items: Sequence[Item]) -> Iterator[_Nest]:
         runs: dict[ChannelQueue, list[list[PushItem]]] = defaultdict(lambda: [[]])
