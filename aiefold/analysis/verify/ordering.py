@@ -29,6 +29,10 @@ class Misfit(Diagnostic):
     """No order of the transfers does away with this one."""
 
 
+class StarvedWait(Diagnostic):
+    """It needs bytes that are not pushed before it. The trace of any schedule shows that alike."""
+
+
 class _Rows(NamedTuple):
     """The steps of the two sequences that correspond: the pushes of the same byte, the same effect, and the end."""
 
@@ -147,7 +151,7 @@ class Ordering:
             effects = np.take(old.effects_by_engine, chunks.effects, mode="clip")
             for at, other in np.argwhere(lacking)[:1]:
                 cause = "its bytes never move" if lacking[at, column] else f"it needs more of {self._names[other]}"
-                yield self._doubt(steps[at], f"this wait may never end: {cause}")
+                yield StarvedWait(f"this wait may never end: {cause}", _position(new, steps[at]))
             for at in np.flatnonzero(effects > new.effects_before(steps))[:1]:
                 text = old.effects[effects[at] - 1].text
                 yield self._doubt(steps[at], f"this wait may never end: it may need {text}, which comes later")

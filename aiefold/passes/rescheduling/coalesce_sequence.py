@@ -24,7 +24,7 @@ def coalesce_sequence(sequence: SequenceVersion, pass_name: str) -> SequenceVers
                 coalesced.trace = trace = proof.trace
                 sequence.op.erase()
                 sequence = coalesced
-            elif trace and proof.has_objected:
+            elif trace and proof.depends_on_times:
                 # A second run would have a trace of its own, whose times may pair the host's accesses otherwise.
                 trace = None
             else:

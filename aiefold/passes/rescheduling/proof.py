@@ -1,7 +1,7 @@
 """Holds new sequences against an old one, as `aiefold verify` would."""
 
 from aiefold.analysis.verify.addresses import compare_addresses
-from aiefold.analysis.verify.ordering import Objection
+from aiefold.analysis.verify.ordering import Objection, StarvedWait
 from aiefold.analysis.verify.replacement import lazy_trace, objections
 from aiefold.dialect_ext.design import Design
 from aiefold.model.program import Program
@@ -16,7 +16,8 @@ class SequenceProof:
         self._design = design
         self._old = old
         self._pass_name = pass_name
-        self.has_objected = False
+        #: Whether it has made an objection that the trace of another schedule might not give.
+        self.depends_on_times = False
         # Its columns follow the order of the first pushes.
         pushed = [event.channel for event in old.events if isinstance(event, Push)]
         self._trace = (
@@ -31,5 +32,5 @@ class SequenceProof:
         """A pass only proposes an order, and may have it turned down. To move other data is a fault of the pass."""
         require(compare_addresses(self._old, new), self._design, self._pass_name)
         objection = next(objections(self._old, new, self._trace, is_rewrite=True), None)
-        self.has_objected |= objection is not None
+        self.depends_on_times |= objection is not None and not isinstance(objection, StarvedWait)
         return objection
