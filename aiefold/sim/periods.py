@@ -14,6 +14,7 @@ from operator import attrgetter, itemgetter
 from types import FrameType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from aiefold.model.bd import PLAIN
 from aiefold.sim.core_compiler import op_at
 from aiefold.sim.core_state import CoreInspector
 from aiefold.sim.dma_channel import DmaChannel
@@ -58,8 +59,9 @@ class Periods:
     #: Whether it matters which bytes of tile memory a core or a DMA uses.
     sees_addresses = False
 
-    def __init__(self, array: "TileArray") -> None:
-        self._array = array
+    def __init__(self, array: "TileArray", *, joins_runs: bool = False) -> None:
+        """With `joins_runs`, nothing is to tell where one run of a shim's BD ends and the next begins."""
+        self._array, self._joins_runs = array, joins_runs
         #: Each with its `_outline`.
         self._history: deque[tuple[int, Snapshot]] = deque(maxlen=2 * _BURST)
         self._failures: Counter[int] = Counter()
@@ -223,14 +225,14 @@ class Periods:
                     return 0
                 if (most := (has - (now.least_left.get(loop) or loop is turning)) // (had - has)) < count:
                     count = most
-        old, new = then.counters, now.counters
+        old, new, sending = then.counters, now.counters, []
         for process, had, has, start, end in zip(
             self._processes, old["unsent"], new["unsent"], old["moved"], new["moved"], strict=True
         ):
             if had != has:
                 if had - has != end - start:
                     return 0
-                count = min(count, (has - 1) // (had - has))
+                sending.append((process, has, had - has))
             if process.mark != inf and start != end:
                 count = min(count, (process.mark - 1 - end) // (end - start))
         # Each sink has its room and then its data. Only a long receive may trade the one for the other.
@@ -240,7 +242,31 @@ class Periods:
                 if taken != given or old["releases"][at] != new["releases"][at]:
                     return 0
                 count = min(count, (new["level"][at] - 1 - self._array.slack_bytes) // taken)
-        return max(0, count)
+        within_runs = min([count, *((has - 1) // sent for _, has, sent in sending)])
+        if turning and self._joins_runs and 0 <= within_runs < count:
+            runs = [(has, sent, *self._later_runs(process)) for process, has, sent in sending]
+            most = int(min(count, *((has - 1 + later * length) // sent for has, sent, later, length in runs)))
+            # At the very end of a run, a channel might or might not have begun the next.
+            for count in range(most, max(int(within_runs), most - 4), -1):
+                if all((has - count * sent) % length for has, sent, later, length in runs if later):
+                    return count
+        return max(0, within_runs)
+
+    def _later_runs(self, sender: Sender) -> tuple[int, int]:
+        """How many runs of its BD follow as if they were one transfer, and their length in bytes."""
+        if not (isinstance(sender, DmaChannel) and sender.reads_ahead) or self._array.has_slack:
+            return 0, 0
+        task, peers = sender.tasks[sender.finished.level], self._array.peers(sender.port)
+        first = task.bds[0]
+        is_plain = len(task.bds) == 1 and task.loops_to is None and first.bd.locks_and_packet == PLAIN
+        # Then the bytes go in pieces of one size, and no run ends within one.
+        pieces = {bd.length_bytes for peer in peers for each in peer.tasks[peer.finished.level :] for bd in each.bds}
+        if not (is_plain and len(peers) == len(first.sinks) and len(pieces) == 1 and (piece := pieces.pop())):
+            return 0, 0
+        is_in_step = not any(
+            each % piece for each in (first.length_bytes, sender.unsent, *(s.room.level for s in first.sinks))
+        )
+        return sender.loops[-1].left * is_in_step, first.length_bytes
 
     def _skip(self, then: Snapshot, now: Snapshot, count: int) -> None:
         host_bytes = self._array.host_bytes
@@ -250,6 +276,10 @@ class Periods:
             for holder, had, has in zip(holders, then.counters[name], now.counters[name], strict=True):
                 if had != has:
                     setattr(holder, name, has + count * (has - had))
+        for channel in (each for each in self._channels if each.unsent < 0):
+            runs, channel.unsent = divmod(channel.unsent, channel.tasks[channel.finished.level].bds[0].length_bytes)
+            channel.loops[-1].left += runs
+            channel.run -= runs
         self._array.check_skip(count, has_moved=host_bytes != self._array.host_bytes)
 
 

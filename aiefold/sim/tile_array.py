@@ -80,7 +80,8 @@ class TileArray:
         #: Set while no wait bounds what the array does.
         self.iterations_left = inf
         # A subclass watches every step.
-        self.periods = Periods(self) if type(self) is TileArray and self.skips and not self.has_data else None
+        may_skip = type(self) is TileArray and self.skips and not self.has_data
+        self.periods = Periods(self, joins_runs=True) if may_skip else None
         self._connect_routes()
         for port in machine.names:
             if not port.tile[1]:

@@ -82,6 +82,12 @@ def counter_against_a_limit(seed):
     return text.replace(give, choice).replace("scf.for %i1", limits)
 
 
+def repeated_transfers(seed):
+    """Each BD of the shims runs several times."""
+    text = random.Random(seed).choice([with_object_fifos, with_locks])(random_spec(seed, 8))
+    return text.replace("][1, 1, 1, ", f"][{3 + seed % 7}, 1, 1, ")
+
+
 def runs_twice(spec):
     [sequence] = sequences_of((with_object_fifos(spec).encode(), "design"), None, None)
     machine = sequence.stages[0].lowered()
@@ -127,6 +133,7 @@ KINDS = [
     counter_in_control,
     like_rounds,
     counter_against_a_limit,
+    repeated_transfers,
 ]
 
 

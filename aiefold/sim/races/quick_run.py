@@ -36,7 +36,7 @@ class QuickRun(ClockedArray):
         self.late_uses: dict[Site, SharedBuffer] = {}
         self._watches_locks = False
         super().__init__(machine, watched)
-        self.periods = ClockedPeriods(self) if self.skips else None
+        self.periods = ClockedPeriods(self, joins_runs=True) if self.skips else None
 
     def play(self, launches: int) -> Finding | None:
         """Says why it has stopped early, if it has."""
