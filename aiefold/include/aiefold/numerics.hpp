@@ -1,0 +1,2 @@
+// Everything that rounds, saturates or accumulates.
+#pragma once
