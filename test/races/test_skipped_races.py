@@ -78,3 +78,45 @@ def test_random_designs(kind, monkeypatch):
     monkeypatch.setattr(exact_semaphores, "READ_AHEAD_BYTES", 16)
     skips = sum((skips_in(kind(seed), monkeypatch, all_runs) for seed in range(DESIGNS // 12)), Counter())
     assert min(skips["ClockedPeriods"], skips["ExactPeriods"]) >= DESIGNS // 30
+
+
+def slow_to_learn(read_in_turn):
+    """The writer may be 20 turns ahead of the reader, and writes after its 200th."""
+    loop = """%c0 = arith.constant 0 : index
+      %c1 = arith.constant 1 : index
+      %turns = arith.constant 200 : index
+      scf.for %i = %c0 to %turns step %c1"""
+    return f"""aie.device(npu2) {{
+      %reader = aie.tile(0, 2)
+      %writer = aie.tile(0, 3)
+      %word = aie.buffer(%reader) : memref<1xindex>
+      %free = aie.lock(%reader) {{init = 20 : i32}}
+      %full = aie.lock(%reader) {{init = 0 : i32}}
+      aie.core(%reader) {{ {loop} {{
+          aie.use_lock(%full, AcquireGreaterEqual, 1)
+          %then = arith.constant {read_in_turn} : index
+          %now = arith.cmpi eq, %i, %then : index
+          scf.if %now {{ %seen = memref.load %word[%c0] : memref<1xindex> }}
+          aie.use_lock(%free, Release, 1)
+        }}
+        aie.end
+      }}
+      aie.core(%writer) {{ {loop} {{
+          aie.use_lock(%free, AcquireGreaterEqual, 1)
+          aie.use_lock(%full, Release, 1)
+        }}
+        memref.store %c1, %word[%c0] : memref<1xindex>
+        aie.end
+      }}
+      aie.runtime_sequence() {{ }}
+    }}"""
+
+
+@pytest.mark.parametrize("read_in_turn", [50, 179, 180])
+def test_no_skip_while_news_of_a_use_is_on_its_way(read_in_turn, monkeypatch):
+    def races(machines):
+        found = [each.code for each in tile_races(machines[0], 1)]
+        assert found == ["tile-race"] * (read_in_turn >= 180)
+        return found
+
+    assert skips_in(slow_to_learn(read_in_turn), monkeypatch, races)
