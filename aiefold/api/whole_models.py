@@ -7,17 +7,16 @@ from typing import Any, NamedTuple
 
 from aiefold import files
 from aiefold.api.sources import Bindings
-from aiefold.errors import AiefoldError, Position, UsageError
+from aiefold.errors import AiefoldError, UsageError
 from aiefold.lower.packed.model_file import ModelEntry, PackedModel
 from aiefold.lower.packed.opening import open_tensors
 from aiefold.lower.packed.requests import Weight
 from aiefold.lower.packed.rules import Rule, assign
 from aiefold.lower.packed.tied import tied_weights
 from aiefold.lower.packed.weights_file import check_not_packed
-from aiefold.lower.packed.whole_model import plan, write_model
+from aiefold.lower.packed.whole_model import check_replaceable, plan, write_model
 from aiefold.model.packing import Packing
 from aiefold.weights.rotary import RotaryOrder
-from aiefold.weights.storage import LocalFolder
 
 
 class ModelTensor(NamedTuple):
@@ -60,8 +59,7 @@ def pack_model(
     parsed = [Rule.parse(each) if isinstance(each, str) else each for each in asked]
     model, output = open_tensors(source, raw=raw), Path(output)
     check_not_packed(model)
-    if isinstance(model.folder, LocalFolder) and output.is_dir() and output.samefile(model.folder.path):
-        raise UsageError("this is the checkpoint's own folder; write the packed model elsewhere", Position(str(output)))
+    check_replaceable(output)
     if isinstance(model, PackedModel):
         ties = {name: entry.same_as for name, entry in model.entries.items() if entry.same_as}
     else:

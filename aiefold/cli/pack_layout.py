@@ -33,7 +33,7 @@ def run(arguments: argparse.Namespace) -> tuple[object, str]:
     """The report, for JSON and as text."""
     # Loads the native kernel, which `--help` can do without.
     from aiefold.api.layouts import pack_layout, unpack_layout
-    from aiefold.lower.layouts.naming import parse_layout
+    from aiefold.lower.layouts.naming import check_takes_inputs_first, parse_layout
 
     layout = parse_layout(arguments.layout)
     output = Path(arguments.output or "")
@@ -44,6 +44,8 @@ def run(arguments: argparse.Namespace) -> tuple[object, str]:
     reference = str(arguments.source)
     if not arguments.unpack:
         tensor = _tensor(reference, layout.dtype, arguments)
+        if tensor.inputs_first:
+            check_takes_inputs_first(arguments.layout)
         tensor = tensor.in_rotary_order(arguments.rotary) if arguments.rotary else tensor
         weight, rotary = tensor.load(), tensor.rotary.order if tensor.rotary else None
         result = pack_layout(weight, arguments.layout)

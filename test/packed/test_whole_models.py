@@ -25,6 +25,7 @@ from weights.samples import (
 )
 
 from aiefold import AiefoldError, QuantizedTensor, Rule, load, open_tensors, pack_layout, pack_model, unpack_layout
+from aiefold.cli.main import main
 from aiefold.lower.layouts import streaming
 from aiefold.lower.layouts.naming import parse_layout
 
@@ -147,6 +148,36 @@ def test_bands_of_codes_that_are_grouped_either_way(by_column, layout, stored, m
     assert b"".join(pieces[start].tobytes() for start in sorted(pieces)) == whole
 
 
+def test_a_tied_head_has_each_output_of_its_pattern(model, tmp_path):
+    pack_model(model, ["*.weight=copy", "*.weight=copy:dtype=float32,as=*.wide"], tmp_path / "out")
+    packed = open_tensors(tmp_path / "out")
+    assert (packed[HEAD].dtype, packed["lm_head.wide"].dtype) == ("bfloat16", "float32")
+    assert not [name for name in load_file(tmp_path / "out" / "model.safetensors") if "head" in name]
+
+
+@pytest.mark.parametrize(
+    ("typed", "how"),
+    [
+        ("* = copy, as = x.*", "copy"),
+        ("*=awq: n = 8, as= x.* , pad", "awq:n=8,pad"),
+        ("*=a, b/gemm.mlir: b, transpose, as=x.*", "a, b/gemm.mlir:b,transpose"),
+    ],
+)
+def test_spaces_in_a_rule(typed, how):
+    assert Rule.parse(typed) == Rule("*", how, "x.*")
+
+
+def test_a_square_weight_of_onnx_is_not_taken_for_its_transpose(tmp_path, capsys):
+    weight = f"{llama.write_genai(tmp_path / 'm.onnx', llama.weights())}:model.layers.0.attn.o_proj.MatMul.weight"
+    design, layout = corpus.ROOT / "examples" / "gemm_bfp16.mlir", "bfp16ebs8:n=64,k=64,order=in-place"
+    for arguments in [
+        (weight, "--layout", layout, "-o", tmp_path / "w.bin"),
+        (design, "--weight", f"b={weight},pad,shape=128x128,layout={layout}", "-o", tmp_path / "out"),
+    ]:
+        assert main(["pack", *map(str, arguments)]) == 1
+        assert "give its layout stored=kn" in capsys.readouterr().err
+
+
 def test_only_a_declared_tie_is_one(tmp_path):
     untied = llama.write_transformers(tmp_path / "untied", llama.weights(), tie_word_embeddings=False)
     with pytest.raises(AiefoldError, match="no tensor is named 'lm_head"):
@@ -182,6 +213,7 @@ def test_copies_of_any_shape_and_several_outputs(tmp_path):
         ([f"*={Q4}"], r"input_layernorm.weight: this layout holds a matrix .* not shape \[64\]"),
         (["*_proj.weight=awq"], r"down_proj.weight: the matrix is \[64, 96\].*the option pad"),
         (["*=q4"], "no layout is named 'q4'"),
+        (["*=copy,dtype=bfloat16"], "as in copy:dtype=bfloat16"),
         (["copy"], "give PATTERN=HOW"),
         (["*=gemm.mlir"], "say which argument"),
         (["*=gemm.mlir:b,transposed"], "cannot read ',transposed'"),
@@ -202,7 +234,10 @@ def test_what_would_be_partial_wrong_or_lost_is_refused(model, tmp_path):
     for source, rule, output, message in [
         (min(shards.glob("*.safetensors")), "*=copy", tmp_path / "out", "only some of the tensors"),
         (onnx, f"*down_proj*={Q4}", tmp_path / "out", "give its layout stored=kn"),
-        (shards, "*=copy", shards, "the checkpoint's own folder"),
+        (shards, "*=copy", shards, "would replace a checkpoint"),
+        (shards, "*=copy", shards / "model.safetensors", "would replace a checkpoint"),
+        (shards, "*=copy", max(shards.glob("*.safetensors")), "would replace a checkpoint"),
+        (onnx, "*=copy", model, "would replace a checkpoint"),
         (model, "*=copy", tmp_path / "out.gguf", "not as .gguf"),
         (model, "*=copy", model / "model.safetensors", "would overwrite the input"),
     ]:

@@ -142,6 +142,16 @@ def test_plain_numbers(expected, first, second):
     assert verdicts(held(first), held(second)) == {expected}
 
 
+@pytest.mark.parametrize("kind", ["Q2_K", "Q3_K"])
+def test_a_wiped_block_of_a_k_quant_does_not_hide_behind_its_super_block(kind):
+    exact, top = normal((16, 512)), 2 ** int(kind[1]) - 1
+    groups = exact.reshape(-1, 16)
+    least, steps = groups.min(axis=1, keepdims=True), np.ptp(groups, axis=1, keepdims=True) / top
+    values = (np.round((groups - least) / steps) * steps + least).reshape(exact.shape)
+    assert verdicts(held(values, kind), held(exact)) == {"quantization"}
+    assert verdicts(held(changed(np.s_[3, 480:], np.zeros_like)(values), kind), held(exact)) == {"different"}
+
+
 def test_the_figures_are_those_of_numpy():
     reference = normal((700, 200))
     values = reference + normal((700, 200), 1) * np.where(np.arange(700) == 432, 0.3, 0.1)[:, None]

@@ -5,7 +5,7 @@ from dataclasses import MISSING, fields
 from functools import lru_cache
 from typing import Any, Literal, get_args, get_origin
 
-from aiefold.errors import UsageError
+from aiefold.errors import AiefoldError, UsageError
 from aiefold.lower.layouts.awq import Awq
 from aiefold.lower.layouts.bfp16 import Bfp16
 from aiefold.lower.layouts.copy import Copy
@@ -40,6 +40,8 @@ LAYOUTS: dict[str, tuple[type[Layout], dict[str, Any]]] = {
 @lru_cache(256)
 def parse_layout(text: str) -> Layout:
     name, _, options = text.partition(":")
+    if name.partition(",")[0] in LAYOUTS and "," in name:
+        raise UsageError(f"a colon comes before a layout's options, as in {text.replace(',', ':', 1)}")
     if name not in LAYOUTS:
         raise UsageError(f"no layout is named {name!r}; there are {', '.join(LAYOUTS)}")
     kind, defaults = LAYOUTS[name]
@@ -67,6 +69,12 @@ def spelled_out(text: str) -> str:
         if name not in _SET_BY_NAME and value is not None
     )
     return f"{text.partition(':')[0]}:{','.join(options)}"
+
+
+def check_takes_inputs_first(text: str) -> None:
+    """For a matrix that its file declares [K][N]. If it is square, nothing else would show the wrong default."""
+    if "stored=" not in text and "stored=nk" in spelled_out(text):
+        raise AiefoldError("the file says that this is [K][N], so give its layout stored=kn")
 
 
 def _value(option: str, text: str, hint: Any) -> object:

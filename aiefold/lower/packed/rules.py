@@ -16,6 +16,7 @@ from aiefold.weights.source import TensorSource
 SKIP = "skip"
 
 _NEW_NAME = re.compile(r"([,:])as=([^,]*)(,?)")
+_SPACED = re.compile(r"\s*([,:=])\s*")
 _DESIGN = re.compile(r"(?P<file>.+?\.mlir)(?::(?P<argument>[^,]*))?(?P<options>,.*)?")
 _WILDCARD = re.compile(r"(\*+|\?|\[!?.[^]]*\])")
 _NUMBER = re.compile(r"[0-9]+")
@@ -46,6 +47,9 @@ class Rule:
         pattern, _, how = map(str.strip, text.partition("="))
         if not pattern or not how:
             raise UsageError(f"cannot read the rule '{text}': give PATTERN=HOW, as in '*norm.weight=copy'")
+        # A design's path keeps its spaces.
+        path = design["file"] if (design := _DESIGN.match(how)) else ""
+        how = path + _SPACED.sub(r"\1", how.removeprefix(path))
         if not (found := _NEW_NAME.search(how)):
             return cls(pattern, how)
         return cls(pattern, how[: found.start()] + found[1] * bool(found[3]) + how[found.end() :], found[2])
@@ -105,7 +109,8 @@ def assign(source: TensorSource, ties: Mapping[str, str], rules: Sequence[Rule])
         if twin and not taking:
             made = [] if name in written else [twin._replace(name=name, matched=name)]
         elif twin and taking[0].takes(stored):
-            made = [each._replace(rule=twin.rule) for each in made[:1] if each.name not in written]
+            made = made if twin.rule in taking else [each._replace(rule=twin.rule) for each in made[:1]]
+            made = [each for each in made if each.name not in written]
         elif not taking:
             left_out.append(name)
         for each in made:

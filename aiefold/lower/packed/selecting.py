@@ -8,6 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from aiefold.errors import AiefoldError, Position
+from aiefold.lower.layouts.layout import about
+from aiefold.lower.layouts.naming import check_takes_inputs_first
 from aiefold.lower.packed.layers import Layer, layers_of
 from aiefold.lower.packed.requests import Weight
 from aiefold.lower.packed.weights_file import check_not_packed
@@ -38,7 +40,11 @@ def select(
     def selected(name: str | None, layer: Layer | None = None) -> Selected:
         tensor = source.tensor(name, untyped=dtype if is_ml_dtype(dtype) else None)
         tensor = tensor.in_rotary_order(rotary) if rotary else tensor
-        return Selected(path if name is None else f"{path}:{name}", tensor.load, request, layer, tensor.rotary)
+        label = path if name is None else f"{path}:{name}"
+        if request.layout and tensor.inputs_first and not request.transpose:
+            with about(label):
+                check_takes_inputs_first(request.layout)
+        return Selected(label, tensor.load, request, layer, tensor.rotary)
 
     if request.name is None:
         return [selected(None)]

@@ -6,7 +6,8 @@ import stat
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from contextvars import Context
 from dataclasses import replace
 from functools import partial
 from itertools import accumulate
@@ -17,14 +18,15 @@ from typing import BinaryIO, NamedTuple
 import numpy as np
 
 from aiefold import files
-from aiefold.errors import AiefoldError, UsageError
+from aiefold.errors import AiefoldError, Position, UsageError
 from aiefold.lower.gathering import default_threads
 from aiefold.lower.layouts.layout import about
-from aiefold.lower.layouts.naming import parse_layout, spelled_out
+from aiefold.lower.layouts.naming import check_takes_inputs_first, parse_layout, spelled_out
 from aiefold.lower.layouts.q4nx import Q4nx
 from aiefold.lower.layouts.streaming import gather_in_bands, pack_in_bands, packed_form
 from aiefold.lower.packed.assembling import assembled, target_shape
 from aiefold.lower.packed.model_file import DesignArgument, ModelEntry, metadata_of
+from aiefold.lower.packed.opening import MODEL_VERSION_KEY
 from aiefold.lower.packed.rules import Assignment, Rule
 from aiefold.lower.packed.selecting import Selected
 from aiefold.lower.packed.swapping import replacing_together
@@ -32,8 +34,8 @@ from aiefold.lower.packed.weights_file import ALIGNMENT_BYTES, argument_form, he
 from aiefold.model.packing import Packing
 from aiefold.weights.checkpoint import Q4NX_SUFFIX
 from aiefold.weights.elements import Bytes, DType, Shape, dtype_named
-from aiefold.weights.safetensors import SINGLE_FILE, type_code
-from aiefold.weights.storage import MAX_HEADER_BYTES
+from aiefold.weights.safetensors import INDEX_FILE, SINGLE_FILE, SafetensorsFile, type_code
+from aiefold.weights.storage import MAX_HEADER_BYTES, LocalFile
 from aiefold.weights.tensor import Tensor
 
 FILE_SUFFIXES = (".safetensors", Q4NX_SUFFIX)
@@ -79,14 +81,8 @@ def plan(
                     shape=own if prod(own) == prod(whole) else whole,
                 )
                 shape, dtype = argument_form(packing)
-            is_turned = request is not None and request.transpose
-            if (
-                tensor.inputs_first
-                and not is_turned
-                and ",stored=nk" in spelled_out(text or "copy")
-                and "stored=" not in text
-            ):
-                raise AiefoldError("the file says that this is [K][N], so give its layout stored=kn")
+            if text and tensor.inputs_first and not (request and request.transpose):
+                check_takes_inputs_first(text)
             if type_code(dtype.name) is None or dtype.name.startswith("float4"):
                 raise AiefoldError(f"aiefold cannot store {dtype} in safetensors")
         number = _LAYER.search(each.matched)
@@ -155,6 +151,20 @@ def _write(handle: int, turn: threading.Lock, start: int, offset: int, data: Byt
         while data.size:
             count = os.pwrite(handle, data.data, start + offset)
             data, offset = data[count:], offset + count
+
+
+def check_replaceable(output: Path) -> None:
+    """A packed model has a checkpoint's file names, and must not take the place of one, or of an unread shard."""
+    path = output if output.suffix.lower() in FILE_SUFFIXES else output / SINGLE_FILE
+    files.check_not_input(path)
+    is_checkpoint = path.name == SINGLE_FILE and os.path.lexists(path.with_name(INDEX_FILE))
+    with suppress(AiefoldError):  # What is absent or damaged is no model to lose.
+        # In a context of its own, the file does not count as an input.
+        is_checkpoint |= MODEL_VERSION_KEY not in SafetensorsFile(Context().run(LocalFile, path)).metadata
+    if is_checkpoint:
+        raise UsageError(
+            "the output would replace a checkpoint that aiefold did not pack; write it elsewhere", Position(str(path))
+        )
 
 
 @contextmanager

@@ -19,19 +19,6 @@ ALL = 2**62
 
 _BAND_ELEMENTS = 2**16
 _CALIBRATED = ("GPTQ", "compressed-tensors")
-# Formats that give only values, by their type's name: the bits of an even grid as coarse, and the block.
-_FORMATS = {
-    r"bfp16ebs8": (7, (1, 8)),
-    r".* .*e4m3": (5, (1, 32)),
-    r".* .*e5m2": (4, (1, 32)),
-    r"(MX|NV)FP4|.* .*e2m1|IQ4_NL": (3.5, (1, 32)),
-    r"Q\d_[01]": (None, (1, 32)),
-    r"[IT]?Q\d_": (None, (1, 256)),
-    r"q4nx": (4, (1, 32)),
-    r"awq|.*\b4-bit|.* u?int4": (4, (1, ALL)),
-    r".*\b8-bit|.* u?int8": (8, (ALL, ALL)),
-    r".* u?int16": (16, (ALL, ALL)),
-}
 
 
 class CodeGrid(NamedTuple):
@@ -41,6 +28,34 @@ class CodeGrid(NamedTuple):
     block: Block
     is_calibrated: bool = False
     """GPTQ moves weights off their nearest steps, to make up for the rounding of others."""
+    super_block: Block | None = None
+    """Where the blocks' scales are quantized too, those that share a scale."""
+
+    @property
+    def levels(self) -> list[tuple[float, Block]]:
+        """A block of small values is no finer than its scale, which has 4 bits at the least."""
+        return [(self.bits, self.block), *([(4, self.super_block)] if self.super_block else [])]
+
+    def transposed(self) -> "CodeGrid":
+        return self._replace(block=self.block[::-1], super_block=self.super_block and self.super_block[::-1])
+
+
+# Formats that give only values, by their type's name: an even grid that is as coarse.
+_FORMATS = {
+    r"bfp16ebs8": CodeGrid(7, (1, 8)),
+    r".* .*e4m3": CodeGrid(5, (1, 32)),
+    r".* .*e5m2": CodeGrid(4, (1, 32)),
+    r"(MX|NV)FP4|.* .*e2m1|IQ4_NL": CodeGrid(3.5, (1, 32)),
+    **{rf"Q{bits}_K": CodeGrid(bits, (1, 32), super_block=(1, 256)) for bits in (2, 3)},
+    # A codebook gives up on inputs of little importance.
+    **{rf"IQ{bits}_": CodeGrid(bits - 0.5, (1, 32), super_block=(1, 256)) for bits in (1, 2, 3)},
+    **{rf"Q{bits}_[01]": CodeGrid(bits, (1, 32)) for bits in range(1, 9)},
+    **{rf"[IT]?Q{bits}_": CodeGrid(bits, (1, 256)) for bits in range(1, 9)},
+    r"q4nx": CodeGrid(4, (1, 32)),
+    r"awq|.*\b4-bit|.* u?int4": CodeGrid(4, (1, ALL)),
+    r".*\b8-bit|.* u?int8": CodeGrid(8, (ALL, ALL)),
+    r".* u?int16": CodeGrid(16, (ALL, ALL)),
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +74,7 @@ class Matrix:
         return Matrix(self.values[rows, columns], self.grid, None if self.codes is None else self.codes[rows, columns])
 
     def transposed(self) -> "Matrix":
-        grid = self.grid and self.grid._replace(block=self.grid.block[::-1])
+        grid = self.grid and self.grid.transposed()
         return Matrix(self.values.T, grid, None if self.codes is None else self.codes.T)
 
     @cached_property
@@ -91,9 +106,9 @@ def _as_matrix(array: Array) -> Array:
 
 
 def _grid_of_type(dtype: str) -> CodeGrid | None:
-    for pattern, (bits, block) in _FORMATS.items():
+    for pattern, grid in _FORMATS.items():
         if re.match(pattern, dtype):
-            return CodeGrid(bits or int(re.findall(r"\d", dtype)[0]), block[::-1] if "stored=kn" in dtype else block)
+            return grid.transposed() if "stored=kn" in dtype else grid
     return None
 
 

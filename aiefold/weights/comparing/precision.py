@@ -31,12 +31,13 @@ def excess(rows: Rows, reference: Matrix, grids: Sequence[CodeGrid], limit: floa
     A step comes from the smaller side's values and never from a stored scale, which may be the fault.
     """
     worst = overall = error = allowance = product = norm = np.float64(0)
-    for band in bands(reference.values.shape, math.lcm(*(grid.block[0] for grid in grids if grid.block[0] != ALL))):
+    levels = [(*level, grid.is_calibrated) for grid in grids for level in grid.levels]
+    for band in bands(reference.values.shape, math.lcm(*(block[0] for _, block, _ in levels if block[0] != ALL))):
         if (finite := finite_alike(rows(band), reference.rows(band))) is None:
             return math.inf
         a, b = finite
         steps = np.full((1, 1), reference.largest * _UNDERFLOW)
-        for bits, block, is_calibrated in grids:
+        for bits, block, is_calibrated in levels:
             sizes: Any = reference.largest
             if block[0] != ALL:
                 sizes = np.minimum(per_block(np.maximum, abs(a), block), per_block(np.maximum, abs(b), block))
