@@ -1,2 +1,4 @@
 // Everything that rounds, saturates or accumulates.
 #pragma once
+
+#include "numerics/accum.hpp"
