@@ -10,6 +10,7 @@ from aiefold.api.sources import Bindings, Source, by_label, contents
 from aiefold.errors import AiefoldError
 from aiefold.lower.packed.folder import PackedTensor, write_folder
 from aiefold.lower.packed.requests import Weight
+from aiefold.lower.packed.through_layout import check_fits_a_kernel
 from aiefold.model.packing import Packing
 from aiefold.weights.rotary import RotaryOrder
 
@@ -55,12 +56,16 @@ def packed_design(
     """Its text, and by each packed argument's name, its packing and the weights that are for it."""
     labels = [str(each.argument).removeprefix("%") for each in asked]
     options = (list(dict.fromkeys(labels)), keep_xclbin, allow_growth, by_label(bind), syntax)
-    text, packings, indices = call_on_text("pack_design", *contents(design), *options)
+    text, packings, indices, buffers = call_on_text("pack_design", *contents(design), *options)
     index_of = dict(zip(options[0], indices, strict=True))
-    return text, {
+    by_name = {
         name: (
             packing,
             [each for each, label in zip(asked, labels, strict=True) if index_of[label] == packing.argument],
         )
         for name, packing in packings.items()
     }
+    for name, (packing, own) in by_name.items():
+        for layout in (each.layout for each in own if each.layout):
+            check_fits_a_kernel(layout, packing, buffers, f"%{name}")
+    return text, by_name

@@ -70,6 +70,8 @@ def test_bfp16(design, weights, options, expected, tmp_path):
         (GEMM, W, "bfp16ebs8:n=64,k=64,order=paired", "its transfers fit order=in-place"),
         (LINEAR, W, IN_PLACE, "its transfers fit order=linear and order=paired"),
         (GEMM, W, "bfp16ebs8:n=64,k=128,order=in-place", "check the tile's sides"),
+        (LINEAR, W, "bfp16ebs8:n=32,k=64,order=linear", "has 2,304 bytes .* tiles of 4,608"),
+        (LINEAR, W, "bfp16ebs8:n=128,k=128,order=linear", "has 18,432 bytes .* tiles of 4,608"),
         (GEMM, W.reshape(64, 256), IN_PLACE, "would tear the tiles"),
         (GEMM, W[:64], IN_PLACE, "takes 9,216 bytes in this layout, and %b has 18,432; ,pad"),
         (GEMM, W, AWQ, "another block format, and %b is blocks of floats"),

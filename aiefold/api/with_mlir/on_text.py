@@ -5,7 +5,7 @@ from aiefold.dialect_ext.printer import PrintOptions, print_design
 from aiefold.dialect_ext.reader import read_design
 from aiefold.dialect_ext.to_model.arguments import check_all_bind
 from aiefold.dialect_ext.to_model.entry_points import entries_of, only_sequence
-from aiefold.dialect_ext.to_model.packings import read_packings
+from aiefold.dialect_ext.to_model.packings import kernel_buffers, read_packings
 from aiefold.dialect_ext.to_model.program import read_program
 from aiefold.errors import Diagnostic
 from aiefold.lower.stream.emitter import emit_stream
@@ -50,8 +50,8 @@ def pack_design(
     allow_growth: bool,
     bindings: dict[str, int],
     syntax: str | None,
-) -> tuple[tuple[str, dict[str, Packing], list[int]], list[Diagnostic]]:
-    """The packed design, each weight's packing by its name, and the argument that each label has there."""
+) -> tuple[tuple[str, dict[str, Packing], list[int], list[tuple[str, int]]], list[Diagnostic]]:
+    """The packed design, each weight's packing by its name, each label's argument, and the kernels' buffers."""
     from aiefold.passes.rescheduling import pack_sequence  # The others start sooner without it.
 
     design = design_in(data, name)
@@ -66,5 +66,6 @@ def pack_design(
     steps = [Step("aiefold-bind", " ".join(f"{key}={value}" for key, value in bindings.items()))] * bool(bindings)
     options = f"weights='{','.join(labels)}' keep-xclbin={keep_xclbin:d} allow-growth={allow_growth:d}"
     design = Pipeline([*steps, Step("aiefold-pack-weights", options)], syntax).run(design)
-    packings = pack_sequence.record_every_weight(design, only_sequence(design, None).op, labels)
-    return (print_design(design), packings, indices), design.remarks
+    entry = only_sequence(design, None)
+    packings = pack_sequence.record_every_weight(design, entry.op, labels)
+    return (print_design(design), packings, indices, kernel_buffers(entry.device)), design.remarks

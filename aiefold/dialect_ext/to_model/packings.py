@@ -9,6 +9,7 @@ from aiefold.access import Pattern
 from aiefold.dialect_ext.design import Design
 from aiefold.dialect_ext.to_model.arguments import arguments_of
 from aiefold.dialect_ext.to_model.value_types import type_of
+from aiefold.dialect_ext.views.device import DeviceView
 from aiefold.model.packing import Packing
 
 PACKED = "aiefold.packed"
@@ -41,6 +42,13 @@ def read_packings(design: Design, sequence: ir.Operation) -> dict[int, Packing]:
     except (LookupError, TypeError, ValueError, AttributeError):
         raise design.error(sequence.location, f"{PACKED} has been changed; pack the plain design again") from None
     return packings
+
+
+def kernel_buffers(device: DeviceView) -> list[tuple[str, int]]:
+    """The type and the elements of each buffer of a fixed size that a function takes."""
+    kernels = (op.attributes["function_type"].value for op in device.children if op.name == "func.func")
+    types = (type_of(each) for kernel in kernels for each in kernel.inputs)
+    return [(each.dtype, prod(each.shape)) for each in types if each.kind == "memref" and -1 not in each.shape]
 
 
 def write_packings(sequence: ir.Operation, packings: Iterable[Packing]) -> None:

@@ -34,6 +34,22 @@ def layout_for_design(text: str) -> Layout:
     return layout
 
 
+def check_fits_a_kernel(text: str, packing: Packing, buffers: Sequence[tuple[str, int]], argument: str) -> None:
+    """A linear transfer brings tiles of any size whole, so only the kernels' `buffers` show a wrong one."""
+    layout = layout_for_design(text)
+    sizes = sorted({count * BFP16_DTYPE.itemsize for dtype, count in buffers if dtype == packing.dtype})
+    if (
+        isinstance(layout, Bfp16)
+        and np.dtype(packing.dtype) == BFP16_DTYPE
+        and sizes
+        and layout.tile_bytes not in sizes
+    ):
+        raise AiefoldError(
+            f"a tile of {argument} has {layout.tile_bytes:,} bytes with n={layout.n},k={layout.k}, and the design's "
+            f"kernels take bfp16 in tiles of {' or '.join(f'{size:,}' for size in sizes)}: check the tile's sides"
+        )
+
+
 def missing_layout(argument: str) -> AiefoldError:
     return AiefoldError(
         f"{argument} takes blocks of bfp16, and nothing says in which order: give its weight as floats, with "
