@@ -17,6 +17,7 @@ from aiefold.lower.packed.weights_file import check_not_packed
 from aiefold.lower.packed.whole_model import check_replaceable, plan, write_model
 from aiefold.model.packing import Packing
 from aiefold.weights.rotary import RotaryOrder
+from aiefold.weights.source import check_has_query_or_key
 
 
 class ModelTensor(NamedTuple):
@@ -60,6 +61,7 @@ def pack_model(
     model, output = open_tensors(source, raw=raw), Path(output)
     check_not_packed(model)
     check_replaceable(output)
+    check_has_query_or_key(rotary, model)
     if isinstance(model, PackedModel):
         ties = {name: entry.same_as for name, entry in model.entries.items() if entry.same_as}
     else:

@@ -11,6 +11,7 @@ from aiefold.weights.checkpoint import Q4NX_SUFFIX
 from aiefold.weights.elements import Array
 from aiefold.weights.npy import save_array
 from aiefold.weights.opening import split_tensor_reference
+from aiefold.weights.source import check_has_query_or_key
 from aiefold.weights.storage import LocalFile
 from aiefold.weights.tensor import Tensor
 
@@ -75,6 +76,7 @@ def _tensor(reference: str, untyped: str | None, arguments: argparse.Namespace) 
     if arguments.unpack and (MODEL_VERSION_KEY in source.metadata or source.name.lower().endswith(Q4NX_SUFFIX)):
         # Its blocks are what there is to unpack.
         source = open_tensors(location, raw=True)
+    check_has_query_or_key(arguments.rotary, source)
     return source.tensor(name, untyped=untyped)
 
 

@@ -15,7 +15,7 @@ from aiefold.weights.elements import DType, Shape, dtype_named
 from aiefold.weights.npy import save_array
 from aiefold.weights.opening import split_tensor_reference
 from aiefold.weights.rotary import ROTARY_ORDERS, Rotary
-from aiefold.weights.source import TensorSource
+from aiefold.weights.source import TensorSource, check_has_query_or_key
 from aiefold.weights.statistics import summarize_array
 from aiefold.weights.tensor import Tensor
 from aiefold.wording import aligned, figure, printable
@@ -100,6 +100,7 @@ def _read(
 ) -> Report:
     tensor = source.tensor(arguments.name, shape=arguments.shape, untyped=arguments.untyped)
     if arguments.rotary:
+        check_has_query_or_key(arguments.rotary, source)
         tensor = tensor.in_rotary_order(arguments.rotary)
     other = None if other_source is None else counterpart(tensor, other_source, other_name, arguments)
     tensor = replace(tensor, load=cache(tensor.load))

@@ -14,7 +14,7 @@ from numpy.typing import DTypeLike
 
 from aiefold.errors import AiefoldError, Position, UsageError
 from aiefold.weights.elements import DType, Shape, is_shape
-from aiefold.weights.rotary import Attention, query_or_key
+from aiefold.weights.rotary import Attention, RotaryOrder, query_or_key
 from aiefold.weights.storage import Folder
 from aiefold.weights.tensor import Tensor, UnavailableTensorError
 
@@ -137,6 +137,17 @@ class TensorSource:
         if reason := self.incomplete(name):
             advice = f"{reason}; {advice}"
         return AiefoldError(f"no tensor is named {name!r}; {advice}", Position(self.name))
+
+
+def check_has_query_or_key(order: RotaryOrder | None, *sources: TensorSource) -> None:
+    """Converting leaves other tensors alone. So where no name tells q or k, it would do nothing without a word."""
+    if order and not any(
+        query_or_key(*source)
+        or source.incomplete()
+        or any(getattr(each, "rotary", None) for each in source.describe().values())
+        for source in sources
+    ):
+        raise AiefoldError(f"cannot convert to the rotary order {order}: no tensor has a name that marks it as q or k")
 
 
 def _checked_hints(shape: Sequence[int] | None, untyped: DTypeLike | None) -> Hints:

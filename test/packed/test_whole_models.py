@@ -178,6 +178,18 @@ def test_a_square_weight_of_onnx_is_not_taken_for_its_transpose(tmp_path, capsys
         assert "give its layout stored=kn" in capsys.readouterr().err
 
 
+def test_a_rotary_order_is_refused_where_nothing_tells_q_or_k(tmp_path, capsys):
+    np.save(source := tmp_path / "w.npy", np.ones((128, 128), np.int16))
+    for arguments in [
+        ("tensor", source),
+        ("pack", source, "--layout", "copy", "-o", tmp_path / "w.bin"),
+        ("pack", source, "--rule", "*=copy", "-o", tmp_path / "out"),
+        ("pack", corpus.ROOT / "examples" / "gemm.mlir", "--weight", f"b={source}", "-o", tmp_path / "out"),
+    ]:
+        assert main([*map(str, arguments), "--rotary", "halves"]) == 1
+        assert "marks it as q or k" in capsys.readouterr().err
+
+
 def test_only_a_declared_tie_is_one(tmp_path):
     untied = llama.write_transformers(tmp_path / "untied", llama.weights(), tie_word_embeddings=False)
     with pytest.raises(AiefoldError, match="no tensor is named 'lm_head"):

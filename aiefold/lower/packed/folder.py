@@ -1,5 +1,6 @@
 """Writes a packed design and its weights."""
 
+import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache, partial
 from pathlib import Path
@@ -20,6 +21,7 @@ from aiefold.lower.packed.weights_file import StoredTensor, write_weights
 from aiefold.model.packing import Packing
 from aiefold.weights.elements import Array
 from aiefold.weights.rotary import RotaryOrder
+from aiefold.weights.source import check_has_query_or_key
 
 
 class PackedTensor(NamedTuple):
@@ -46,6 +48,8 @@ def write_folder(
         name: [select(each, np.dtype(packing.dtype), opened, rotary) for each in asked]
         for name, (packing, asked) in weights.items()
     }
+    paths = (each for _, asked in weights.values() for each in asked if isinstance(each.source, str | os.PathLike))
+    check_has_query_or_key(rotary, *(opened(os.fspath(each.source), raw=each.raw) for each in paths))
     check_layers_agree(
         [[each.layer for each in glob if each.layer] for found in matches.values() for glob in found if glob[0].layer]
     )
