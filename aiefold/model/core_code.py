@@ -12,6 +12,8 @@ from aiefold.model.op_kinds import OpKind
 if TYPE_CHECKING:
     import numpy as np
 
+#: Designs spell "for ever" as 0xFFFFFF turns, or more.
+ENDLESS_TURNS = 2**24 - 1
 #: numpy's name for each of MLIR's element types.
 DTYPES = {
     **{f"{sign}i{bits}": f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)},

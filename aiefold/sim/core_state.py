@@ -1,9 +1,8 @@
 """Where a blocked core stands, with the loop counters apart that only count towards their loop's end."""
 
-from collections import ChainMap, defaultdict
+from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from itertools import groupby
-from math import lcm
 from types import FrameType
 from typing import Any, NamedTuple
 
@@ -11,15 +10,14 @@ import numpy as np
 
 from aiefold.model.bd import Origin
 from aiefold.model.core_code import Op
-from aiefold.model.op_kinds import IntegerOp, Kind, MemoryOp
+from aiefold.model.op_kinds import Kind, MemoryOp
 from aiefold.sim.core import CoreProcess
 from aiefold.sim.core_compiler import op_at
 from aiefold.sim.core_slice import EFFECTS
 from aiefold.sim.dma_channel import FOREVER
+from aiefold.sim.loop_counters import counter_uses, induction_of
 from aiefold.sim.semaphores import Loop, Semaphore
 
-_UNSIGNED_CASTS = (IntegerOp.INDEX_CASTUI, IntegerOp.EXTUI)
-_CASTS = (IntegerOp.INDEX_CAST, IntegerOp.EXTSI, IntegerOp.TRUNCI, *_UNSIGNED_CASTS)
 #: From launch to launch, a value that wraps only after so many turns is taken not to.
 _FAR_TURNS = 2**30
 _IN_TILES = (Kind.BUFFER, Kind.FIFO_ACQUIRE)
@@ -44,28 +42,6 @@ class CoreState(NamedTuple):
     #: A value that one state lacks is dead in any other at that line.
     values: Mapping[str, Hashable]
     countdowns: Sequence[Countdown]
-
-
-class _Affine(NamedTuple):
-    """A value that is, or is compared with, a loop's counter times a factor plus an offset."""
-
-    value: int
-    factor: int
-    offset: int
-
-
-class _CounterUses(NamedTuple):
-    """All that a core can tell of a loop's counter: its remainder, and on which side of some limits it is."""
-
-    derived: list[_Affine]
-    period: int
-    #: The loop does not change them.
-    limits: list[_Affine]
-    #: No derived value wraps while the counter is nearer to 0 than this.
-    reach: int
-
-    def reduced_to(self, value: Hashable) -> dict[str, Hashable]:
-        return {f"v{each.value}": value for each in self.derived}
 
 
 class CoreInspector:
@@ -93,7 +69,8 @@ class CoreInspector:
                 self._inside[id(outer)] += 1
         self._last_effect = next((op for op in reversed(self._ops) if op.kind in EFFECTS), None)
         loops = [op for op in self._ops if op.kind is Kind.FOR]
-        self._counters = {_induction(loop): uses for loop in loops if (uses := self._uses_of(loop))}
+        found = ((loop, counter_uses(loop, core, self._users, self._constants)) for loop in loops)
+        self._counters = {induction_of(loop): uses for loop, uses in found if uses}
         #: Those that decide something.
         self._told = {induction: uses for induction, uses in self._counters.items() if self._users[induction]}
         fixed = {*self._constants, *self._counters}.difference(self._told)
@@ -130,7 +107,7 @@ class CoreInspector:
         for induction, uses in self._told.items():
             reduced = None
             if loop := loops.get(induction):
-                turn, limits = loop.counter, self._limits(uses, known)
+                turn, limits = loop.counter, uses.turning_points(self._constants, known)
                 is_apart = turn in limits or abs(turn) >= uses.reach
                 reduced = turn % uses.period, sum(each < turn for each in limits), is_apart and (turn,)
                 if ahead := [each for each in (*limits, uses.reach) if turn < each <= loop.last]:
@@ -151,13 +128,15 @@ class CoreInspector:
         for _, together in groupby(loops, lambda loop: self._inside[id(loop)]):
             nest, left, turns = list(together), 0, 1
             for loop in nest:
-                start, end, step, turn = (frame.f_locals[f"v{each}"] for each in (*loop.operands[:3], _induction(loop)))
-                turn = running[_induction(loop)].counter if _induction(loop) in running else turn
+                start, end, step, turn = (
+                    frame.f_locals[f"v{each}"] for each in (*loop.operands[:3], induction_of(loop))
+                )
+                turn = running[induction_of(loop)].counter if induction_of(loop) in running else turn
                 end = end % 2**64 if loop.facts.get("unsigned") else end
                 trips = -((start - end) // step)
                 left, turns = left * trips + (end - 1 - turn) // step, turns * trips
-                if (uses := self._counters.get(_induction(loop))) and uses.reach >= min(end, _FAR_TURNS):
-                    beyond = max(self._limits(uses, frame.f_locals)) + 1
+                if (uses := self._counters.get(induction_of(loop))) and uses.reach >= min(end, _FAR_TURNS):
+                    beyond = max(uses.turning_points(self._constants, frame.f_locals)) + 1
                     values |= uses.reduced_to((turn % uses.period, min(turn, beyond)))
             is_last = self._is_last(nest[0])
             countdowns.append(Countdown(left + 1, self._core.name, nest[-1].origin, is_last, True, turns))
@@ -172,51 +151,7 @@ class CoreInspector:
         here = op_at(frame, frame.f_lineno)
         ops = [op for op in (here, *self._around(here)) if op.kind is Kind.FOR] if here else []
         loops = (each for each in self._core.loops if each.end != FOREVER)
-        return dict(zip(map(_induction, reversed(ops)), loops, strict=False))
-
-    def _uses_of(self, loop: Op) -> _CounterUses | None:
-        """None if they can tell more of its counter."""
-        period, limits, derived = 1, [], [_Affine(_induction(loop), 1, 0)]
-        types = self._core.description.code.types
-        for value, factor, offset in derived:
-            for op in self._users[value]:
-                other = self._constants.get(op.operands[-1]) if op.operands[0] == value else None
-                if op.kind in _CASTS and (bits := types[op.results[0]].element_bits) < 32:
-                    period = lcm(period, 1 << bits)
-                elif op.kind in _CASTS:
-                    derived.append(_Affine(op.results[0], factor, offset))
-                    if op.kind in _UNSIGNED_CASTS and (width := types[value].element_bits) < bits:
-                        # What it is while its operand is negative.
-                        derived.append(_Affine(op.results[0], factor, offset + 2**width))
-                elif op.kind is IntegerOp.CMPI:
-                    definer = self._core.slicer.definer(limit := op.operands[op.operands[0] == value])
-                    if limit not in self._constants and any(each is loop for each in (definer, *self._around(definer))):
-                        return None
-                    limits.append(_Affine(limit, factor, offset))
-                elif not isinstance(other, int):
-                    return None
-                elif op.kind in (IntegerOp.ADDI, IntegerOp.SUBI):
-                    derived.append(_Affine(op.results[0], factor, offset + other * (-1) ** (op.kind is IntegerOp.SUBI)))
-                elif op.kind is IntegerOp.MULI and other:
-                    derived.append(_Affine(op.results[0], factor * other, offset * other))
-                elif op.kind in (IntegerOp.REMSI, IntegerOp.REMUI, IntegerOp.ANDI) and other >= 0:
-                    period = lcm(period, 1 << other.bit_length() if op.kind is IntegerOp.ANDI else other or 1)
-                else:
-                    return None
-        reach = min(
-            ((1 << types[each.value].element_bits - 1) - abs(each.offset)) // abs(each.factor) for each in derived
-        )
-        return _CounterUses(derived, period, limits, reach)
-
-    def _limits(self, uses: _CounterUses, known: Mapping[str, Any]) -> list[int]:
-        """The counters at which, or right after which, a comparison or a sign may change."""
-        values = ChainMap(self._constants, {each.value: known.get(f"v{each.value}") for each in uses.limits})
-        signs = ((-1 - offset) // factor for _, factor, offset in uses.derived)
-        return [*signs, *((values[limit] - offset) // factor for limit, factor, offset in uses.limits)]
-
-
-def _induction(loop: Op) -> int:
-    return loop.regions[0][0].arguments[0]
+        return dict(zip(map(induction_of, reversed(ops)), loops, strict=False))
 
 
 def _address(view: Any) -> Hashable:

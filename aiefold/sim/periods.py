@@ -54,8 +54,6 @@ class Snapshot(NamedTuple):
 
 
 class Periods:
-    #: Whether its run needs nothing of the steps of the sequence that `Rounds` skips.
-    skips_rounds = True
     #: Whether it matters which bytes of tile memory a core or a DMA uses.
     sees_addresses = False
 

@@ -67,7 +67,7 @@ class Rounds:
         self._open: list[tuple[int, ...]] = []
         seen: dict[Hashable, deque[tuple[int, Snapshot]]] = defaultdict(lambda: deque(maxlen=_MOST_CANDIDATES))
         rounds = len(self._starts) - 1
-        may_skip = periods.skips_rounds and rounds >= _LEAST_ROUNDS
+        may_skip = rounds >= _LEAST_ROUNDS
         while (index := len(self._open)) < rounds:
             self._open.append(open_tasks := tuple(len(each.open_tasks) for each in self._channels))
             is_due = may_skip and index + 1 < rounds and periods.is_snapshot_due()

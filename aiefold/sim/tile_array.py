@@ -9,7 +9,7 @@ from typing import Any
 
 from aiefold.access.registers import LOCK_MOST, WORD_BYTES, split_address
 from aiefold.model.bd import Bd, LockUse, Memory, Origin, extent_bits
-from aiefold.model.core_code import Op, ValueType
+from aiefold.model.core_code import ENDLESS_TURNS, Op, ValueType
 from aiefold.model.findings import StopError, undecided
 from aiefold.model.machine import LockState, Machine, Place, Port, Route
 from aiefold.model.op_kinds import Kind
@@ -31,8 +31,6 @@ from aiefold.sim.unguarded_loads import unguarded_loads
 #: A run gives up when its loops have run this many iterations without a byte to or from the host.
 MAX_IDLE_ITERATIONS = 4_000_000
 _ITERATIONS_PER_CHECK = 1024
-#: Designs spell "for ever" as 0xFFFFFF turns, or more.
-_MOST_FINITE_TURNS = 2**24 - 2
 #: More than any transfer has words.
 _MOST_PERIODS = 2**40
 #: What a route was measured to buffer ahead of its receiver.
@@ -346,7 +344,7 @@ class TileArray:
 
     def turns_per_idle_check(self, turns: int) -> int:
         # With data, a long loop may be doing sums. Without, only its waits are left.
-        return _ITERATIONS_PER_CHECK * (turns > (_MOST_FINITE_TURNS if self.has_data else _ITERATIONS_PER_CHECK))
+        return _ITERATIONS_PER_CHECK * (turns >= ENDLESS_TURNS if self.has_data else turns > _ITERATIONS_PER_CHECK)
 
     def _checked_ranges(self, start: int, end: int, step: int) -> Iterator[range]:
         for first in range(start, end, step * _ITERATIONS_PER_CHECK):

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from aiefold.model.core_code import DTYPES, Block, Op, ValueType, every_op, inner_ops
+from aiefold.model.core_code import DTYPES, ENDLESS_TURNS, Block, Op, ValueType, every_op, inner_ops
 from aiefold.model.op_kinds import FloatOp, IntegerOp, Kind, MathOp, MemoryOp
 from aiefold.sim.array_loops.lanes import Journal, Lanes, NotParallelError, elements
 from aiefold.sim.array_loops.reductions import Scan, Update, scans, updates
@@ -23,8 +23,6 @@ FEWEST_TURNS, _FEWEST_FLOAT_TURNS = 96, 16
 _TURNS_AT_ONCE, _MOST_LANES = 2**13, 2**16
 #: With so many lanes, an inner loop may as well take its turns one by one.
 _ENOUGH_LANES = 256
-#: A longer loop stands for "for ever", and is watched for progress.
-_MOST_TURNS = 2**24 - 2
 _SPARE_TRIES = 3
 _VIEWS = (MemoryOp.CAST, MemoryOp.RESHAPE, MemoryOp.BYTE_VIEW, MemoryOp.SUBVIEW, MemoryOp.REINTERPRET, MemoryOp.DIM)
 _KINDS = {
@@ -74,7 +72,7 @@ class ArrayLoop:
         """Given the carried values and the inputs, returns the first turn that is left and the carried values."""
         results = self._loop.results
         carried = values[: len(results)]
-        if not self._tries or step < 1 or not self._fewest_turns <= (end - start) // step <= _MOST_TURNS:
+        if not self._tries or step < 1 or not self._fewest_turns <= (end - start) // step < ENDLESS_TURNS:
             return start, *carried
         outside = Lanes(self._types, None, _ONE_LANE)
         outside.update(zip(self.inputs, values[len(results) :], strict=True))

@@ -14,7 +14,7 @@ from aiefold.analysis.check.fixes.setting import (
     usual_values,
 )
 from aiefold.model.bd import Origin
-from aiefold.model.core_code import CoreProgram, Op, ValueType, every_op, with_blocks
+from aiefold.model.core_code import ENDLESS_TURNS, CoreProgram, Op, ValueType, every_op, with_blocks
 from aiefold.model.op_kinds import Kind
 from aiefold.model.program import Program
 from aiefold.model.sequence import Opaque, Unplaced
@@ -22,8 +22,6 @@ from aiefold.model.stall import Stall
 from aiefold.sim.core_slice import EFFECTS
 from aiefold.wording import counted
 
-#: Generators write an endless loop with a bound like this, or a larger one.
-_ENDLESS = 2**24 - 1
 #: Gives what replaces an op and those that follow it in its block. It may add the types of new values.
 _Edit = Callable[[Op, Sequence[Op], list[ValueType]], list[Op]]
 
@@ -58,7 +56,9 @@ class CoreSettings:
                 if (count := self._count(core, at)) is not None:
                     yield (setting := self._setting(core, at, count))
                     if self._ops[core][at].kind is Kind.FOR and setting.origin == self._stall.cause:
-                        yield setting._replace(likely=(), possible=[count + 1], needed=setting.origin, most=_ENDLESS)
+                        yield setting._replace(
+                            likely=(), possible=[count + 1], needed=setting.origin, most=ENDLESS_TURNS
+                        )
             yield from self._parameters(core)
 
     def _count(self, core: int, at: int) -> int | None:
@@ -67,7 +67,7 @@ class CoreSettings:
         if op.kind is Kind.FOR and all(each in constants for each in op.operands[:3]):
             start, end, step = (constants[each] for each in op.operands[:3])
             is_seen = step > 0 and any(each.kind in EFFECTS for each in every_op([op]))
-            return max(0, -((start - end) // step)) if is_seen and end - start < _ENDLESS else None
+            return max(0, -((start - end) // step)) if is_seen and end - start < ENDLESS_TURNS else None
         if op.kind is Kind.USE_LOCK and op.facts["action"] == "Release":
             return constants.get(op.operands[1]) if len(op.operands) > 1 else int(op.facts["value"])
         if op.kind is Kind.FIFO_ACQUIRE:
