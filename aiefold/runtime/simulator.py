@@ -82,6 +82,14 @@ class Simulator(Runner):
             raise UsageError(f"the device has no sequence '{name}' (it has: {', '.join(self._shared.machines)})")
         return Simulator(self._shared, name, cast=self._cast)
 
+    def launch_on(self, memories: Mapping[int, Bytes]) -> None:
+        """As `launch`, on the caller's own bytes, by buffer index. Each holds at least its buffer's `least_bytes`."""
+        with self._lock:
+            self._check_usable()
+            every = {each.index: self._memory(each.index) for each in self.buffers if each.index not in memories}
+            every.update(memories)
+            self.seconds = self._execute(every, every.keys(), None)
+
     @cached_property
     def _host_races(self) -> list[Finding]:
         """The data of a run is that of one timing, and these make it differ in another."""
