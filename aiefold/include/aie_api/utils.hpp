@@ -1,2 +1,4 @@
+// Part of aie.hpp here.
 #pragma once
-#include "../aiefold/prelude.hpp"
+
+#include "aie.hpp"

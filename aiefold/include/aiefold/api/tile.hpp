@@ -1,0 +1,26 @@
+// aie::tile: the core that a kernel runs on.
+#pragma once
+
+#include "../numerics.hpp"
+
+namespace aie {
+
+struct tile_id {
+  uint16 row, col;
+};
+
+struct tile {
+  static tile current() { return {}; }
+
+  tile_id global_id() const { return {uint16(aiefold::core_id() & 0xffff), uint16(aiefold::core_id() >> 16)}; }
+
+  // Time is not simulated.
+  uint64 cycles() const { return aiefold::notice("aie::tile::cycles"), 0; }
+
+  void set_rounding(rounding_mode mode) { aie::set_rounding(mode); }
+  void set_saturation(saturation_mode mode) { aie::set_saturation(mode); }
+  rounding_mode get_rounding() const { return aie::get_rounding(); }
+  saturation_mode get_saturation() const { return aie::get_saturation(); }
+};
+
+} // namespace aie

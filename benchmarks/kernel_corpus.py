@@ -1,0 +1,76 @@
+"""Counts the public C++ kernels that compile against aiefold's headers, and names the first error of each other.
+
+    python benchmarks/kernel_corpus.py LIST CHECKOUTS [WORD ...]
+
+LIST is a table with the columns repo, path and arch; CHECKOUTS has a folder OWNER/NAME for each repository.
+Given words, only the paths that hold one are tried.
+"""
+
+import argparse
+import csv
+import fnmatch
+import os
+import re
+import subprocess
+import tempfile
+from pathlib import Path
+
+INCLUDE = Path(__file__).parent.parent / "aiefold" / "include"
+ARCHES = {"aie2": 20, "aie2p": 21}
+# What the projects' own builds define, by the end of the path.
+DEFINES: dict[str, str] = {}
+
+
+def command(arch: str, *rest: str | Path) -> list[str | Path]:
+    return [os.environ.get("CXX", "c++"), "-std=c++20", "-w", f"-D__AIE_ARCH__={ARCHES[arch]}", "-I", INCLUDE, *rest]
+
+
+def precompile(arch: str, folder: Path) -> Path:
+    header = folder / f"{arch}.hpp"
+    header.write_text("#include <aiefold/prelude.hpp>\n")
+    subprocess.run(command(arch, "-x", "c++-header", header, "-o", f"{header}.gch"), check=True)
+    return header
+
+
+def first_error(source: Path, arch: str, prelude: Path, checkouts: Path) -> str | None:
+    mlir_aie = checkouts / "Xilinx" / "mlir-aie"
+    folders = [source.parent, mlir_aie, mlir_aie / "aie_runtime_lib" / arch.upper(), mlir_aie / "aie_kernels"]
+    folders.append(mlir_aie / "aie_kernels" / arch)
+    defines = " ".join(words for end, words in DEFINES.items() if fnmatch.fnmatch(str(source), f"*/{end}")).split()
+    flags = [*(f"-I{folder}" for folder in folders), *(f"-D{define}" for define in defines)]
+    run = subprocess.run(
+        command(arch, "-fsyntax-only", "-Wfatal-errors", "-include", prelude, *flags, source),
+        capture_output=True,
+        text=True,
+    )
+    if run.returncode == 0:
+        return None
+    found = re.search(r"[^/\n]*error: .*", run.stderr)
+    return found[0] if found else run.stderr
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("list", type=Path)
+    parser.add_argument("checkouts", type=Path)
+    parser.add_argument("words", nargs="*", default=[""])
+    args = parser.parse_args()
+    table = csv.DictReader(args.list.read_text().splitlines(), delimiter="\t")
+    rows = [row for row in table if any(word in row["path"] for word in args.words)]
+    compiled = 0
+    with tempfile.TemporaryDirectory() as folder:
+        preludes = {arch: precompile(arch, Path(folder)) for arch in ARCHES}
+        for row in rows:
+            named = row["arch"].rstrip("?")
+            for arch in [named] if named in ARCHES else ARCHES:
+                error = first_error(args.checkouts / row["repo"] / row["path"], arch, preludes[arch], args.checkouts)
+                if error is None:
+                    compiled += 1
+                    break
+            else:
+                print(f"{row['repo']}/{row['path']}: {error}", flush=True)
+    print(f"{compiled} of {len(rows)} compile")
+
+
+if __name__ == "__main__":
+    main()
