@@ -35,6 +35,10 @@ if TYPE_CHECKING:
     from aiefold.model.findings import Report as Report
     from aiefold.report.explanation import Explanation as Explanation
     from aiefold.report.page.document import explanation_as_html as explanation_as_html
+    from aiefold.runtime.cpp.compiler import get_include as get_include
+    from aiefold.runtime.cpp.kernels import CompiledKernel as CompiledKernel
+    from aiefold.runtime.cpp.kernels import CompiledKernels as CompiledKernels
+    from aiefold.runtime.cpp.kernels import compile_kernels as compile_kernels
     from aiefold.runtime.npu.doctor import doctor as doctor
     from aiefold.runtime.npu.running import Npu as Npu
     from aiefold.runtime.runner import Runner as Runner

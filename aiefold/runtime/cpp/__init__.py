@@ -1,0 +1,1 @@
+"""The user's C++ kernels, compiled for this machine and kept from harming it."""

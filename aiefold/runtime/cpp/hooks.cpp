@@ -1,0 +1,157 @@
+// What a compiled kernel calls: the hooks of aiefold/core.h, and those that the compiler puts before each access.
+
+#include <algorithm>
+#include <cstring>
+#include <dlfcn.h>
+
+#include "sandbox.h"
+
+namespace aiefold::sandbox {
+namespace {
+
+// What the running kernel may read, and write. Each list ends with an empty range.
+constexpr int MOST_OPEN = 2 * MOST_ARGUMENTS;
+Range allowed[2][MOST_OPEN + 1];
+
+void allow(Range range, bool writes) {
+  for (int list = 0; list <= writes; list++)
+    if (Range *end = std::ranges::find(allowed[list], 0u, &Range::bytes); end < allowed[list] + MOST_OPEN)
+      end[0] = range, end[1] = {};
+}
+
+void open(const Buffer &buffer) {
+  std::memcpy(reinterpret_cast<void *>(buffer.copy.start), reinterpret_cast<void *>(buffer.real.start), buffer.real.bytes);
+  allow(buffer.copy, !buffer.is_read_only);
+}
+
+[[gnu::noinline]] void check_elsewhere(Address at, std::size_t bytes, bool writes) {
+  if (!running || !bytes)
+    return;
+  const char *verb = writes ? "writes" : "reads", *unit = bytes == 1 ? "byte" : "bytes";
+  for (Buffer &buffer : running->buffers) {
+    const Range copy = buffer.copy;
+    if (!Range{copy.start - GUARD_BYTES, copy.bytes + 2 * GUARD_BYTES}.holds(at))
+      continue;
+    const bool is_open = std::ranges::count(running->in_use, &buffer);
+    if (!is_open && !buffer.lasts)
+      fault("%s through a pointer that it has kept from an earlier call", verb);
+    if (copy.holds(at, bytes) && !is_open) {
+      buffer.argument = -1, buffer.is_read_only = false;
+      running->in_use.push_back(&buffer);
+      return open(buffer);
+    }
+    char name[40] = "a buffer that it was not given";
+    if (is_open && buffer.argument >= 0)
+      std::snprintf(name, sizeof name, "argument %d", buffer.argument);
+    if (!copy.holds(at, bytes))
+      fault("%s out of bounds: %zu %s at offset %td of %s, which has %zu bytes", verb, bytes, unit,
+            std::ptrdiff_t(at - copy.start), name, copy.bytes);
+    if (writes && buffer.is_read_only)
+      fault("writes to %s, which is a read-only array", name);
+    return;
+  }
+  if (running->image->whole.holds(at))
+    fault(writes ? "writes to a constant, or out of the bounds of its statics" : "reads out of the bounds of its statics");
+  // Such as `stderr`, for a line of debugging.
+  if (Dl_info library; !writes && dladdr(reinterpret_cast<void *>(at), &library) && !running->image->undefined.holds(at))
+    return;
+  running->stop.wild_address = at;
+  fault("%s out of bounds: %zu %s at %#zx, which is in none of its buffers", verb, bytes, unit, at);
+}
+
+inline void check(const void *address, std::size_t bytes, bool writes) {
+  for (const Range *range = allowed[writes]; range->bytes; range++)
+    if (range->holds(Address(address), bytes))
+      return;
+  check_elsewhere(Address(address), bytes, writes);
+}
+
+void put(Reason reason, const void *data, std::size_t bytes, std::size_t word_bytes) {
+  for (std::size_t done = 0; done < bytes; done += word_bytes) {
+    std::memset(running->stop.data, 0, word_bytes);
+    std::memcpy(running->stop.data, static_cast<const char *>(data) + done, std::min(word_bytes, bytes - done));
+    suspend(reason);
+  }
+}
+
+void get(Reason reason, void *data, std::size_t bytes, std::size_t word_bytes) {
+  for (std::size_t done = 0; done < bytes; done += word_bytes) {
+    suspend(reason);
+    std::memcpy(static_cast<char *>(data) + done, running->stop.data, std::min(word_bytes, bytes - done));
+  }
+}
+
+void use_lock(Reason reason, unsigned lock, int value) {
+  running->stop.lock = lock, running->stop.value = value;
+  suspend(reason);
+}
+
+} // namespace
+
+void open_memory() {
+  allowed[false][0] = allowed[true][0] = {};
+  for (const Buffer *buffer : running->in_use)
+    open(*buffer);
+  allow(running->stack, true);
+  allow(running->image->whole, false);
+  allow(running->image->statics, true);
+}
+
+#define CHECKED(bytes)                                                                                                 \
+  void __tsan_read##bytes(void *at) { check(at, bytes, false); }                                                       \
+  void __tsan_write##bytes(void *at) { check(at, bytes, true); }                                                       \
+  void __asan_load##bytes##_noabort(void *at) { check(at, bytes, false); }                                             \
+  void __asan_store##bytes##_noabort(void *at) { check(at, bytes, true); }
+
+extern "C" {
+// GCC calls the first names, and Clang the second. No sanitizer's own library is linked.
+CHECKED(1) CHECKED(2) CHECKED(4) CHECKED(8) CHECKED(16)
+void __tsan_read_range(void *at, std::size_t bytes) { check(at, bytes, false); }
+void __tsan_write_range(void *at, std::size_t bytes) { check(at, bytes, true); }
+void __asan_loadN_noabort(void *at, std::size_t bytes) { check(at, bytes, false); }
+void __asan_storeN_noabort(void *at, std::size_t bytes) { check(at, bytes, true); }
+void __tsan_vptr_update(void *at, void *) { check(at, sizeof at, true); }
+void __tsan_init() {}
+void __asan_handle_no_return() {}
+
+void *__wrap_memmove(void *to, const void *from, std::size_t bytes) {
+  check(from, bytes, false), check(to, bytes, true);
+  return std::memmove(to, from, bytes);
+}
+void *__wrap_memcpy(void *to, const void *from, std::size_t bytes) { return __wrap_memmove(to, from, bytes); }
+void *__wrap_memset(void *to, int value, std::size_t bytes) { return check(to, bytes, true), std::memset(to, value, bytes); }
+void __wrap_exit(int status) { fault("calls exit(%d)", status); }
+void __wrap___assert_fail(const char *condition) { fault("fails the assertion `%s`", condition); }
+void __wrap___stack_chk_fail() { fault("writes out of the bounds of a local array"); }
+void __wrap_malloc() { fault("allocates memory, and a core has no heap"); }
+[[gnu::alias("__wrap_exit")]] void __wrap__exit(int), __wrap__Exit(int);
+[[gnu::alias("__wrap_malloc")]] void __wrap_calloc(), __wrap__Znwm(), __wrap__Znam();
+}
+
+} // namespace aiefold::sandbox
+
+namespace aiefold {
+using namespace sandbox;
+
+Modes modes() noexcept { return running->modes; }
+void set_modes(Modes modes) noexcept { running->modes = modes; }
+unsigned core_id() noexcept { return running->id; }
+void check_access(const void *at, std::size_t bytes, bool writes) noexcept { check(at, bytes, writes); }
+
+void notice(const char *operation) noexcept {
+  if (std::ranges::count(running->noticed, operation))
+    return;
+  running->noticed.push_back(operation);
+  std::snprintf(running->stop.text, sizeof running->stop.text, "%s", operation);
+  suspend(NOTICE);
+}
+
+void put_cascade(const void *data, std::size_t bytes) noexcept { put(PUT_CASCADE, data, bytes, 64); }
+void get_cascade(void *data, std::size_t bytes) noexcept { get(GET_CASCADE, data, bytes, 64); }
+void put_stream(const void *data, std::size_t bytes) noexcept { put(PUT_STREAM, data, bytes, 4); }
+void get_stream(void *data, std::size_t bytes) noexcept { get(GET_STREAM, data, bytes, 4); }
+void acquire_at_least(unsigned lock, int value) noexcept { use_lock(AT_LEAST, lock, value); }
+void acquire_exactly(unsigned lock, int value) noexcept { use_lock(EXACTLY, lock, value); }
+void release_lock(unsigned lock, int value) noexcept { use_lock(RELEASE, lock, value); }
+
+} // namespace aiefold

@@ -1,0 +1,227 @@
+"""Compiled kernels as Python functions of numpy arrays."""
+
+import numbers
+import os
+import shlex
+import struct
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from ctypes import py_object
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from aiefold.access.devices import DEVICES
+from aiefold.errors import AiefoldError, Position, UsageError, warn
+from aiefold.files import read_bytes
+from aiefold.model.core_code import ValueType
+from aiefold.runtime.cpp.cache import as_file
+from aiefold.runtime.cpp.compiler import Unit, build
+from aiefold.runtime.cpp.sandbox import MOST_ARGUMENTS, MOST_FLOATS, Image, Reason, SandboxCore, loaded
+from aiefold.runtime.cpp.signatures import CppType, Function
+from aiefold.wording import counted
+
+CppSource = str | os.PathLike[str]
+_IN_FLOAT_REGISTERS = ("float32", "float64")
+
+
+def compile_kernels(
+    source: CppSource | Sequence[CppSource],
+    flags: Sequence[str] | str = (),
+    device: str = "npu2",
+    *,
+    object_name: str | None = None,
+    symbols: Mapping[str, str] | None = None,
+) -> "CompiledKernels":
+    """Compiles AIE C++ for this machine: a file, its text, or several that make one object.
+
+    `load` takes a kernel from the object whose `object_name` is the kernel's `link_with`. `symbols` maps names in
+    the design to those in the C++, where they differ.
+    """
+    if device not in DEVICES or device.startswith("npu3"):
+        raise UsageError(f"C++ kernels are compiled for npu1 or npu2, and not for {device!r}")
+    sources = [source] if isinstance(source, str | os.PathLike) else source
+    if not sources:
+        raise UsageError("there is no source to compile")
+    units = [Unit(_as_path(each), split_flags(flags)) for each in sources]
+    return CompiledKernels(units, DEVICES[device].is_aie2p, object_name, symbols or {})
+
+
+def split_flags(flags: Sequence[str] | str) -> tuple[str, ...]:
+    try:
+        return tuple(shlex.split(flags) if isinstance(flags, str) else map(os.fspath, flags))
+    except ValueError as error:
+        raise UsageError(f"cannot split the flags {flags!r}: {error}") from None
+
+
+def _as_path(source: CppSource) -> str:
+    if isinstance(source, str) and ("\n" in source or "{" in source) and not os.path.lexists(source):
+        return str(as_file(source))
+    if read_bytes(Path(source)).startswith((b"\xff\xfe", b"\xfe\xff")):
+        raise AiefoldError("this is UTF-16 text; save the file as UTF-8", Position(os.fspath(source)))
+    return str(Path(source).absolute())
+
+
+class CompiledKernels(Mapping[str, "CompiledKernel"]):
+    """The functions of one object, by name or as attributes. Called from Python, they share a core."""
+
+    def __init__(self, units: Sequence[Unit], is_aie2p: bool, object_name: str | None, symbols: Mapping[str, str]):
+        self.units, self.is_aie2p, self.object_name, self.symbols = units, is_aie2p, object_name, symbols
+        self.build = build(units, is_aie2p=is_aie2p)
+        functions = self.build.functions
+        named = {name: each for name, each in functions.items() if name == each.name or name in symbols.values()}
+        named |= {name: functions[symbol] for name, symbol in symbols.items() if symbol in functions}
+        self._kernels = {name: CompiledKernel(self, function) for name, function in named.items()}
+        self.lock = threading.Lock()
+        self.noticed: set[bytes] = set()
+
+    @cached_property
+    def image(self) -> Image:
+        return loaded(self.build)
+
+    @cached_property
+    def core(self) -> SandboxCore:
+        return SandboxCore(self.image.sandbox)
+
+    def reset(self) -> None:
+        """Puts the rounding and saturation modes and the statics back as they are when a core boots."""
+        with self.lock:
+            vars(self).pop("core", None)
+
+    def __getitem__(self, name: str) -> "CompiledKernel":
+        return self._kernels[name]
+
+    def __getattr__(self, name: str) -> "CompiledKernel":
+        if name.startswith("_") or name not in self._kernels:
+            raise AttributeError(name if name.startswith("_") else f"{self.lacks(name)}; it has {', '.join(self)}")
+        return vars(self).setdefault(name, self._kernels[name])  # type: ignore[no-any-return]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._kernels)
+
+    def __len__(self) -> int:
+        return len(self._kernels)
+
+    def __str__(self) -> str:
+        return Path(self.units[0].source).name
+
+    def lacks(self, name: str) -> str:
+        is_mangled = any(each.name == name for each in self.build.functions.values())
+        return f'{self} defines {name}, but not as extern "C"' if is_mangled else f"{self} does not define {name}"
+
+
+class CompiledKernel:
+    """Takes an array for each pointer, which it changes in place, and a number for each scalar."""
+
+    def __init__(self, owner: CompiledKernels, function: Function) -> None:
+        self.owner, self.function = owner, function
+
+    def __repr__(self) -> str:
+        return f"<kernel {self.function}>"
+
+    @cached_property
+    def entry(self) -> Any:
+        function = self.function
+        for each in (*function.parameters, function.result):
+            if not (each.is_pointer or each.dtype) and each.spelling != "void":
+                raise AiefoldError(f"{function} passes {each.spelling} by value; aiefold passes pointers and scalars")
+        kinds = "".join(map(_kind, (function.result, *function.parameters)))
+        if len(function.parameters) > MOST_ARGUMENTS or kinds[1:].count("f") > MOST_FLOATS:
+            raise AiefoldError(f"{function} is over the limit of {MOST_ARGUMENTS} parameters, {MOST_FLOATS} of them floats")
+        return self.owner.image.entry(self.owner.image.address(function.symbol), kinds)
+
+    @cached_property
+    def _checks(self) -> list[Callable[[Any], Any]]:
+        return [_array_check(each) if each.is_pointer else partial(_number, each) for each in self.function.parameters]
+
+    def __call__(self, *arguments: Any) -> Any:
+        owner, entry, checks = self.owner, self.entry, self._checks
+        if len(arguments) != len(checks):
+            raise UsageError(f"{self.function} is called with {counted(len(arguments), 'argument')}")
+        passed: list[Any] = []
+        try:
+            for check, argument in zip(checks, arguments, strict=False):
+                passed.append(check(argument))
+        except (TypeError, OverflowError) as error:
+            raise UsageError(f"argument {len(passed)} of {self.function} {error}") from None
+        with owner.lock:
+            core = owner.core
+            if reason := core.call(entry, py_object(tuple(passed))):
+                self._finish(core, reason)
+            bits = core.stop.result
+        for argument, given in zip(arguments, passed, strict=False):
+            if given is not argument and type(given) is not int and argument.flags.writeable:
+                argument[...] = given
+        return from_bits(self.function.result, bits) if self.function.result.dtype else None
+
+    def _finish(self, core: SandboxCore, reason: int) -> None:
+        while reason == Reason.NOTICE:
+            give_notice(core, self.owner.noticed)
+            reason = core.resume()
+        if reason == Reason.FAULT:
+            what, notes = self.owner.image.fault(core)
+            position = notes[0].position if notes else None
+            raise AiefoldError(f"the kernel {self.function.name} {what}", position, tuple(notes[1:]))
+        if reason:
+            what = {"CASCADE": "the cascade", "STREAM": "a stream"}.get(Reason(reason).name[4:], "a lock")
+            raise AiefoldError(f"the kernel {self.function.name} uses {what}, which needs a design to run in")
+
+
+def give_notice(core: SandboxCore, noticed: set[bytes]) -> None:
+    if (operation := core.stop.text) not in noticed:
+        noticed.add(operation)
+        warn(f"the hardware's result of {operation.decode()} has no public definition, so an NPU's may differ")
+
+
+def _kind(type_: CppType) -> str:
+    return "p" if type_.is_pointer else "f" if type_.dtype in _IN_FLOAT_REGISTERS else "i"
+
+
+def _element(type_: CppType) -> np.dtype[Any]:
+    return ValueType("scalar", type_.dtype).element
+
+
+def as_bits(type_: CppType, value: Any) -> int:
+    """What the register of a parameter holds."""
+    if type_.is_float:
+        return int.from_bytes(np.asarray(value, _element(type_)).tobytes(), "little")
+    return from_bits(type_, int(value))  # type: ignore[no-any-return]
+
+
+def from_bits(type_: CppType, bits: int) -> Any:
+    if type_.is_float:
+        return np.frombuffer(struct.pack("<Q", bits), _element(type_), 1)[0]
+    if type_.dtype == "bool":
+        return bits & 1
+    size = 1 << 8 * _element(type_).itemsize
+    least = 0 if type_.dtype.startswith("u") else -size // 2
+    return (bits - least) % size + least
+
+
+def _number(type_: CppType, value: Any) -> int:
+    if not isinstance(value, numbers.Integral | np.bool_) and not (type_.is_float and isinstance(value, float | np.generic)):
+        raise TypeError(f"is {type(value).__name__}, and must be {'a number' if type_.is_float else 'an integer'}")
+    bits = as_bits(type_, value)
+    if not type_.is_float and bits != value:
+        raise OverflowError(f"is {value}, which does not fit")
+    return bits
+
+
+def _array_check(type_: CppType) -> Callable[[Any], Any]:
+    names = {type_.dtype, *(f"{sign}{type_.dtype.lstrip('u')}" for sign in ("", "u") if "int" in type_.dtype)}
+    fitting = frozenset(ValueType("scalar", each).element for each in names if each)
+
+    def check(array: Any) -> Any:
+        if not isinstance(array, np.ndarray):
+            raise TypeError(f"is {type(array).__name__}, and must be a numpy array")
+        if array.dtype not in fitting and (fitting or array.dtype.hasobject):
+            raise TypeError(f"has the type {array.dtype}; convert it with astype, or pass its bytes with view")
+        if array.flags.c_contiguous:
+            return array
+        copy = np.ascontiguousarray(array)
+        copy.flags.writeable = array.flags.writeable
+        return copy
+
+    return check

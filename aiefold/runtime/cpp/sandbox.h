@@ -1,0 +1,90 @@
+// The state that the parts of the sandbox share. Python's lock lets one kernel run at a time.
+#pragma once
+
+#include <csetjmp>
+#include <cstdint>
+#include <list>
+#include <map>
+#include <vector>
+
+#include <aiefold/core.h>
+
+namespace aiefold::sandbox {
+
+using Address = std::uintptr_t;
+constexpr int MOST_ARGUMENTS = 32, MOST_FLOATS = 8, MOST_FRAMES = 32;
+constexpr std::size_t GUARD_BYTES = 1 << 20, STACK_BYTES = 8 << 20;
+
+struct Range {
+  Address start = 0;
+  std::size_t bytes = 0;
+  Address end() const { return start + bytes; }
+  bool holds(Address at, std::size_t count = 1) const { return at - start < bytes && count <= end() - at; }
+};
+
+// Memory between two stretches that nothing may touch.
+struct Guarded : Range {
+  explicit Guarded(std::size_t bytes);
+  Guarded(const Guarded &) = delete;
+  ~Guarded();
+};
+
+// A kernel works on a copy of each buffer. So buffers lie far apart, and a call that faults changes none of them.
+struct Buffer {
+  Range real, copy;
+  // A buffer of the design outlasts a call, and a kernel may keep a pointer to it.
+  bool lasts = false, is_read_only = false;
+  // Which argument of the present call it is, or -1.
+  int argument = -1;
+  std::list<Guarded> memory;
+};
+
+struct Core;
+
+// A compiled object. It is loaded once, and its statics are those of the core that ran it last.
+struct Image {
+  // The last has room for the symbols that it uses and does not define.
+  Range whole, statics, undefined;
+  std::vector<char> initial;
+  Core *owner = nullptr;
+};
+
+// Why a call has come back to Python. sandbox.py has the same list, and the same `Stop`.
+enum Reason { RETURNED, FAULT, NOTICE, PUT_CASCADE, GET_CASCADE, PUT_STREAM, GET_STREAM, AT_LEAST, EXACTLY, RELEASE };
+
+struct Stop {
+  std::uint64_t result, wild_address, frames[MOST_FRAMES];
+  int frame_count, lock, value;
+  char data[64], text[512];
+};
+
+struct Core {
+  Stop stop;
+  Reason reason = RETURNED;
+  unsigned id = 0;
+  Modes modes;
+  std::list<Buffer> buffers;
+  std::map<Image *, std::vector<char>> statics;
+  std::vector<const char *> noticed;
+  Guarded stack{STACK_BYTES};
+  std::jmp_buf context;
+  bool has_context = false;
+
+  // The present call.
+  Image *image = nullptr;
+  void *function = nullptr;
+  bool returns_float = false;
+  std::uint64_t integers[MOST_ARGUMENTS];
+  double floats[MOST_FLOATS];
+  std::vector<Buffer *> in_use;
+};
+
+extern Core *running;
+
+// Copies the running call's buffers in, and lets it use them, its stack and its statics.
+void open_memory();
+void suspend(Reason reason);
+// Turns the signals of a crash, and a call that never ends, into faults.
+void catch_crashes();
+
+} // namespace aiefold::sandbox
