@@ -39,6 +39,7 @@ if TYPE_CHECKING:
     from aiefold.runtime.cpp.kernels import CompiledKernel as CompiledKernel
     from aiefold.runtime.cpp.kernels import CompiledKernels as CompiledKernels
     from aiefold.runtime.cpp.kernels import compile_kernels as compile_kernels
+    from aiefold.runtime.kernels.given import KernelFile as KernelFile
     from aiefold.runtime.npu.doctor import doctor as doctor
     from aiefold.runtime.npu.running import Npu as Npu
     from aiefold.runtime.runner import Runner as Runner

@@ -1,7 +1,7 @@
 """Running a design with data, on the simulator or on the NPU. Importing this loads no MLIR."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from aiefold.api.checking import machine_of, refuse_options, sequences_of, wants_device
@@ -10,6 +10,7 @@ from aiefold.errors import UsageError
 from aiefold.files import DESIGN_FILE, WEIGHTS_FILE
 from aiefold.model.machine import Machine
 from aiefold.runtime.compiled.opening import bytes_and_name
+from aiefold.runtime.kernels.given import GivenKernels, KernelSource
 from aiefold.runtime.npu.launch import read_launch
 from aiefold.runtime.npu.running import Npu
 from aiefold.runtime.runner import Runner
@@ -21,7 +22,8 @@ _Path = str | os.PathLike[str]
 def load(
     source: Source,
     *,
-    kernels: Mapping[str, Callable[..., object]] | None = None,
+    kernels: KernelSource | Sequence[KernelSource] | None = None,
+    kernel_flags: Sequence[str] | str | None = None,
     matmul: str | None = None,
     bind: Bindings | None = None,
     sequence: str | None = None,
@@ -36,9 +38,11 @@ def load(
 ) -> Runner:
     """A callable that takes a design's inputs as arrays, and returns its outputs. With `cast`, inputs are converted.
 
-    A design or a packed folder runs on the simulator, where `kernels` adds models of external kernels. `matmul` is
-    the stock matmul's build, where the design does not show it: "row-major", or as in "b-col-maj,c-col-maj,bfp16".
-    `weights` is the file of packed weights, if that is not in the folder, and `layer` chooses among several.
+    A design or a packed folder runs on the simulator, where `kernels` gives the external kernels: C++ files, which
+    are compiled with `kernel_flags`, what `compile_kernels` gives, Python functions by name, or a list of these.
+    `matmul` is the stock matmul's build, where the design does not show it: "row-major", or as in
+    "b-col-maj,c-col-maj,bfp16". `weights` is the file of packed weights, if that is not in the folder, and `layer`
+    chooses among several.
 
     An xclbin with its `insts`, or a full ELF, runs on the NPU. Its `design` or packed folder gives the buffers' names
     and types; without one, `types` such as {2: "64x64xi32"} can. `entry` chooses among several kernels in the file,
@@ -49,10 +53,11 @@ def load(
         sequences = sequences_of(file, bind, sequence, just_one=True)
         wanted = next(each.name for each in sequences if each.is_wanted)
         packed = _weights_of(source, weights)
-        return Simulator(
-            SimulatedDevice(sequences, kernels or {}, matmul), wanted, cast=cast, weights=packed, layer=layer
-        )
-    refuse_options("is for the simulator, which runs designs and no compiled files", kernels=kernels, matmul=matmul)
+        shared = SimulatedDevice(sequences, GivenKernels(kernels or (), kernel_flags or ()), matmul)
+        return Simulator(shared, wanted, cast=cast, weights=packed, layer=layer)
+    refuse_options(
+        "is for the simulator, which runs designs and no compiled files", kernels=kernels or kernel_flags, matmul=matmul
+    )
     launch = read_launch(file, None if insts is None else bytes_and_name(insts, "<insts>"), entry)
     if isinstance(source, bytes) or (isinstance(insts, bytes) and isinstance(launch.instructions, str)):
         raise UsageError("XRT loads an xclbin or an ELF from its file, so give the path")

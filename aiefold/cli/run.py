@@ -2,18 +2,20 @@
 
 import argparse
 import gc
+import re
 import statistics
 import sys
+from itertools import chain, groupby
 from pathlib import Path
 
 import numpy as np
 
-from aiefold import Runner, files, load, save_array
+from aiefold import KernelFile, Runner, files, load, save_array
 from aiefold.cli import options, progress
 from aiefold.cli.exit_status import collect_at_exit
 from aiefold.errors import AiefoldError, UndecidedError, UsageError
+from aiefold.runtime.cpp.kernels import split_flags
 from aiefold.runtime.inputs import bind_files, output_targets
-from aiefold.runtime.kernels import load_kernels
 from aiefold.runtime.memref_arrays import UNTYPED
 from aiefold.runtime.npu.running import DEFAULT_TIMEOUT_SECONDS
 from aiefold.weights.elements import Array
@@ -34,7 +36,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--reset", action="store_true", help="with --repeat, configure the array anew for each run")
     options.add_common(parser)
     simulator = parser.add_argument_group("on the simulator")
-    simulator.add_argument("--kernels", metavar="FILE.py", type=Path, help="numpy functions for the external kernels")
+    simulator.add_argument(
+        "--kernels",
+        metavar="[OBJECT.o=]FILE",
+        action="append",
+        help="external kernels: C++, with the name that the design links it by, or numpy functions in FILE.py",
+    )
+    simulator.add_argument(
+        "--kernel-flags",
+        metavar='"FLAGS"',
+        dest="kernels",
+        action="append",
+        type=split_flags,
+        help="the compiler's flags for the files before it, back to the last flags; write it with =",
+    )
     simulator.add_argument(
         "--matmul",
         metavar="BUILD",
@@ -69,7 +84,7 @@ def _load(arguments: argparse.Namespace) -> Runner:
     passed_on = {name: getattr(arguments, name) for name in ("weights", "layer", "insts", "design", "entry", "timeout")}
     runner = load(
         options.source(arguments.file),
-        kernels=load_kernels(arguments.kernels) if arguments.kernels else None,
+        kernels=_kernel_files(arguments.kernels) if arguments.kernels else None,
         matmul=arguments.matmul,
         types=_types(arguments.type),
         **passed_on,
@@ -81,6 +96,25 @@ def _load(arguments: argparse.Namespace) -> Runner:
     if arguments.kernels:
         collect_at_exit()
     return runner
+
+
+def _kernel_files(given: list[str | tuple[str, ...]]) -> list[KernelFile]:
+    """Flags that come before every file are for all."""
+    kernel_files: list[KernelFile] = []
+    for_all: tuple[str, ...] = ()
+    group: list[KernelFile] = []
+    for are_files, items in groupby(given, lambda each: isinstance(each, str)):
+        if are_files:
+            named = (re.fullmatch(r"(?:([^=]+\.(?:o|a|ll))=)?(.*)", str(each), re.DOTALL) for each in items)
+            kernel_files += (group := [KernelFile(each[2], for_all, each[1]) for each in named if each])
+        elif group:
+            flags = (*for_all, *chain(*items))
+            kernel_files[-len(group) :] = [each._replace(flags=flags) for each in group]
+        else:
+            for_all = tuple(chain(*items))
+    if not kernel_files:
+        raise UsageError("--kernel-flags needs --kernels FILE.cc")
+    return kernel_files
 
 
 def _types(specs: list[str]) -> dict[str | int, str]:

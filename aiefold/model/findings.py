@@ -27,6 +27,7 @@ class Fault(StrEnum):
     HOST_RACE = "host-race"
     TILE_RACE = "tile-race"
     KERNEL_EFFECTS = "kernel-effects"
+    KERNEL_FAULT = "kernel-fault"
     LOCK_RANGE = "lock-range"
     UNAWAITED = "unawaited"
     STREAM_BUFFERING = "stream-buffering"

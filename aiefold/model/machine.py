@@ -139,6 +139,8 @@ class Extent(NamedTuple):
     name: str
     start_bits: int
     size_bits: int
+    #: If not, mlir-aie will choose another.
+    has_stated_address: bool = False
 
 
 class Argument(NamedTuple):

@@ -3,7 +3,7 @@
 import threading
 import time
 import warnings
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -17,6 +17,7 @@ from aiefold.model.machine import Machine
 from aiefold.model.stages import HostSequence
 from aiefold.runtime.inputs import HostBuffer, as_passed, host_buffers
 from aiefold.runtime.kernels import Model, choose_models
+from aiefold.runtime.kernels.given import GivenKernels
 from aiefold.runtime.kernels.matmul_builds import MatmulBuild
 from aiefold.runtime.packed_weights import packed_weights
 from aiefold.runtime.refusing import refuse
@@ -32,9 +33,7 @@ _KEPT_STATE = "the array is as the launch before has left it; to start afresh, c
 class SimulatedDevice:
     """The array that the runners of one device's sequences share, with its kernels' models."""
 
-    def __init__(
-        self, sequences: Sequence[HostSequence], kernels: Mapping[str, Callable[..., object]], matmul: str | None
-    ) -> None:
+    def __init__(self, sequences: Sequence[HostSequence], kernels: GivenKernels, matmul: str | None) -> None:
         self.stages = {each.name: each.stages for each in sequences}
         self.machines = {name: [stage.lowered() for stage in stages] for name, stages in self.stages.items()}
         self.lock = threading.RLock()
@@ -46,7 +45,8 @@ class SimulatedDevice:
 
     def models_for(self, machine: Machine) -> dict[str, Model]:
         if (name := machine.configuration) not in self._models:
-            self._models[name] = choose_models(machine, self._own_kernels, self._build)
+            own = self._own_kernels
+            self._models[name] = choose_models(machine, own.models, self._build, own.objects(machine.device))
             self._functions[name] = {kernel: model.function for kernel, model in self._models[name].items()}
         return self._models[name]
 

@@ -1,14 +1,16 @@
 """A core as a process: its compiled program, joined to the locks, memories and streams around it."""
 
-from collections.abc import Callable, Hashable, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import cached_property, partial
 from math import prod
 from typing import TYPE_CHECKING, Any
 
+from aiefold.errors import Diagnostic
 from aiefold.model.bd import Memory, Origin
 from aiefold.model.core_code import Op, ValueType
 from aiefold.model.machine import Core, Port
-from aiefold.model.op_kinds import Kind, MemoryOp
+from aiefold.model.op_kinds import Kind, MemoryOp, OpKind
 from aiefold.sim.core_compiler import CannotRunError, CoreEnvironment, compile_core
 from aiefold.sim.core_ops import as_bytes, as_core_value, from_bytes
 from aiefold.sim.core_slice import Selection, Slicer, Watch
@@ -29,6 +31,26 @@ class KernelError(Exception):
     """Wraps what a kernel's model raises, so that it is not taken for a fault of the core."""
 
 
+class KernelFaultError(Exception):
+    def __init__(self, message: str, notes: Sequence[Diagnostic]) -> None:
+        super().__init__(message)
+        self.notes = tuple(notes)
+
+
+class CoreKernel(ABC):
+    """A kernel that has state in its core, and whose uses of the array are all seen."""
+
+    #: Whether it may use a cascade, a stream or a lock.
+    may_wait: bool
+
+    @abstractmethod
+    def on(self, core: "CoreProcess", op: Op) -> Callable[..., Any]:
+        """What this call runs: a generator function, if it may wait."""
+
+    def __call__(self, *_: object) -> None:
+        raise TypeError("this kernel runs only on a core of its design")
+
+
 class CoreProcess(Sender):
     def __init__(self, core: Core, array: "TileArray") -> None:
         super().__init__(core.name, core.origin)
@@ -41,7 +63,9 @@ class CoreProcess(Sender):
         #: Its control register, and whether it has yet to run since a reset.
         self.control, self.is_reset = 1, False
         self.description = core
-        self._array = array
+        self.array = array
+        #: What its `CoreKernel`s keep from call to call.
+        self.kernel_state: Any = None
         self.windows: dict[Hashable, CoreFifoWindow] = {}
 
     def start(self, holds_data: Callable[[Op], bool]) -> None:
@@ -49,7 +73,7 @@ class CoreProcess(Sender):
             if op.kind is Kind.USE_LOCK:
                 for lock in (self.value(each) for each in self.slicer.sources(op.operands[0]) if "key" in each.facts):
                     lock.add_producer(self) if op.facts["action"] == "Release" else lock.consumers.add(self)
-        self.selected = None if self._array.has_data else self._selection(holds_data)
+        self.selected = None if self.array.has_data else self._selection(holds_data)
         self.steps = self.from_the_start()
 
     @cached_property
@@ -64,7 +88,7 @@ class CoreProcess(Sender):
         try:
             return compile_core(self.description.code, environment, selection)()
         except (SyntaxError, RecursionError):
-            raise self._array.doubt("its loops nest over 18 deep", self.origin) from None
+            raise self.array.doubt("its loops nest over 18 deep", self.origin) from None
 
     def _selection(self, holds_data: Callable[[Op], bool]) -> Selection:
         control = partial(self.slicer.control, holds_data)
@@ -73,8 +97,8 @@ class CoreProcess(Sender):
         def needs_data(watches: Sequence[Watch]) -> bool:
             return control(watches).from_data != plain.from_data
 
-        watches = list(self._array.watches(self, needs_data))
-        if headers := self._array.known_headers:
+        watches = list(self.array.watches(self, needs_data))
+        if headers := self.array.known_headers:
             types = self.description.code.types
             notes = headers.notes(self.slicer, types, lambda op, values: needs_data([Watch(op, bool, values)]))
             watches += [Watch(op, *note) for op, note in notes]
@@ -83,7 +107,7 @@ class CoreProcess(Sender):
     def value(self, op: Op) -> Any:
         type_ = self._type_of(op)
         if op.kind is Kind.LOCK:
-            return self._array.lock(op.facts["key"])
+            return self.array.lock(op.facts["key"])
         if op.kind is Kind.BUFFER:
             return self._view(op.facts["memory"], op.facts["offset"], type_)
         value = op.facts["value"]
@@ -92,7 +116,7 @@ class CoreProcess(Sender):
     def _view(self, memory: Memory, offset_bytes: int, type_: ValueType) -> Any:
         if type_.dtype == "bfloat16" and not self._computes_bfloat16:
             type_ = type_._replace(dtype="uint16")
-        return self._array.view(memory, offset_bytes, type_)
+        return self.array.view(memory, offset_bytes, type_)
 
     @property
     def _computes_bfloat16(self) -> bool:
@@ -103,7 +127,7 @@ class CoreProcess(Sender):
         )
 
     def fifo(self, op: Op) -> CoreFifoWindow:
-        key, array = op.facts["key"], self._array
+        key, array = op.facts["key"], self.array
         if key not in self.windows:
             port = array.machine.fifo_ports[key]
             takes, gives = (None if lock is None else array.lock(lock) for lock in (port.takes, port.gives))
@@ -116,7 +140,8 @@ class CoreProcess(Sender):
 
     def kernel(self, op: Op) -> Callable[..., Any]:
         name, results = op.facts["callee"], [self.description.code.types[each] for each in op.results]
-        model = self._array.kernels[name]
+        if isinstance(model := self.array.kernels[name], CoreKernel):
+            return model.on(self, op)
 
         def call(*arguments: Any) -> Any:
             try:
@@ -128,30 +153,43 @@ class CoreProcess(Sender):
         return call
 
     def transfer(self, op: Op) -> Callable[..., Steps]:
-        tile, puts = self.description.tile, op.kind in (Kind.PUT_STREAM, Kind.PUT_CASCADE)
-        type_ = self.description.code.types[op.operands[-1]] if puts else self._type_of(op)
-        if op.kind in (Kind.PUT_CASCADE, Kind.GET_CASCADE):
-            room, data, entries = self._array.cascade(self._array.machine.cascades.get(tile) if puts else tile)
+        value = op.results[0] if op.results else op.operands[-1]
+        return self.port(op.kind, self.description.code.types[value], op.origin)
+
+    def port(self, kind: OpKind, type_: ValueType, origin: Origin) -> Callable[..., Steps]:
+        """Puts or gets a value. For a stream, the first argument is its number."""
+        tile, puts = self.tile, kind in (Kind.PUT_STREAM, Kind.PUT_CASCADE)
+        if kind in (Kind.PUT_CASCADE, Kind.GET_CASCADE):
+            room, data, entries = self.array.cascade(self.array.machine.cascades.get(tile) if puts else tile)
             (data if puts else room).add_producer(self)
-            return partial(self._put_cascade if puts else self._get_cascade, room, data, entries, type_, op.origin)
+            return partial(self._put_cascade if puts else self._get_cascade, room, data, entries, type_, origin)
         ports = [Port(tile, "Core", number, puts) for number in range(_CORE_PORTS)]
         for port in ports:
-            self._array.attach(port, self)
+            self.array.attach(port, self)
         length = prod(type_.shape) * type_.element_bits // 8
-        return partial(self._put if puts else self._get, ports, length, type_, op.origin)
+        return partial(self._put if puts else self._get, ports, length, type_, origin)
+
+    def buffers(self) -> Iterator[tuple[Memory, int, int]]:
+        """The offset and size in bytes of each buffer and ObjectFifo object that its program names."""
+        for op in self.slicer.ops:
+            if op.kind is Kind.BUFFER:
+                yield op.facts["memory"], op.facts["offset"], self._type_of(op).size_bytes
+            elif op.kind is Kind.FIFO_ACQUIRE:
+                port, size = self.array.machine.fifo_ports[op.facts["key"]], op.facts["type"].size_bytes
+                yield from ((*at, size) for at in zip(port.objects, port.offsets_bytes, strict=True))
 
     def _type_of(self, op: Op) -> ValueType:
         return self.description.code.types[op.results[0]]
 
     def _put(self, ports: list[Port], length: int, type_: ValueType, origin: Origin, port: int, value: Any) -> Steps:
-        array, source = self._array, _one_of(ports, port)
+        array, source = self.array, _one_of(ports, port)
         if array.feeds_packet_flow(source):
             raise CannotRunError("this feeds a packet flow, and the design does not show where a core's packets end")
         data = as_bytes(value, type_) if array.has_data else UNKNOWN * length if array.known_headers else None
         yield from self.send(array.targets(source, None)[0], length, data, origin)
 
     def _get(self, ports: list[Port], length: int, type_: ValueType, origin: Origin, port: int) -> Steps:
-        data = yield from self._array.sink(_one_of(ports, port)).receive(self, length, origin)
+        data = yield from self.array.sink(_one_of(ports, port)).receive(self, length, origin)
         return from_bytes(data, type_) if data else None
 
     def _put_cascade(
@@ -159,7 +197,7 @@ class CoreProcess(Sender):
     ) -> Steps:
         while not room.acquire(1):
             yield self.block(room, origin)
-        if self._array.has_data:
+        if self.array.has_data:
             entries.append(as_bytes(value, type_))
         if data.release(1):
             yield True

@@ -6,6 +6,7 @@ The generated text holds only numbers. Everything that comes from the design rea
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
+from inspect import isgeneratorfunction
 from types import CodeType, FrameType
 from typing import Any, Protocol
 
@@ -45,7 +46,8 @@ class CoreEnvironment(Protocol):
     def transfer(self, op: Op) -> Callable[..., Steps]:
         """For a stream or cascade op."""
 
-    def kernel(self, op: Op) -> Callable[..., Any]: ...
+    def kernel(self, op: Op) -> Callable[..., Any]:
+        """A generator function, if it may wait."""
 
 
 def compile_core(code: Code, environment: CoreEnvironment, selection: Selection | None) -> Callable[[], Steps]:
@@ -89,6 +91,7 @@ class _PythonWriter:
         self._types = code.types
         self._environment = environment
         self._selection = selection
+        self._locks = {op.results[0] for op in code.ops if op.kind is Kind.LOCK}
         self._depth = 0
         self.text: list[str] = []
         self.lines: list[Op] = []
@@ -156,7 +159,10 @@ class _PythonWriter:
                 self.line(op, f"{result}yield from {self._name(self._environment.transfer(op))}({given})")
             case Kind.CALL:
                 targets = f"{_variables(op.results)} = " if op.results else ""
-                self.line(op, f"{targets}{self._name(self._environment.kernel(op))}({operands})")
+                waits = "yield from " * isgeneratorfunction(kernel := self._environment.kernel(op))
+                self.line(op, f"{targets}{waits}{self._name(kernel)}({operands})")
+            case IntegerOp.INDEX_CAST | IntegerOp.INDEX_CASTUI if op.operands[0] in self._locks:
+                self.line(op, f"{result}v{op.operands[0]}")  # For a kernel, which takes the lock as its id.
             case MemoryOp.LOAD | MemoryOp.STORE if self._is_addressable(op):
                 self._access(op)
             case _ if expression := self._expression(op):

@@ -7,7 +7,7 @@ from aiefold.model.bd import Origin
 from aiefold.model.findings import Fault, Finding, undecided
 from aiefold.model.op_kinds import FloatOp, IntegerOp, Kind, MemoryOp, VectorOp
 from aiefold.model.stall import NOWHERE, Stall
-from aiefold.sim.core import KernelError
+from aiefold.sim.core import KernelError, KernelFaultError
 from aiefold.sim.core_compiler import CannotRunError, op_at
 from aiefold.sim.dma_channel import DmaChannel
 from aiefold.sim.semaphores import LockRangeError
@@ -32,6 +32,8 @@ def finding_of(error: Exception, array: TileArray) -> Finding | None:
         return Finding(Fault.LOCK_RANGE, str(error), position, stall=stall)
     if op is None:
         return None
+    if isinstance(error, KernelFaultError):
+        return Finding(Fault.KERNEL_FAULT, str(error), position, notes=error.notes)
     if isinstance(error, KernelError):
         cause = error.__cause__
         message = (

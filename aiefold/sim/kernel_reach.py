@@ -13,7 +13,7 @@ from aiefold.model.op_kinds import IntegerOp, Kind
 from aiefold.model.reach import reaches
 from aiefold.model.replay import Step
 from aiefold.model.sequence import BlockWrite, Write, words_of
-from aiefold.sim.core import CoreProcess
+from aiefold.sim.core import CoreKernel, CoreProcess
 from aiefold.sim.semaphores import Semaphore
 
 if TYPE_CHECKING:
@@ -66,7 +66,8 @@ def kernel_effects(array: "TileArray", *, also_unlikely: bool = False) -> Iterat
 def doubt_kernels(array: "TileArray") -> None:
     """So that no wait for what a kernel may give is a certain hang, and no lock that it may take overflows."""
     for effect in kernel_effects(array):
-        if semaphore := effect.semaphore:
+        is_seen = isinstance(array.kernels.get(effect.op.facts.get("callee", "")), CoreKernel)
+        if (semaphore := effect.semaphore) and not is_seen:
             semaphore.kernel = semaphore.kernel or effect.user
             semaphore.most = semaphore.most if semaphore.consumers else None
 

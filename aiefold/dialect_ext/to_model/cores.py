@@ -48,7 +48,7 @@ def read_cores(entry: EntryPoint, device: DeviceReader) -> list[CoreProgram]:
         device = DeviceReader(plain.design, plain.device)
     cores = []
     for op in device.ops["aie.core"]:
-        reader = _CoreReader(device)
+        reader = _CoreReader(device, _linked_objects(op))
         body = Op(Kind.REGION, op.name, op.location, (), (), {}, reader.regions(op)[:1])
         code = structured(Code((*reader.outside, body), tuple(reader.types)))
         is_external = "elf_file" in op.attributes and len(children(op)) < 2
@@ -60,9 +60,15 @@ def _unknown(op: ir.Operation, results: tuple[int, ...], why: str) -> Op:
     return Op(Kind.UNKNOWN_EFFECT, op.name, op.location, (), results, {"why": why})
 
 
+def _linked_objects(op: ir.Operation) -> tuple[str, ...]:
+    """Of a function's declaration, or of a core."""
+    names = [*(op.attributes.get("link_files") or ()), op.attributes.get("link_with")]
+    return tuple(each.value for each in names if isinstance(each, ir.StringAttr))
+
+
 class _CoreReader:
-    def __init__(self, device: DeviceReader) -> None:
-        self._device = device
+    def __init__(self, device: DeviceReader, objects: tuple[str, ...]) -> None:
+        self._device, self._objects = device, objects
         self.kernels: dict[str, Signature] = {}
         self.types: list[ValueType] = []
         #: The ops that define what the core uses from outside.
@@ -146,7 +152,8 @@ class _CoreReader:
         if callee is None or not len(callee.regions[0].blocks):
             types = (tuple(self.types[each] for each in values) for values in (operands, results))
             self.kernels.setdefault(name, Signature(name, *types))
-            return Op(Kind.CALL, op.name, op.location, operands, results, {"callee": name})
+            objects = (() if callee is None else _linked_objects(callee)) or self._objects
+            return Op(Kind.CALL, op.name, op.location, operands, results, {"callee": name, "objects": objects})
         if self._call_depth >= _MAX_CALL_DEPTH or self._count > MAX_OPS:
             return _unknown(op, results, f"calls nest over {_MAX_CALL_DEPTH} deep here, or make over {MAX_OPS:,} ops")
         callers, self._values = self._values, {}

@@ -25,7 +25,7 @@ _AS_IRON = ["-O2", "-DNDEBUG", "-fsigned-char", "-ffp-contract=off", "-fwrapv", 
 _FOR_THE_SANDBOX = [
     *("-g", "-w", "-march=native", "-fno-plt", "-fno-semantic-interposition", "-fvisibility-inlines-hidden"),
     *("-fno-threadsafe-statics", "-fstack-protector-strong", "-fstack-clash-protection"),
-    *("-fno-builtin-memcpy", "-fno-builtin-memmove", "-fno-builtin-memset"),
+    *("-fno-builtin-memcpy", "-fno-builtin-memmove", "-fno-builtin-memset", "-fno-optimize-sibling-calls"),
 ]
 #: These make the compiler call hooks.cpp before each access through a pointer.
 _GCC_CHECKS = ["-fsanitize=thread", "--param=tsan-instrument-func-entry-exit=0", "-fno-gnu-unique"]
@@ -41,6 +41,7 @@ _CLANG_CHECKS = [
 _WRAPPED = "memcpy memmove memset exit _exit _Exit __assert_fail __stack_chk_fail malloc calloc _Znwm _Znam"
 _ONLY_FOR_PEANO = ("--target=", "-mllvm", "-Xclang")
 _READ_BY_HEADERS = ("AIE_API_", "AIE2_", "AIE2P_", "NDEBUG", "_")
+_USES = {"the cascade": "_cascade", "a stream": "_stream", "a lock": "acquire_|_lock"}
 _MOST_MESSAGE_LINES = 60
 
 
@@ -56,7 +57,7 @@ class Build(NamedTuple):
     defined: list[str]
     #: In the order of their rooms.
     undefined: list[str]
-    #: Whether it may use a cascade, a stream or a lock.
+    #: Those of "the cascade", "a stream" and "a lock" that it may use.
     uses: list[str]
 
 
@@ -149,7 +150,7 @@ def _link(objects: list[Path], sandbox: Path, sanitizers: list[str], source: str
         _run([*command, f"-L{output.parent}", f"-l:{files[0].name}", "-Wl,-rpath,$ORIGIN"], source)
     functions = read_functions(binutil("readelf", "--debug-dump=info", "--dwarf-depth=3", output), defined)
     hooks = [name for name in wanted if name.startswith("_ZN7aiefold")]
-    uses = [what for what in ("cascade", "stream", "lock", "acquire") if any(what in name for name in hooks)]
+    uses = [what for what, named in _USES.items() if any(re.search(named, name) for name in hooks)]
     return Made([named_by_content(output), *files], (), [functions, defined, undefined, uses])
 
 
@@ -160,7 +161,9 @@ def _symbols(library: Path, kinds: str) -> list[str]:
 
 def binutil(name: str, *arguments: str | Path) -> str:
     """The compiler knows where they are, if they are not on the path."""
-    return _run([shutil.which(name) or _run([*_compiler(), f"-print-prog-name={name}"], name).strip(), *arguments], name)
+    return _run(
+        [shutil.which(name) or _run([*_compiler(), f"-print-prog-name={name}"], name).strip(), *arguments], name
+    )
 
 
 def _compiler() -> list[str]:
@@ -185,7 +188,11 @@ def _processor() -> str:
 def _run(command: Sequence[str | Path], what: str) -> str:
     try:
         done = subprocess.run(
-            command, capture_output=True, text=True, errors="replace", env=os.environ | {"LC_ALL": "C", "LD_PRELOAD": ""}
+            command,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            env=os.environ | {"LC_ALL": "C", "LD_PRELOAD": ""},
         )
     except OSError as error:
         raise AiefoldError(f"cannot run {command[0]}: {error.strerror}") from None

@@ -6,6 +6,7 @@ import shlex
 import struct
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from copy import copy
 from ctypes import py_object
 from functools import cached_property, partial
 from pathlib import Path
@@ -46,7 +47,7 @@ def compile_kernels(
     if not sources:
         raise UsageError("there is no source to compile")
     units = [Unit(_as_path(each), split_flags(flags)) for each in sources]
-    return CompiledKernels(units, DEVICES[device].is_aie2p, object_name, symbols or {})
+    return CompiledKernels(CompiledObject(units, DEVICES[device].is_aie2p, object_name, symbols or {}))
 
 
 def split_flags(flags: Sequence[str] | str) -> tuple[str, ...]:
@@ -59,21 +60,22 @@ def split_flags(flags: Sequence[str] | str) -> tuple[str, ...]:
 def _as_path(source: CppSource) -> str:
     if isinstance(source, str) and ("\n" in source or "{" in source) and not os.path.lexists(source):
         return str(as_file(source))
-    if read_bytes(Path(source)).startswith((b"\xff\xfe", b"\xfe\xff")):
+    if (data := read_bytes(Path(source))).startswith((b"\x7fELF", b"!<arch>")):
+        raise AiefoldError("this is compiled already; give its C++ source", Position(os.fspath(source)))
+    if b"\0" in data[:4]:
         raise AiefoldError("this is UTF-16 text; save the file as UTF-8", Position(os.fspath(source)))
     return str(Path(source).absolute())
 
 
-class CompiledKernels(Mapping[str, "CompiledKernel"]):
-    """The functions of one object, by name or as attributes. Called from Python, they share a core."""
+class CompiledObject:
+    """What stands for one object file. Called from Python, its functions share a core."""
 
-    def __init__(self, units: Sequence[Unit], is_aie2p: bool, object_name: str | None, symbols: Mapping[str, str]):
-        self.units, self.is_aie2p, self.object_name, self.symbols = units, is_aie2p, object_name, symbols
+    def __init__(self, units: Sequence[Unit], is_aie2p: bool, name: str | None, symbols: Mapping[str, str]) -> None:
+        self.units, self.is_aie2p, self.name = units, is_aie2p, name
         self.build = build(units, is_aie2p=is_aie2p)
         functions = self.build.functions
-        named = {name: each for name, each in functions.items() if name == each.name or name in symbols.values()}
-        named |= {name: functions[symbol] for name, symbol in symbols.items() if symbol in functions}
-        self._kernels = {name: CompiledKernel(self, function) for name, function in named.items()}
+        self.functions = {symbol: each for symbol, each in functions.items() if symbol == each.name}
+        self.functions |= {alias: functions[symbol] for alias, symbol in symbols.items() if symbol in functions}
         self.lock = threading.Lock()
         self.noticed: set[bytes] = set()
 
@@ -85,59 +87,68 @@ class CompiledKernels(Mapping[str, "CompiledKernel"]):
     def core(self) -> SandboxCore:
         return SandboxCore(self.image.sandbox)
 
-    def reset(self) -> None:
-        """Puts the rounding and saturation modes and the statics back as they are when a core boots."""
-        with self.lock:
-            vars(self).pop("core", None)
-
-    def __getitem__(self, name: str) -> "CompiledKernel":
-        return self._kernels[name]
-
-    def __getattr__(self, name: str) -> "CompiledKernel":
-        if name.startswith("_") or name not in self._kernels:
-            raise AttributeError(name if name.startswith("_") else f"{self.lacks(name)}; it has {', '.join(self)}")
-        return vars(self).setdefault(name, self._kernels[name])  # type: ignore[no-any-return]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._kernels)
-
-    def __len__(self) -> int:
-        return len(self._kernels)
-
     def __str__(self) -> str:
-        return Path(self.units[0].source).name
+        return Path(self.units[0].source).name + (f" as {self.name}" if self.name else "")
+
+    def with_only(self, name: str, function: Function) -> "CompiledObject":
+        alone = copy(self)
+        alone.functions = {name: function}
+        return alone
+
+    def has_mangled(self, name: str) -> bool:
+        functions = self.build.functions
+        return name not in functions and any(each.name == name for each in functions.values())
 
     def lacks(self, name: str) -> str:
-        is_mangled = any(each.name == name for each in self.build.functions.values())
-        return f'{self} defines {name}, but not as extern "C"' if is_mangled else f"{self} does not define {name}"
+        if self.has_mangled(name):
+            return f'{self} defines {name}, but not as extern "C"'
+        return f"{self} does not define {name}; it has {', '.join(self.functions) or 'no kernel'}"
+
+
+class CompiledKernels(Mapping[str, "CompiledKernel"]):
+    """The `extern "C"` functions of a source, by name or as attributes. They share one core's modes and statics."""
+
+    def __init__(self, compiled: CompiledObject) -> None:
+        self.__compiled__ = compiled
+        self.__kernels = {name: CompiledKernel(compiled, each) for name, each in compiled.functions.items()}
+        # A kernel may well be called `get`.
+        vars(self).update({name: each for name, each in self.__kernels.items() if name not in ("keys", "items")})
+
+    def __getitem__(self, name: str) -> "CompiledKernel":
+        return self.__kernels[name]
+
+    def __getattr__(self, name: str) -> "CompiledKernel":
+        raise AttributeError(name if name.startswith("__") else self.__compiled__.lacks(name))
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.__kernels)
+
+    def __len__(self) -> int:
+        return len(self.__kernels)
+
+    def __repr__(self) -> str:
+        return f"<kernels of {self.__compiled__}: {', '.join(self)}>"
 
 
 class CompiledKernel:
     """Takes an array for each pointer, which it changes in place, and a number for each scalar."""
 
-    def __init__(self, owner: CompiledKernels, function: Function) -> None:
+    def __init__(self, owner: CompiledObject, function: Function) -> None:
         self.owner, self.function = owner, function
 
     def __repr__(self) -> str:
         return f"<kernel {self.function}>"
 
     @cached_property
-    def entry(self) -> Any:
-        function = self.function
-        for each in (*function.parameters, function.result):
-            if not (each.is_pointer or each.dtype) and each.spelling != "void":
-                raise AiefoldError(f"{function} passes {each.spelling} by value; aiefold passes pointers and scalars")
-        kinds = "".join(map(_kind, (function.result, *function.parameters)))
-        if len(function.parameters) > MOST_ARGUMENTS or kinds[1:].count("f") > MOST_FLOATS:
-            raise AiefoldError(f"{function} is over the limit of {MOST_ARGUMENTS} parameters, {MOST_FLOATS} of them floats")
-        return self.owner.image.entry(self.owner.image.address(function.symbol), kinds)
+    def _entry(self) -> Any:
+        return entry_of(self.function, self.owner.image)
 
     @cached_property
     def _checks(self) -> list[Callable[[Any], Any]]:
         return [_array_check(each) if each.is_pointer else partial(_number, each) for each in self.function.parameters]
 
     def __call__(self, *arguments: Any) -> Any:
-        owner, entry, checks = self.owner, self.entry, self._checks
+        owner, entry, checks = self.owner, self._entry, self._checks
         if len(arguments) != len(checks):
             raise UsageError(f"{self.function} is called with {counted(len(arguments), 'argument')}")
         passed: list[Any] = []
@@ -167,6 +178,18 @@ class CompiledKernel:
         if reason:
             what = {"CASCADE": "the cascade", "STREAM": "a stream"}.get(Reason(reason).name[4:], "a lock")
             raise AiefoldError(f"the kernel {self.function.name} uses {what}, which needs a design to run in")
+
+
+def entry_of(function: Function, image: Image) -> Any:
+    for each in (*function.parameters, function.result):
+        if not (each.is_pointer or each.dtype) and each.spelling != "void":
+            raise AiefoldError(f"{function} passes {each.spelling} by value; aiefold passes pointers and scalars")
+    if function.result.is_pointer:
+        raise AiefoldError(f"{function} returns a pointer; aiefold takes only scalars back")
+    kinds = "".join(map(_kind, (function.result, *function.parameters)))
+    if len(function.parameters) > MOST_ARGUMENTS or kinds[1:].count("f") > MOST_FLOATS:
+        raise AiefoldError(f"{function} is over the limit of {MOST_ARGUMENTS} parameters, {MOST_FLOATS} of them floats")
+    return image.entry(image.address(function.symbol), kinds)
 
 
 def give_notice(core: SandboxCore, noticed: set[bytes]) -> None:
@@ -201,7 +224,9 @@ def from_bits(type_: CppType, bits: int) -> Any:
 
 
 def _number(type_: CppType, value: Any) -> int:
-    if not isinstance(value, numbers.Integral | np.bool_) and not (type_.is_float and isinstance(value, float | np.generic)):
+    if not isinstance(value, numbers.Integral | np.bool_) and not (
+        type_.is_float and isinstance(value, float | np.generic)
+    ):
         raise TypeError(f"is {type(value).__name__}, and must be {'a number' if type_.is_float else 'an integer'}")
     bits = as_bits(type_, value)
     if not type_.is_float and bits != value:
@@ -220,8 +245,8 @@ def _array_check(type_: CppType) -> Callable[[Any], Any]:
             raise TypeError(f"has the type {array.dtype}; convert it with astype, or pass its bytes with view")
         if array.flags.c_contiguous:
             return array
-        copy = np.ascontiguousarray(array)
-        copy.flags.writeable = array.flags.writeable
-        return copy
+        in_order = np.ascontiguousarray(array)
+        in_order.flags.writeable = array.flags.writeable
+        return in_order
 
     return check

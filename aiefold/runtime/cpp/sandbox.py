@@ -73,7 +73,9 @@ class Image:
         except OSError as error:
             raise AiefoldError(f"cannot load the compiled kernels: {error}") from None
         table = self.address("aiefold_constructors")
-        rooms = (self.address(build.undefined[0]), UNDEFINED_BYTES * len(build.undefined)) if build.undefined else (0, 0)
+        rooms = (
+            (self.address(build.undefined[0]), UNDEFINED_BYTES * len(build.undefined)) if build.undefined else (0, 0)
+        )
         self._image = self.sandbox.aiefold_image(table, *rooms)
         self._construct_statics(ctypes.cast(table, ctypes.POINTER(c_void_p)))
 
@@ -106,7 +108,9 @@ class Image:
         found = (re.match(r"(.*):([1-9]\d*)", line) for line in lines)
         places = dict.fromkeys(Position(os.path.normpath(each[1]), int(each[2]), 1) for each in found if each)
         own = [each for each in places if not (each.file.startswith(str(INCLUDE)) or "/include/c++/" in each.file)]
-        notes = [Diagnostic("called from here" if at else "it does so here", each, "note") for at, each in enumerate(own)]
+        notes = [
+            Diagnostic("called from here" if at else "it does so here", each, "note") for at, each in enumerate(own)
+        ]
         return what, notes[: 1 + _MOST_CALLERS]
 
 

@@ -50,7 +50,11 @@ def read_functions(dump: str, symbols: Collection[str]) -> list[Function]:
     for entry in entries.values():
         name = entry.attributes.get("name", "")
         symbol = entry.attributes.get("linkage_name", name)
-        if entry.tag == "subprogram" and symbol in exported and not (symbol in found and "declaration" in entry.attributes):
+        if (
+            entry.tag == "subprogram"
+            and symbol in exported
+            and not (symbol in found and "declaration" in entry.attributes)
+        ):
             parameters = tuple(_type_of(each, entries) for each in entry.children if each.tag == "formal_parameter")
             found[symbol] = Function(symbol, name, parameters, _type_of(entry, entries))
     return list(found.values())

@@ -2,7 +2,8 @@
 
 import inspect
 import keyword
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from itertools import product
 from pathlib import Path
 
 from aiefold.access import Device
@@ -10,6 +11,8 @@ from aiefold.errors import AiefoldError, Diagnostic, Position
 from aiefold.model.core_code import Signature
 from aiefold.model.machine import Machine
 from aiefold.python_files import run_python_file
+from aiefold.runtime.cpp.kernels import CompiledObject
+from aiefold.runtime.cpp.linking import link
 from aiefold.runtime.kernels.matmul_builds import MatmulBuild, MatmulKernel
 from aiefold.runtime.kernels.matmul_fitting import shown_build
 from aiefold.runtime.kernels.products import matmul
@@ -21,13 +24,20 @@ _TABLE = "KERNELS"
 
 
 def choose_models(
-    machine: Machine, own: Mapping[str, Callable[..., object]], build: MatmulBuild | None = None
+    machine: Machine,
+    own: Mapping[str, Callable[..., object]],
+    build: MatmulBuild | None = None,
+    objects: Sequence[CompiledObject] = (),
 ) -> dict[str, Model]:
     """A model for each kernel, by name. One error lists every kernel that has none.
 
     Without `build`, each stock matmul has the one that the design shows.
     """
-    chosen = {name: _choose(signature, machine.device, own) for name, signature in machine.kernels.items()}
+    compiled = {name: Model(each, each.description) for name, each in link(machine, objects).items()}
+    chosen = {name: compiled.get(name) or _choose(each, machine.device, own) for name, each in machine.kernels.items()}
+    for name, each in product(machine.kernels.keys() - compiled.keys(), objects):
+        if each.has_mangled(name):
+            raise AiefoldError(each.lacks(name))
     lacking = [
         Diagnostic(f"@{name} {why}:\n{_stub(machine.kernels[name])}", severity="note")
         for name, why in chosen.items()
@@ -36,9 +46,11 @@ def choose_models(
     if lacking:
         count = counted(len(lacking), "kernel has", "kernels have")
         advice = "fill in what follows, and pass it as --kernels FILE.py, or as kernels={name: function} in Python"
+        has = [f"{each} defines {', '.join(each.functions) or 'no kernel'}" for each in objects]
+        lacking += [Diagnostic(each, severity="note") for each in has or ["or give its C++, as --kernels FILE.cc"]]
         raise AiefoldError(f"{count} no model; {advice}", notes=tuple(lacking))
     models = {name: each for name, each in chosen.items() if isinstance(each, Model)}
-    stock = {name: model.function for name, model in models.items() if name not in own}
+    stock = {name: model.function for name, model in models.items() if name not in own and name not in compiled}
     for name, kernel in chosen.items():
         if isinstance(kernel, MatmulKernel):
             try:

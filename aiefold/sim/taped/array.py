@@ -9,6 +9,7 @@ from aiefold.model.buffer_uses import uses_of
 from aiefold.model.core_code import ValueType
 from aiefold.model.machine import Machine
 from aiefold.model.op_kinds import Kind
+from aiefold.sim.core import CoreKernel
 from aiefold.sim.dma_channel import DmaChannel
 from aiefold.sim.memory import Array, Storage
 from aiefold.sim.periods import Snapshot
@@ -73,7 +74,8 @@ class TapedArray(TileArray):
 
     def _uses_data_of_streams(self) -> bool:
         in_cores = any(op.kind in _OF_STREAMS for core in self.cores for op in core.slicer.ops)
-        return bool(in_cores or self._headers_in or self.control_ports)
+        in_kernels = any(isinstance(each, CoreKernel) and each.may_wait for each in self.kernels.values())
+        return bool(in_cores or in_kernels or self._headers_in or self.control_ports)
 
     def _start_without_data(self) -> bool:
         """Says whether the cores can do without."""

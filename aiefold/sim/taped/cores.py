@@ -27,7 +27,7 @@ _TURNS_PER_CHECK = 1024
 class TapedCore(CoreProcess):
     """Runs what decides its waits, and notes an action at each pause."""
 
-    _array: "TapedArray"
+    array: "TapedArray"
 
     def __init__(self, core: Core, array: "TapedArray") -> None:
         super().__init__(core, array)
@@ -35,9 +35,9 @@ class TapedCore(CoreProcess):
 
     def from_the_start(self) -> Steps:
         if self.pauses:
-            actions = self.compiled(_CoreData(self, self._array), None)
+            actions = self.compiled(_CoreData(self, self.array), None)
             next(actions)  # To its first pause.
-            self.pause = partial(self._array.tape.note, actions)
+            self.pause = partial(self.array.tape.note, actions)
         return super().from_the_start()
 
 
