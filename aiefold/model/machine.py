@@ -139,8 +139,6 @@ class Extent(NamedTuple):
     name: str
     start_bits: int
     size_bits: int
-    #: If not, mlir-aie will choose another.
-    has_stated_address: bool = False
 
 
 class Argument(NamedTuple):
@@ -194,6 +192,8 @@ class Machine:
     memories: dict[Memory, int] = field(default_factory=dict)
     contents: list[tuple[Memory, int, bytes]] = field(default_factory=list)
     buffers: dict[Memory, list[Extent]] = field(default_factory=lambda: defaultdict(list))
+    #: The memory and offset in bytes of each buffer whose address the design states.
+    stated_addresses: set[tuple[Memory, int]] = field(default_factory=set)
     dmas: list[Dma] = field(default_factory=list)
     pools: list[PoolUse] = field(default_factory=list)
     routes: list[Route] = field(default_factory=list)

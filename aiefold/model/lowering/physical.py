@@ -19,8 +19,9 @@ def add_buffers_and_locks(builder: MachineBuilder) -> None:
         (memory, start_bits), size = placement.buffers[buffer.name], buffer.type.size_bytes
         least = 0 if buffer.tile is None else REGISTERS[placement.kind(buffer.tile)].memory_bytes
         machine.memories[memory] = max(machine.memories.get(memory, least), start_bits // 8 + size)
-        extent = Extent(buffer.label or "its buffer", start_bits, 8 * size, buffer.address is not None)
-        machine.buffers[memory].append(extent)
+        machine.buffers[memory].append(Extent(buffer.label or "its buffer", start_bits, 8 * size))
+        if buffer.address is not None:
+            machine.stated_addresses.add((memory, start_bits // 8))
         if buffer.initial:
             builder.add_contents(buffer.origin, buffer.initial, buffer.type, memory, start_bits // 8)
     for lock in builder.device.locks:

@@ -133,7 +133,7 @@ def _for_the_host(flags: Sequence[str]) -> tuple[list[str], str]:
 
 def _link(objects: list[Path], sandbox: Path, sanitizers: list[str], source: str) -> Made:
     output = objects[0].with_name("kernels.so")
-    command = [*_compiler(), "-shared", *objects, sandbox, *sanitizers, "-o", output]
+    command: list[str | Path] = [*_compiler(), "-shared", *objects, sandbox, *sanitizers, "-o", output]
     command += ["-Wl,-Bsymbolic,-z,now,-z,relro", "-T", _HERE / "constructors.ld"]
     command += [f"-Wl,--wrap={name}" for name in _WRAPPED.split()]
     _run(command, source)

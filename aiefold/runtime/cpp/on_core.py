@@ -75,8 +75,11 @@ class _CoreState(SandboxCore):
 
     def _add(self, memory: Memory, offset: int, size: int, symbol: int = 0) -> None:
         """A buffer counts as aligned, unless the design states its address."""
-        starts = (each for each in self._machine.buffers.get(memory, ()) if not each.has_stated_address)
-        start = next((each.start_bits // 8 for each in starts if 0 <= 8 * offset - each.start_bits < each.size_bits), 0)
+        buffers = self._machine.buffers.get(memory, ())
+        start = next(
+            (each.start_bits // 8 for each in buffers if 0 <= 8 * offset - each.start_bits < each.size_bits), 0
+        )
+        start *= (memory, start) not in self._machine.stated_addresses
         real = self._storage.view(memory, offset, ValueType("memref", "uint8", (size,)))
         self.add_buffer(real.ctypes.data, size, (offset - start) % _WIDEST_ALIGNMENT, symbol)
 
