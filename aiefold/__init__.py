@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from aiefold.api.comparing import compare_tensors as compare_tensors
     from aiefold.api.explaining import explain as explain
     from aiefold.api.inspecting import info as info
+    from aiefold.api.iron.building import hook_iron as hook_iron
+    from aiefold.api.iron.simulating import simulate_iron as simulate_iron
     from aiefold.api.layouts import pack_layout as pack_layout
     from aiefold.api.layouts import unpack_layout as unpack_layout
     from aiefold.api.loading import load as load

@@ -1,3 +1,4 @@
+import os
 import shutil
 
 import pytest
@@ -10,3 +11,5 @@ settings.load_profile("seeded")
 def pytest_runtest_setup(item):
     if item.get_closest_marker("aie_opt") and not shutil.which("aie-opt"):
         pytest.skip("aie-opt is not on PATH")
+    if item.get_closest_marker("iron") and not os.environ.get("AIEFOLD_IRON"):
+        pytest.skip("AIEFOLD_IRON is not set")

@@ -5,12 +5,13 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from aiefold.api.checking import machine_of, refuse_options, sequences_of, wants_device
+from aiefold.api.iron.designs import ObjectSource, compiled, device_of, generated, is_iron
 from aiefold.api.sources import Bindings, Source, contents
 from aiefold.errors import UsageError
 from aiefold.files import DESIGN_FILE, WEIGHTS_FILE
 from aiefold.model.machine import Machine
 from aiefold.runtime.compiled.opening import bytes_and_name
-from aiefold.runtime.kernels.given import GivenKernels, KernelSource
+from aiefold.runtime.kernels.given import GivenKernels, KernelSource, as_list
 from aiefold.runtime.npu.launch import read_launch
 from aiefold.runtime.npu.running import Npu
 from aiefold.runtime.runner import Runner
@@ -48,12 +49,18 @@ def load(
     and types; without one, `types` such as {2: "64x64xi32"} can. `entry` chooses among several kernels in the file,
     and `timeout` is in seconds.
     """
+    objects: list[ObjectSource] = []
+    if is_iron(source):
+        source, objects = generated(source)
     file = contents(source)
     if not wants_device(file, insts=insts, design=design, type=types, entry=entry, timeout=timeout):
         sequences = sequences_of(file, bind, sequence, just_one=True)
         wanted = next(each.name for each in sequences if each.is_wanted)
         packed = _weights_of(source, weights)
-        shared = SimulatedDevice(sequences, GivenKernels(kernels or (), kernel_flags or ()), matmul)
+        given = as_list(kernels or ())
+        if objects:
+            given += compiled(objects, text := file[0].decode(), device_of(text))
+        shared = SimulatedDevice(sequences, GivenKernels(given, kernel_flags or ()), matmul)
         return Simulator(shared, wanted, cast=cast, weights=packed, layer=layer)
     refuse_options(
         "is for the simulator, which runs designs and no compiled files", kernels=kernels or kernel_flags, matmul=matmul

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar, overload
 
 from aiefold import files
+from aiefold.api.iron.designs import IronDesign
 from aiefold.api.isolation import call_on_text
 from aiefold.api.sources import MlirModule, contents, text_of
 from aiefold.dialect_ext import DEVICE_OP
@@ -15,7 +16,7 @@ Module = TypeVar("Module", bound=MlirModule)
 
 
 @overload
-def run_pipeline(source: str | os.PathLike[str], pipeline: str, *, syntax: str | None = None) -> str: ...
+def run_pipeline(source: str | os.PathLike[str] | IronDesign, pipeline: str, *, syntax: str | None = None) -> str: ...
 
 
 @overload
@@ -25,7 +26,7 @@ def run_pipeline(source: Module, pipeline: str, *, syntax: str | None = None) ->
 def run_pipeline(source: Any, pipeline: str, *, syntax: str | None = None) -> Any:
     """Runs passes on a design, and leaves the source as it is.
 
-    `source` is MLIR text, a path, or a module. The result is text, or for a module a new module
+    `source` is MLIR text, a path, a module or IRON's design. The result is text, or for a module a new module
     of the same bindings and context. `pipeline` is spelled as for `aiefold-opt`:
     "canonicalize,aiefold-fold", "builtin.module(aie.device(canonicalize))" or "--canonicalize".
     `syntax` names an mlir-aie release to convert to. Raises AiefoldError for what it refuses.
@@ -34,12 +35,12 @@ def run_pipeline(source: Any, pipeline: str, *, syntax: str | None = None) -> An
     if not hasattr(source, "operation"):
         data, name = contents(source)
         return _transform(files.as_text(data, name), name, pipeline, syntax)
-    result = _transform_op(source.operation, pipeline, syntax)
+    result = transform_op(source.operation, pipeline, syntax)
     return result if isinstance(source, _bindings(source.operation).Module) else result.operation
 
 
 @overload
-def optimize(source: str | os.PathLike[str], *, syntax: str | None = None) -> str: ...
+def optimize(source: str | os.PathLike[str] | IronDesign, *, syntax: str | None = None) -> str: ...
 
 
 @overload
@@ -64,7 +65,7 @@ def as_pass(pipeline: str) -> Callable[[Any, Any], None]:
     def aiefold_pass(op: Any, running: Any) -> None:
         op = op.operation
         try:
-            result = _transform_op(op, pipeline, None)
+            result = transform_op(op, pipeline, None)
         except Exception as error:  # None may pass through MLIR's frames.
             op.location.emit_error(str(error))
             running.signal_pass_failure()
@@ -83,13 +84,13 @@ def _transform(text: str, name: str, pipeline: str, syntax: str | None, **printi
     return str(call_on_text("transform", text, name, pipeline, syntax, printing))
 
 
-def _transform_op(op: Any, pipeline: str, syntax: str | None) -> Any:
+def transform_op(op: Any, pipeline: str, syntax: str | None, name: str = "<module>") -> Any:
     """Two MLIR builds share no objects, so text goes each way."""
     ir = _bindings(op)
     printing = {"debug_info": True, "generic_aie": not op.context.is_registered_operation(DEVICE_OP)}
 
     def exchange(*, generic: bool) -> str:
-        return _transform(text_of(op, generic=generic), "<module>", pipeline, syntax, **printing)
+        return _transform(text_of(op, generic=generic), name, pipeline, syntax, **printing)
 
     # Custom forms change less between MLIR versions; the generic form serves for ops newer than our table.
     try:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from aiefold import files
+from aiefold.api.iron.designs import IronDesign, generated, is_iron
 from aiefold.errors import AiefoldError, Position
 
 _SUFFIXES = (".mlir", ".bin", ".hex", ".txt", ".xclbin", ".elf")
@@ -22,7 +23,7 @@ class MlirModule(Protocol):
     def operation(self) -> Any: ...
 
 
-Source = str | bytes | os.PathLike[str] | MlirModule
+Source = str | bytes | os.PathLike[str] | MlirModule | IronDesign
 #: The values of scalar arguments, by name or index.
 Bindings = Mapping[str, int] | Mapping[int, int] | Mapping[str | int, int]
 
@@ -40,9 +41,12 @@ def contents(source: Source, name: str = "<input>") -> tuple[bytes, str]:
         return source.encode(errors="surrogatepass"), name
     if isinstance(source, bytes):
         return source, name
-    if not hasattr(source, "operation"):
-        raise TypeError(f"the source must be text, a path or an MLIR module, not {type(source).__name__}")
-    return text_of(source.operation).encode(), "<module>"
+    module: Any = generated(source)[0] if is_iron(source) else source
+    if not hasattr(module, "operation"):
+        raise TypeError(
+            f"the source must be text, a path, an MLIR module or IRON's design, not {type(source).__name__}"
+        )
+    return text_of(module.operation).encode(), "<module>"
 
 
 def design_file(path: Path) -> Path:

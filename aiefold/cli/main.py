@@ -17,6 +17,7 @@ COMMANDS = {
     "check": "find a design's faults and hangs, without hardware",
     "explain": "show what a design moves where, and what makes that slow",
     "run": "run a design on the simulator, or an xclbin on the NPU",
+    "iron": "run an IRON script as it is, with each design checked and simulated",
     "pack": "store weights in the order that a design or a kernel wants",
     "emit": "compile a design's runtime sequence to an instruction stream",
     "disasm": "print an instruction stream as transfers, registers or MLIR",
@@ -52,5 +53,7 @@ def _dispatch(argv: list[str]) -> int:
     command = import_module(f"aiefold.cli.{chosen.command}")
     parser = argparse.ArgumentParser(prog=f"aiefold {chosen.command}", description=command.__doc__)
     command.add_arguments(parser)
-    status: int = command.run(parser.parse_intermixed_args(argv[1:]))
+    # What follows a script is the script's.
+    parse = parser.parse_args if chosen.command == "iron" else parser.parse_intermixed_args
+    status: int = command.run(parse(argv[1:]))
     return status

@@ -36,20 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--reset", action="store_true", help="with --repeat, configure the array anew for each run")
     options.add_common(parser)
     simulator = parser.add_argument_group("on the simulator")
-    simulator.add_argument(
-        "--kernels",
-        metavar="[OBJECT.o=]FILE",
-        action="append",
-        help="external kernels: C++, with the name that the design links it by, or numpy functions in FILE.py",
-    )
-    simulator.add_argument(
-        "--kernel-flags",
-        metavar='"FLAGS"',
-        dest="kernels",
-        action="append",
-        type=split_flags,
-        help="the compiler's flags for the files before it, back to the last flags; write it with =",
-    )
+    add_kernel_options(simulator)
     simulator.add_argument(
         "--matmul",
         metavar="BUILD",
@@ -65,6 +52,23 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     npu.add_argument("--entry", metavar="NAME", help="the kernel, where the file has several")
     npu.add_argument(
         "--timeout", metavar="SECONDS", type=float, help=f"for each run; {DEFAULT_TIMEOUT_SECONDS:g} by default"
+    )
+
+
+def add_kernel_options(simulator: argparse._ArgumentGroup) -> None:
+    simulator.add_argument(
+        "--kernels",
+        metavar="[OBJECT.o=]FILE",
+        action="append",
+        help="external kernels: C++, with the name that the design links it by, or numpy functions in FILE.py",
+    )
+    simulator.add_argument(
+        "--kernel-flags",
+        metavar='"FLAGS"',
+        dest="kernels",
+        action="append",
+        type=split_flags,
+        help="the compiler's flags for the files before it, back to the last flags; write it with =",
     )
 
 
@@ -84,7 +88,7 @@ def _load(arguments: argparse.Namespace) -> Runner:
     passed_on = {name: getattr(arguments, name) for name in ("weights", "layer", "insts", "design", "entry", "timeout")}
     runner = load(
         options.source(arguments.file),
-        kernels=_kernel_files(arguments.kernels) if arguments.kernels else None,
+        kernels=given_kernels(arguments.kernels) if arguments.kernels else None,
         matmul=arguments.matmul,
         types=_types(arguments.type),
         **passed_on,
@@ -98,7 +102,7 @@ def _load(arguments: argparse.Namespace) -> Runner:
     return runner
 
 
-def _kernel_files(given: list[str | tuple[str, ...]]) -> list[KernelFile]:
+def given_kernels(given: list[str | tuple[str, ...]]) -> list[KernelFile]:
     """Flags that come before every file are for all."""
     kernel_files: list[KernelFile] = []
     for_all: tuple[str, ...] = ()

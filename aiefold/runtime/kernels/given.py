@@ -23,6 +23,10 @@ class KernelFile(NamedTuple):
 KernelSource = Mapping[str, Callable[..., object]] | KernelFile | str | os.PathLike[str]
 
 
+def as_list(sources: KernelSource | Sequence[KernelSource]) -> list[KernelSource]:
+    return [sources] if isinstance(sources, Mapping | KernelFile | str | os.PathLike) else list(sources)
+
+
 class GivenKernels:
     def __init__(self, sources: KernelSource | Sequence[KernelSource], flags: Sequence[str] | str) -> None:
         self.models: dict[str, Callable[..., object]] = {}
@@ -30,7 +34,7 @@ class GivenKernels:
         self._objects: list[CompiledObject] = []
         self._flags = split_flags(flags)
         has_flags = bool(self._flags)
-        for source in [sources] if isinstance(sources, Mapping | KernelFile | str | os.PathLike) else sources:
+        for source in as_list(sources):
             has_flags |= isinstance(source, KernelFile) and bool(source.flags)
             self._add(KernelFile(source) if isinstance(source, str | os.PathLike) else source)
         if has_flags and not self._files:

@@ -1,0 +1,150 @@
+"""Has IRON build for the simulator and launch on it, so that it needs no NPU, XRT, aiecc or Peano."""
+
+import logging
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+from unittest.mock import patch
+
+from aiefold import files
+from aiefold.api.iron.building import IronHook, sequence_of
+from aiefold.api.iron.designs import ObjectSource, compiled, device_of, include_flags
+from aiefold.api.iron.launching import simulated_runtime, simulated_tensor
+from aiefold.api.iron.placeholders import Placeholder
+from aiefold.api.iron.seams import BUILD, replaced, seam
+from aiefold.api.loading import load
+from aiefold.errors import AiefoldError, UndecidedError, UsageError
+from aiefold.runtime.kernels.given import KernelSource, as_list
+from aiefold.runtime.simulator import Simulator
+
+DEVICES = {"npu1": "aie2", "npu2": "aie2p"}
+_OUTPUTS = ("xclbin_path", "insts_path", "pdi_path", "elf_path", "full_elf_path")
+#: These warn that XRT, Peano and aiecc are missing.
+_LOGGERS = ("aie.utils", "aie.utils.tensor_factory", "aie.utils.compile.jit._hash")
+#: As many as IRON keeps on an npu2. One that is loaded again starts afresh.
+_MOST_CONTEXTS = 32
+
+
+def simulate_iron(
+    *,
+    device: str = "npu2",
+    kernels: KernelSource | Sequence[KernelSource] = (),
+    optimize: bool = False,
+    strict: bool = False,
+    html: str | os.PathLike[str] | None = None,
+) -> "IronSimulation":
+    """As `hook_iron`, and IRON's launches then run on the simulator, with their `ExternalFunction`s' C++.
+
+    `device` is what IRON finds where a script names none. `kernels` is as for `load`, for those without a source.
+    """
+    if device not in DEVICES:
+        raise UsageError(f"the device is {device!r}, and must be {' or '.join(DEVICES)}")
+    return IronSimulation(device, as_list(kernels), optimize=optimize, strict=strict, html=html)
+
+
+class IronSimulation(IronHook):
+    def __init__(self, device: str, kernels: list[KernelSource], **options: Any) -> None:
+        self.device = device
+        #: How many have ended without a fault.
+        self.launches = 0
+        self._own_kernels = kernels
+        #: By the path of the object, which is not written: a real build would link any that it finds.
+        self._sources: dict[Path, list[ObjectSource]] = {}
+        self._arch: str | None = None
+        self._paths: dict[str, Path] = {}
+        self._runners: dict[object, Simulator] = {}
+        super().__init__(**options)
+
+    def _install(self) -> None:
+        for name in _LOGGERS:
+            self._undo.enter_context(patch.object(logging.getLogger(name), "disabled", True))
+        super()._install()
+        enter = self._undo.enter_context
+        enter(replaced(BUILD, "compile_external_kernel", self._note_function))
+        enter(replaced(BUILD, "compile_cxx_core_function", self._note_file))
+        enter(replaced("aie.utils", "_DefaultNPURuntime", simulated_runtime(self)))
+        set_tensor_class = seam("aie.utils", "set_tensor_class")
+        self._undo.callback(set_tensor_class, seam("aie.utils", "DEFAULT_TENSOR_CLASS"))
+        set_tensor_class(simulated_tensor())
+        self._undo.callback(seam("aie.iron", "set_current_device"), seam("aie.utils.hostruntime", "_CURRENT_DEVICE"))
+        self._undo.callback(self.unload)
+
+    def _cache(self) -> Path:
+        return self._folder / "cache"
+
+    def _note_function(
+        self, func: Any, kernel_dir: str, target_arch: str, include_dirs: Any = None, *_: Any, **__: Any
+    ) -> None:
+        source = ObjectSource.of(func, include_dirs)
+        self._sources.setdefault(Path(kernel_dir, source.object_name).resolve(), []).insert(0, source)
+        self._arch = target_arch
+
+    def _note_file(
+        self,
+        source_path: str,
+        target_arch: str,
+        output_path: str,
+        include_dirs: Iterable[str] | None = None,
+        compile_args: Iterable[str] | None = None,
+        cwd: str | None = None,
+        *_: Any,
+        **__: Any,
+    ) -> None:
+        folder = Path(cwd or "").absolute()
+        flags = [*include_flags(str(folder / each) for each in include_dirs or ()), *(compile_args or ())]
+        source = ObjectSource(Path(output_path).name, str(folder / source_path), None, flags)
+        self._sources[(folder / output_path).resolve()] = [source]
+        self._arch = target_arch
+
+    def _build(self, module: Any, asked: dict[str, Any]) -> None:
+        if asked.get("npu_cpp_path"):
+            raise UndecidedError(
+                "a sequence whose scalars come with each launch is not simulated; make them CompileTime"
+            )
+        sequence = sequence_of(asked)
+        module, path = self._checked(module, sequence)
+        folder = Path(asked.get("work_dir") or "").resolve()
+        design, arch, self._arch = path.read_text(encoding="utf-8"), self._arch, None
+        device = device_of(str(module))
+        if arch and DEVICES.get(device[:4], arch) != arch:
+            raise AiefoldError(
+                f"the design is for {device}, and IRON builds its kernels for {arch}; give --device {device[:4]}"
+            )
+        near = (noted for at, noted in self._sources.items() if at.is_relative_to(folder) or f'"{at}"' in design)
+        sources = [each for noted in near for each in noted]
+        if asked.get("device") is not None:
+            sources += map(ObjectSource.of, seam(seam("aie.iron", "ExternalFunction"), "_instances"))
+        built = Placeholder(design, device, sequence, sources)
+        compiled(sources, design, device)  # IRON's callers expect a compiler's error now.
+        built.write([Path(asked[name]) for name in _OUTPUTS if asked.get(name)])
+        self._paths[built.design] = path
+        if folder.is_relative_to(self._cache().resolve()):
+            # IRON takes the tensors' sizes from the first. With the second, it notices an edited kernel.
+            (folder / files.AIECC_STAGES[1]).write_text(str(module), encoding="utf-8")
+            (folder / "kernels.d").touch()
+
+    def runner_of(self, kernel: Any) -> Simulator:
+        """That of an `NPUKernel`, which keeps its array from launch to launch, as a hardware context does."""
+        elf = getattr(kernel, "elf_path", None)
+        paths = [Path(each).resolve() for each in ([elf] if elf else [kernel.xclbin_path, kernel.insts_path])]
+        key = (kernel.kernel_name, *paths, *(os.path.getctime(path) for path in paths if path.exists()))  # noqa: PTH205
+        if (runner := self._runners.pop(key, None)) is None:
+            built, *others = map(Placeholder.read, paths)
+            if any(each != built for each in others):
+                raise UndecidedError(f"{paths[1]} is of another build than {paths[0]}; such a pair is not simulated")
+            loaded = load(
+                self._paths.get(built.design, built.design),
+                kernels=[*compiled(built.kernels, built.design, built.device), *self._own_kernels],
+                sequence=kernel.kernel_name if elf else built.sequence,
+            )
+            assert isinstance(loaded, Simulator)
+            runner = loaded
+        self._runners[key] = runner
+        if len(self._runners) > _MOST_CONTEXTS:
+            self._runners.pop(next(iter(self._runners))).close()
+        return runner
+
+    def unload(self) -> None:
+        while self._runners:
+            self._runners.popitem()[1].close()
