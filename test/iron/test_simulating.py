@@ -137,3 +137,13 @@ def test_a_jitted_function_is_a_design(scaling):
         aiefold.check(partial(scaling.copy, rows=3))
     with aiefold.load(partial(scaling.scale, factor=5)) as runner:
         assert runner(np.arange(64, dtype=np.int32))[:3].tolist() == [0, 5, 10]
+
+
+@pytest.mark.skipif("AIEFOLD_TEST_ON_REAL_IRON" in os.environ, reason="test_real_iron.py has a real Program")
+def test_a_program_is_a_design_and_can_still_be_resolved(scaling):
+    program, resolved = scaling.iron.Program(), scaling.iron.Program()
+    program.module = resolved.module = scaling.copy.compilable.generate_mlir()
+    module = resolved.resolve_program()
+    assert aiefold.check(program) and aiefold.verify(program, module) and program.resolve_program() is module
+    with pytest.raises(ValueError, match="give aiefold the module"):
+        aiefold.check(resolved)

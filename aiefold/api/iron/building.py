@@ -84,7 +84,7 @@ class IronHook:
     def _install(self) -> None:
         import_iron()
         self._compile = seam(BUILD, "compile_mlir_module")
-        program = seam("aie.iron", "Program")
+        program = seam("iron", "Program")
         resolve = seam(program, "resolve_program")
 
         @wraps(resolve)
@@ -108,7 +108,7 @@ class IronHook:
         if self._html:
             return self._folder / "cache"
         kind = ["aiefold", version("aiefold"), *["optimized"] * self._optimize, *["strict"] * self._strict]
-        return Path(seam("aie.utils.compile", "NPU_CACHE_HOME"), "-".join(kind))
+        return Path(seam("utils.compile", "NPU_CACHE_HOME"), "-".join(kind))
 
     def _build(self, module: Any, asked: dict[str, Any]) -> Any:
         return self._compile(self._checked(module, sequence_of(asked))[0], **asked)
@@ -119,7 +119,7 @@ class IronHook:
         number = self.designs
         module = given
         if (located := self._located.get(_digest(given))) or isinstance(given, str):
-            with seam("aie.extras.context", "mlir_mod_ctx")(located or given) as parsed:
+            with seam("extras.context", "mlir_mod_ctx")(located or given) as parsed:
                 module = parsed.module
         path = _saved(module, self._folder / f"design-{number}.mlir")
         if self._optimize:  # First, as it mends what the check would refuse.

@@ -2,14 +2,14 @@
 
 import os
 import re
-import sys
 from collections.abc import Callable, Iterable
 from contextlib import nullcontext
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self
 
-from aiefold.api.iron.seams import seam
+from aiefold.api.iron.seams import PACKAGE, seam
 from aiefold.dialect_ext import DEVICE_OP
 from aiefold.errors import UsageError
 
@@ -53,7 +53,7 @@ class ObjectSource(NamedTuple):
 
 def include_flags(folders: Iterable[str]) -> list[str]:
     """IRON's own headers come first, as in its builds."""
-    own = os.path.join(seam("aie.utils.config", "root_path")(), "include")  # noqa: PTH118
+    own = os.path.join(seam("utils.config", "root_path")(), "include")  # noqa: PTH118
     return [f"-I{folder}" for folder in dict.fromkeys(map(os.path.abspath, (own, *folders)))]
 
 
@@ -88,7 +88,7 @@ def is_iron(source: object) -> bool:
 
 def generated(source: Any) -> tuple[Any, list[ObjectSource]]:
     """Its module, and the sources of its `ExternalFunction`s. A `Program` does not tell its own from the others."""
-    functions = seam(seam("aie.iron", "ExternalFunction"), "_instances")
+    functions = seam(seam("iron", "ExternalFunction"), "_instances")
     if hasattr(source, "resolve_program"):
         return _resolved_once(source), list(map(ObjectSource.of, functions))
     if isinstance(source, partial):
@@ -103,7 +103,7 @@ def generated(source: Any) -> tuple[Any, list[ObjectSource]]:
         module = seam(getattr(source, "compilable", source), "generate_mlir")()
         return module, list(map(ObjectSource.of, functions))
     except Exception as error:
-        if seam("aie.iron", "get_current_device")() is None:
+        if seam("iron", "get_current_device")() is None:
             error.add_note("IRON has no device here; name one first, with iron.set_current_device(NPU2())")
         raise
     finally:
@@ -113,7 +113,7 @@ def generated(source: Any) -> tuple[Any, list[ObjectSource]]:
 
 def with_python_lines(resolve: Callable[[], Any]) -> Any:
     """The module that it makes, with the lines that made each op."""
-    with getattr(sys.modules["aie.ir"], "loc_tracebacks", nullcontext)():
+    with getattr(import_module(f"{PACKAGE}.ir"), "loc_tracebacks", nullcontext)():
         return resolve()
 
 

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 def simulated_tensor() -> type:
-    base: Any = seam("aie.utils.hostruntime.tensor_class", "CPUOnlyTensor")
+    base: Any = seam("utils.hostruntime.tensor_class", "CPUOnlyTensor")
 
     class SimulatedTensor(base):  # type: ignore[misc]
         DEVICES = ["cpu", "npu"]  # noqa: RUF012
@@ -30,7 +30,7 @@ def simulated_tensor() -> type:
 def simulated_runtime(simulation: "IronSimulation") -> object:
     runtime: Any = seam(RUNTIME, "HostRuntime")
     result: Any = seam(RUNTIME, "KernelResult")
-    device_named = seam("aie.iron.device", "from_name")
+    device_named = seam("iron.device", "from_name")
 
     class SimulatedResult(result):  # type: ignore[misc]
         def is_success(self) -> bool:

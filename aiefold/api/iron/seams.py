@@ -11,13 +11,15 @@ from typing import Any
 
 from aiefold.errors import AiefoldError
 
-BUILD = "aie.utils.compile.utils"
-RUNTIME = "aie.utils.hostruntime.hostruntime"
+PACKAGE = "aie"
+#: Modules are named without it.
+BUILD = "utils.compile.utils"
+RUNTIME = "utils.hostruntime.hostruntime"
 
 
 def import_iron() -> None:
     try:
-        import_module("aie.iron")
+        import_module(f"{PACKAGE}.iron")
     except ImportError as error:
         raise AiefoldError(
             f"cannot import IRON: {error}; install mlir-aie's Python package for {sys.executable}"
@@ -26,10 +28,11 @@ def import_iron() -> None:
 
 def seam(owner: Any, name: str) -> Any:
     """A name in one of IRON's modules or objects. A release without it is refused, as a hook might be passed by."""
+    where = f"{PACKAGE}.{owner}" if isinstance(owner, str) else type(owner).__name__
     try:
-        return getattr(import_module(owner) if isinstance(owner, str) else owner, name)
+        return getattr(import_module(where) if isinstance(owner, str) else owner, name)
     except (ImportError, AttributeError):
-        iron, where = sys.modules["aie"], owner if isinstance(owner, str) else type(owner).__name__
+        iron = sys.modules[PACKAGE]
         release = f"mlir-aie {iron.__version__}" if hasattr(iron, "__version__") else "this mlir-aie"
         advice = "it knows the IRON of 1.4; with another, print the design and give that to `aiefold check`"
         raise AiefoldError(f"{release} has no {where}.{name}, which aiefold needs: {advice}") from None
@@ -50,7 +53,7 @@ def replaced(module: str, name: str, new: object) -> Iterator[None]:
 def cache_at(folder: Path) -> Iterator[None]:
     """IRON's key for a build does not tell who made it, so each kind of build needs a cache of its own."""
     before = os.environ.get("NPU_CACHE_HOME")
-    with replaced("aie.utils.compile", "NPU_CACHE_HOME", folder):
+    with replaced("utils.compile", "NPU_CACHE_HOME", folder):
         os.environ["NPU_CACHE_HOME"] = str(folder)
         try:
             yield

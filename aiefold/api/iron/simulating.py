@@ -12,7 +12,7 @@ from aiefold.api.iron.building import IronHook, sequence_of
 from aiefold.api.iron.designs import ObjectSource, compiled, device_of, include_flags
 from aiefold.api.iron.launching import simulated_runtime, simulated_tensor
 from aiefold.api.iron.placeholders import Placeholder
-from aiefold.api.iron.seams import BUILD, replaced, seam
+from aiefold.api.iron.seams import BUILD, PACKAGE, replaced, seam
 from aiefold.api.loading import load
 from aiefold.errors import AiefoldError, UndecidedError, UsageError
 from aiefold.runtime.kernels.given import KernelSource, as_list
@@ -21,7 +21,7 @@ from aiefold.runtime.simulator import Simulator
 DEVICES = {"npu1": "aie2", "npu2": "aie2p"}
 _OUTPUTS = ("xclbin_path", "insts_path", "pdi_path", "elf_path", "full_elf_path")
 #: These warn that XRT, Peano and aiecc are missing.
-_LOGGERS = ("aie.utils", "aie.utils.tensor_factory", "aie.utils.compile.jit._hash")
+_LOGGERS = ("utils", "utils.tensor_factory", "utils.compile.jit._hash")
 #: As many as IRON keeps on an npu2. One that is loaded again starts afresh.
 _MOST_CONTEXTS = 32
 
@@ -58,16 +58,16 @@ class IronSimulation(IronHook):
 
     def _install(self) -> None:
         for name in _LOGGERS:
-            self._undo.enter_context(patch.object(logging.getLogger(name), "disabled", True))
+            self._undo.enter_context(patch.object(logging.getLogger(f"{PACKAGE}.{name}"), "disabled", True))
         super()._install()
         enter = self._undo.enter_context
         enter(replaced(BUILD, "compile_external_kernel", self._note_function))
         enter(replaced(BUILD, "compile_cxx_core_function", self._note_file))
-        enter(replaced("aie.utils", "_DefaultNPURuntime", simulated_runtime(self)))
-        set_tensor_class = seam("aie.utils", "set_tensor_class")
-        self._undo.callback(set_tensor_class, seam("aie.utils", "DEFAULT_TENSOR_CLASS"))
+        enter(replaced("utils", "_DefaultNPURuntime", simulated_runtime(self)))
+        set_tensor_class = seam("utils", "set_tensor_class")
+        self._undo.callback(set_tensor_class, seam("utils", "DEFAULT_TENSOR_CLASS"))
         set_tensor_class(simulated_tensor())
-        self._undo.callback(seam("aie.iron", "set_current_device"), seam("aie.utils.hostruntime", "_CURRENT_DEVICE"))
+        self._undo.callback(seam("iron", "set_current_device"), seam("utils.hostruntime", "_CURRENT_DEVICE"))
         self._undo.callback(self.unload)
 
     def _cache(self) -> Path:
@@ -114,7 +114,7 @@ class IronSimulation(IronHook):
         near = (noted for at, noted in self._sources.items() if at.is_relative_to(folder) or f'"{at}"' in design)
         sources = [each for noted in near for each in noted]
         if asked.get("device") is not None:
-            sources += map(ObjectSource.of, seam(seam("aie.iron", "ExternalFunction"), "_instances"))
+            sources += map(ObjectSource.of, seam(seam("iron", "ExternalFunction"), "_instances"))
         built = Placeholder(design, device, sequence, sources)
         compiled(sources, design, device)  # IRON's callers expect a compiler's error now.
         built.write([Path(asked[name]) for name in _OUTPUTS if asked.get(name)])

@@ -10,9 +10,11 @@ CompileTime = list
 
 
 class Program:
-    """Has the design's text, where the real one has workers."""
+    """A test gives it a `module`, where the real one has workers."""
 
     def resolve_program(self, device_name="main"):
+        if "module" not in vars(self):
+            raise ValueError("Cannot change operation once it is set.")
         return vars(self).pop("module")
 
 

@@ -16,6 +16,9 @@ class CompilableDesign:
         self.compile_params = [name for name, each in parameters.items() if each.kind == each.KEYWORD_ONLY]
         self._tensors = [None] * (len(parameters) - len(self.compile_params))
 
+    def specialize(self, **overrides):
+        return CompilableDesign(self.mlir_generator, compile_kwargs=self.compile_kwargs | overrides)
+
     def generate_mlir(self):
         ExternalFunction._instances.clear()
         return self.mlir_generator(*self._tensors, **self.compile_kwargs)
