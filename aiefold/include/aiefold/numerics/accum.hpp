@@ -34,50 +34,59 @@ template <typename T, unsigned N> struct block_vector;
 
 namespace aiefold {
 
-AIEFOLD_INLINE void check_shift(int shift) {
-  if (unsigned(shift) > 63) [[unlikely]] fault("shifts an accumulator by %d bits, which is outside 0 to 63", shift);
+AIEFOLD_INLINE void check_shift(int shift, int lowest) {
+  if (shift < lowest || shift > 63) [[unlikely]]
+    fault("shifts an accumulator by %d bits, which is outside %d to 63", shift, lowest);
+}
+
+// Bits that leave at the top still count for saturation.
+AIEFOLD_INLINE int64 shift_up(int64 value, int shift, unsigned saturation) {
+  const int64 shifted = value << shift;
+  return (saturation & 1) && shifted >> shift != value ? (value >> 63) ^ INT64_MAX : shifted;
 }
 
 template <typename Tag, typename T, unsigned N>
 AIEFOLD_UNCHECKED aie::accum<Tag, N> upshift(aie::vector<T, N> v, int shift) {
-  static_assert(Float<T> == OneOf<Tag, accfloat>, "aie::accum: accfloat takes floats and the others integers; see aie::to_float");
+  static_assert(Float<T> == OneOf<Tag, accfloat>, "aie::accum: only accfloat takes floats, and it takes nothing else");
   using Lane = typename Tag::lane;
   aie::accum<Tag, N> out;
-  if (Float<T> || (shift == 0 && bits_of<T> < bits_of<Lane>)) {
+  // From 32 bits to 32 the API only moves the lanes, and ignores the shift.
+  if (Float<T> || shift == 0 || bits_of<T> == bits_of<Lane>) {
     for (unsigned i = 0; i < N; ++i) out.lanes[i] = v.get(i);
   } else if constexpr (Integer<T>) {
-    check_shift(shift);
-    const Limits<Lane> limits(saturation());
-    for (unsigned i = 0; i < N; ++i) {
-      const int64 value = v.get(i), shifted = value << shift;
-      const bool overflows = shifted >> shift != value && saturation() & 1;
-      out.lanes[i] = limits(overflows ? (value < 0 ? INT64_MIN : INT64_MAX) : shifted);
-    }
+    check_shift(shift, 0);
+    const unsigned mode = saturation();
+    const Limits<Lane> limits(mode);
+    for (unsigned i = 0; i < N; ++i) out.lanes[i] = limits(shift_up(v.get(i), shift, mode));
   }
   return out;
 }
 
 template <typename T, typename Tag, unsigned N>
-AIEFOLD_UNCHECKED aie::vector<T, N> shift_round_saturate(aie::accum<Tag, N> acc, int shift, Modes modes) {
-  static_assert(Float<T> == OneOf<Tag, accfloat>, "aie::accum: accfloat gives floats and the others integers; see aie::to_fixed");
-  aie::vector<T, N> out;
-  if constexpr (OneOf<T, bfloat16>) {
-    for (unsigned i = 0; i < N; ++i) out.lanes[i].bits = round_to_bfloat16(acc.lanes[i], modes.rounding);
+AIEFOLD_UNCHECKED aie::vector<T, N> shift_round_saturate(aie::accum<Tag, N> acc, int shift) {
+  static_assert(Float<T> == OneOf<Tag, accfloat>, "aie::accum: only accfloat gives floats, and it gives nothing else");
+  T lanes[N];
+  if constexpr (bits_of<T> == bits_of<typename Tag::lane>) {
+    for (unsigned i = 0; i < N; ++i) lanes[i] = acc.lanes[i];
   } else if constexpr (Float<T>) {
-    for (unsigned i = 0; i < N; ++i) out.lanes[i] = acc.lanes[i];
+    const unsigned mode = rounding();
+    for (unsigned i = 0; i < N; ++i) lanes[i].bits = round_to_bfloat16(acc.lanes[i], mode);
   } else {
-    check_shift(shift);
-    const Limits<T> limits(modes.saturation);
-    T lanes[N];
-    if (shift == 0 && modes.saturation == 0)
+    check_shift(shift, -4);
+    const Modes mode = modes();
+    const Limits<T> limits(mode.saturation);
+    if (shift == 0 && mode.saturation == 0)
       for (unsigned i = 0; i < N; ++i) lanes[i] = T(acc.lanes[i]);
+    else if (shift >= 0)
+      for (unsigned i = 0; i < N; ++i) lanes[i] = limits(shift_round<int64>(acc.lanes[i], shift, mode.rounding));
     else
-      for (unsigned i = 0; i < N; ++i) lanes[i] = limits(shift_round<int64>(acc.lanes[i], shift, modes.rounding));
-    if constexpr (Nibble<T>)
-      for (unsigned i = 0; i < N; i += 2) out.lanes[i / 2] = lanes[i].bits | lanes[i + 1].bits << 4;
-    else
-      __builtin_memcpy(out.lanes, lanes, sizeof lanes);
+      for (unsigned i = 0; i < N; ++i) lanes[i] = limits(shift_up(acc.lanes[i], -shift, mode.saturation));
   }
+  aie::vector<T, N> out;
+  if constexpr (Nibble<T>)
+    for (unsigned i = 0; i < N; i += 2) out.lanes[i / 2] = lanes[i].bits | lanes[i + 1].bits << 4;
+  else
+    __builtin_memcpy(out.lanes, lanes, sizeof lanes);
   return out;
 }
 
@@ -122,7 +131,7 @@ public:
 
   template <typename T = float> AIEFOLD_INLINE auto to_vector(int shift = 0) const {
     if constexpr (aiefold::OneOf<T, bfp16ebs8>) return block_vector<T, N>::encode(*this);
-    else return aiefold::shift_round_saturate<T>(*this, shift, aiefold::modes());
+    else return aiefold::shift_round_saturate<T>(*this, shift);
   }
   template <typename T> AIEFOLD_INLINE vector<T, N> to_vector_sign(bool is_signed, int shift = 0) const {
     if (is_signed) return to_vector<aiefold::integer<aiefold::bits_of<T>, true>>(shift).template cast_to<T>();
@@ -183,23 +192,13 @@ AIEFOLD_INLINE auto concat(const accum<Tag, N> &first, const Rest &...rest) {
 
 } // namespace aie
 
-#define AIEFOLD_RAW_ACCUM(N, Tag)                                                                                      \
-  using v##N##Tag = aie::accum<Tag, N>;                                                                                \
-  AIEFOLD_INLINE v##N##Tag undef_v##N##Tag() { return {}; }                                                            \
-  AIEFOLD_INLINE v##N##Tag broadcast_zero_to_v##N##Tag() { return {}; }                                                \
-  template <unsigned M> AIEFOLD_INLINE v##N##Tag extract_v##N##Tag(const aie::accum<Tag, M> &acc, int part) {          \
-    return acc.template extract<N>(part);                                                                              \
-  }                                                                                                                    \
-  template <unsigned M> AIEFOLD_INLINE v##N##Tag set_v##N##Tag(int part, const aie::accum<Tag, M> &acc) {              \
-    return v##N##Tag{}.insert(part, acc);                                                                              \
-  }                                                                                                                    \
-  template <typename T> AIEFOLD_INLINE v##N##Tag ups_to_v##N##Tag(const aie::vector<T, N> &v, int shift = 0) {         \
-    return v##N##Tag(v, shift);                                                                                        \
-  }
-#define AIEFOLD_RAW_ACCUMS(N) AIEFOLD_RAW_ACCUM(N, acc32) AIEFOLD_RAW_ACCUM(N, acc64) AIEFOLD_RAW_ACCUM(N, accfloat)
+#define AIEFOLD_RAW_ACCUMS(N)                                                                                          \
+  using v##N##acc32 = aie::accum<acc32, N>;                                                                            \
+  using v##N##acc64 = aie::accum<acc64, N>;                                                                            \
+  using v##N##accfloat = aie::accum<accfloat, N>;
+AIEFOLD_RAW_ACCUMS(4)
 AIEFOLD_RAW_ACCUMS(8)
 AIEFOLD_RAW_ACCUMS(16)
 AIEFOLD_RAW_ACCUMS(32)
 AIEFOLD_RAW_ACCUMS(64)
 #undef AIEFOLD_RAW_ACCUMS
-#undef AIEFOLD_RAW_ACCUM
