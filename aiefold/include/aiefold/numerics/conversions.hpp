@@ -33,23 +33,25 @@ AIEFOLD_INLINE int32 round_in_adder(float value, int exponent) {
 // To the nearest and saturating, whatever the core's modes.
 template <typename T> AIEFOLD_INLINE T float_to_fixed(float value, int shift) {
   if constexpr (bits_of<T> <= 16) return Limits<T>(1)(round_in_adder(value, -shift));
-  const int32 high = Limits<int16>(1)(round_in_adder(value, 16 - shift));
+  const int32 high = Limits<integer<16, is_signed<T>>>(1)(round_in_adder(value, 16 - shift));
   const int32 low = round_in_adder(add_floats(value, -high * power_of_two(16 - shift)), -shift);
   return Limits<T>(1)(int64(high) * 65536 + Limits<uint16>(1)(low) - Limits<uint16>(1)(int32(-uint32(low))));
 }
 
-// Toward minus infinity and saturating, whatever the core's modes.
+// Toward minus infinity and saturating, whatever the core's modes. A NaN counts as too large.
 AIEFOLD_INLINE int32 floor_to_int(bfloat16 value, int shift) {
+  if ((value.bits & 0x7fff) > 0x7f80) return INT32_MAX;
   const int32 field = value.bits >> 7 & 255, sign = -(value.bits >> 15);
   const int64 significand = (((value.bits & 127) | (field ? 128 : 0)) ^ sign) - sign;
   const int32 up = (field ? field : 1) - 134 + shift;
   return Limits<int32>(1)(up >= 0 ? significand << (up < 32 ? up : 32) : significand >> (up > -32 ? -up : 32));
 }
 
-template <typename T, typename From, unsigned N> AIEFOLD_UNCHECKED aie::vector<T, N> to_integers(aie::vector<From, N> v, int shift) {
+template <typename T, bool floors, typename From, unsigned N>
+AIEFOLD_UNCHECKED aie::vector<T, N> to_integers(aie::vector<From, N> v, int shift) {
   aie::vector<T, N> out{};
   for (unsigned i = 0; i < N; ++i) {
-    if constexpr (OneOf<From, bfloat16> && OneOf<T, int16, int32>) out.set(T(floor_to_int(v.lanes[i], shift)), i);
+    if constexpr (floors) out.set(T(floor_to_int(v.lanes[i], shift)), i);
     else out.set(float_to_fixed<T>(v.lanes[i], shift), i);
   }
   return out;
@@ -75,7 +77,16 @@ template <std::same_as<float> To = float, aiefold::OneOf<acc32, acc64> Tag, unsi
 AIEFOLD_INLINE vector<To, N> to_float(const accum<Tag, N> &acc, int shift = 0) { return aiefold::to_floats<To, N>(acc, shift); }
 
 template <aiefold::Integer To = int32, aiefold::Float T, unsigned N>
-AIEFOLD_INLINE vector<To, N> to_fixed(const vector<T, N> &v, int shift = 0) { return aiefold::to_integers<To>(v, shift); }
+AIEFOLD_INLINE vector<To, N> to_fixed(const vector<T, N> &v, int shift = 0) { return aiefold::to_integers<To, false>(v, shift); }
+
+template <aiefold::Integer To = int32, unsigned N>
+AIEFOLD_INLINE vector<To, N> to_fixed(const accum<accfloat, N> &acc, int shift = 0) { return to_fixed<To>(acc.to_vector(), shift); }
+
+// An int16 is the low half of the int32.
+template <aiefold::OneOf<int16, int32> To = int32, unsigned N>
+AIEFOLD_INLINE vector<To, N> to_fixed_floor(const vector<bfloat16, N> &v, int shift = 0) {
+  return aiefold::to_integers<To, true>(v, shift);
+}
 
 // For scalars AIE2P has instructions, and how they round is not published.
 template <aiefold::Float To = float> To to_float(int value, int shift = 0) {
@@ -94,7 +105,7 @@ template <aiefold::Integer To = int32> To to_fixed(float value, int shift = 0) {
 } // namespace aie
 
 template <int N = 16> AIEFOLD_INLINE auto bfloat16_to_int(const aie::vector<bfloat16, +N> &v, int shift) {
-  return aie::to_fixed(v, shift);
+  return aie::to_fixed_floor(v, shift);
 }
 template <int N = 16> AIEFOLD_INLINE auto to_v16bfloat16(const aie::accum<accfloat, +N> &acc) { return acc.template to_vector<bfloat16>(); }
 template <int N = 32> AIEFOLD_INLINE auto to_v32bfloat16(const aie::accum<accfloat, +N> &acc) { return to_v16bfloat16<N>(acc); }

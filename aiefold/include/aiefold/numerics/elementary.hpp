@@ -1,19 +1,36 @@
 // Reciprocals, roots, tanh and exp2.
 //
-// Where the API refines a first guess in software, these take the same steps, and so make the same errors. Where it has an
-// instruction whose result is not published, they give the nearest number to the true one, and a notice.
+// AIE2 refines a first guess in software. These take the same steps, and so make the same errors. AIE2P has instructions,
+// whose results are not published: these give the nearest number to the true one, and a notice.
 #pragma once
 
 #include "products.hpp"
 
 namespace aiefold {
 
-template <typename T, unsigned N, typename F> AIEFOLD_UNCHECKED aie::vector<T, N> each_nearest(aie::accum<accfloat, N> x, F function) {
-  aie::vector<T, N> out;
+enum class Instruction { sqrt, inv, invsqrt, tanh, exp2 };
+
+template <Instruction instruction> AIEFOLD_INLINE void notice_instruction() {
+  constexpr const char *names[] = {"aie::sqrt", "aie::inv", "aie::invsqrt", "aie::tanh", "aie::exp2"};
+  if constexpr (!is_aie2) notice(names[int(instruction)]);
+}
+
+template <Instruction instruction> AIEFOLD_INLINE float true_value(float x) {
+  if constexpr (instruction == Instruction::sqrt) return __builtin_sqrtf(x);
+  else if constexpr (instruction == Instruction::inv) return 1 / x;
+  else if constexpr (instruction == Instruction::invsqrt) return is_aie2 ? 1 / __builtin_sqrtf(x) : float(1 / __builtin_sqrt(x));
+  else if constexpr (instruction == Instruction::tanh) return __builtin_tanhf(x);
+  else return __builtin_exp2f(x);
+}
+
+// tanh and exp2 give bfloat16 themselves. The others give a float, which the core's mode then rounds.
+template <Instruction instruction, typename To, typename T, unsigned N> AIEFOLD_UNCHECKED aie::vector<To, N> true_values(aie::vector<T, N> x) {
+  notice_instruction<instruction>();
+  const unsigned mode = instruction >= Instruction::tanh ? unsigned(rnd_conv_even) : rounding();
+  aie::vector<To, N> out;
   for (unsigned i = 0; i < N; ++i) {
-    const float exact = float(function(double(x.lanes[i])));
-    if constexpr (OneOf<T, float>) out.lanes[i] = exact;
-    else out.lanes[i].bits = round_to_bfloat16(exact, rnd_conv_even);
+    if constexpr (OneOf<To, float>) out.lanes[i] = true_value<instruction>(x.lanes[i]);
+    else out.lanes[i].bits = round_to_bfloat16(true_value<instruction>(x.lanes[i]), mode);
   }
   return out;
 }
@@ -43,48 +60,35 @@ template <typename T, unsigned N> AIEFOLD_UNCHECKED aie::vector<T, N> refined_in
   return aie::mul(root, newton);
 }
 
-template <typename T> concept FloatScalar = OneOf<T, float> || Bfloat16<T>;
-
 } // namespace aiefold
 
 namespace aie {
 
-template <aiefold::FloatScalar T> auto sqrt(T x) {
-  if constexpr (!aiefold::is_aie2) aiefold::notice("aie::sqrt");
-  return std::conditional_t<aiefold::Bfloat16<T>, bfloat16, float>(__builtin_sqrtf(x));
-}
-
-template <aiefold::FloatScalar T> auto inv(T x) {
-  if constexpr (aiefold::Bfloat16<T>) {
-    return aiefold::refined_inverse(aiefold::as_vector<8>(x)).get(0);
-  } else {
-    if constexpr (!aiefold::is_aie2) aiefold::notice("aie::inv of a float");
-    return 1 / x;
-  }
-}
-
-template <aiefold::FloatScalar T> auto invsqrt(T x) {
-  if constexpr (aiefold::Bfloat16<T>) {
-    return aiefold::refined_inverse_root(aiefold::as_vector<8>(x)).get(0);
-  } else {
-    if constexpr (!aiefold::is_aie2) aiefold::notice("aie::invsqrt of a float");
-    return 1 / __builtin_sqrtf(x);
-  }
-}
-
-template <aiefold::Float T, unsigned N> vector<T, N> sqrt(const vector<T, N> &v) {
-  return vector<T, N>::generate([&](unsigned i) { return sqrt(v.get(i)); });
+template <aiefold::Float T, unsigned N> AIEFOLD_INLINE vector<T, N> sqrt(const vector<T, N> &v) {
+  return aiefold::true_values<aiefold::Instruction::sqrt, T>(v);
 }
 
 template <aiefold::Float T, unsigned N> AIEFOLD_INLINE vector<T, N> inv(const vector<T, N> &v) {
-  if constexpr (aiefold::is_aie2 || aiefold::Bfloat16<T>) return aiefold::refined_inverse(v);
-  else return vector<T, N>::generate([&](unsigned i) { return inv(v.get(i)); });
+  if constexpr (aiefold::is_aie2) return aiefold::refined_inverse(v);
+  else return aiefold::true_values<aiefold::Instruction::inv, T>(v);
 }
 
 template <aiefold::Float T, unsigned N> AIEFOLD_INLINE vector<T, N> invsqrt(const vector<T, N> &v) {
-  if constexpr (aiefold::is_aie2 || aiefold::Bfloat16<T>) return aiefold::refined_inverse_root(v);
-  else return vector<T, N>::generate([&](unsigned i) { return invsqrt(v.get(i)); });
+  if constexpr (aiefold::is_aie2) return aiefold::refined_inverse_root(v);
+  else return aiefold::true_values<aiefold::Instruction::invsqrt, T>(v);
 }
+
+// A scalar bfloat16 goes through a vector. For a float, AIE2 calls the C library.
+#define AIEFOLD_SCALAR_FUNCTION(name)                                                                                  \
+  template <aiefold::Bfloat16 T> bfloat16 name(T x) { return name(aiefold::as_vector<8>(x)).get(0); }                  \
+  template <std::same_as<float> T> float name(T x) {                                                                   \
+    aiefold::notice_instruction<aiefold::Instruction::name>();                                                         \
+    return aiefold::true_value<aiefold::Instruction::name>(x);                                                         \
+  }
+AIEFOLD_SCALAR_FUNCTION(sqrt)
+AIEFOLD_SCALAR_FUNCTION(inv)
+AIEFOLD_SCALAR_FUNCTION(invsqrt)
+#undef AIEFOLD_SCALAR_FUNCTION
 
 template <aiefold::Float T, unsigned N, typename Divisor> AIEFOLD_INLINE accum<accfloat, N> div(const vector<T, N> &a, const Divisor &b) {
   return mul(a, inv(b));
@@ -95,14 +99,12 @@ template <std::same_as<float> T = float> float div(std::type_identity_t<T> a, st
 
 template <std::same_as<bfloat16> T = bfloat16, unsigned N> AIEFOLD_INLINE vector<T, N> tanh(const vector<float, N> &v) {
   static_assert(!aiefold::is_aie2 || aiefold::never<T>, "aie::tanh needs AIE2P (npu2)");
-  aiefold::notice("aie::tanh");
-  return aiefold::each_nearest<T>(accum<accfloat, N>(v, 0), [](double x) { return __builtin_tanh(x); });
+  return aiefold::true_values<aiefold::Instruction::tanh, T>(v);
 }
 
 template <std::same_as<bfloat16> T = bfloat16, unsigned N> AIEFOLD_INLINE vector<T, N> exp2(const vector<float, N> &v) {
   static_assert(!aiefold::is_aie2 || aiefold::never<T>, "aie::exp2 needs AIE2P (npu2)");
-  aiefold::notice("aie::exp2");
-  return aiefold::each_nearest<T>(accum<accfloat, N>(v, 0), [](double x) { return __builtin_exp2(x); });
+  return aiefold::true_values<aiefold::Instruction::exp2, T>(v);
 }
 
 } // namespace aie

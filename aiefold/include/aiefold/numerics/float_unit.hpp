@@ -27,20 +27,19 @@ struct Term {
   double value, unit;
 };
 
+// AIE2's adder.
 template <typename... Terms> AIEFOLD_INLINE float sum_terms(Terms... terms) {
-  double sum;
-  if constexpr (is_aie2) {
-    double top = 0;
-    ((top = terms.unit > top ? terms.unit : top), ...);
-    // The last bit of this number is worth top / 2^23, so adding it rounds a term. It is finite to let infinity through.
-    const double offset = (top < 0x1p256 ? top : 0x1p256) * 0x1.8p29;
-    sum = (... + ((terms.value + offset) - offset));
-  } else {
-    sum = (... + terms.value);
-  }
+  double top = 0;
+  ((top = terms.unit > top ? terms.unit : top), ...);
+  // The last bit of this number is worth top / 2^23, so adding it rounds a term. It is finite to let infinity through.
+  const double offset = (top < 0x1p256 ? top : 0x1p256) * 0x1.8p29;
+  const double sum = (... + ((terms.value + offset) - offset));
   const bool underflows = __builtin_fabs(sum) < 0x1.ffffffp-127;
   return float(same_bits<double>(same_bits<uint64>(sum) & (underflows ? uint64(1) << 63 : ~uint64(0))));
 }
+
+// The multiplier's zero is never negative.
+template <typename... Terms> AIEFOLD_INLINE float sum_products(Terms... terms) { return sum_terms(terms...) + 0.0f; }
 
 AIEFOLD_INLINE float add_floats(float a, float b) {
   if constexpr (is_aie2) return sum_terms(Term(a), Term(b));
@@ -49,16 +48,16 @@ AIEFOLD_INLINE float add_floats(float a, float b) {
 
 // The factors are bfloat16 values.
 AIEFOLD_INLINE float add_product(float acc, float a, float b) {
-  if constexpr (is_aie2) return sum_terms(Term(acc), Term(a, b));
+  if constexpr (is_aie2) return sum_products(Term(acc), Term(a, b));
   else return flush_denormal(__builtin_fmaf(a, b, acc));
 }
 
 // There is no float multiplier. Each factor is cut into three bfloat16, and up to nine products are added, small ones first.
 enum Accuracy { accuracy_low, accuracy_fast, accuracy_safe };
 
-#if __AIE_ARCH__ == 20 ? defined(AIE2_FP32_EMULATION_ACCURACY_FAST) : defined(AIE2P_FP32_EMULATION_ACCURACY_FAST)
+#if __AIE_ARCH__ == 20 && defined(AIE2_FP32_EMULATION_ACCURACY_FAST)
 constexpr Accuracy default_accuracy = accuracy_fast;
-#elif __AIE_ARCH__ == 20 ? defined(AIE2_FP32_EMULATION_ACCURACY_LOW) : defined(AIE2P_FP32_EMULATION_ACCURACY_LOW)
+#elif __AIE_ARCH__ == 20 && defined(AIE2_FP32_EMULATION_ACCURACY_LOW)
 constexpr Accuracy default_accuracy = accuracy_low;
 #else
 constexpr Accuracy default_accuracy = accuracy_safe;
@@ -66,7 +65,7 @@ constexpr Accuracy default_accuracy = accuracy_safe;
 
 struct Pieces {
   AIEFOLD_INLINE Pieces(float value, unsigned rounding) {
-#ifdef AIE2_FP32_EMULATION_SET_RND_MODE
+#if __AIE_ARCH__ == 20 && defined(AIE2_FP32_EMULATION_SET_RND_MODE)
     rounding = rnd_floor;
 #endif
     high = bfloat16::from_bits(round_to_bfloat16(value, rounding));

@@ -27,7 +27,7 @@ AIEFOLD_INLINE Lane multiply_lane(Lane acc, A a, B b, [[maybe_unused]] unsigned 
   } else {
     const Pieces x(a, rounding), y(b, rounding);
     const float small = small_products<accuracy>(x, y);
-    if constexpr (op == Product::mac && is_aie2) return sum_terms(Term(acc), Term(small), Term(x.high, y.high));
+    if constexpr (op == Product::mac && is_aie2) return sum_products(Term(acc), Term(small), Term(x.high, y.high));
     const float product = add_product(small, x.high, y.high);
     return op == Product::mul ? product : add_lanes(acc, product, subtract);
   }
@@ -48,7 +48,7 @@ AIEFOLD_UNCHECKED aie::accum<Tag, N> multiply_pairs(aie::accum<Tag, N> acc, aie:
     auto &lane = acc.lanes[i];
     if constexpr (OneOf<A, bfloat16>) {
       const float sign = op == Product::negmul || op == Product::msc ? -1 : 1;
-      lane = sum_terms(Term(lane), Term(sign * a.get(i), b.get(i)), Term(sign * a.get(N + i), b.get(N + i)));
+      lane = sum_products(Term(lane), Term(sign * a.get(i), b.get(i)), Term(sign * a.get(N + i), b.get(N + i)));
     } else {
       lane = multiply_lane<op>(multiply_lane<op>(lane, a.get(i), b.get(i), 0), a.get(N + i), b.get(N + i), 0);
     }

@@ -41,13 +41,7 @@ AIEFOLD_UNCHECKED aie::vector<T, N> add_float_vectors(aie::vector<T, N> a, aie::
   return sum.template to_vector<T>();
 }
 
-// Adds up `count` runs of `width` lanes into the first.
-AIEFOLD_INLINE void add_runs(float *lanes, unsigned count, unsigned width) {
-  for (unsigned run = 1; run < count; ++run)
-    for (unsigned i = 0; i < width; ++i) lanes[i] = add_floats(lanes[i], lanes[run * width + i]);
-}
-
-// The order is the API's: whole registers first, and then the upper half of what is left onto the lower.
+// The upper half of what is left goes onto the lower.
 template <typename T, unsigned N> AIEFOLD_UNCHECKED T reduce_floats(aie::vector<T, N> v) {
   float lanes[N];
   unsigned left = N;
@@ -56,21 +50,14 @@ template <typename T, unsigned N> AIEFOLD_UNCHECKED T reduce_floats(aie::vector<
     // A matrix product with ones adds each 8 lanes.
     float rows[4] = {};
     for (unsigned i = 0; i < N; i += 8)
-      rows[i / 8 % 4] = sum_terms(Term(rows[i / 8 % 4]), Term(lanes[i]), Term(lanes[i + 1]), Term(lanes[i + 2]),
+      rows[i / 8 % 4] = sum_products(Term(rows[i / 8 % 4]), Term(lanes[i]), Term(lanes[i + 1]), Term(lanes[i + 2]),
                                   Term(lanes[i + 3]), Term(lanes[i + 4]), Term(lanes[i + 5]), Term(lanes[i + 6]),
                                   Term(lanes[i + 7]));
     left = N < 32 ? N / 8 : 4;
     __builtin_memcpy(lanes, rows, sizeof rows);
-  } else if constexpr (is_aie2 && N > 32) {
-    add_runs(lanes, N / 32, 16);
-    add_runs(lanes + N / 2, N / 32, 16);
-    __builtin_memcpy(lanes + 16, lanes + N / 2, 16 * sizeof(float));
-    left = 32;
-  } else if constexpr (N > 32) {
-    add_runs(lanes, N / 32, 32);
-    left = 32;
   }
-  for (; left > 1; left /= 2) add_runs(lanes, 2, left / 2);
+  while (left /= 2)
+    for (unsigned i = 0; i < left; ++i) lanes[i] = add_floats(lanes[i], lanes[left + i]);
   if constexpr (OneOf<T, float>) return lanes[0];
   else return bfloat16::from_bits(round_to_bfloat16(lanes[0], rounding()));
 }
@@ -108,6 +95,10 @@ template <typename Tag, unsigned N> AIEFOLD_INLINE accum<Tag, N> neg(const accum
 
 template <aiefold::Float T, unsigned N> AIEFOLD_INLINE T reduce_add(const vector<T, N> &v) {
   return aiefold::reduce_floats(v);
+}
+template <aiefold::Float T, unsigned N> AIEFOLD_INLINE T reduce_add(const accum<accfloat, N> &acc) {
+  if constexpr (aiefold::is_aie2) return reduce_add(acc.template to_vector<T>());
+  else return reduce_add(acc.to_vector());
 }
 
 } // namespace aie
