@@ -192,13 +192,23 @@ AIEFOLD_INLINE auto concat(const accum<Tag, N> &first, const Rest &...rest) {
 
 } // namespace aie
 
+#define AIEFOLD_RAW_ACCUM(name, Tag, N)                                                                                \
+  using name = aie::accum<Tag, N>;                                                                                     \
+  template <typename Acc = name> AIEFOLD_INLINE Acc undef_##name() { return {}; }                                      \
+  template <typename Acc = name> AIEFOLD_INLINE Acc broadcast_zero_to_##name() { return {}; }                          \
+  template <unsigned M> AIEFOLD_INLINE auto extract_##name(const aie::accum<Tag, M> &acc, int part) {                  \
+    return acc.template extract<N>(part);                                                                              \
+  }                                                                                                                    \
+  template <unsigned M> AIEFOLD_INLINE auto set_##name(int part, const aie::accum<Tag, M> &acc) {                      \
+    return name{}.insert(part, acc);                                                                                   \
+  }
 #define AIEFOLD_RAW_ACCUMS(N)                                                                                          \
-  using v##N##acc32 = aie::accum<acc32, N>;                                                                            \
-  using v##N##acc64 = aie::accum<acc64, N>;                                                                            \
-  using v##N##accfloat = aie::accum<accfloat, N>;
+  AIEFOLD_RAW_ACCUM(v##N##acc32, acc32, N) AIEFOLD_RAW_ACCUM(v##N##acc64, acc64, N)                                    \
+  AIEFOLD_RAW_ACCUM(v##N##accfloat, accfloat, N)
 AIEFOLD_RAW_ACCUMS(4)
 AIEFOLD_RAW_ACCUMS(8)
 AIEFOLD_RAW_ACCUMS(16)
 AIEFOLD_RAW_ACCUMS(32)
 AIEFOLD_RAW_ACCUMS(64)
 #undef AIEFOLD_RAW_ACCUMS
+#undef AIEFOLD_RAW_ACCUM
