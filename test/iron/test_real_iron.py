@@ -68,10 +68,10 @@ def test_the_tutorials_script():
 
 
 def test_a_finding_quotes_the_scripts_line():
-    Path("gemm.py").write_text(GEMM.read_text().replace("b_tiled.release(1)", "pass"))
+    Path("gemm.py").write_text(GEMM.read_text().replace("c_tiled.release(1)", "pass"))
     result = commands.aiefold("iron", "gemm.py")
     assert result.returncode == 1
-    assert re.search(r"gemm\.py:\d+:\d+: error: .*\n +\d+ \| matmul\(a_tiled\.acquire", result.stderr)
+    assert re.search(r"gemm\.py:\d+:\d+: error: .*\n +\d+ \| total = c_tiled\.acquire", result.stderr)
 
 
 def test_a_program_is_a_design_and_can_still_be_resolved():

@@ -110,7 +110,7 @@ def test_named_files_serve_a_later_process_and_are_never_taken_for_real_ones(sca
 def test_tensors_that_do_not_fit_or_are_shared(scaling, simulation):
     launch = sys.modules["aie.utils"].NPUKernel(*scaling.copy.specialize(sent="[1, 4, 1, 16][0, 16, 0, 1]").compile())
     a, b = scaling.tensors()
-    short = scaling.iron.tensor(np.arange(63), dtype=np.int32)
+    short = scaling.iron.tensor(np.arange(63, dtype=np.int32), dtype=np.int32)
     for tensors, message in (((a,), "no tensor"), ((short, b), "has 252"), ((a.numpy(), b), "not ndarray")):
         with pytest.raises(aiefold.AiefoldError, match=message):
             launch(*tensors)
