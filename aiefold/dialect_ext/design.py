@@ -15,10 +15,13 @@ from aiefold.errors import AiefoldError, Diagnostic, Position
 
 #: These show how aiefold holds a design, not what the user wrote.
 _INTERNAL_NOTES = ("see current operation", "Available dialects", "Registered dialects")
-#: The frames of mlir-aie's and MLIR's Python packages, and of Python's own library.
+#: The frames of mlir-aie's and MLIR's Python packages, of our hooks in them and of Python's own library; and "-",
+#: which is MLIR's name for a text that it has parsed from a string.
 _LIBRARY = re.compile(
     r"""(^|[/\\])(aie|mlir)[/\\]((iron|dialects|helpers|extras|utils|compiler)[/\\]|ir\.py$)
     | [/\\]lib[/\\]python3[.\d]*[/\\](?!(site|dist)-packages)
+    | /aiefold/api/iron/
+    | ^-$
     | ^<frozen""",
     re.VERBOSE,
 )

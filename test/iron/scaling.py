@@ -73,7 +73,9 @@ def scale(a: iron.In, b: iron.Out, *, factor: iron.CompileTime[int], source: iro
 
 
 def tensors():
-    return (iron.tensor(each.astype(np.int32), dtype=np.int32, device="npu") for each in (np.arange(64), np.full(80, -1)))
+    return (
+        iron.tensor(each.astype(np.int32), dtype=np.int32, device="npu") for each in (np.arange(64), np.full(80, -1))
+    )
 
 
 if __name__ == "__main__":

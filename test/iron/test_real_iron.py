@@ -72,6 +72,10 @@ def test_a_finding_quotes_the_scripts_line():
     result = commands.aiefold("iron", "gemm.py")
     assert result.returncode == 1
     assert re.search(r"gemm\.py:\d+:\d+: error: .*\n +\d+ \| total = c_tiled\.acquire", result.stderr)
+    assert "aiefold/api" not in result.stderr
+    assert "gemm.py:" in python(
+        "-c", "import aiefold, gemm; print(*aiefold.check(gemm.gemm.specialize(size=64)).findings)"
+    )
 
 
 def test_a_program_is_a_design_and_can_still_be_resolved():

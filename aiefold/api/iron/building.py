@@ -1,7 +1,6 @@
 """Has IRON check and optimize each design, before aiecc gets it."""
 
 import atexit
-import hashlib
 import inspect
 import os
 import shutil
@@ -9,16 +8,15 @@ import tempfile
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from functools import partial, wraps
+from functools import wraps
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, ClassVar, Self
-from unittest.mock import patch
 
 from aiefold import files
 from aiefold.api.checking import check
 from aiefold.api.explaining import explain
-from aiefold.api.iron.designs import with_python_lines
+from aiefold.api.iron.python_lines import noting_python_lines, with_python_lines
 from aiefold.api.iron.seams import BUILD, cache_at, import_iron, replaced, seam
 from aiefold.api.pipelines import transform_op
 from aiefold.api.sources import text_of
@@ -47,8 +45,6 @@ class IronHook:
         self.designs = 0
         self._optimize, self._strict = optimize, strict
         self._html = None if html is None else Path(html).absolute()
-        #: IRON prints a design without its locations. These have them, by a hash of that print.
-        self._located: dict[bytes, str] = {}
         self._is_cited = False
         self._undo = ExitStack()
         self._open.append(self)
@@ -84,14 +80,6 @@ class IronHook:
     def _install(self) -> None:
         import_iron()
         self._compile = seam(BUILD, "compile_mlir_module")
-        program = seam("iron", "Program")
-        resolve = seam(program, "resolve_program")
-
-        @wraps(resolve)
-        def resolve_program(*arguments: Any, **named: Any) -> Any:
-            module = with_python_lines(partial(resolve, *arguments, **named))
-            self._located[_digest(module)] = text_of(module.operation)
-            return module
 
         @wraps(self._compile)
         def compile_mlir_module(*arguments: Any, **named: Any) -> Any:
@@ -99,7 +87,7 @@ class IronHook:
             with self.citing():
                 return self._build(call.arguments.pop("mlir_module"), call.arguments)
 
-        self._undo.enter_context(patch.object(program, "resolve_program", resolve_program))
+        self._undo.enter_context(noting_python_lines())
         self._undo.enter_context(replaced(BUILD, "compile_mlir_module", compile_mlir_module))
         self._undo.enter_context(cache_at(self._cache()))
 
@@ -117,10 +105,7 @@ class IronHook:
         """The module to build, and a file of it, since IRON deletes its own when a build fails."""
         self.designs += 1
         number = self.designs
-        module = given
-        if (located := self._located.get(_digest(given))) or isinstance(given, str):
-            with seam("extras.context", "mlir_mod_ctx")(located or given) as parsed:
-                module = parsed.module
+        module = with_python_lines(given)
         path = _saved(module, self._folder / f"design-{number}.mlir")
         if self._optimize:  # First, as it mends what the check would refuse.
             module = transform_op(module.operation, "aiefold-optimize", None, str(path))
@@ -161,7 +146,3 @@ def sequence_of(asked: dict[str, Any]) -> str | None:
 def _saved(module: Any, path: Path, *, generic: bool = False) -> Path:
     path.write_text(text_of(module.operation, generic=generic), encoding="utf-8")
     return path
-
-
-def _digest(module: object) -> bytes:
-    return hashlib.sha256(str(module).encode()).digest()

@@ -2,14 +2,13 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable
-from contextlib import nullcontext
+from collections.abc import Iterable
 from functools import partial
-from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self
 
-from aiefold.api.iron.seams import PACKAGE, seam
+from aiefold.api.iron.python_lines import noting_python_lines, with_python_lines
+from aiefold.api.iron.seams import seam
 from aiefold.dialect_ext import DEVICE_OP
 from aiefold.errors import UsageError
 
@@ -90,7 +89,8 @@ def generated(source: Any) -> tuple[Any, list[ObjectSource]]:
     """Its module, and the sources of its `ExternalFunction`s. A `Program` does not tell its own from the others."""
     functions = seam(seam("iron", "ExternalFunction"), "_instances")
     if hasattr(source, "resolve_program"):
-        return _resolved_once(source), list(map(ObjectSource.of, functions))
+        with noting_python_lines():
+            return _resolved_once(source), list(map(ObjectSource.of, functions))
     if isinstance(source, partial):
         # Tensors do not shape the design: IRON gives the generator none.
         names = seam(getattr(source.func, "compilable", source.func), "compile_params")
@@ -100,8 +100,9 @@ def generated(source: Any) -> tuple[Any, list[ObjectSource]]:
     earlier = set(functions)
     functions.clear()
     try:
-        module = seam(getattr(source, "compilable", source), "generate_mlir")()
-        return module, list(map(ObjectSource.of, functions))
+        with noting_python_lines():
+            module = seam(getattr(source, "compilable", source), "generate_mlir")()
+        return with_python_lines(module), list(map(ObjectSource.of, functions))
     except Exception as error:
         if seam("iron", "get_current_device")() is None:
             error.add_note("IRON has no device here; name one first, with iron.set_current_device(NPU2())")
@@ -111,16 +112,10 @@ def generated(source: Any) -> tuple[Any, list[ObjectSource]]:
         functions.update(earlier)
 
 
-def with_python_lines(resolve: Callable[[], Any]) -> Any:
-    """The module that it makes, with the lines that made each op."""
-    with getattr(import_module(f"{PACKAGE}.ir"), "loc_tracebacks", nullcontext)():
-        return resolve()
-
-
 def _resolved_once(program: Any) -> Any:
     """IRON can resolve a `Program` only once, so it is made to give the same module from then on."""
     try:
-        module = with_python_lines(program.resolve_program)
+        module = program.resolve_program()
     except ValueError as error:
         error.add_note("IRON resolves a Program once; if that has been done, give aiefold the module that it returned")
         raise

@@ -50,6 +50,16 @@ def replaced(module: str, name: str, new: object) -> Iterator[None]:
 
 
 @contextmanager
+def replaced_in(owner: object, name: str, new: object) -> Iterator[None]:
+    old = seam(owner, name)
+    setattr(owner, name, new)
+    try:
+        yield
+    finally:
+        setattr(owner, name, old)
+
+
+@contextmanager
 def cache_at(folder: Path) -> Iterator[None]:
     """IRON's key for a build does not tell who made it, so each kind of build needs a cache of its own."""
     before = os.environ.get("NPU_CACHE_HOME")

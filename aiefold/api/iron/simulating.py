@@ -5,14 +5,13 @@ import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
 from aiefold import files
 from aiefold.api.iron.building import IronHook, sequence_of
 from aiefold.api.iron.designs import ObjectSource, compiled, device_of, include_flags
 from aiefold.api.iron.launching import simulated_runtime, simulated_tensor
 from aiefold.api.iron.placeholders import Placeholder
-from aiefold.api.iron.seams import BUILD, PACKAGE, replaced, seam
+from aiefold.api.iron.seams import BUILD, PACKAGE, replaced, replaced_in, seam
 from aiefold.api.loading import load
 from aiefold.errors import AiefoldError, UndecidedError, UsageError
 from aiefold.runtime.kernels.given import KernelSource, as_list
@@ -58,7 +57,7 @@ class IronSimulation(IronHook):
 
     def _install(self) -> None:
         for name in _LOGGERS:
-            self._undo.enter_context(patch.object(logging.getLogger(f"{PACKAGE}.{name}"), "disabled", True))
+            self._undo.enter_context(replaced_in(logging.getLogger(f"{PACKAGE}.{name}"), "disabled", True))
         super()._install()
         enter = self._undo.enter_context
         enter(replaced(BUILD, "compile_external_kernel", self._note_function))
