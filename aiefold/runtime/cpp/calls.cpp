@@ -181,13 +181,13 @@ int aiefold_resume(Core *core) {
 }
 
 // A kind is p for an array, i for an integer and f for a float's bits. The result's comes first.
-struct Entry {
+struct Callee {
   Image *image;
   void *function;
   const char *kinds;
 };
 
-int aiefold_call(Core *core, const Entry *entry, void *arguments) try {
+int aiefold_call(Core *core, const Callee *entry, void *arguments) try {
   core->image = entry->image, core->function = entry->function, core->returns_float = entry->kinds[0] == 'f';
   if (core->reason != RETURNED) // The last call was given up.
     core->has_context = false;

@@ -1,14 +1,13 @@
 """Compiled kernels as Python functions of numpy arrays."""
 
-import numbers
+import operator
 import os
 import shlex
-import struct
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from copy import copy
 from ctypes import py_object
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +25,10 @@ from aiefold.wording import counted
 
 CppSource = str | os.PathLike[str]
 _IN_FLOAT_REGISTERS = ("float32", "float64")
+
+
+class _MisfitError(Exception):
+    """Has an argument's index, and what is wrong with it."""
 
 
 def compile_kernels(
@@ -135,6 +138,9 @@ class CompiledKernel:
 
     def __init__(self, owner: CompiledObject, function: Function) -> None:
         self.owner, self.function = owner, function
+        parameters = enumerate(function.parameters)
+        self._checks = [(_array_check if each.is_pointer else _number_check)(at, each) for at, each in parameters]
+        self._result = partial(from_bits, function.result) if function.result.dtype else None
 
     def __repr__(self) -> str:
         return f"<kernel {self.function}>"
@@ -143,29 +149,23 @@ class CompiledKernel:
     def _entry(self) -> Any:
         return entry_of(self.function, self.owner.image)
 
-    @cached_property
-    def _checks(self) -> list[Callable[[Any], Any]]:
-        return [_array_check(each) if each.is_pointer else partial(_number, each) for each in self.function.parameters]
-
     def __call__(self, *arguments: Any) -> Any:
-        owner, entry, checks = self.owner, self._entry, self._checks
-        if len(arguments) != len(checks):
+        if len(arguments) != len(self._checks):
             raise UsageError(f"{self.function} is called with {counted(len(arguments), 'argument')}")
-        passed: list[Any] = []
         try:
-            for check, argument in zip(checks, arguments, strict=False):
-                passed.append(check(argument))
-        except (TypeError, OverflowError) as error:
-            raise UsageError(f"argument {len(passed)} of {self.function} {error}") from None
-        with owner.lock:
-            core = owner.core
-            if reason := core.call(entry, py_object(tuple(passed))):
+            passed = tuple(map(operator.call, self._checks, arguments))
+        except _MisfitError as misfit:
+            raise UsageError(f"argument {misfit.args[0]} of {self.function} {misfit.args[1]}") from None
+        with self.owner.lock:
+            core = self.owner.core
+            if reason := core.call(self._entry, py_object(passed)):
                 self._finish(core, reason)
-            bits = core.stop.result
-        for argument, given in zip(arguments, passed, strict=False):
-            if given is not argument and type(given) is not int and argument.flags.writeable:
-                argument[...] = given
-        return from_bits(self.function.result, bits) if self.function.result.dtype else None
+            result = self._result and self._result(core.stop.result)
+        if any(map(operator.is_not, passed, arguments)):
+            for argument, given in zip(arguments, passed, strict=True):
+                if given is not argument and type(given) is not int and given.flags.writeable:
+                    argument[...] = given
+        return result
 
     def _finish(self, core: SandboxCore, reason: int) -> None:
         while reason == Reason.NOTICE:
@@ -202,47 +202,56 @@ def _kind(type_: CppType) -> str:
     return "p" if type_.is_pointer else "f" if type_.dtype in _IN_FLOAT_REGISTERS else "i"
 
 
-def _element(type_: CppType) -> np.dtype[Any]:
-    return ValueType("scalar", type_.dtype).element
+def _element(name: str) -> np.dtype[Any]:
+    return ValueType("scalar", name).element
+
+
+@cache
+def _integers(name: str) -> range:
+    return range(2) if name == "bool" else range(np.iinfo(name).min, np.iinfo(name).max + 1)
 
 
 def as_bits(type_: CppType, value: Any) -> int:
     """What the register of a parameter holds."""
     if type_.is_float:
-        return int.from_bytes(np.asarray(value, _element(type_)).tobytes(), "little")
-    return from_bits(type_, int(value))  # type: ignore[no-any-return]
+        return int.from_bytes(np.asarray(value, _element(type_.dtype)).tobytes(), "little")
+    return int(from_bits(type_, value))
 
 
 def from_bits(type_: CppType, bits: int) -> Any:
     if type_.is_float:
-        return np.frombuffer(struct.pack("<Q", bits), _element(type_), 1)[0]
-    if type_.dtype == "bool":
-        return bits & 1
-    size = 1 << 8 * _element(type_).itemsize
-    least = 0 if type_.dtype.startswith("u") else -size // 2
-    return (bits - least) % size + least
+        return np.frombuffer(bits.to_bytes(8, "little"), _element(type_.dtype), 1)[0]
+    values = _integers(type_.dtype)
+    return (bits - values.start) % (values.stop - values.start) + values.start
 
 
-def _number(type_: CppType, value: Any) -> int:
-    if not isinstance(value, numbers.Integral | np.bool_) and not (
-        type_.is_float and isinstance(value, float | np.generic)
-    ):
-        raise TypeError(f"is {type(value).__name__}, and must be {'a number' if type_.is_float else 'an integer'}")
-    bits = as_bits(type_, value)
-    if not type_.is_float and bits != value:
-        raise OverflowError(f"is {value}, which does not fit")
-    return bits
+def _number_check(index: int, type_: CppType) -> Callable[[Any], int]:
+    def as_float(value: Any) -> int:
+        if not isinstance(value, int | float | np.generic):
+            raise _MisfitError(index, f"is {type(value).__name__}, and must be a number")
+        return as_bits(type_, value)
+
+    def as_integer(value: Any) -> int:
+        if not isinstance(value, (int, np.integer, np.bool_)):
+            raise _MisfitError(index, f"is {type(value).__name__}, and must be an integer")
+        if (number := int(value)) not in _integers(type_.dtype):
+            raise _MisfitError(index, f"is {value}, which does not fit")
+        return number
+
+    return as_float if type_.is_float else as_integer
 
 
-def _array_check(type_: CppType) -> Callable[[Any], Any]:
-    names = {type_.dtype, *(f"{sign}{type_.dtype.lstrip('u')}" for sign in ("", "u") if "int" in type_.dtype)}
-    fitting = frozenset(ValueType("scalar", each).element for each in names if each)
+def _array_check(index: int, type_: CppType) -> Callable[[Any], Any]:
+    names = {type_.dtype, *(f"{sign}{type_.dtype.lstrip('u')}" for sign in ("", "u") if "int" in type_.dtype)} - {""}
+    fitting = set[np.dtype[Any]]()
 
     def check(array: Any) -> Any:
         if not isinstance(array, np.ndarray):
-            raise TypeError(f"is {type(array).__name__}, and must be a numpy array")
-        if array.dtype not in fitting and (fitting or array.dtype.hasobject):
-            raise TypeError(f"has the type {array.dtype}; convert it with astype, or pass its bytes with view")
+            raise _MisfitError(index, f"is {type(array).__name__}, and must be a numpy array")
+        if array.dtype not in fitting:
+            if array.dtype.hasobject or (names and array.dtype not in map(_element, names)):
+                raise _MisfitError(index, f"is of {array.dtype}; convert it with astype, or pass its bytes with view")
+            fitting.add(array.dtype)
         if array.flags.c_contiguous:
             return array
         in_order = np.ascontiguousarray(array)

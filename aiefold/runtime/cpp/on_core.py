@@ -38,12 +38,12 @@ class LinkedKernel(CoreKernel):
 
     def on(self, core: CoreProcess, op: Op) -> Callable[..., Any]:
         kernel = self._kernels[op.facts["objects"]]
-        core.kernel_state = core.kernel_state or _CoreState(core, kernel.owner.image)
+        core.kernel_state = core.kernel_state or _PlacedCore(core, kernel.owner.image)
         call = _Call(kernel, core, op, self._noticed)
         return call.steps if kernel.owner.build.uses else call.run
 
 
-class _CoreState(SandboxCore):
+class _PlacedCore(SandboxCore):
     def __init__(self, core: CoreProcess, image: Image) -> None:
         super().__init__(image.sandbox, core.tile)
         self._machine, self._storage, self._tile = core.array.machine, core.array.storage, core.tile
@@ -90,7 +90,7 @@ class _Call:
     def __init__(self, kernel: CompiledKernel, core: CoreProcess, op: Op, noticed: set[bytes]) -> None:
         self._function, self._image, self._noticed = kernel.function, kernel.owner.image, noticed
         self._core, self._op, self._name = core, op, op.facts["callee"]
-        self._state: _CoreState = core.kernel_state
+        self._state: _PlacedCore = core.kernel_state
         self._state.link(self._image)
         self._start = partial(self._state.call, entry_of(self._function, self._image))
         types = core.description.code.types

@@ -30,7 +30,7 @@ class _Stop(ctypes.Structure):
     )
 
 
-class _Entry(ctypes.Structure):
+class _Callee(ctypes.Structure):
     _fields_ = (("image", c_void_p), ("function", c_void_p), ("kinds", c_char_p))
 
 
@@ -83,7 +83,7 @@ class Image:
         return ctypes.addressof(c_char.in_dll(self._library, symbol))
 
     def entry(self, address: int, kinds: str) -> Any:
-        return ctypes.byref(_Entry(self._image, address, kinds.encode()))
+        return ctypes.byref(_Callee(self._image, address, kinds.encode()))
 
     def _construct_statics(self, constructors: Any) -> None:
         core = SandboxCore(self.sandbox)

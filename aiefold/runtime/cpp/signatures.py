@@ -38,10 +38,10 @@ class Function(NamedTuple):
 
 
 @dataclass
-class _Entry:
+class _DwarfEntry:
     tag: str
     attributes: dict[str, str] = field(default_factory=dict)
-    children: list["_Entry"] = field(default_factory=list)
+    children: list["_DwarfEntry"] = field(default_factory=list)
 
 
 def read_functions(dump: str, symbols: Collection[str]) -> list[Function]:
@@ -60,23 +60,23 @@ def read_functions(dump: str, symbols: Collection[str]) -> list[Function]:
     return list(found.values())
 
 
-def _entries(dump: str) -> dict[str, _Entry]:
-    entries: dict[str, _Entry] = {}
-    path = [_Entry("")]
+def _entries(dump: str) -> dict[str, _DwarfEntry]:
+    entries: dict[str, _DwarfEntry] = {}
+    path = [_DwarfEntry("")]
     for line in dump.splitlines():
         if match := _ATTRIBUTE.match(line):
             path[-1].attributes[match[1]] = match[2].strip()
         elif match := _ENTRY.match(line):
-            path[int(match[1]) + 1 :] = [entry := _Entry(match[3])]
+            path[int(match[1]) + 1 :] = [entry := _DwarfEntry(match[3])]
             path[-2].children.append(entry)
             entries[f"<0x{match[2]}>"] = entry
     return entries
 
 
-def _type_of(user: _Entry, entries: dict[str, _Entry]) -> CppType:
+def _type_of(user: _DwarfEntry, entries: dict[str, _DwarfEntry]) -> CppType:
     if "type" not in user.attributes:
         return CppType("void")
-    entry = entries.get(user.attributes["type"], _Entry("nested too deep to be in the dump"))
+    entry = entries.get(user.attributes["type"], _DwarfEntry("nested too deep to be in the dump"))
     name, inner = entry.attributes.get("name", ""), _type_of(entry, entries)
     if entry.tag in _POINTERS:
         return CppType(f"{inner.spelling} *", "" if inner.is_pointer else inner.dtype, is_pointer=True)
