@@ -1,9 +1,12 @@
 import os
+import os
 import shutil
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
+os.environ.setdefault("AIEFOLD_CACHE", str(Path(__file__).parents[1] / "build" / "cache"))
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=300, database=None)
 settings.load_profile("seeded")
 

@@ -25,7 +25,13 @@ _AS_IRON = ["-O2", "-DNDEBUG", "-fsigned-char", "-ffp-contract=off", "-fwrapv", 
 _FOR_THE_SANDBOX = [
     *("-g", "-w", "-march=native", "-fno-plt", "-fno-semantic-interposition", "-fvisibility-inlines-hidden"),
     *("-fno-threadsafe-statics", "-fstack-protector-strong", "-fstack-clash-protection"),
-    *("-fno-builtin-memcpy", "-fno-builtin-memmove", "-fno-builtin-memset", "-fno-optimize-sibling-calls"),
+    *(
+        "-fsanitize=alignment",
+        "-fno-builtin-memcpy",
+        "-fno-builtin-memmove",
+        "-fno-builtin-memset",
+        "-fno-optimize-sibling-calls",
+    ),
 ]
 #: These make the compiler call hooks.cpp before each access through a pointer.
 _GCC_CHECKS = ["-fsanitize=thread", "--param=tsan-instrument-func-entry-exit=0", "-fno-gnu-unique"]
@@ -39,6 +45,7 @@ _CLANG_CHECKS = [
 ]
 #: The bytes that they pass through go to hooks.cpp first.
 _WRAPPED = "memcpy memmove memset exit _exit _Exit __assert_fail __stack_chk_fail malloc calloc _Znwm _Znam"
+_WRAPPED += " __ubsan_handle_type_mismatch_v1"
 _ONLY_FOR_PEANO = ("--target=", "-mllvm", "-Xclang")
 _READ_BY_HEADERS = ("AIE_API_", "AIE2_", "AIE2P_", "NDEBUG", "_")
 _USES = {"the cascade": "_cascade", "a stream": "_stream", "a lock": "acquire_|_lock"}

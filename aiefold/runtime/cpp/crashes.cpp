@@ -49,7 +49,24 @@ struct Thread {
 };
 thread_local Thread this_thread;
 
-void on_signal(int signal, siginfo_t *info, void *) {
+void note_caller(Address at) {
+  if (Stop &stop = running->stop; running->image->whole.holds(at))
+    stop.frames[stop.frame_count++] = at - running->image->whole.start;
+}
+
+// After a jump to no code, the unwinder cannot find the caller.
+Address return_address([[maybe_unused]] const mcontext_t &registers, [[maybe_unused]] Address fault_at) {
+#if defined(__x86_64__)
+  if (Address(registers.gregs[REG_RIP]) == fault_at && running->stack.holds(registers.gregs[REG_RSP]))
+    return *reinterpret_cast<Address *>(registers.gregs[REG_RSP]);
+#elif defined(__aarch64__)
+  if (registers.pc == fault_at)
+    return registers.regs[30];
+#endif
+  return 0;
+}
+
+void on_signal(int signal, siginfo_t *info, void *context) {
   const bool is_in_kernel = running && pthread_equal(kernel_thread, pthread_self());
   if (signal == SIGVTALRM && info->si_code == SI_TIMER) {
     if (!is_in_kernel)
@@ -79,16 +96,15 @@ void on_signal(int signal, siginfo_t *info, void *) {
   if (info->si_code == SI_KERNEL)
     fault("crashes: a pointer is wild, or misaligned for the vector that it points to");
   running->stop.wild_address = at;
+  note_caller(return_address(static_cast<ucontext_t *>(context)->uc_mcontext, at) - 1);
   fault("crashes at the address %#zx, which is in none of its buffers", at);
 }
 
 _Unwind_Reason_Code note_frame(_Unwind_Context *frame, void *) {
-  Stop &stop = running->stop;
   int is_exact = 0;
-  const Address next = _Unwind_GetIPInfo(frame, &is_exact), at = next - !is_exact;
-  if (running->image->whole.holds(at))
-    stop.frames[stop.frame_count++] = at - running->image->whole.start;
-  return stop.frame_count < MOST_FRAMES ? _URC_NO_REASON : _URC_END_OF_STACK;
+  const Address next = _Unwind_GetIPInfo(frame, &is_exact);
+  note_caller(next - !is_exact);
+  return running->stop.frame_count < MOST_FRAMES ? _URC_NO_REASON : _URC_END_OF_STACK;
 }
 
 } // namespace
@@ -118,7 +134,7 @@ void aiefold::fault(const char *format, ...) noexcept {
   va_start(values, format);
   std::vsnprintf(running->stop.text, sizeof running->stop.text, format, values);
   va_end(values);
-  running->stop.frame_count = 0, is_unwinding = true;
+  is_unwinding = true;
   _Unwind_Backtrace(note_frame, nullptr);
   suspend(FAULT);
   __builtin_unreachable();

@@ -120,6 +120,15 @@ void *__wrap_memmove(void *to, const void *from, std::size_t bytes) {
 }
 void *__wrap_memcpy(void *to, const void *from, std::size_t bytes) { return __wrap_memmove(to, from, bytes); }
 void *__wrap_memset(void *to, int value, std::size_t bytes) { return check(to, bytes, true), std::memset(to, value, bytes); }
+// For a vector that is reached by a cast of a pointer, and not by `load_v`.
+struct AlignedAccess {
+  const void *file, *line_and_column, *type;
+  unsigned char log_alignment;
+};
+void __wrap___ubsan_handle_type_mismatch_v1(const AlignedAccess *access, Address at) {
+  if (const std::size_t alignment = 1 << access->log_alignment; alignment >= 16 && at % alignment)
+    fault("uses a misaligned vector: its address is %zu past a multiple of %zu", at % alignment, alignment);
+}
 void __wrap_exit(int status) { fault("calls exit(%d)", status); }
 void __wrap___assert_fail(const char *condition) { fault("fails the assertion `%s`", condition); }
 void __wrap___stack_chk_fail() { fault("writes out of the bounds of a local array"); }

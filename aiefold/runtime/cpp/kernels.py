@@ -150,6 +150,7 @@ class CompiledKernel:
         return entry_of(self.function, self.owner.image)
 
     def __call__(self, *arguments: Any) -> Any:
+        entry = self._entry
         if len(arguments) != len(self._checks):
             raise UsageError(f"{self.function} is called with {counted(len(arguments), 'argument')}")
         try:
@@ -158,7 +159,7 @@ class CompiledKernel:
             raise UsageError(f"argument {misfit.args[0]} of {self.function} {misfit.args[1]}") from None
         with self.owner.lock:
             core = self.owner.core
-            if reason := core.call(self._entry, py_object(passed)):
+            if reason := core.call(entry, py_object(passed)):
                 self._finish(core, reason)
             result = self._result and self._result(core.stop.result)
         if any(map(operator.is_not, passed, arguments)):

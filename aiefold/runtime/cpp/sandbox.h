@@ -59,7 +59,7 @@ struct Stop {
 };
 
 struct Core {
-  Stop stop;
+  Stop stop{};
   Reason reason = RETURNED;
   unsigned id = 0;
   Modes modes;
@@ -74,8 +74,8 @@ struct Core {
   Image *image = nullptr;
   void *function = nullptr;
   bool returns_float = false;
-  std::uint64_t integers[MOST_ARGUMENTS];
-  double floats[MOST_FLOATS];
+  std::uint64_t integers[MOST_ARGUMENTS]{};
+  double floats[MOST_FLOATS]{};
   std::vector<Buffer *> in_use;
 };
 

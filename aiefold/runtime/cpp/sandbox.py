@@ -102,8 +102,8 @@ class Image:
         for symbol in self.build.undefined:
             if 0 <= stop.wild_address - self.address(symbol) < UNDEFINED_BYTES:
                 what = f"uses {binutil('c++filt', symbol).strip()}, which none of its files defines"
-        stop.wild_address = 0
         addresses = [f"{each:#x}" for each in stop.frames[: stop.frame_count]] or ["0"]
+        stop.wild_address = stop.frame_count = 0
         lines = binutil("addr2line", "-i", "-e", self.build.library, *addresses).splitlines()
         found = (re.match(r"(.*):([1-9]\d*)", line) for line in lines)
         places = dict.fromkeys(Position(os.path.normpath(each[1]), int(each[2]), 1) for each in found if each)
