@@ -94,11 +94,12 @@ def test_a_notice_is_given_once_for_all_cores():
 
 
 def test_scalars_and_a_result():
+    types = f"{LINE}, {LINE}, i32, f32, i1, index"
     body = f"""%a = arith.constant -2 : i32
       %b = arith.constant 2.5 : f32
       %c = arith.constant true
       %d = arith.constant 1 : index
-      %r = {call("affine", "%in", "%out", "%a", "%b", "%c", "%d", types=f"{LINE}, {LINE}, i32, f32, i1, index", result="i32")}
+      %r = {call("affine", "%in", "%out", "%a", "%b", "%c", "%d", types=types, result="i32")}
       memref.store %r, %out[%d] : {LINE}"""
     expected = -2 * DATA + 12
     expected[1::16] = -DATA[::16]
