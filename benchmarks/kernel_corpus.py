@@ -17,8 +17,18 @@ from pathlib import Path
 
 INCLUDE = Path(__file__).parent.parent / "aiefold" / "include"
 ARCHES = {"aie2": 20, "aie2p": 21}
-# What the projects' own builds define, by the end of the path.
-DEFINES: dict[str, str] = {}
+#: What the projects' own builds pass, by the end of the path. Without it some files hold no code at all.
+FLAGS = {
+    "aie2/bitwiseOR.cc": "-DBIT_WIDTH=8",
+    "bottleneck/bn_*": "-DSCALAR -DINT8_ACT -DREGULAR -DSTRIDE1",
+    "bn_conv2dk1_i8.cc": "-DBN13_1_PARTIAL_PUT_I8_CAS_WIDTH_NEW",
+    "bn_conv2dk1_relu.cc": "-DBN13_1_PARTIAL_GET_I8_CAS_WIDTH_NEW",
+    "bn_conv2dk1_skip.cc": "-DBN13_1_INPUT_SPLIT_PARTIAL_GET_UI8_I8_I8_CAS_WIDTH_NEW",
+    "row_wise_bias_add/kernel.cc": "-DDIM_m=96 -DDIM_n=32",
+    "aie_kernels/transpose.cc": "-DDIM_m=32 -DDIM_n=32 -DDTYPE_i16",
+    "fused_decode/*": "-DMODEL_TYPE=LLAMA_3_2_1B -DAIE_API_EMULATE_BFLOAT16_MMUL_WITH_BFP16",
+    "*_and_mul.cc": "-include aie_kernels/aie_kernel_utils.h",
+}
 
 
 def command(arch: str, *rest: str | Path) -> list[str | Path]:
@@ -36,8 +46,8 @@ def first_error(source: Path, arch: str, prelude: Path, checkouts: Path) -> str 
     mlir_aie = checkouts / "Xilinx" / "mlir-aie"
     folders = [source.parent, mlir_aie, mlir_aie / "aie_runtime_lib" / arch.upper(), mlir_aie / "aie_kernels"]
     folders.append(mlir_aie / "aie_kernels" / arch)
-    defines = " ".join(words for end, words in DEFINES.items() if fnmatch.fnmatch(str(source), f"*/{end}")).split()
-    flags = [*(f"-I{folder}" for folder in folders), *(f"-D{define}" for define in defines)]
+    flags = " ".join(words for end, words in FLAGS.items() if fnmatch.fnmatch(str(source), f"*/{end}")).split()
+    flags += [f"-I{folder}" for folder in folders]
     run = subprocess.run(
         command(arch, "-fsyntax-only", "-Wfatal-errors", "-include", prelude, *flags, source),
         capture_output=True,

@@ -1,6 +1,7 @@
 // Keywords and hints of the AIE compilers, Peano and Chess. None of the hints changes a result.
 #pragma once
 
+#define __bf16 bfloat16
 #define restrict __restrict
 #define __aie_inline __attribute__((always_inline))
 #define __aie_noinline __attribute__((noinline))

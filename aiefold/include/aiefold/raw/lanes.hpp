@@ -10,7 +10,11 @@
 using aie::add, aie::sub, aie::maxdiff, aie::min, aie::max, aie::concat, aie::pack, aie::unpack;
 using aie::lt, aie::le, aie::gt, aie::ge, aie::eq;
 
-template <aiefold::Register R> AIEFOLD_INLINE R neg(R r) { return aie::neg(r); }
+template <aiefold::Register R> AIEFOLD_INLINE R neg(R r) {
+  // Unlike aie::neg, it negates unsigned lanes too.
+  if constexpr (aiefold::Integer<typename R::value_type>) return aie::sub(0, r);
+  else return aie::neg(r);
+}
 template <aiefold::Vector V> AIEFOLD_INLINE V abs(V v) { return aie::abs(v); }
 template <aiefold::Vector V> AIEFOLD_INLINE auto pack(V v, bool sign) { return v.pack_sign(sign); }
 template <aiefold::Vector V> AIEFOLD_INLINE auto unpack(V v, bool sign) { return v.unpack_sign(sign); }
