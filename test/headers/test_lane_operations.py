@@ -1,8 +1,6 @@
 """Each operation on lanes against its definition in numpy, on every pair of a type's edge values."""
 
 import itertools
-from fractions import Fraction
-from math import ceil, floor
 
 import numpy as np
 import pytest
@@ -116,6 +114,7 @@ CASES = [
     # Lanes that only move.
     *each(SOME, "std::tuple(aie::zeros<T, N>(), aie::broadcast<T, N>(s), aie::broadcast(s))", lambda a, b: (np.zeros_like(a), np.full(2 * len(a), b[1]))),
     *each(SOME, "V(s, T(3), a.get(2)).extract<4>(0)", lambda a, b: [b[1], 3, a[2], 0]),
+    *each(SOME, "aie::broadcast_vector<4>(a, 2)", lambda a, b: np.resize(a[8:12], len(a))),
     *each(SOME, "aie::concat(a, b, b, a)", lambda a, b: (a, b, b, a)),
     *each(SOME, "a.extract<N / 4>(n)", lambda a, b, n: a.reshape(4, -1)[n], lambda a: range(4)),
     *each(SOME, "a.insert(1, b.extract<N / 2>(0))", lambda a, b: (a[: len(a) // 2], b[: len(a) // 2])),
@@ -206,7 +205,7 @@ def test_an_operation_follows_its_definition(run, name, definition, ns):
             assert (outcome.emitted, outcome.log) == (as_bytes(expected, name), ""), (a, b, n)
 
 
-ROUNDINGS = {FLOOR: floor, CEIL: ceil, TIES_TO_EVEN: round}
+ROUNDINGS = [FLOOR, CEIL, TIES_TO_EVEN]
 WIDE = ["int8", "uint8", "int16", "uint16", "int32", "uint32"]
 
 
@@ -227,19 +226,18 @@ def half_as_wide(name):
         *scaled(WIDE, "aie::saturating_add(a, b)", lambda x, y: x + y),
         *scaled(WIDE, "aie::saturating_sub(a, b)", lambda x, y: x - y),
         *scaled(WIDE, "aie::upshift(a, 3)", lambda x, y: x * 8),
-        *scaled(WIDE, "aie::downshift(a, 1)", lambda x, y: Fraction(x, 2)),
-        *scaled(["int16"], "aie::logical_downshift(a, 2)", lambda x, y: Fraction(x % 2**16, 4), lambda name: "uint16"),
+        *scaled(WIDE, "aie::downshift(a, 1)", lambda x, y: x // 2),
+        *scaled(["int16"], "aie::logical_downshift(a, 2)", lambda x, y: x % 2**16 // 4, lambda name: "uint16"),
         *scaled(WIDE, "aie::pack(a)", lambda x, y: x, half_as_wide),
         *scaled(["int16"], "pack(a, false)", lambda x, y: x % 2**16, lambda name: "uint8"),
     ],
 )
-def test_an_operation_through_an_accumulator_rounds_and_saturates_by_the_modes(run, name, exact, result):
+def test_an_operation_through_an_accumulator_saturates_by_the_mode_and_does_not_round(run, name, exact, result):
     low, high = limits(result)
     bounds = {WRAP: (-(2**62), 2**62), CLAMP: (low, high), SYMMETRIC: (-high if low else 0, high)}
     for (a, b), rounding, saturation in itertools.product(operands(name), ROUNDINGS, bounds):
-        rounded = [ROUNDINGS[rounding](exact(int(x), int(y))) for x, y in zip(a, b, strict=True)]
         outcome = run(stored(a, name) + stored(b, name), rounding=rounding, saturation=saturation)
-        assert outcome.emitted == stored(np.clip(rounded, *bounds[saturation]), result), (rounding, saturation)
+        assert outcome.emitted == stored(np.clip(exact(a, b), *bounds[saturation]), result), (rounding, saturation)
 
 
 @pytest.mark.parametrize(

@@ -98,6 +98,11 @@ READS = {
     "aie::unroll_times<2>([&] { emit(*p++); })": [0, 1],
     "aie::unroll_times_2d<2, 3>([](int y, int x) { emit(T(10 * y + x)); })": visits((2, 10), (3, 1)),
     "aie::pipelined_loop<2>(3, [](unsigned i) { emit(T(i)); })": [0, 1, 2],
+    "aie::peeled_loop<4, aie::loop_options{2, 2}>(5, [](auto i) { emit(T(10 * i + i.in_front() + 2 * i.in_loop() + 3 * i.in_back())); })":
+        [1, 11, 22, 33, 43],
+    "aie::pipelined_loop<4, aie::loop_options{2, 2}>(5, [](auto i) { if constexpr (i.first_iter() || i.last_iter()) emit(T(i)); })":
+        [0, 4],
+    "{ aie::scoped_mode m{aie::rounding_mode::ceil}; emit(T(aiefold::rounding())); } emit(T(aiefold::rounding()))": [1, 0],
     "auto id = aie::tile::current().global_id(); emit(id.col), emit(id.row)": [3, 5],
     "aie::tile::current().set_rounding(aie::rounding_mode::conv_even); emit(T(aiefold::rounding()))": [12],
     "aie::tile::current().set_saturation(aie::saturation_mode::symmetric); emit(T(aiefold::saturation()))": [3],

@@ -12,6 +12,4 @@
 #include <limits>
 
 #include "../aiefold/prelude.hpp"
-#if __has_include("../aiefold/numerics/mmul.hpp")
 #include "../aiefold/numerics/mmul.hpp"
-#endif

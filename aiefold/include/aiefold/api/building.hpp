@@ -12,6 +12,12 @@ template <typename E, unsigned N = 0> AIEFOLD_INLINE auto broadcast(E value) {
   return vector<T, N ? N : native_vector_length_v<T>>::generate([lane = T(value)](unsigned) { return lane; });
 }
 
+// Part `part` of v, which has M lanes, again and again.
+template <unsigned M, typename T, unsigned N = native_vector_length_v<T>, unsigned From>
+AIEFOLD_INLINE vector<T, N> broadcast_vector(const vector<T, From> &v, unsigned part) {
+  return v.template extract<M>(part).template grow_replicate<N>();
+}
+
 template <typename T, unsigned N, std::same_as<vector<T, N>>... Rest>
 AIEFOLD_INLINE auto concat(const vector<T, N> &first, const Rest &...rest) {
   auto out = first.template grow<N * (1 + sizeof...(Rest))>();

@@ -1,7 +1,8 @@
-// Integer operations that pass through an accumulator, and so round and saturate by the core's modes.
+// Integer operations that pass through an accumulator, and so saturate by the core's mode.
 #pragma once
 
 #include "operands.hpp"
+#include "tile.hpp"
 
 namespace aiefold {
 
@@ -39,7 +40,9 @@ template <aiefold::Integer T, unsigned N> AIEFOLD_INLINE vector<T, N> upshift(ve
   return aiefold::accum_for<T, N>(v, shift).template to_vector<T>();
 }
 
+// It floors in any mode, since the aie_api of mlir-aie 1.4.
 template <aiefold::Integer T, unsigned N> AIEFOLD_INLINE vector<T, N> downshift(vector<T, N> v, unsigned shift) {
+  const scoped_mode flooring(rounding_mode::floor);
   return aiefold::accum_for<T, N>(v, 0).template to_vector<T>(shift);
 }
 

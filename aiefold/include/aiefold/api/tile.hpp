@@ -23,4 +23,18 @@ struct tile {
   saturation_mode get_saturation() const { return aie::get_saturation(); }
 };
 
+// Holds a rounding or a saturation mode until the end of the scope.
+template <aiefold::OneOf<rounding_mode, saturation_mode> Mode> class scoped_mode {
+public:
+  explicit scoped_mode(Mode mode) : before(swap(mode)) {}
+  scoped_mode(const scoped_mode &) = delete;
+  ~scoped_mode() { swap(before); }
+
+private:
+  static rounding_mode swap(rounding_mode mode) { return swap_rounding(mode); }
+  static saturation_mode swap(saturation_mode mode) { return swap_saturation(mode); }
+
+  Mode before;
+};
+
 } // namespace aie
