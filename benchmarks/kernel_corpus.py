@@ -3,7 +3,7 @@
     python benchmarks/kernel_corpus.py LIST CHECKOUTS [WORD ...]
 
 LIST is a table with the columns repo, path and arch; CHECKOUTS has a folder OWNER/NAME for each repository.
-Given words, only the paths that hold one are tried.
+A file whose arch is neither aie2 nor aie2p is tried for both. Given words, only paths that hold one are tried.
 """
 
 import argparse
@@ -26,6 +26,7 @@ FLAGS = {
     "bn_conv2dk1_skip.cc": "-DBN13_1_INPUT_SPLIT_PARTIAL_GET_UI8_I8_I8_CAS_WIDTH_NEW",
     "row_wise_bias_add/kernel.cc": "-DDIM_m=96 -DDIM_n=32",
     "aie_kernels/transpose.cc": "-DDIM_m=32 -DDIM_n=32 -DDTYPE_i16",
+    "config?/mm_bfp_mixed.cc": "-DDIM_M=128 -DDIM_K=64 -DDIM_N=128",
     "fused_decode/*": "-DMODEL_TYPE=LLAMA_3_2_1B -DAIE_API_EMULATE_BFLOAT16_MMUL_WITH_BFP16",
     "*_and_mul.cc": "-include aie_kernels/aie_kernel_utils.h",
 }
@@ -71,14 +72,15 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         preludes = {arch: precompile(arch, Path(folder)) for arch in ARCHES}
         for row in rows:
-            named = row["arch"].rstrip("?")
-            for arch in [named] if named in ARCHES else ARCHES:
+            errors = []
+            for arch in [row["arch"]] if row["arch"] in ARCHES else ARCHES:
                 error = first_error(args.checkouts / row["repo"] / row["path"], arch, preludes[arch], args.checkouts)
                 if error is None:
                     compiled += 1
                     break
+                errors.append(f"  {arch}: {error}")
             else:
-                print(f"{row['repo']}/{row['path']}: {error}", flush=True)
+                print(f"{row['repo']}/{row['path']}", *errors, sep="\n", flush=True)
     print(f"{compiled} of {len(rows)} compile")
 
 

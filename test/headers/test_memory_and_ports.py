@@ -76,8 +76,10 @@ READS = {
     "emit(aie::load_floor_bytes_v<N>(p + 63, 64))": ROWS[4],
     walked("aie::cbegin_restrict_vector<N>(p + 8)", 3): ROWS[1:4],
     walked("aie::cbegin_unaligned_vector<N>(p + 1)", 2): RAMP[1:17],
-    "auto it = aie::begin_vector<N>(p) + 5; emit(it[2]), emit(*--it), emit(*it--), emit(*(it -= 2))": ROWS[[7, 4, 4, 1]],
-    "for (auto it = aie::begin_vector<N>(p), end = it + 2; it != end; ++it) emit(it->get(1)), emit(T(end - it))": [1, 2, 9, 1],
+    "auto it = aie::begin_vector<N>(p) + 5; emit(it[2]), emit(*--it), emit(*it--), emit(*(it -= 2))":
+        ROWS[[7, 4, 4, 1]],
+    "for (auto it = aie::begin_vector<N>(p), end = it + 2; it != end; ++it) emit(it->get(1)), emit(T(end - it))":
+        [1, 2, 9, 1],
     walked("aie::begin_circular<3>(p)", 5): [0, 1, 2, 0, 1],
     walked("aie::cbegin_circular(p + 1, 2)", 3): [1, 2, 1],
     walked("aie::begin_random_circular<4>(p + 2, p) - 7", 3): [3, 0, 1],
@@ -89,7 +91,8 @@ READS = {
     popped(tensor((3, 2)), 3): ROWS[[0, 2, 4]],
     popped(tensor((2, 16), (3, 64), unit="_bytes"), 6): ROWS[visits((2, 1), (3, 4))],
     popped(tensor((2, 1), (3, 0), (4, 5)), 24): ROWS[visits((2, 1), (3, 0), (4, 5))],
-    f"auto all = {tensor((2, 1), (1, 0), (2, 20), (2, 2), (3, 5))}; for (int j = 0; j < 4; ++j) {{ {popped('all.pop()', 6)}; }}":
+    f"auto all = {tensor((2, 1), (1, 0), (2, 20), (2, 2), (3, 5))};"
+    f"for (int j = 0; j < 4; ++j) {{ {popped('all.pop()', 6)}; }}":
         ROWS[visits((2, 1), (2, 20), (2, 2), (3, 5))],
     stepped("dims_2d_from_steps(3, 7, 1)", "add_2d_ptr", 9): visits((3, 1), (3, 7)),
     stepped("dims_2d_from_steps(3, 14, 2)", "add_2d_byte", 9): visits((3, 1), (3, 7)),
@@ -98,11 +101,14 @@ READS = {
     "aie::unroll_times<2>([&] { emit(*p++); })": [0, 1],
     "aie::unroll_times_2d<2, 3>([](int y, int x) { emit(T(10 * y + x)); })": visits((2, 10), (3, 1)),
     "aie::pipelined_loop<2>(3, [](unsigned i) { emit(T(i)); })": [0, 1, 2],
-    "aie::peeled_loop<4, aie::loop_options{2, 2}>(5, [](auto i) { emit(T(10 * i + i.in_front() + 2 * i.in_loop() + 3 * i.in_back())); })":
+    "aie::peeled_loop<4, aie::loop_options{2, 2}>(5, [](auto i) {"
+    "emit(T(10 * i + i.in_front() + 2 * i.in_loop() + 3 * i.in_back())); })":
         [1, 11, 22, 33, 43],
-    "aie::pipelined_loop<4, aie::loop_options{2, 2}>(5, [](auto i) { if constexpr (i.first_iter() || i.last_iter()) emit(T(i)); })":
+    "aie::pipelined_loop<4, aie::loop_options{2, 2}>(5, [](auto i) {"
+    "if constexpr (i.first_iter() || i.last_iter()) emit(T(i)); })":
         [0, 4],
-    "{ aie::scoped_mode m{aie::rounding_mode::ceil}; emit(T(aiefold::rounding())); } emit(T(aiefold::rounding()))": [1, 0],
+    "{ aie::scoped_mode m{aie::rounding_mode::ceil}; emit(T(aiefold::rounding())); } emit(T(aiefold::rounding()))":
+        [1, 0],
     "auto id = aie::tile::current().global_id(); emit(id.col), emit(id.row)": [3, 5],
     "aie::tile::current().set_rounding(aie::rounding_mode::conv_even); emit(T(aiefold::rounding()))": [12],
     "aie::tile::current().set_saturation(aie::saturation_mode::symmetric); emit(T(aiefold::saturation()))": [3],
@@ -162,25 +168,36 @@ def table(types, entries):
     return f"aie::lut<4, {types}> table({entries}, memory + 128, memory + 1152)"
 
 
+def approximation(types, entries, arguments):
+    return f"{table(types, entries)}; emit(aie::linear_approx<T, decltype(table)>(table, {arguments}).compute(a))"
+
+
 @pytest.mark.parametrize(
     ("run", "arch", "key", "value", "policy", "bias"),
     [
         (
             SNIPPETS[arch].add(
                 f"{table(value, 128)};"
-                f"emit(aie::parallel_lookup<T, decltype(table), aie::lut_oor_policy::{policy}>(table, n, {bias}).fetch(a))",
+                f"emit(aie::parallel_lookup<T, decltype(table), aie::lut_oor_policy::{policy}>(table, n, {bias})"
+                ".fetch(a))",
                 key,
                 lanes=16,
             ),
-            arch, key, value, policy, bias,
+            arch,
+            key,
+            value,
+            policy,
+            bias,
         )
         for arch in SNIPPETS
         for key, value, policy, bias in [
-            ("uint8", "int8", "saturate", 0), ("uint16", "bfloat16", "truncate", 0),
-            ("int16", "int32", "saturate", 64), ("int16", "uint16", "truncate", 5),
+            ("uint8", "int8", "saturate", 0),
+            ("uint16", "bfloat16", "truncate", 0),
+            ("int16", "int32", "saturate", 64),
+            ("int16", "uint16", "truncate", 5),
         ]
     ],
-)  # fmt: skip
+)
 def test_a_lookup_gives_the_entry_of_each_key(run, arch, key, value, policy, bias):
     entries = RANDOM.permutation(256).astype(TYPES[value]).astype("int16" if value == "int8" else TYPES[value])
     entries = entries[: 512 // entries.itemsize]
@@ -211,8 +228,8 @@ def test_four_lanes_read_four_copies_of_a_table():
     [
         (
             SNIPPETS[arch].add(
-                f"v64int8 low, high; load_lut_2x_{name}(memory + 640, memory + 1664, a, low, high); emit(low), emit(high);"
-                f"load_lut_{name}(memory + 640, memory + 1664, a, high); emit(high)",
+                f"v64int8 low, high; load_lut_2x_{name}(memory + 640, memory + 1664, a, low, high);"
+                f"emit(low), emit(high); load_lut_{name}(memory + 640, memory + 1664, a, high); emit(high)",
                 "int32",
             ),
             arch,
@@ -232,14 +249,11 @@ def test_a_raw_load_begins_with_the_entry_at_half_its_offset(run, arch, entry):
 @pytest.mark.parametrize(
     ("run", "arch", "name", "coefficient"),
     [
-        (
-            SNIPPETS[arch].add(f"{table(coefficient, 16)}; emit(aie::linear_approx<T, decltype(table)>(table, 4, n, 2).compute(a))", name, 16),
-            arch, name, coefficient,
-        )
+        (SNIPPETS[arch].add(approximation(coefficient, 16, "4, n, 2"), name, 16), arch, name, coefficient)
         for arch in SNIPPETS
         for name, coefficient in [("int8", "int8"), ("int16", "int16"), ("int16", "int32")]
     ],
-)  # fmt: skip
+)
 def test_an_integer_approximation_is_a_line_from_each_entry(run, arch, name, coefficient):
     lines = RANDOM.integers(0, 256, 512, np.uint8).view(coefficient).reshape(-1, 2)
     x = np.append([-128, -1, 0, 15, 16, 127], RANDOM.integers(-128, 128, 10))
@@ -251,11 +265,8 @@ def test_an_integer_approximation_is_a_line_from_each_entry(run, arch, name, coe
 
 @pytest.mark.parametrize(
     ("run", "arch"),
-    [
-        (SNIPPETS[arch].add(f"{table('float, T', 32)}; emit(aie::linear_approx<T, decltype(table)>(table, -2, 16).compute(a))", "bfloat16", 16), arch)
-        for arch in SNIPPETS
-    ],
-)  # fmt: skip
+    [(SNIPPETS[arch].add(approximation("float, T", 32, "-2, 16"), "bfloat16", 16), arch) for arch in SNIPPETS],
+)
 def test_a_float_approximation_is_a_line_through_the_whole_input(run, arch):
     lines = RANDOM.integers(1, 100, (64, 2)).astype(np.float32)
     x = np.array([-1024, -4.25, -4, -3.875, -0.25, -0.125, 0, 0.125, 0.25, 1, 1.75, 3.5, 3.75, 4, 100, 1024])
@@ -264,11 +275,14 @@ def test_a_float_approximation_is_a_line_through_the_whole_input(run, arch):
 
 
 #: In the order of their codes. The last six are new in AIE2P.
-MODES = """T8_64x2_lo T8_64x2_hi T16_32x2_lo T16_32x2_hi T32_16x2_lo T32_16x2_hi T64_8x2_lo T64_8x2_hi T128_4x2_lo
-    T128_4x2_hi T256_2x2_lo T256_2x2_hi T128_2x4_lo T128_2x4_hi T64_2x8_lo T64_2x8_hi T32_2x16_lo T32_2x16_hi T16_2x32_lo
-    T16_2x32_hi T8_2x64_lo T8_2x64_hi T512_1x2_lo T512_1x2_hi T16_16x4_lo T16_16x4_hi T16_4x16_lo T16_4x16_hi T16_8x4
-    T16_4x8 T32_8x4_lo T32_8x4_hi T32_4x8_lo T32_4x8_hi T32_4x4 T8_8x8 T8_16x4 T8_4x16 T16_1x2_flip T16_4x4 T16_4x2
-    T16_2x4 T16_8x2 T16_2x8 T16_16x2 T16_2x16 T8_8x4 T8_4x8 T32_8x2 T32_2x8 T64_4x2 T64_2x4 T16_8x8_lo T16_8x8_hi"""
+MODES = """
+    T8_64x2_lo T8_64x2_hi T16_32x2_lo T16_32x2_hi T32_16x2_lo T32_16x2_hi T64_8x2_lo T64_8x2_hi T128_4x2_lo
+    T128_4x2_hi T256_2x2_lo T256_2x2_hi T128_2x4_lo T128_2x4_hi T64_2x8_lo T64_2x8_hi T32_2x16_lo T32_2x16_hi
+    T16_2x32_lo T16_2x32_hi T8_2x64_lo T8_2x64_hi T512_1x2_lo T512_1x2_hi T16_16x4_lo T16_16x4_hi T16_4x16_lo
+    T16_4x16_hi T16_8x4 T16_4x8 T32_8x4_lo T32_8x4_hi T32_4x8_lo T32_4x8_hi T32_4x4 T8_8x8 T8_16x4 T8_4x16
+    T16_1x2_flip T16_4x4 T16_4x2 T16_2x4 T16_8x2 T16_2x8 T16_16x2 T16_2x16 T8_8x4 T8_4x8 T32_8x2 T32_2x8 T64_4x2
+    T64_2x4 T16_8x8_lo T16_8x8_hi
+"""
 SHUFFLE = SNIPPETS[21].add(
     f"const unsigned codes[] = {{{', '.join(MODES.split())}}}; emit(shuffle(a, b, n)), emit(codes[n])"
 )
