@@ -47,7 +47,7 @@ AIEFOLD_INLINE int64 shift_up(int64 value, int shift, unsigned saturation) {
 
 template <typename Tag, typename T, unsigned N>
 AIEFOLD_UNCHECKED aie::accum<Tag, N> upshift(aie::vector<T, N> v, int shift) {
-  static_assert(Float<T> == OneOf<Tag, accfloat>, "aie::accum: only accfloat takes floats, and it takes nothing else");
+  static_assert(Float<T> == OneOf<Tag, accfloat>, "aie::accum: accfloat takes only floats, and acc64 only integers");
   using Lane = typename Tag::lane;
   aie::accum<Tag, N> out;
   // From 32 bits to 32 the API only moves the lanes, and ignores the shift.
@@ -64,7 +64,7 @@ AIEFOLD_UNCHECKED aie::accum<Tag, N> upshift(aie::vector<T, N> v, int shift) {
 
 template <typename T, typename Tag, unsigned N>
 AIEFOLD_UNCHECKED aie::vector<T, N> shift_round_saturate(aie::accum<Tag, N> acc, int shift) {
-  static_assert(Float<T> == OneOf<Tag, accfloat>, "aie::accum: only accfloat gives floats, and it gives nothing else");
+  static_assert(Float<T> == OneOf<Tag, accfloat>, "aie::accum: accfloat gives only floats, and acc64 only integers");
   T lanes[N];
   if constexpr (bits_of<T> == bits_of<typename Tag::lane>) {
     for (unsigned i = 0; i < N; ++i) lanes[i] = acc.lanes[i];
@@ -96,6 +96,8 @@ namespace aie {
 
 template <aiefold::AccumTag Tag, unsigned N> class accum {
   static constexpr bool floating = aiefold::OneOf<Tag, accfloat>;
+  // Peano lets an acc32 stand for an accfloat, and keeps the bits.
+  template <typename T> static constexpr bool moves_bits = aiefold::Float<T> && aiefold::OneOf<Tag, acc32>;
 
 public:
   using value_type = Tag;
@@ -120,7 +122,8 @@ public:
   AIEFOLD_INLINE explicit accum(const R &other) { __builtin_memcpy(lanes, &other, sizeof lanes); }
 
   template <typename T> AIEFOLD_INLINE void from_vector(const vector<T, N> &v, int shift = 0) {
-    *this = aiefold::upshift<Tag>(v, shift);
+    if constexpr (moves_bits<T>) *this = accum(aiefold::upshift<accfloat>(v, shift));
+    else *this = aiefold::upshift<Tag>(v, shift);
   }
   template <typename T> AIEFOLD_INLINE void from_vector(const block_vector<T, N> &v) { *this = v.decode(); }
   template <typename T> AIEFOLD_INLINE void from_vector_sign(const vector<T, N> &v, bool is_signed, int shift = 0) {
@@ -131,6 +134,7 @@ public:
 
   template <typename T = float> AIEFOLD_INLINE auto to_vector(int shift = 0) const {
     if constexpr (aiefold::OneOf<T, bfp16ebs8>) return block_vector<T, N>::encode(*this);
+    else if constexpr (moves_bits<T>) return cast_to<accfloat>().template to_vector<T>();
     else return aiefold::shift_round_saturate<T>(*this, shift);
   }
   template <typename T> AIEFOLD_INLINE vector<T, N> to_vector_sign(bool is_signed, int shift = 0) const {

@@ -144,5 +144,6 @@ using block_vector_restrict_output_buffer_stream = block_vector_output_buffer_st
 
 #if __AIE_ARCH__ == 21
 using v64bfp16ebs8 = aie::block_vector<bfp16ebs8, 64>;
+using v128bfp16ebs8 = aie::block_vector<bfp16ebs8, 128>;
 AIEFOLD_INLINE v64bfp16ebs8 to_v64bfp16ebs8(const std::same_as<v64accfloat> auto &acc) { return aiefold::encode_blocks(acc); }
 #endif

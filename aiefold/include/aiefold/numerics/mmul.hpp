@@ -64,17 +64,19 @@ template <unsigned Rows, unsigned Depth, unsigned Columns, typename TypeA, typen
   AIEFOLD_INLINE operator accum_type() const { return sum; }
   template <typename T> AIEFOLD_INLINE auto to_vector(int shift = 0) const { return sum.template to_vector<T>(shift); }
 
-  AIEFOLD_INLINE void mac(const vector_A_type &a, const vector_B_type &b) {
+  AIEFOLD_INLINE mmul &mac(const vector_A_type &a, const vector_B_type &b) {
     static_assert(!aiefold::OneOf<TypeB, bfp16ebs8>, "aie::mmul takes a B of bfp16ebs8 only through aie::op_transpose");
     if constexpr (aiefold::emulates_bfloat16 && aiefold::OneOf<TypeA, bfloat16> && K == 8 && N == 8)
       sum = aiefold::multiply_blocks<M, N>(sum, aiefold::as_blocks(a), aiefold::columns_as_blocks<N>(b), false);
     else
       sum = aiefold::MatrixProduct<M, K, N>::add(sum, a, b);
+    return *this;
   }
-  AIEFOLD_INLINE void mac(const vector_A_type &a, const aiefold::Transposed<vector_B_type> &b) {
+  AIEFOLD_INLINE mmul &mac(const vector_A_type &a, const aiefold::Transposed<vector_B_type> &b) {
     sum = aiefold::multiply_blocks<M, N>(sum, aiefold::as_blocks(a), b.blocks, false);
+    return *this;
   }
-  AIEFOLD_INLINE void mul(const vector_A_type &a, const auto &b) { sum = accum_type{}, mac(a, b); }
+  AIEFOLD_INLINE mmul &mul(const vector_A_type &a, const auto &b) { return sum = accum_type{}, mac(a, b); }
 
 private:
   accum_type sum;
