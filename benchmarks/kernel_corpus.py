@@ -15,7 +15,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-INCLUDE = Path(__file__).parent.parent / "aiefold" / "include"
+INCLUDE = Path(__file__).resolve().parents[1] / "aiefold" / "include"
 ARCHES = {"aie2": 20, "aie2p": 21}
 #: What the projects' own builds pass, by the end of the path. Without it some files hold no code at all.
 FLAGS = {
@@ -27,6 +27,8 @@ FLAGS = {
     "row_wise_bias_add/kernel.cc": "-DDIM_m=96 -DDIM_n=32",
     "aie_kernels/transpose.cc": "-DDIM_m=32 -DDIM_n=32 -DDTYPE_i16",
     "config?/mm_bfp_mixed.cc": "-DDIM_M=128 -DDIM_K=64 -DDIM_N=128",
+    "kernels/mixed_mm.cc": "-DDIM_M=64 -DDIM_K=64 -DDIM_N=64",
+    "attn_npu1.cc": "-I../dataflow_based",
     "fused_decode/*": "-DMODEL_TYPE=LLAMA_3_2_1B -DAIE_API_EMULATE_BFLOAT16_MMUL_WITH_BFP16",
     "*_and_mul.cc": "-include aie_kernels/aie_kernel_utils.h",
 }
@@ -51,6 +53,7 @@ def first_error(source: Path, arch: str, prelude: Path, checkouts: Path) -> str 
     flags += [f"-I{folder}" for folder in folders]
     run = subprocess.run(
         command(arch, "-fsyntax-only", "-Wfatal-errors", "-include", prelude, *flags, source),
+        cwd=source.parent,
         capture_output=True,
         text=True,
     )
@@ -63,7 +66,7 @@ def first_error(source: Path, arch: str, prelude: Path, checkouts: Path) -> str 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("list", type=Path)
-    parser.add_argument("checkouts", type=Path)
+    parser.add_argument("checkouts", type=lambda given: Path(given).resolve())
     parser.add_argument("words", nargs="*", default=[""])
     args = parser.parse_args()
     table = csv.DictReader(args.list.read_text().splitlines(), delimiter="\t")

@@ -55,11 +55,11 @@ def halves(v, chunk):
 
 
 def larger(a, b):
-    return np.where(a < b, b, a)
+    return np.where((a < b) | (a == b) & np.signbit(a), b, a)
 
 
 def smaller(a, b):
-    return np.where(a >= b, b, a)
+    return -larger(-a, -b)
 
 
 def shifts(a):
@@ -156,6 +156,9 @@ CASES = [
     *each(["int8", "uint8"], "unpack(a, n)",
           lambda a, b, n: stored(a.astype(["u1", "i1"][n]), "int16"), lambda a: [0, 1]),
     # Masks.
+    *each(["int32"], "aie::select(a.extract<4>(1), s, (a < b).extract<4>(1))",
+          lambda a, b: np.where(a < b, b[1], a)[4:8]),
+    *each(["int32"], "(~(a.extract<4>(1) < b.extract<4>(1))).to_uint32()", lambda a, b: number((a >= b)[4:8])),
     *each(RAW, "std::tuple(~(a < b), (a <= b) & (a > s), (a < b) | (a > s))",
           lambda a, b: (a >= b, (a <= b) & (a > b[1]), (a < b) | (a > b[1]))),
     *each(SOME, "(a < b) << n", lambda a, b, n: np.pad(a < b, (n, 0))[: len(a)], shifts),
@@ -279,4 +282,4 @@ def test_an_argument_out_of_range_is_a_fault(run, message):
 
 @pytest.mark.parametrize("run", [SNIPPETS.add(code, "float") for code in ["aie::max(b, a)", "aie::reduce_min(a)"]])
 def test_a_comparison_with_nan_is_pointed_out(run):
-    assert run(stored([1, np.nan], "float")).log == "notice a vector comparison with NaN;"
+    assert run(stored([1, np.nan], "float")).log.startswith("notice a vector comparison with NaN;")

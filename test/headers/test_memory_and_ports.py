@@ -109,6 +109,9 @@ READS = {
         [0, 4],
     "{ aie::scoped_mode m{aie::rounding_mode::ceil}; emit(T(aiefold::rounding())); } emit(T(aiefold::rounding()))":
         [1, 0],
+    "V first = {7}, three = {1, 2, 3}; emit(first), emit(three)": [7, *[0] * 7, 1, 2, 3, *[0] * 5],
+    "emit(T(clb(1u))), emit(T(clb(0u))), emit(T(clb(-3))), emit(T(clb(1ull << 40)))": [31, 32, 30, 23],
+    "using aie::arch; emit(T(arch::is(arch::XDNA2))), emit(T(arch::is(arch::AIE, arch::AIE_ML)))": [0, 1],
     "auto id = aie::tile::current().global_id(); emit(id.col), emit(id.row)": [3, 5],
     "aie::tile::current().set_rounding(aie::rounding_mode::conv_even); emit(T(aiefold::rounding()))": [12],
     "aie::tile::current().set_saturation(aie::saturation_mode::symmetric); emit(T(aiefold::saturation()))": [3],
@@ -143,10 +146,10 @@ def test_writes_change_nothing_else(run, first):
 @pytest.mark.parametrize(
     ("run", "message"),
     [
-        (AIE2.add("aie::load_unaligned_v<N>(p + 2, 4)"), "4 past a multiple of 8"),
+        (AIE2.add("aie::load_unaligned_v<N>(p + 2, 8)"), "4 past a multiple of 16"),
         (AIE2.add("aie::vector_input_buffer_stream<T, N>(p + 2).pop()"), "misaligned"),
         (AIE2.add("aie::begin_vector_circular<N, 48>(p)"), "a circle of 96 bytes at byte 0, in steps of 64"),
-        (AIE2.add("aie::pipelined_loop<4>(3, [](unsigned) {})"), "4 iterations, and gives it 3"),
+        (AIE2.add("aie::pipelined_loop<4, aie::loop_options{2, 2}>(3, [](int) {})"), "4 iterations off a loop of 3"),
     ],
 )
 def test_a_broken_promise_is_a_fault(run, message):
@@ -286,7 +289,9 @@ MODES = """
 SHUFFLE = SNIPPETS[21].add(
     f"const unsigned codes[] = {{{', '.join(MODES.split())}}}; emit(shuffle(a, b, n)), emit(codes[n])"
 )
-ALIASES = AIE2.add("emit(INTLV_lo_8o16), emit(INTLV_hi_64o128), emit(DINTLV_lo_16o32), emit(DINTLV_hi_256o512)")
+ALIASES = AIE2.add(
+    "emit(shuffle_T16_8x2), emit(INTLV_lo_8o16), emit(INTLV_hi_64o128), emit(DINTLV_lo_16o32), emit(DINTLV_hi_256o512)"
+)
 
 
 @pytest.mark.parametrize(("code", "mode"), list(enumerate(MODES.split())))
@@ -298,8 +303,8 @@ def test_a_shuffle_mode_transposes_what_its_name_says(code, mode):
     assert SHUFFLE(stored(matrices), code).emitted == half + stored([code], "uint32")
 
 
-def test_interleaving_modes_are_transposes():
-    assert ALIASES().emitted == stored([20, 15, 2, 11], "uint32")
+def test_modes_have_other_names():
+    assert ALIASES().emitted == stored([42, 20, 15, 2, 11], "uint32")
 
 
 PORTS = {
@@ -313,6 +318,10 @@ PORTS = {
         0,
     ),
     "acquire_greater_equal(48, 2, 0), acquire_equal(3, 1, 0), release(49, 1, 0)": ("", 0),
+    "acquire_greater_equal(p, 0, 2), acquire_equal(p, 3, 1), release(p, 0, 1)": (
+        "lock 0 >= 2;lock 3 == 1;lock 0 += 1;",
+        0,
+    ),
     "aie::tile::current().cycles()": ("notice aie::tile::cycles;", 0),
 }
 

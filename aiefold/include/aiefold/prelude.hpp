@@ -17,6 +17,7 @@
 #include "raw/annotations.hpp"
 #include "raw/lanes.hpp"
 #include "raw/ports.hpp"
+#include "raw/scalar.hpp"
 #include "raw/shuffle.hpp"
 #include "raw/tables.hpp"
 
@@ -29,5 +30,6 @@
 #include "api/print.hpp"
 #include "api/reduce.hpp"
 #include "api/tile.hpp"
+#include "api/traits.hpp"
 
 #endif

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <concepts>
+#include <initializer_list>
 #include <tuple>
 #include <utility>
 
@@ -71,9 +72,12 @@ public:
 
   // The first lanes; the others are zero.
   template <typename... Rest> requires(sizeof...(Rest) < N && (std::is_convertible_v<Rest, T> && ...))
-  AIEFOLD_INLINE constexpr explicit(sizeof...(Rest) == 0) vector(T first, Rest... rest) : lanes{} {
+  AIEFOLD_INLINE constexpr explicit vector(T first, Rest... rest) : lanes{} {
     unsigned i = 0;
     set(first, i++), (set(T(rest), i++), ...);
+  }
+  AIEFOLD_INLINE constexpr vector(std::initializer_list<T> first) : lanes{} {
+    for (unsigned i = 0; i < first.size(); ++i) set(first.begin()[i], i);
   }
 
   template <aiefold::Register R> requires(sizeof(R) == size_bytes)
@@ -149,7 +153,7 @@ public:
   template <aie_dm_resource = aie_dm_resource::none> AIEFOLD_INLINE void store(T *to) const {
     aiefold::store(to, *this, alignof(vector));
   }
-  // The address is still a multiple of `aligned_lanes` lanes, and the hardware's code relies on it.
+  // `aligned_lanes` promises some alignment. From 16 bytes on, the hardware's code can rely on it.
   template <aie_dm_resource = aie_dm_resource::none>
   AIEFOLD_INLINE void load_unaligned(const T *from, unsigned aligned_lanes = 1) {
     *this = aiefold::load<vector>(from, promised_alignment(aligned_lanes));
@@ -180,7 +184,7 @@ private:
   }
   AIEFOLD_INLINE static unsigned promised_alignment(unsigned aligned_lanes) {
     const unsigned bytes = aligned_lanes * lane_bits / 8;
-    return bytes == 0 ? 1 : bytes < alignof(vector) ? bytes : alignof(vector);
+    return bytes < 16 ? 1 : bytes < alignof(vector) ? bytes : alignof(vector);
   }
 };
 

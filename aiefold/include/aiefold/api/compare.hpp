@@ -5,20 +5,37 @@
 
 namespace aiefold {
 
-// Floats compare as in IEEE 754. What the hardware makes of a NaN is not published.
-template <typename T, unsigned N> AIEFOLD_INLINE void notice_nan(aie::vector<T, N> v) {
+// The lanes in a type that the host compares: floats as in IEEE 754. What the hardware makes of NaN is not published.
+template <typename T, unsigned N> AIEFOLD_INLINE auto comparable(aie::vector<T, N> v) {
   if constexpr (Float<T>) {
-    unsigned nans = 0;
-    for (unsigned i = 0; i < N; ++i) nans += __builtin_isnan(float(v.lane(i))) != 0;
+    const auto bits = bits_in_lanes(v);
+    const auto wide = aie::vector<uint32, N>::generate([&](unsigned i) { return uint32(bits.lane(i)) << (32 - bits_of<T>); });
+    uint32 nans = 0;
+    for (unsigned i = 0; i < N; ++i) nans |= (wide.lane(i) & 0x7fffffff) > 0x7f800000;
     if (nans) [[unlikely]] notice("a vector comparison with NaN");
+    return aie::vector<float, N>(wide);
+  } else {
+    return v;
   }
 }
 
-template <bool GivesMask, typename A, typename B, typename F> AIEFOLD_INLINE auto compare(A a, B b, F f) {
+// A byte of 0 or 1 for each lane.
+template <typename A, typename B, typename F> AIEFOLD_INLINE auto compare(A a, B b, F f) {
   using V = vector_of<A, B>;
-  const V x = as_vector<V>(a), y = as_vector<V>(b);
-  notice_nan(x), notice_nan(y);
-  return zip<std::conditional_t<GivesMask, aie::mask<V::size()>, V>>(x, y, f);
+  return zip<aie::vector<uint8, V::size()>>(comparable(as_vector<V>(a)), comparable(as_vector<V>(b)), f);
+}
+
+// Unlike a comparison, the hardware's minimum and maximum put -0 below +0.
+template <typename T> AIEFOLD_INLINE bool below(T x, T y) {
+  if constexpr (Float<T>) return (x < y) | ((x == y) & (__builtin_bit_cast(int32, x) < 0));
+  else return x < y;
+}
+
+template <typename A, typename B, unsigned N> AIEFOLD_INLINE auto blend(A a, B b, aie::vector<uint8, N> takes_b) {
+  using V = vector_of<A, B>;
+  static_assert(V::size() == N, "aie::select: the mask must have a bit for each lane");
+  const auto x = bits_in_lanes(as_vector<V>(a)), y = bits_in_lanes(as_vector<V>(b));
+  return V(x.generate([&](unsigned i) { return x.lane(i) ^ ((x.lane(i) ^ y.lane(i)) & -(takes_b.lane(i) != 0)); }));
 }
 
 } // namespace aiefold
@@ -27,7 +44,8 @@ namespace aie {
 
 #define AIEFOLD_COMPARISON(name, op)                                                                                   \
   template <typename A, typename B> requires aiefold::Operands<A, B> AIEFOLD_INLINE auto name(A a, B b) {              \
-    return aiefold::compare<true>(a, b, [](auto x, auto y) { return x op y; });                                        \
+    const auto flags = aiefold::compare(a, b, [](auto x, auto y) { return x op y; });                                  \
+    return mask<decltype(flags)::size()>::from_flags(flags);                                                           \
   }
 AIEFOLD_COMPARISON(lt, <)
 AIEFOLD_COMPARISON(le, <=)
@@ -47,23 +65,18 @@ template <typename A, typename B> requires aiefold::Operands<A, B> AIEFOLD_INLIN
 
 // A lane of b where the bit is set, else of a.
 template <typename A, typename B, unsigned N> requires aiefold::Operands<A, B>
-AIEFOLD_INLINE auto select(A a, B b, mask<N> m) {
-  using V = aiefold::vector_of<A, B>;
-  static_assert(V::size() == N, "aie::select: the mask must have a bit for each lane");
-  const V x = aiefold::as_vector<V>(a), y = aiefold::as_vector<V>(b);
-  return V::generate([&](unsigned i) { return m.test(i) ? y.lane(i) : x.lane(i); });
-}
+AIEFOLD_INLINE auto select(A a, B b, mask<N> m) { return aiefold::blend(a, b, m.to_flags()); }
 
 template <aiefold::Element T, unsigned N> AIEFOLD_INLINE vector<T, N> select(T a, T b, mask<N> m) {
   return select(broadcast<T, N>(a), b, m);
 }
 
 template <typename A, typename B> requires aiefold::Operands<A, B> AIEFOLD_INLINE auto max(A a, B b) {
-  return aiefold::compare<false>(a, b, [](auto x, auto y) { return x < y ? y : x; });
+  return aiefold::blend(a, b, aiefold::compare(a, b, [](auto x, auto y) { return aiefold::below(x, y); }));
 }
 
 template <typename A, typename B> requires aiefold::Operands<A, B> AIEFOLD_INLINE auto min(A a, B b) {
-  return aiefold::compare<false>(a, b, [](auto x, auto y) { return x >= y ? y : x; });
+  return aiefold::blend(a, b, aiefold::compare(a, b, [](auto x, auto y) { return aiefold::below(y, x); }));
 }
 
 template <aiefold::Element T> constexpr T max(T a, std::type_identity_t<T> b) { return a < b ? b : a; }

@@ -20,8 +20,8 @@ template <aiefold::Integer T, unsigned N> AIEFOLD_INLINE vector<T, N> neg(vector
 
 template <typename T, unsigned N> AIEFOLD_INLINE vector<T, N> abs(vector<T, N> v) {
   if constexpr (aiefold::Float<T>) {
-    using Bits = aiefold::integer<aiefold::bits_of<T>, false>;
-    return vector<T, N>(aiefold::zip(vector_cast<Bits>(v), Bits(-1) >> 1, [](Bits x, Bits y) { return x & y; }));
+    const auto bits = aiefold::bits_in_lanes(v);
+    return vector<T, N>(bits.generate([&](unsigned i) { return bits.lane(i) & ~(1u << (aiefold::bits_of<T> - 1)); }));
   } else {
     return vector<T, N>::generate([&](unsigned i) { return v.lane(i) < 0 ? -uint32(v.lane(i)) : uint32(v.lane(i)); });
   }

@@ -77,9 +77,9 @@ public:
     accum<accfloat, N> offsets;
     vector<bfloat16, N> slopes;
     const float last = table.entries - 1, scale = __builtin_ldexpf(1, -step_bits);
-    aiefold::notice_nan(input);
+    const vector<float, N> x = aiefold::comparable(input);
     for (unsigned i = 0; i < N; ++i) {
-      const float index = __builtin_floorf(float(input.lane(i)) * scale) + bias;
+      const float index = __builtin_floorf(x.lane(i) * scale) + bias;
       const Segment line = segment(i, index > 0 ? min(index, last) : 0);
       offsets.lanes[i] = line.offset;
       slopes.lanes[i] = __builtin_bit_cast(vector<bfloat16, 2>, line.slope).lane(1);

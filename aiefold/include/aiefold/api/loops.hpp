@@ -51,14 +51,14 @@ struct loop_options {
 };
 using LoopOptions = loop_options;
 
-// The AIE compiler's code makes at least the promised iterations, whatever the count.
+// Peeled iterations are made whatever the count.
 template <unsigned Promised, loop_options Options = loop_options{}, typename F>
 AIEFOLD_INLINE void pipelined_loop(unsigned count, F &&body) {
   using aiefold::peeled_iteration, aiefold::Front, aiefold::Middle, aiefold::Back;
   // A loop that promises one iteration is not peeled.
   constexpr unsigned front = Promised > 1 ? Options.peel_front : 0, back = Promised > 1 ? Options.peel_back : 0;
   static_assert(front + back <= Promised, "aie::pipelined_loop cannot peel more iterations than are promised");
-  if (count < Promised) aiefold::fault("promises aie::pipelined_loop %u iterations, and gives it %u", Promised, count);
+  if (count < front + back) aiefold::fault("peels %u iterations off a loop of %u", front + back, count);
   unroll_times<front>([&](auto i) { body(peeled_iteration<Front, i == 0>{i}); });
   for (unsigned i = front; i < count - back; ++i) body(peeled_iteration<Middle, false>{i});
   unroll_times<back>([&](auto i) { body(peeled_iteration<Back, i == back - 1>{count - back + i}); });

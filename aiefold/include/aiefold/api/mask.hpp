@@ -23,6 +23,26 @@ public:
     });
   }
 
+  // From and to a byte for each lane, on which the host can compute. One multiplication gathers or spreads eight.
+  AIEFOLD_INLINE static mask from_flags(vector<uint8, N> flags) {
+    uint64 eights[4 * word_count] = {};
+    __builtin_memcpy(eights, &flags, N);
+    return from_words([&](unsigned w) {
+      uint32 word = 0;
+      for (unsigned i = 0; i < 4; ++i) word |= uint32(eights[4 * w + i] * 0x0102040810204080 >> 56) << 8 * i;
+      return word;
+    });
+  }
+  // A set bit gives some byte other than 0.
+  AIEFOLD_INLINE vector<uint8, N> to_flags() const {
+    uint64 eights[4 * word_count];
+    for (unsigned i = 0; i < 4 * word_count; ++i)
+      eights[i] = uint8(words[i / 4] >> i % 4 * 8) * uint64(0x0101010101010101) & 0x8040201008040201;
+    vector<uint8, N> flags;
+    __builtin_memcpy(&flags, eights, N);
+    return flags;
+  }
+
   template <typename... Words> requires(sizeof...(Words) == word_count)
   AIEFOLD_INLINE static constexpr mask from_uint32(Words... given) {
     const uint32 all[] = {uint32(given)...};

@@ -19,7 +19,11 @@ template <Vector V, typename A> AIEFOLD_INLINE V as_vector(A operand) {
   else return aie::broadcast<typename V::value_type, V::size()>(operand);
 }
 
-// The vector, or the mask, whose lanes are f of those of a and b.
+template <typename T, unsigned N> AIEFOLD_INLINE auto bits_in_lanes(aie::vector<T, N> v) {
+  return aie::vector_cast<integer<bits_of<T>, false>>(v);
+}
+
+// The vector whose lanes are f of those of a and b.
 template <typename Out = void, typename A, typename B, typename F> AIEFOLD_INLINE auto zip(A a, B b, F f) {
   using V = vector_of<A, B>;
   const V x = as_vector<V>(a), y = as_vector<V>(b);

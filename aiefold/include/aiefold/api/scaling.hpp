@@ -47,7 +47,7 @@ template <aiefold::Integer T, unsigned N> AIEFOLD_INLINE vector<T, N> downshift(
 }
 
 template <aiefold::Integer T, unsigned N> AIEFOLD_INLINE vector<T, N> logical_downshift(vector<T, N> v, unsigned shift) {
-  return vector<T, N>(downshift(vector_cast<aiefold::integer<aiefold::bits_of<T>, false>>(v), shift));
+  return vector<T, N>(downshift(aiefold::bits_in_lanes(v), shift));
 }
 
 // Despite their names, these wrap unless the core's mode is to saturate.

@@ -66,6 +66,17 @@ AIEFOLD_INLINE void release(unsigned lock, int value, int enable = 1) {
   if (enable) aiefold::release_lock(lock, value);
 }
 
+// The buffer that the lock guards only keeps the AIE compiler from moving accesses to it.
+template <typename T> AIEFOLD_INLINE void acquire_equal(T *, unsigned lock, unsigned value, int enable = 1) {
+  acquire_equal(lock, value, enable);
+}
+template <typename T> AIEFOLD_INLINE void acquire_greater_equal(T *, unsigned lock, unsigned value, int enable = 1) {
+  acquire_greater_equal(lock, value, enable);
+}
+template <typename T> AIEFOLD_INLINE void release(T *, unsigned lock, int value, int enable = 1) {
+  release(lock, value, enable);
+}
+
 AIEFOLD_INLINE unsigned get_coreid() { return aiefold::core_id(); }
 
 // Marks in the hardware's trace.

@@ -20,22 +20,25 @@
 #define AIEFOLD_AIE2P_MODES(WHOLE, HALVES)
 #endif
 
-#define AIEFOLD_WHOLE(code, bits, rows, columns) T##bits##_##rows##x##columns = code,
+#define AIEFOLD_NAME(name, code) name = code, shuffle_##name = code,
+#define AIEFOLD_WHOLE(code, bits, rows, columns) AIEFOLD_NAME(T##bits##_##rows##x##columns, code)
 #define AIEFOLD_HALVES(code, bits, rows, columns)                                                                      \
-  T##bits##_##rows##x##columns = code, T##bits##_##rows##x##columns##_lo = code, T##bits##_##rows##x##columns##_hi,
+  AIEFOLD_WHOLE(code, bits, rows, columns)                                                                             \
+  AIEFOLD_NAME(T##bits##_##rows##x##columns##_lo, code) AIEFOLD_NAME(T##bits##_##rows##x##columns##_hi, code + 1)
 // Interleaving is the transpose of two rows, and taking apart that of two columns.
 #define AIEFOLD_INTERLEAVE(bits, twice, count)                                                                         \
   INTLV_lo_##bits##o##twice = T##bits##_2x##count##_lo, INTLV_hi_##bits##o##twice,                                     \
   DINTLV_lo_##bits##o##twice = T##bits##_##count##x2_lo, DINTLV_hi_##bits##o##twice,
-enum : unsigned {
+enum eShuffleMode : unsigned {
   AIEFOLD_SHUFFLE_MODES(AIEFOLD_WHOLE, AIEFOLD_HALVES)
   AIEFOLD_INTERLEAVE(8, 16, 64) AIEFOLD_INTERLEAVE(16, 32, 32) AIEFOLD_INTERLEAVE(32, 64, 16)
   AIEFOLD_INTERLEAVE(64, 128, 8) AIEFOLD_INTERLEAVE(128, 256, 4) AIEFOLD_INTERLEAVE(256, 512, 2)
-  T16_1x2_flip = 38, // swaps neighbours
+  AIEFOLD_NAME(T16_1x2_flip, 38) // swaps neighbours
 };
 #undef AIEFOLD_INTERLEAVE
 #undef AIEFOLD_HALVES
 #undef AIEFOLD_WHOLE
+#undef AIEFOLD_NAME
 
 namespace aiefold {
 

@@ -1,0 +1,4 @@
+// Part of aie.hpp here.
+#pragma once
+
+#include "aie.hpp"
