@@ -76,19 +76,57 @@ AIEFOLD_INLINE void check_alignment(const void *address, std::size_t bytes, std:
           bytes, past, alignment);
 }
 
+// What the running call may read, and write: one of the ranges at each 2 MiB of addresses. It spares most checks a call.
+struct Window {
+  std::uintptr_t start, bytes;
+};
+constexpr unsigned WINDOW_SHIFT = 21, WINDOW_COUNT = 256;
+
+#if defined(AIEFOLD_HOSTED) && defined(__SANITIZE_THREAD__) && defined(__AVX__)
+// GCC checks no read of a constant, and no operand of an asm.
+extern const Window windows[2][WINDOW_COUNT];
+
+template <std::size_t Bytes, bool Writes> AIEFOLD_INLINE void checked_copy(void *to, const void *from) {
+  const std::uintptr_t at = reinterpret_cast<std::uintptr_t>(Writes ? to : from), index = (at >> WINDOW_SHIFT) % WINDOW_COUNT;
+  const std::uintptr_t offset = at - windows[Writes][index].start, bytes = windows[Writes][index].bytes;
+  if (offset >= bytes || offset + Bytes > bytes) [[unlikely]]
+    check_access(Writes ? to : from, Bytes, Writes);
+  constexpr std::size_t step = Bytes < __BIGGEST_ALIGNMENT__ ? Bytes : __BIGGEST_ALIGNMENT__;
+  if constexpr (Bytes < 16 || Bytes & (Bytes - 1)) {
+    __builtin_memcpy(to, from, Bytes);
+  } else {
+    typedef int Part __attribute__((vector_size(step), aligned(1), may_alias));
+#pragma GCC unroll 16
+    for (std::size_t done = 0; done < Bytes / step; done++) {
+      Part part;
+      if constexpr (Writes) {
+        __builtin_memcpy(&part, static_cast<const Part *>(from) + done, step);
+        asm("vmovups %1, %0" : "=m"(static_cast<Part *>(to)[done]) : "v"(part));
+      } else {
+        asm volatile("vmovups %1, %0" : "=v"(part) : "m"(static_cast<const Part *>(from)[done]));
+        __builtin_memcpy(static_cast<Part *>(to) + done, &part, step);
+      }
+    }
+  }
+}
+#else
+template <std::size_t Bytes, bool Writes> AIEFOLD_INLINE void checked_copy(void *to, const void *from) {
+  check_access(Writes ? to : from, Bytes, Writes);
+  __builtin_memcpy(to, from, Bytes);
+}
+#endif
+
 // A vector's way from and to the kernel's memory. An alignment of 1 allows any address.
 template <class T> AIEFOLD_INLINE T load(const void *from, std::size_t alignment) {
   check_alignment(from, sizeof(T), alignment, false);
-  check_access(from, sizeof(T), false);
   T value;
-  __builtin_memcpy(static_cast<void *>(&value), from, sizeof(T));
+  checked_copy<sizeof(T), false>(&value, from);
   return value;
 }
 
 template <class T> AIEFOLD_INLINE void store(void *to, const T &value, std::size_t alignment) {
   check_alignment(to, sizeof(T), alignment, true);
-  check_access(to, sizeof(T), true);
-  __builtin_memcpy(to, static_cast<const void *>(&value), sizeof(T));
+  checked_copy<sizeof(T), true>(to, &value);
 }
 
 } // namespace aiefold

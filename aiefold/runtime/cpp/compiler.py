@@ -146,7 +146,7 @@ def _link(objects: list[Path], sandbox: Path, sanitizers: list[str], source: str
     _run(command, source)
     # What the system's libraries define has a version.
     wanted = {name for name in _symbols(output, "U") if "@" not in name and not name.startswith(("__asan", "__ubsan"))}
-    undefined, files = sorted(wanted - set(_symbols(sandbox, "TW"))), []
+    undefined, files = sorted(wanted - set(_symbols(sandbox, "TWB"))), []
     defined = _symbols(output, "TWDBRV")
     if undefined:
         rooms = "".join(f'.globl "{name}"\n"{name}": .zero {UNDEFINED_BYTES}\n' for name in undefined)

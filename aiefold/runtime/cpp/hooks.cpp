@@ -6,26 +6,35 @@
 
 #include "sandbox.h"
 
+namespace aiefold {
+Window windows[2][WINDOW_COUNT];
+}
+
 namespace aiefold::sandbox {
 namespace {
 
-// What the running kernel may read, and write. Each list ends with an empty range.
-constexpr int MOST_OPEN = 2 * MOST_ARGUMENTS;
-Range allowed[2][MOST_OPEN + 1];
+// What the running kernel may read, and write.
+std::vector<Range> allowed[2];
+
+void set_windows(Range range, bool writes, Window window) {
+  for (Address at = range.start >> WINDOW_SHIFT; at <= range.end() >> WINDOW_SHIFT; at++)
+    windows[writes][at % WINDOW_COUNT] = window;
+}
 
 void allow(Range range, bool writes) {
-  for (int list = 0; list <= writes; list++)
-    if (Range *end = std::ranges::find(allowed[list], 0u, &Range::bytes); end < allowed[list] + MOST_OPEN)
-      end[0] = range, end[1] = {};
+  allowed[writes].push_back(range);
+  set_windows(range, writes, {range.start, range.bytes});
 }
 
 void open(const Buffer &buffer) {
   std::memcpy(reinterpret_cast<void *>(buffer.copy.start), reinterpret_cast<void *>(buffer.real.start), buffer.real.bytes);
-  allow(buffer.copy, !buffer.is_read_only);
+  allow(buffer.copy, false);
+  if (!buffer.is_read_only)
+    allow(buffer.copy, true);
 }
 
 [[gnu::noinline]] void check_elsewhere(Address at, std::size_t bytes, bool writes) {
-  if (!running || !bytes)
+  if (!running || !bytes || std::ranges::any_of(allowed[writes], [=](Range each) { return each.holds(at, bytes); }))
     return;
   const char *verb = writes ? "writes" : "reads", *unit = bytes == 1 ? "byte" : "bytes";
   for (Buffer &buffer : running->buffers) {
@@ -60,10 +69,9 @@ void open(const Buffer &buffer) {
 }
 
 inline void check(const void *address, std::size_t bytes, bool writes) {
-  for (const Range *range = allowed[writes]; range->bytes; range++)
-    if (range->holds(Address(address), bytes))
-      return;
-  check_elsewhere(Address(address), bytes, writes);
+  const Window window = windows[writes][(Address(address) >> WINDOW_SHIFT) % WINDOW_COUNT];
+  if (!Range{window.start, window.bytes}.holds(Address(address), bytes)) [[unlikely]]
+    check_elsewhere(Address(address), bytes, writes);
 }
 
 void put(Reason reason, const void *data, std::size_t bytes, std::size_t word_bytes) {
@@ -89,12 +97,15 @@ void use_lock(Reason reason, unsigned lock, int value) {
 } // namespace
 
 void open_memory() {
-  allowed[false][0] = allowed[true][0] = {};
+  for (bool writes : {false, true}) {
+    for (Range range : allowed[writes])
+      set_windows(range, writes, {});
+    allowed[writes].clear();
+    allow(running->stack, writes);
+    allow(writes ? running->image->statics : running->image->whole, writes);
+  }
   for (const Buffer *buffer : running->in_use)
     open(*buffer);
-  allow(running->stack, true);
-  allow(running->image->whole, false);
-  allow(running->image->statics, true);
 }
 
 #define CHECKED(bytes)                                                                                                 \
