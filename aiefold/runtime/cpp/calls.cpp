@@ -22,6 +22,12 @@ void PyBuffer_Release(Py_buffer *);
 void *PyTuple_GetItem(void *, ssize_t);
 unsigned long long PyLong_AsUnsignedLongLongMask(void *);
 void *PyErr_NoMemory();
+
+// Null unless AddressSanitizer is loaded.
+[[gnu::weak]] void __asan_poison_memory_region(const void *, std::size_t);
+[[gnu::weak]] void __asan_unpoison_memory_region(const void *, std::size_t);
+[[gnu::weak]] void __sanitizer_start_switch_fiber(void **, const void *, std::size_t);
+[[gnu::weak]] void __sanitizer_finish_switch_fiber(void *, const void **, std::size_t *);
 }
 
 namespace aiefold::sandbox {
@@ -35,7 +41,12 @@ Guarded::Guarded(std::size_t size) {
   start = Address(all) + GUARD_BYTES, bytes = size;
 }
 
-Guarded::~Guarded() { munmap(reinterpret_cast<void *>(start - GUARD_BYTES), bytes + 2 * GUARD_BYTES); }
+Guarded::~Guarded() {
+  char *all = reinterpret_cast<char *>(start - GUARD_BYTES);
+  if (__asan_unpoison_memory_region)
+    __asan_unpoison_memory_region(all, bytes + 2 * GUARD_BYTES);
+  munmap(all, bytes + 2 * GUARD_BYTES);
+}
 
 namespace {
 
@@ -45,6 +56,28 @@ std::jmp_buf in_python;
 
 char *bytes_of(const Range &range) { return reinterpret_cast<char *>(range.start); }
 
+// Statics have gaps that a sanitizer's memcpy would object to.
+void copy_statics(void *to, const void *from, std::size_t bytes) {
+  if (!__asan_poison_memory_region)
+    std::copy_n(static_cast<const char *>(from), bytes, static_cast<char *>(to));
+  else
+    std::copy_n(static_cast<const volatile char *>(from), bytes, static_cast<char *>(to));
+}
+
+// A sanitizer must be told of each change of stack.
+const void *python_stack;
+std::size_t python_stack_bytes;
+
+void leave_for(const void *stack, std::size_t bytes, void **saved) {
+  if (__sanitizer_start_switch_fiber)
+    __sanitizer_start_switch_fiber(saved, stack, bytes);
+}
+
+void arrive(void *saved, const void **from = nullptr, std::size_t *bytes = nullptr) {
+  if (__sanitizer_finish_switch_fiber)
+    __sanitizer_finish_switch_fiber(saved, from, bytes);
+}
+
 // Integers and floats have registers of their own, so this one prototype fits every kernel.
 template <class Result, std::size_t... I> Result invoke(Core &core, std::index_sequence<I...>) {
   const double *f = core.floats;
@@ -53,6 +86,7 @@ template <class Result, std::size_t... I> Result invoke(Core &core, std::index_s
 }
 
 void serve() {
+  arrive(nullptr, &python_stack, &python_stack_bytes);
   for (constexpr std::make_index_sequence<MOST_ARGUMENTS> all;; suspend(RETURNED)) {
     if (Core &core = *running; core.returns_float)
       core.stop.result = __builtin_bit_cast(std::uint64_t, invoke<double>(core, all));
@@ -63,10 +97,14 @@ void serve() {
 
 // swapcontext would cost two system calls, so a context only starts the stack.
 [[gnu::noinline]] void switch_to(Core &core) {
+  static void *saved;
   if (_setjmp(in_python))
-    return;
+    return arrive(saved);
+  leave_for(bytes_of(core.stack), core.stack.bytes, &saved);
   if (std::exchange(core.has_context, true))
     _longjmp(core.context, 1);
+  if (__asan_unpoison_memory_region)
+    __asan_unpoison_memory_region(bytes_of(core.stack), core.stack.bytes);
   ucontext_t start;
   getcontext(&start);
   start.uc_stack = {.ss_sp = bytes_of(core.stack), .ss_flags = 0, .ss_size = core.stack.bytes};
@@ -80,8 +118,8 @@ void bring_statics(Core &core, Image &image) {
     return;
   char *statics = bytes_of(image.statics);
   if (image.owner)
-    image.owner->statics[&image].assign(statics, statics + image.statics.bytes);
-  std::ranges::copy(core.statics.try_emplace(&image, image.initial).first->second, statics);
+    copy_statics(image.owner->statics[&image].data(), statics, image.statics.bytes);
+  copy_statics(statics, core.statics.try_emplace(&image, image.initial).first->second.data(), image.statics.bytes);
   image.owner = &core;
 }
 
@@ -91,6 +129,10 @@ void place(Buffer &buffer, std::size_t misalignment) {
     buffer.memory.emplace_back(buffer.real.bytes + misalignment);
   }
   buffer.copy = {buffer.memory.front().start + misalignment, buffer.real.bytes};
+  if (__asan_poison_memory_region) {
+    __asan_poison_memory_region(bytes_of(buffer.copy) - GUARD_BYTES / 2, buffer.copy.bytes + GUARD_BYTES);
+    __asan_unpoison_memory_region(bytes_of(buffer.copy), buffer.copy.bytes);
+  }
 }
 
 // The design's buffer that holds these bytes, or else one for them alone. The list has the latest first.
@@ -154,8 +196,10 @@ bool pass_arguments(Core &core, const char *kinds, void *tuple) {
 
 void suspend(Reason reason) {
   running->reason = reason;
-  if (!_setjmp(running->context))
-    _longjmp(in_python, 1);
+  if (_setjmp(running->context))
+    return arrive(running->sanitizer_stack, &python_stack, &python_stack_bytes);
+  leave_for(python_stack, python_stack_bytes, &running->sanitizer_stack);
+  _longjmp(in_python, 1);
 }
 
 extern "C" {
@@ -222,7 +266,8 @@ void aiefold_add_buffer(Core *core, Address start, std::size_t bytes, std::size_
 
 // Each core starts with the statics as they are now.
 void aiefold_keep_statics(Image *image) {
-  image->initial.assign(bytes_of(image->statics), bytes_of(image->statics) + image->statics.bytes);
+  image->initial.resize(image->statics.bytes);
+  copy_statics(image->initial.data(), bytes_of(image->statics), image->statics.bytes);
 }
 
 // The loaded object that holds this address. Its statics are what stays writable after relocation.

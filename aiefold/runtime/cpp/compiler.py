@@ -1,5 +1,6 @@
 """Builds kernels, and the sandbox that they run in, with the machine's C++ compiler."""
 
+import ctypes
 import os
 import platform
 import re
@@ -34,7 +35,7 @@ _FOR_THE_SANDBOX = [
     ),
 ]
 #: These make the compiler call hooks.cpp before each access through a pointer.
-_GCC_CHECKS = ["-fsanitize=thread", "--param=tsan-instrument-func-entry-exit=0", "-fno-gnu-unique"]
+_GCC_CHECKS = ["-fsanitize=thread", "--param=tsan-instrument-func-entry-exit=0"]
 _CLANG_CHECKS = [
     "-fsanitize=kernel-address",
     *(
@@ -45,7 +46,6 @@ _CLANG_CHECKS = [
 ]
 #: The bytes that they pass through go to hooks.cpp first.
 _WRAPPED = "memcpy memmove memset exit _exit _Exit __assert_fail __stack_chk_fail malloc calloc _Znwm _Znam"
-_WRAPPED += " __ubsan_handle_type_mismatch_v1"
 _ONLY_FOR_PEANO = ("--target=", "-mllvm", "-Xclang")
 _READ_BY_HEADERS = ("AIE_API_", "AIE2_", "AIE2P_", "NDEBUG", "_")
 _USES = {"the cascade": "_cascade", "a stream": "_stream", "a lock": "acquire_|_lock"}
@@ -87,6 +87,11 @@ def sandbox_library() -> Path:
 
 def build(units: Sequence[Unit], *, is_aie2p: bool) -> Build:
     """One library from these sources."""
+    if any(map(_has_address_sanitizer, units)) and not hasattr(ctypes.CDLL(None), "__asan_init"):
+        names = [f"libclang_rt.asan-{platform.machine()}.so" if _is_clang() else "libasan.so", "libstdc++.so"]
+        paths = " ".join(_run([*_compiler(), f"-print-file-name={name}"], name).strip() for name in names)
+        variables = f"LD_PRELOAD={shlex.quote(paths)} ASAN_OPTIONS=detect_leaks=0:abort_on_error=1"
+        raise AiefoldError(f"AddressSanitizer must be loaded before Python; start the command with {variables}")
     sandbox = sandbox_library()
     target = [f"-D__AIE_ARCH__={20 + is_aie2p}", f"-I{INCLUDE}", "-include", str(INCLUDE / "aiefold/prelude.hpp")]
 
@@ -95,7 +100,8 @@ def build(units: Sequence[Unit], *, is_aie2p: bool) -> Build:
         inputs = [__file__, str(_HERE / "signatures.py"), str(_HERE / "constructors.ld")]
         for unit, output in zip(units, objects, strict=True):
             inputs += _compile(unit, target, output)
-        sanitizers = [flag for unit in units for flag in unit.flags if flag.startswith("-fsanitize")]
+        sanitizers = [flag for unit in units for flag in unit.flags if flag.startswith("-fsanitize=")]
+        sanitizers += ["-fsanitize=alignment"] * bool(sanitizers)
         return _link(objects, sandbox, sanitizers, units[0].source)._replace(inputs=inputs)
 
     # A flag may hold a relative path.
@@ -108,7 +114,7 @@ def build(units: Sequence[Unit], *, is_aie2p: bool) -> Build:
 
 def _compile(unit: Unit, target: list[str], output: Path) -> list[str]:
     """Gives the files that it depends on."""
-    checks = _CLANG_CHECKS if "clang" in _run([*_compiler(), "--version"], "its version") else _GCC_CHECKS
+    checks = [] if _has_address_sanitizer(unit) else _CLANG_CHECKS if _is_clang() else _GCC_CHECKS
     (own, macros), listing = _for_the_host(unit.flags), output.with_suffix(".d")
     (header := output.with_suffix(".h")).write_text(macros)
     own = ["-include", str(header), *own]
@@ -122,6 +128,14 @@ def _compile(unit: Unit, target: list[str], output: Path) -> list[str]:
     folders = [Path(each).absolute() for each in named]
     names = {path.relative_to(folder) for path in read for folder in folders if path.is_relative_to(folder)}
     return [*map(str, read), *(str(folder / name) for folder in folders for name in names)]
+
+
+def _has_address_sanitizer(unit: Unit) -> bool:
+    return any(re.match(r"-fsanitize=(.*,)?address", flag) for flag in unit.flags)
+
+
+def _is_clang() -> bool:
+    return "clang" in _run([*_compiler(), "--version"], "its version")
 
 
 def _for_the_host(flags: Sequence[str]) -> tuple[list[str], str]:
@@ -143,6 +157,8 @@ def _link(objects: list[Path], sandbox: Path, sanitizers: list[str], source: str
     command: list[str | Path] = [*_compiler(), "-shared", *objects, sandbox, *sanitizers, "-o", output]
     command += ["-Wl,-Bsymbolic,-z,now,-z,relro", "-T", _HERE / "constructors.ld"]
     command += [f"-Wl,--wrap={name}" for name in _WRAPPED.split()]
+    command += [] if sanitizers else ["-Wl,--wrap=__ubsan_handle_type_mismatch_v1"]
+    command += ["-shared-libsan"] if sanitizers and _is_clang() else []
     _run(command, source)
     # What the system's libraries define has a version.
     wanted = {name for name in _symbols(output, "U") if "@" not in name and not name.startswith(("__asan", "__ubsan"))}

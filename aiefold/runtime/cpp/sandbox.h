@@ -69,6 +69,7 @@ struct Core {
   Guarded stack{STACK_BYTES};
   std::jmp_buf context;
   bool has_context = false;
+  void *sanitizer_stack = nullptr;
 
   // The present call.
   Image *image = nullptr;
