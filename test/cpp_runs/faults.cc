@@ -26,6 +26,8 @@ int32_t cast(int32_t *a, int at) { v16int32 v = *(v16int32 *)(a + at); return ex
 void through_helper(int32_t *a, int count) { fill(a, count); } // through_helper
 void poke(int32_t *, int64_t address) { *(volatile int32_t *)address = 0; } // poke
 void change_constant(int32_t *, int at) { const_cast<volatile int32_t *>(constants)[at] = 0; } // change_constant
+int look_up(int32_t *, int at) { return constants[at]; } // look_up
+int set_local(int32_t *, int at) { int local[4] = {}; local[at] = 1; return local[2]; } // set_local
 int smash(int32_t *, int count) { int32_t local[4]; fill(local, count); return local[0]; } // smash
 int recurse(int32_t *a, int n) { volatile int local[99]; local[1] = n; return n ? recurse(a, n + 1) + local[1] : 0; } // recurse
 int huge_frame(int32_t *, int at) { volatile char local[64 << 20]; local[at] = 1; return local[0]; } // huge_frame

@@ -46,6 +46,8 @@ def numbers(count=32):
         ("cast", 16, 1, "misaligned vector"),
         ("cast", 16, 32, "reads out of bounds"),
         ("change_constant", None, 1, "writes to a constant"),
+        ("look_up", 3, 4, r"indexes out of bounds: 4 in an array of type .*\[4\]"),
+        ("set_local", 0, -(2**30), "indexes out of bounds: -1073741824"),
         ("smash", 4, 8, "out of the bounds of a local array"),
         ("recurse", 0, 1, "overflows its stack"),
         ("huge_frame", None, 0, "overflows its stack"),

@@ -7,7 +7,6 @@ import shutil
 import subprocess
 import sys
 
-import numpy as np
 import pytest
 
 import aiefold
@@ -16,6 +15,7 @@ SOURCE = """static volatile int table[4], after[64];
 extern "C" int look_up(int *a, int in_table, int in_a) {
   return table[in_table] + a[in_a] + after[0];
 }
+extern "C" int shift(int by) { return 1 << by; }
 """
 SCRIPT = f"""
 import aiefold, numpy, sys
@@ -26,8 +26,8 @@ kernels.look_up(numpy.int32([7, 8]), *map(int, sys.argv[2:]))
 
 
 def test_undefined_behaviour_is_reported(capfd):
-    aiefold.compile_kernels(SOURCE, "-fsanitize=undefined").look_up(np.zeros(1, np.int32), 4, 0)
-    assert re.search(r"kernel\.cc:3:\d+: runtime error: index 4 out of bounds", capfd.readouterr().err)
+    aiefold.compile_kernels(SOURCE, "-fsanitize=undefined").shift(40)
+    assert re.search(r"kernel\.cc:5:\d+: runtime error: shift exponent 40", capfd.readouterr().err)
 
 
 @pytest.mark.parametrize(("indices", "report"), [("4 0", "global-buffer-overflow"), ("0 2", "use-after-poison")])

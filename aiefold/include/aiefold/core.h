@@ -12,8 +12,8 @@
 
 // In a hosted build each access through a pointer or a reference is checked, but none to a local variable. So
 // arithmetic is cheap if it is inlined into the kernel, or if it is marked as unchecked, which is never inlined.
-#define AIEFOLD_INLINE inline __attribute__((always_inline, no_sanitize("alignment")))
-#define AIEFOLD_UNCHECKED inline __attribute__((noinline, no_sanitize("thread", "kernel-address", "alignment")))
+#define AIEFOLD_INLINE inline __attribute__((always_inline, no_sanitize("alignment", "bounds")))
+#define AIEFOLD_UNCHECKED inline __attribute__((noinline, no_sanitize("thread", "kernel-address", "alignment", "bounds")))
 
 #ifdef AIEFOLD_HOSTED
 #define AIEFOLD_HOOK(...) ;

@@ -23,11 +23,13 @@ UNDEFINED_BYTES = 4 << 20
 
 _COMMON = ["-std=c++20", "-fPIC", "-U_FORTIFY_SOURCE", "-fcf-protection=none", "-DAIEFOLD_HOSTED"]
 _AS_IRON = ["-O2", "-DNDEBUG", "-fsigned-char", "-ffp-contract=off", "-fwrapv", "-fno-strict-aliasing"]
+#: Of arrays whose size the compiler knows, and of casts to vectors.
+_TYPE_CHECKS = "-fsanitize=alignment,bounds"
 _FOR_THE_SANDBOX = [
-    *("-g", "-w", "-march=native", "-fno-plt", "-fno-semantic-interposition", "-fvisibility-inlines-hidden"),
+    *("-gdwarf-4", "-w", "-march=native", "-fno-plt", "-fno-semantic-interposition", "-fvisibility-inlines-hidden"),
     *("-fno-threadsafe-statics", "-fstack-protector-strong", "-fstack-clash-protection"),
     *(
-        "-fsanitize=alignment",
+        _TYPE_CHECKS,
         "-fno-builtin-memcpy",
         "-fno-builtin-memmove",
         "-fno-builtin-memset",
@@ -101,7 +103,7 @@ def build(units: Sequence[Unit], *, is_aie2p: bool) -> Build:
         for unit, output in zip(units, objects, strict=True):
             inputs += _compile(unit, target, output)
         sanitizers = [flag for unit in units for flag in unit.flags if flag.startswith("-fsanitize=")]
-        sanitizers += ["-fsanitize=alignment"] * bool(sanitizers)
+        sanitizers += [_TYPE_CHECKS] * bool(sanitizers)
         return _link(objects, sandbox, sanitizers, units[0].source)._replace(inputs=inputs)
 
     # A flag may hold a relative path.
@@ -157,7 +159,7 @@ def _link(objects: list[Path], sandbox: Path, sanitizers: list[str], source: str
     command: list[str | Path] = [*_compiler(), "-shared", *objects, sandbox, *sanitizers, "-o", output]
     command += ["-Wl,-Bsymbolic,-z,now,-z,relro", "-T", _HERE / "constructors.ld"]
     command += [f"-Wl,--wrap={name}" for name in _WRAPPED.split()]
-    command += [] if sanitizers else ["-Wl,--wrap=__ubsan_handle_type_mismatch_v1"]
+    command += [f"-Wl,--wrap=__ubsan_handle_{name}" for name in ("type_mismatch_v1", "out_of_bounds") if not sanitizers]
     command += ["-shared-libsan"] if sanitizers and _is_clang() else []
     _run(command, source)
     # What the system's libraries define has a version.

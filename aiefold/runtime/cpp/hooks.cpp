@@ -140,6 +140,14 @@ void __wrap___ubsan_handle_type_mismatch_v1(const AlignedAccess *access, Address
   if (const std::size_t alignment = 1 << access->log_alignment; alignment >= 16 && at % alignment)
     fault("uses a misaligned vector: its address is %zu past a multiple of %zu", at % alignment, alignment);
 }
+struct IndexedArray {
+  const void *file, *line_and_column;
+  const char *type;
+};
+void __wrap___ubsan_handle_out_of_bounds(const IndexedArray *array, int index) {
+  // A type's name follows two numbers of 16 bits.
+  fault("indexes out of bounds: %d in an array of type %s", index, array->type + 4);
+}
 void __wrap_exit(int status) { fault("calls exit(%d)", status); }
 void __wrap___assert_fail(const char *condition) { fault("fails the assertion `%s`", condition); }
 void __wrap___stack_chk_fail() { fault("writes out of the bounds of a local array"); }
