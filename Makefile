@@ -13,6 +13,7 @@ demo: $(VENV)/.installed
 	@diff build/before.mlir build/after.mlir || true
 	$(BIN)/aiefold-opt --aiefold-optimize examples/gemm.mlir -o build/gemm.mlir
 	$(BIN)/aiefold verify examples/gemm.mlir build/gemm.mlir
+	$(BIN)/python examples/blend.py
 	$(BIN)/aiefold check examples/hang.mlir; test $$? = 1
 
 # Downloads SmolLM2-135M-Instruct, 270 MB, the first time.

@@ -61,6 +61,11 @@ def test_python_models_fill_in_what_the_files_do_not_define():
     assert (load(design(call("scale"), call("negate")), models)(DATA) == -3 * DATA).all()
 
 
+def test_a_file_that_gives_no_kernel_is_a_warning():
+    with pytest.warns(AiefoldWarning, match=r"calls no function of cores\.cc"):
+        load(design(call("negate")), {"negate": np.negative})
+
+
 def test_each_core_has_its_own_statics_until_a_reset():
     runner, calls = load(design(call("count"), call("count"))), 101 + DATA // 16
     for launch in range(4):
@@ -131,6 +136,8 @@ def test_what_the_hardware_would_run_all_the_same_is_a_warning():
 
 
 def test_a_buffer_is_used_by_its_name_or_through_a_kept_pointer():
+    constant = OFFSETS.replace('"offsets"', '"squares"')
+    assert (load(design(call("add_squares"), more=constant))(DATA) == DATA + 5).all()
     assert (load(design(call("add_by_name"), more=OFFSETS))(DATA) == DATA + 5 + DATA // 16).all()
     assert (load(design(f"{call('keep', '%offsets')}\n{call('add_kept')}", more=OFFSETS))(DATA) == DATA + 5).all()
     both = design(f"{call('add_by_name')}\n{call('scale', '%offsets', '%out')}", more=OFFSETS)
@@ -138,6 +145,8 @@ def test_a_buffer_is_used_by_its_name_or_through_a_kept_pointer():
 
 
 def test_a_table_may_be_in_another_file():
+    with pytest.raises(AiefoldError, match="uses squares, which none of its files defines"):
+        load(design(call("add_squares")))(DATA)
     table = f"extern const int32_t squares[16] = {{{', '.join(str(each**2) for each in range(16))}}};"
     assert (load(design(call("add_squares")), table)(DATA) == DATA + (DATA % 16) ** 2).all()
 

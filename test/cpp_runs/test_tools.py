@@ -45,5 +45,7 @@ def test_address_sanitizer_starts_as_the_error_says(indices, report):
 def test_a_debugger_stops_at_a_fault():
     steps = ("set breakpoint pending on", "break aiefold::fault", "run", "backtrace")
     gdb = ["gdb", "-batch", "-nx", "-iex", "set debuginfod enabled off", *(w for s in steps for w in ("-ex", s))]
-    done = subprocess.run([*gdb, "--args", sys.executable, "-c", SCRIPT, "-O0", "0", "2"], capture_output=True, text=True)
+    done = subprocess.run(
+        [*gdb, "--args", sys.executable, "-c", SCRIPT, "-O0", "0", "2"], capture_output=True, text=True
+    )
     assert re.search(r"look_up \(a=0x\w+, in_table=0, in_a=2\) at .*kernel\.cc:3", done.stdout), done.stderr

@@ -177,6 +177,10 @@ bool pass_arguments(Core &core, const char *kinds, void *tuple) {
       PyBuffer_Release(&view);
     }
   core.in_use.clear();
+  if (core.image->undefined.bytes)
+    for (Buffer &named : core.buffers)
+      if (core.image->undefined.holds(named.copy.start))
+        core.in_use.push_back(&named), named.argument = -1, named.is_read_only = false;
   for (int at = 0, integers = 0, floats = 0; at < count; at++) {
     if (kinds[at] == 'p') {
       Buffer &buffer = buffer_for(core, with_overlapping(arrays[at], arrays, count));
@@ -212,6 +216,7 @@ int aiefold_resume(Core *core) {
   open_memory();
   switch_to(*core);
   running = nullptr;
+  std::fflush(stdout);
   if (core->reason == FAULT) {
     core->has_context = false;
     return FAULT;
@@ -260,6 +265,8 @@ void aiefold_add_buffer(Core *core, Address start, std::size_t bytes, std::size_
   buffer.real = {start, bytes}, buffer.copy = {symbol, bytes}, buffer.lasts = true;
   if (!symbol)
     place(buffer, misalignment);
+  else if (mprotect(bytes_of(buffer.copy), bytes, PROT_READ | PROT_WRITE))
+    throw std::bad_alloc();
 } catch (const std::bad_alloc &) {
   PyErr_NoMemory();
 }
@@ -289,6 +296,7 @@ Image *aiefold_image(Address inside, Address undefined, std::size_t undefined_by
         return 1;
       },
       image);
+  mprotect(bytes_of(image->undefined), undefined_bytes, PROT_NONE);
   aiefold_keep_statics(image);
   return image;
 }

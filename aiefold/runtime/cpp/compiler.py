@@ -49,7 +49,7 @@ _CLANG_CHECKS = [
 #: The bytes that they pass through go to hooks.cpp first.
 _WRAPPED = "memcpy memmove memset exit _exit _Exit __assert_fail __stack_chk_fail malloc calloc _Znwm _Znam"
 _ONLY_FOR_PEANO = ("--target=", "-mllvm", "-Xclang")
-_READ_BY_HEADERS = ("AIE_API_", "AIE2_", "AIE2P_", "NDEBUG", "_")
+_READ_BY_HEADERS = ("AIE_API_", "AIEFOLD_", "AIE2_", "AIE2P_", "NDEBUG", "_")
 _USES = {"the cascade": "_cascade", "a stream": "_stream", "a lock": "acquire_|_lock"}
 _MOST_MESSAGE_LINES = 60
 
@@ -168,7 +168,7 @@ def _link(objects: list[Path], sandbox: Path, sanitizers: list[str], source: str
     defined = _symbols(output, "TWDBRV")
     if undefined:
         rooms = "".join(f'.globl "{name}"\n"{name}": .zero {UNDEFINED_BYTES}\n' for name in undefined)
-        (stubs := output.with_name("undefined.s")).write_text(f".bss\n.balign 64\n{rooms}")
+        (stubs := output.with_name("undefined.s")).write_text(f".bss\n.balign 65536\n{rooms}")
         library = stubs.with_suffix(".so")
         _run([*_compiler(), "-shared", "-Wl,-z,noexecstack", stubs, "-o", library], source)
         files = [named_by_content(library)]

@@ -49,7 +49,7 @@ void open(const Buffer &buffer) {
       running->in_use.push_back(&buffer);
       return open(buffer);
     }
-    char name[40] = "a buffer that it was not given";
+    char name[40] = "a buffer that is no argument";
     if (is_open && buffer.argument >= 0)
       std::snprintf(name, sizeof name, "argument %d", buffer.argument);
     if (!copy.holds(at, bytes))

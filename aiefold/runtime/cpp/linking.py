@@ -10,10 +10,11 @@ from aiefold.model.core_code import Op, Signature, ValueType, every_op
 from aiefold.model.machine import Machine
 from aiefold.model.op_kinds import Kind
 from aiefold.runtime.cpp.kernels import CompiledKernel, CompiledObject
-from aiefold.runtime.cpp.on_core import LinkedKernel
+from aiefold.runtime.cpp.on_core import LinkedKernel, SharedByKernels
 from aiefold.runtime.cpp.signatures import CppType, Function
 from aiefold.wording import counted
 
+_NAME_THEM = "give each object's name, as in --kernels OBJECT.o=FILE.cc, or as object_name in Python"
 _IRON_HASH = re.compile(r"^[0-9a-f]{8}_")
 #: Other types that have 64 bits here, such as `long` and `size_t`, have 32 on a core.
 _WIDE = re.compile(r"int64|long long")
@@ -46,11 +47,8 @@ def link(machine: Machine, objects: Sequence[CompiledObject]) -> dict[str, Linke
     for name, files in calls:
         if name in chosen and files not in chosen[name]:
             raise AiefoldError(f"no C++ is given for @{name} in {', '.join(files)}; {_NAME_THEM}")
-    noticed: set[bytes] = set()
-    return {name: LinkedKernel(kernels, noticed) for name, kernels in chosen.items()}
-
-
-_NAME_THEM = "give each object's name, as in --kernels OBJECT.o=FILE.cc, or as object_name in Python"
+    shared = SharedByKernels()
+    return {name: LinkedKernel(kernels, shared) for name, kernels in chosen.items()}
 
 
 def _is_linked(compiled: CompiledObject, files: Sequence[str]) -> bool:

@@ -4,6 +4,7 @@ import shlex
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from ctypes import memmove, py_object
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -11,6 +12,7 @@ import numpy as np
 
 from aiefold.model.bd import Memory
 from aiefold.model.core_code import Op, ValueType
+from aiefold.model.machine import Place
 from aiefold.model.op_kinds import Kind
 from aiefold.model.reach import reaches
 from aiefold.runtime.cpp.kernels import CompiledKernel, as_bits, entry_of, from_bits, give_notice
@@ -28,18 +30,30 @@ _LOCK_TILES = ((0, -1), (-1, 0), (0, 1), (0, 0))
 _LOCKS_PER_TILE = 16
 
 
+@dataclass
+class SharedByKernels:
+    """Those of one configuration."""
+
+    noticed: set[bytes] = field(default_factory=set)
+    cores: dict[Place, SandboxCore] = field(default_factory=dict)
+
+
 class LinkedKernel(CoreKernel):
-    def __init__(self, kernels: Mapping[tuple[str, ...], CompiledKernel], noticed: set[bytes]) -> None:
+    def __init__(self, kernels: Mapping[tuple[str, ...], CompiledKernel], shared: SharedByKernels) -> None:
         """`kernels` go by the objects that a call links."""
-        self._kernels, self._noticed = kernels, noticed
+        self._kernels, self._shared = kernels, shared
         self.may_wait = any(each.owner.build.uses for each in kernels.values())
         sources = (f"{each.owner} {shlex.join(each.owner.units[0].flags)}".strip() for each in kernels.values())
         self.description = "compiled from " + " and ".join(dict.fromkeys(sources))
 
     def on(self, core: CoreProcess, op: Op) -> Callable[..., Any]:
         kernel = self._kernels[op.facts["objects"]]
-        core.kernel_state = core.kernel_state or _PlacedCore(core, kernel.owner.image)
-        call = _Call(kernel, core, op, self._noticed)
+        if core.kernel_state is None:
+            # The array is configured anew, and the garbage collector may be long in unmapping the old one's memory.
+            if earlier := self._shared.cores.get(core.tile):
+                earlier.close()
+            core.kernel_state = self._shared.cores[core.tile] = _PlacedCore(core, kernel.owner.image)
+        call = _Call(kernel, core, op, self._shared.noticed)
         return call.steps if kernel.owner.build.uses else call.run
 
 

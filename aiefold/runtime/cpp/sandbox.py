@@ -56,7 +56,8 @@ class SandboxCore:
     def __init__(self, sandbox: ctypes.PyDLL, tile: tuple[int, int] = (0, 2)) -> None:
         sandbox.aiefold_limit_seconds(_most_seconds())
         core = c_void_p(sandbox.aiefold_new_core(tile[0] << 16 | tile[1]))
-        weakref.finalize(self, sandbox.aiefold_delete_core, core).atexit = False
+        self.close = weakref.finalize(self, sandbox.aiefold_delete_core, core)
+        self.close.atexit = False
         self.stop = _Stop.from_address(core.value or 0)
         #: Each gives a `Reason`. `call` takes an entry of an image, and the arguments as a `py_object`.
         self.call, self.resume = partial(sandbox.aiefold_call, core), partial(sandbox.aiefold_resume, core)

@@ -7,7 +7,7 @@ from itertools import product
 from pathlib import Path
 
 from aiefold.access import Device
-from aiefold.errors import AiefoldError, Diagnostic, Position
+from aiefold.errors import AiefoldError, Diagnostic, Position, warn
 from aiefold.model.core_code import Signature
 from aiefold.model.machine import Machine
 from aiefold.python_files import run_python_file
@@ -49,6 +49,8 @@ def choose_models(
         has = [f"{each} defines {', '.join(each.functions) or 'no kernel'}" for each in objects]
         lacking += [Diagnostic(each, severity="note") for each in has or ["or give its C++, as --kernels FILE.cc"]]
         raise AiefoldError(f"{count} no model; {advice}", notes=tuple(lacking))
+    if objects and chosen and not compiled:
+        warn(f"the design calls no function of {' or '.join(map(str, objects))}, so models stand in for every kernel")
     models = {name: each for name, each in chosen.items() if isinstance(each, Model)}
     stock = {name: model.function for name, model in models.items() if name not in own and name not in compiled}
     for name, kernel in chosen.items():
