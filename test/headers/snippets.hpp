@@ -11,7 +11,9 @@ template <typename... Values> static void record(const char *format, Values... v
   log_end += std::sprintf(log_end, format, values...);
 }
 
-static void emit_bytes(const void *from, size_t bytes) { written = (unsigned char *)std::memcpy(written, from, bytes) + bytes; }
+static void emit_bytes(const void *from, size_t bytes) {
+  written = (unsigned char *)std::memcpy(written, from, bytes) + bytes;
+}
 static void take_bytes(void *to, size_t bytes) { std::memcpy(to, std::exchange(port_in, port_in + bytes), bytes); }
 
 namespace aiefold {
@@ -26,7 +28,9 @@ void fault(const char *format, ...) noexcept {
 }
 void notice(const char *operation) noexcept { record("notice %s;", operation); }
 void check_access(const void *, size_t, bool) noexcept {}
-void put_cascade(const void *from, size_t bytes) noexcept { record("put cascade %zu;", bytes), emit_bytes(from, bytes); }
+void put_cascade(const void *from, size_t bytes) noexcept {
+  record("put cascade %zu;", bytes), emit_bytes(from, bytes);
+}
 void get_cascade(void *to, size_t bytes) noexcept { record("get cascade %zu;", bytes), take_bytes(to, bytes); }
 void put_stream(const void *from, size_t bytes) noexcept { record("put stream %zu;", bytes), emit_bytes(from, bytes); }
 void get_stream(void *to, size_t bytes) noexcept { record("get stream %zu;", bytes), take_bytes(to, bytes); }
@@ -50,7 +54,8 @@ template <typename... Ts> static void emit(const std::tuple<Ts...> &all) {
 using Snippet = void(char *memory, int n);
 
 // Gives the number of bytes that the snippet emitted, or -1 after a fault.
-extern "C" int run(Snippet *snippet, char *memory, int n, unsigned rounding, unsigned saturation, unsigned char *out, char *log) {
+extern "C" int run(Snippet *snippet, char *memory, int n, unsigned rounding, unsigned saturation,
+                   unsigned char *out, char *log) {
   core_modes = {rounding, saturation}, log_end = log, port_in = memory, written = out;
   if (setjmp(faulted)) return -1;
   snippet(memory, n);

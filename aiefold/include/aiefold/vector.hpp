@@ -163,7 +163,8 @@ public:
     aiefold::store(to, *this, promised_alignment(aligned_lanes));
   }
 
-  template <aiefold::Integer To = resized<lane_bits * 2>> requires(aiefold::Integer<T> && aiefold::bits_of<To> > lane_bits)
+  template <aiefold::Integer To = resized<lane_bits * 2>>
+    requires(aiefold::Integer<T> && aiefold::bits_of<To> > lane_bits)
   AIEFOLD_INLINE vector<To, N> unpack() const {
     return vector<To, N>::generate([v = *this](unsigned i) { return int64(v.lane(i)); });
   }

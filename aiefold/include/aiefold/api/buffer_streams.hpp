@@ -15,7 +15,8 @@ template <Vector V, size_t Levels> struct tensor_descriptor {
 
 template <Vector V, size_t Levels = 1, size_t Alignment = alignof(V)> class buffer_stream {
 public:
-  AIEFOLD_INLINE explicit buffer_stream(const void *first) : at((char *)first), levels{dims_3d_t(0, 0, 0, 0, sizeof(V))} {}
+  AIEFOLD_INLINE explicit buffer_stream(const void *first)
+      : at((char *)first), levels{dims_3d_t(0, 0, 0, 0, sizeof(V))} {}
   AIEFOLD_INLINE buffer_stream(const void *first, const std::array<dims_3d_t, Levels> &levels)
       : at((char *)first), levels(levels) {}
 
@@ -75,7 +76,8 @@ AIEFOLD_INLINE auto make_tensor_descriptor_bytes(Dims... given) {
 }
 
 // The steps count vectors.
-template <typename T, unsigned N, std::same_as<tensor_dim>... Dims> AIEFOLD_INLINE auto make_tensor_descriptor(Dims... dims) {
+template <typename T, unsigned N, std::same_as<tensor_dim>... Dims>
+AIEFOLD_INLINE auto make_tensor_descriptor(Dims... dims) {
   return make_tensor_descriptor_bytes<T, N>(tensor_dim(dims.num, dims.step * int(sizeof(vector<T, N>)))...);
 }
 

@@ -9,7 +9,8 @@ namespace aiefold {
 template <typename T, unsigned N> AIEFOLD_INLINE auto comparable(aie::vector<T, N> v) {
   if constexpr (Float<T>) {
     const auto bits = bits_in_lanes(v);
-    const auto wide = aie::vector<uint32, N>::generate([&](unsigned i) { return uint32(bits.lane(i)) << (32 - bits_of<T>); });
+    const auto wide = aie::vector<uint32, N>::generate(
+        [&](unsigned i) { return uint32(bits.lane(i)) << (32 - bits_of<T>); });
     uint32 nans = 0;
     for (unsigned i = 0; i < N; ++i) nans |= (wide.lane(i) & 0x7fffffff) > 0x7f800000;
     if (nans) [[unlikely]] notice("a vector comparison with NaN");

@@ -60,7 +60,9 @@ public:
   AIEFOLD_INLINE buffer_iterator operator-(ptrdiff_t n) const { return *this + -n; }
   AIEFOLD_INLINE buffer_iterator operator++(int) { return ++*this - 1; }
   AIEFOLD_INLINE buffer_iterator operator--(int) { return --*this + 1; }
-  AIEFOLD_INLINE ptrdiff_t operator-(buffer_iterator it) const { return (address() - it.address()) / ptrdiff_t(sizeof(Item)); }
+  AIEFOLD_INLINE ptrdiff_t operator-(buffer_iterator it) const {
+    return (address() - it.address()) / ptrdiff_t(sizeof(Item));
+  }
   AIEFOLD_INLINE bool operator==(buffer_iterator it) const { return address() == it.address(); }
   AIEFOLD_INLINE auto operator<=>(buffer_iterator it) const { return address() <=> it.address(); }
 

@@ -29,7 +29,7 @@ public:
       : table(table), step_bits(step_bits), bias(bias) {}
 
   template <unsigned M, unsigned N> AIEFOLD_INLINE vector<Value, M> fetch(vector<Key, N> keys) const {
-    // aie_api shifts a key to its offset in an accumulator, so a mode other than floor can round it into the next entry.
+    // aie_api shifts a key to its offset in an accumulator, so the mode can round it into the next entry.
     const int shift = step_bits - stride_bits, last = (table.entries << stride_bits) - 1;
     const auto offsets = accum<acc64, N>(keys, shift < 0 ? -shift : 0).template to_vector<int32>(shift < 0 ? 0 : shift);
     return vector<Value, M>::generate([&](unsigned i) {
@@ -48,7 +48,8 @@ private:
 template <typename T, typename Lut> class linear_approx {
   using Offset = typename Lut::offset_type;
   using Slope = typename Lut::slope_type;
-  static_assert(aiefold::OneOf<std::tuple<T, Offset, Slope>, std::tuple<int8, int8, int8>, std::tuple<int16, int16, int16>,
+  static_assert(aiefold::OneOf<std::tuple<T, Offset, Slope>,
+                               std::tuple<int8, int8, int8>, std::tuple<int16, int16, int16>,
                                std::tuple<int16, int32, int32>, std::tuple<bfloat16, float, bfloat16>>,
                 "aie::linear_approx has no form for these types of input, offset and slope");
   struct Segment {

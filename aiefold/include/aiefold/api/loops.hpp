@@ -30,7 +30,8 @@ template <LoopPart Part, bool Outermost> struct peeled_iteration {
 
 namespace aie {
 
-template <typename T, T Start, T End, T Step = 1, T At = Start, typename F> AIEFOLD_INLINE constexpr void unroll_for(F &&body) {
+template <typename T, T Start, T End, T Step = 1, T At = Start, typename F>
+AIEFOLD_INLINE constexpr void unroll_for(F &&body) {
   if constexpr (Step > 0 ? At < End : At > End) {
     if constexpr (std::is_invocable_v<F>) body();
     else body(aiefold::iteration<T, Start, End, At>{});
@@ -38,7 +39,9 @@ template <typename T, T Start, T End, T Step = 1, T At = Start, typename F> AIEF
   }
 }
 
-template <unsigned Times, typename F> AIEFOLD_INLINE constexpr void unroll_times(F &&body) { unroll_for<unsigned, 0, Times>(body); }
+template <unsigned Times, typename F> AIEFOLD_INLINE constexpr void unroll_times(F &&body) {
+  unroll_for<unsigned, 0, Times>(body);
+}
 
 template <unsigned Rows, unsigned Columns, typename F> AIEFOLD_INLINE constexpr void unroll_times_2d(F &&body) {
   unroll_times<Rows>([&](auto row) { unroll_times<Columns>([&](auto column) { body(row, column); }); });

@@ -98,8 +98,12 @@ public:
 
   friend constexpr bool operator==(const mask &, const mask &) = default;
   AIEFOLD_INLINE constexpr mask operator~() const { return from_words([&](unsigned w) { return ~words[w]; }); }
-  AIEFOLD_INLINE constexpr mask operator&(mask m) const { return from_words([&](unsigned w) { return words[w] & m.words[w]; }); }
-  AIEFOLD_INLINE constexpr mask operator|(mask m) const { return from_words([&](unsigned w) { return words[w] | m.words[w]; }); }
+  AIEFOLD_INLINE constexpr mask operator&(mask m) const {
+    return from_words([&](unsigned w) { return words[w] & m.words[w]; });
+  }
+  AIEFOLD_INLINE constexpr mask operator|(mask m) const {
+    return from_words([&](unsigned w) { return words[w] | m.words[w]; });
+  }
   AIEFOLD_INLINE constexpr mask operator<<(std::integral auto n) const {
     return generate([&](unsigned i) { return i >= unsigned(n) && test(i - n); });
   }

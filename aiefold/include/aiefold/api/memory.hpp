@@ -17,7 +17,8 @@ using vector_at = aie::vector<std::remove_cv_t<T>, N ? N : aie::native_vector_le
 
 namespace aie {
 
-template <unsigned N = 0, aie_dm_resource = aie_dm_resource::none, typename T> AIEFOLD_INLINE auto load_v(const T *from) {
+template <unsigned N = 0, aie_dm_resource = aie_dm_resource::none, typename T>
+AIEFOLD_INLINE auto load_v(const T *from) {
   aiefold::vector_at<T, N> v;
   v.load(from);
   return v;

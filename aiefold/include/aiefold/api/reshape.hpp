@@ -19,7 +19,7 @@ template <Vector V> AIEFOLD_INLINE V window(V low, V high, unsigned first) {
 
 // Every second chunk, from the first or the second.
 template <typename T, unsigned N>
-AIEFOLD_INLINE aie::vector<T, N / 2> alternate_chunks(const char *operation, aie::vector<T, N> v, unsigned chunk, bool odd) {
+AIEFOLD_INLINE auto alternate_chunks(const char *operation, aie::vector<T, N> v, unsigned chunk, bool odd) {
   check_chunk(operation, chunk, N / 2);
   return aie::vector<T, N / 2>::generate([&](unsigned i) { return v.lane(2 * i - (i & (chunk - 1)) + odd * chunk); });
 }
@@ -32,7 +32,9 @@ template <aiefold::Vector V> AIEFOLD_INLINE V shuffle_down_fill(V v, V fill, uns
   return aiefold::window(v, fill, n);
 }
 template <aiefold::Vector V> AIEFOLD_INLINE V shuffle_down(V v, unsigned n) { return shuffle_down_fill(v, V{}, n); }
-template <aiefold::Vector V> AIEFOLD_INLINE V shuffle_down_rotate(V v, unsigned n) { return shuffle_down_fill(v, v, n); }
+template <aiefold::Vector V> AIEFOLD_INLINE V shuffle_down_rotate(V v, unsigned n) {
+  return shuffle_down_fill(v, v, n);
+}
 template <typename T, unsigned N> AIEFOLD_INLINE vector<T, N> shuffle_down_replicate(vector<T, N> v, unsigned n) {
   return shuffle_down_fill(v, broadcast<T, N>(v.lane(N - 1)), n);
 }

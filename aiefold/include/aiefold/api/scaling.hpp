@@ -20,7 +20,8 @@ template <typename A, typename B> AIEFOLD_INLINE auto saturating_sum(A a, int si
 
 namespace aie {
 
-template <aiefold::Element T, unsigned N> template <typename To> AIEFOLD_INLINE vector<To, N> vector<T, N>::pack() const {
+template <aiefold::Element T, unsigned N> template <typename To>
+AIEFOLD_INLINE vector<To, N> vector<T, N>::pack() const {
   static_assert(aiefold::Integer<T> && aiefold::bits_of<To> < lane_bits, "pack needs integers, and a narrower type");
   return aiefold::accum_for<T, N>(*this, 0).template to_vector<To>();
 }
@@ -46,7 +47,8 @@ template <aiefold::Integer T, unsigned N> AIEFOLD_INLINE vector<T, N> downshift(
   return aiefold::accum_for<T, N>(v, 0).template to_vector<T>(shift);
 }
 
-template <aiefold::Integer T, unsigned N> AIEFOLD_INLINE vector<T, N> logical_downshift(vector<T, N> v, unsigned shift) {
+template <aiefold::Integer T, unsigned N>
+AIEFOLD_INLINE vector<T, N> logical_downshift(vector<T, N> v, unsigned shift) {
   return vector<T, N>(downshift(aiefold::bits_in_lanes(v), shift));
 }
 

@@ -9,7 +9,8 @@ template <typename T> AIEFOLD_INLINE T *byte_incr(T *pointer, int bytes) { retur
 
 // A loop takes `num` steps of its own increment. The step after them is that of the next loop out.
 template <typename T>
-AIEFOLD_INLINE T *add_3d_byte(T *pointer, int inc3, int num1, addr_t &count1, int inc1, int num2, addr_t &count2, int inc2) {
+AIEFOLD_INLINE T *add_3d_byte(T *pointer, int inc3, int num1, addr_t &count1, int inc1,
+                              int num2, addr_t &count2, int inc2) {
   if (count1++ < num1) return byte_incr(pointer, inc1);
   count1 = 0;
   if (count2++ < num2) return byte_incr(pointer, inc2);
@@ -23,7 +24,8 @@ template <typename T> AIEFOLD_INLINE T *add_2d_byte(T *pointer, int inc2, int nu
 }
 
 template <typename T>
-AIEFOLD_INLINE T *add_3d_ptr(T *pointer, int inc3, int num1, addr_t &count1, int inc1, int num2, addr_t &count2, int inc2) {
+AIEFOLD_INLINE T *add_3d_ptr(T *pointer, int inc3, int num1, addr_t &count1, int inc1,
+                             int num2, addr_t &count2, int inc2) {
   return add_3d_byte(pointer, inc3 * sizeof(T), num1, count1, inc1 * sizeof(T), num2, count2, inc2 * sizeof(T));
 }
 

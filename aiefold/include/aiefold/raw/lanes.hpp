@@ -38,7 +38,8 @@ template <aiefold::Vector V> AIEFOLD_INLINE V addsub(V a, V b, unsigned long lon
 
 // Each also leaves its comparison in the last argument.
 #define AIEFOLD_WITH_COMPARISON(operation, comparison)                                                                 \
-  template <aiefold::Vector V> AIEFOLD_INLINE V operation##_##comparison(V a, V b, std::unsigned_integral auto &bits) { \
+  template <aiefold::Vector V, std::unsigned_integral Bits>                                                            \
+  AIEFOLD_INLINE V operation##_##comparison(V a, V b, Bits &bits) {                                                    \
     bits = aie::comparison(a, b);                                                                                      \
     return aie::operation(a, b);                                                                                       \
   }

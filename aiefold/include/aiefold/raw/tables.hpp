@@ -1,7 +1,7 @@
 // Loads from a lookup table, four lanes at a time.
 //
 // So that the four fall into different banks, a table is there twice, as ab and cd, and each copy repeats every run of
-// entries. A lane reads the place that the hardware's does, so a table with the wrong layout gives wrong values here too.
+// entries. A lane reads the same place as on the hardware, so a wrong layout gives wrong values here too.
 #pragma once
 
 #include "types.hpp"
