@@ -322,7 +322,7 @@ PORTS = {
         "lock 0 >= 2;lock 3 == 1;lock 0 += 1;",
         0,
     ),
-    "aie::tile::current().cycles()": ("notice aie::tile::cycles;", 0),
+    "aie::tile::current().cycles()": ("notice the cycle counter;", 0),
 }
 
 

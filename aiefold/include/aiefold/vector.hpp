@@ -80,8 +80,11 @@ public:
     for (unsigned i = 0; i < first.size(); ++i) set(first.begin()[i], i);
   }
 
+  // Peano converts between raw vectors of one size without a cast, which kernels use to change the sign or width.
   template <aiefold::Register R> requires(sizeof(R) == size_bytes)
-  AIEFOLD_INLINE explicit vector(const R &other) { __builtin_memcpy((void *)lanes, &other, size_bytes); }
+  AIEFOLD_INLINE explicit(!is_integral() || !aiefold::Integer<typename R::value_type>) vector(const R &other) {
+    __builtin_memcpy((void *)lanes, &other, size_bytes);
+  }
 
   // The vector whose lane i is value(i).
   template <typename F> [[gnu::flatten]] AIEFOLD_INLINE static vector generate(F value) {
@@ -128,6 +131,10 @@ public:
   template <unsigned M> requires(M <= N) AIEFOLD_INLINE vector &insert(unsigned part, const vector<T, M> &v) {
     __builtin_memmove((char *)lanes + offset_of_part<M>(part), &v, sizeof v);
     return *this;
+  }
+  template <unsigned... M> requires((M + ...) == N) AIEFOLD_INLINE vector &upd_all(vector<T, M>... parts) {
+    unsigned part = 0;
+    return (insert(part++, parts), ...);
   }
   template <unsigned M> AIEFOLD_INLINE auto split() const {
     return [&]<size_t... Part>(std::index_sequence<Part...>) {

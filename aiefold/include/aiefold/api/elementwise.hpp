@@ -50,6 +50,10 @@ template <aiefold::Vector V> AIEFOLD_INLINE V bit_not(V v) {
 // On scalars, for code that serves both.
 template <aiefold::Integer T> constexpr T add(T a, std::type_identity_t<T> b) { return uint32(a) + uint32(b); }
 template <aiefold::Integer T> constexpr T sub(T a, std::type_identity_t<T> b) { return uint32(a) - uint32(b); }
+template <aiefold::Element T> constexpr T neg(T a) {
+  if constexpr (aiefold::Float<T>) return -a;
+  else return aiefold::is_signed<T> ? -uint32(a) : uint32(a);
+}
 template <aiefold::Element T> constexpr T abs(T a) {
   if constexpr (aiefold::Float<T>) return __builtin_signbit(float(a)) ? -a : a;
   else return a < 0 ? -uint32(a) : uint32(a);

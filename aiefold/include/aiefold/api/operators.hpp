@@ -33,6 +33,11 @@ AIEFOLD_OPERATOR(!=, neq)
 #undef AIEFOLD_ASSIGNING_OPERATOR
 #undef AIEFOLD_OPERATOR
 
+// Of raw vectors only: the low bits of each product.
+template <typename A, typename B> requires aiefold::IntegerOperands<A, B> AIEFOLD_INLINE auto operator*(A a, B b) {
+  return aiefold::zip(a, b, [](auto x, auto y) { return uint32(x) * uint32(y); });
+}
+
 template <aiefold::Register R> AIEFOLD_INLINE R operator-(const R &r) { return aie::neg(r); }
 template <aiefold::Vector V> AIEFOLD_INLINE V operator~(const V &v) { return bit_not(v); }
 

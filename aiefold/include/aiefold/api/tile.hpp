@@ -3,6 +3,9 @@
 
 #include "../numerics.hpp"
 
+// Time is not simulated.
+AIEFOLD_INLINE uint64 get_cycles() { return aiefold::notice("the cycle counter"), 0; }
+
 namespace aie {
 
 struct tile_id {
@@ -14,8 +17,7 @@ struct tile {
 
   tile_id global_id() const { return {uint16(aiefold::core_id() & 0xffff), uint16(aiefold::core_id() >> 16)}; }
 
-  // Time is not simulated.
-  uint64 cycles() const { return aiefold::notice("aie::tile::cycles"), 0; }
+  uint64 cycles() const { return get_cycles(); }
 
   void set_rounding(rounding_mode mode) { aie::set_rounding(mode); }
   void set_saturation(saturation_mode mode) { aie::set_saturation(mode); }

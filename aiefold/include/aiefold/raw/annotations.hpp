@@ -39,6 +39,11 @@
 #define chess_separator_scheduler(...)
 #define chess_separator_scheduler_local()
 #define chess_warning(...)
+#define __builtin_aie2p_sched_barrier()
+#define __builtin_aiev2_sched_barrier()
+#if !__has_builtin(__builtin_assume)
+#define __builtin_assume(condition) (void)sizeof(condition)
+#endif
 
 // On loops.
 #define chess_flatten_loop
