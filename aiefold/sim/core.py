@@ -160,14 +160,18 @@ class CoreProcess(Sender):
         """Puts or gets a value. For a stream, the first argument is its number."""
         tile, puts = self.tile, kind in (Kind.PUT_STREAM, Kind.PUT_CASCADE)
         if kind in (Kind.PUT_CASCADE, Kind.GET_CASCADE):
-            room, data, entries = self.array.cascade(self.array.machine.cascades.get(tile) if puts else tile)
-            (data if puts else room).add_producer(self)
-            return partial(self._put_cascade if puts else self._get_cascade, room, data, entries, type_, origin)
+            return partial(self._put_cascade if puts else self._get_cascade, *self.cascade(puts=puts), type_, origin)
         ports = [Port(tile, "Core", number, puts) for number in range(_CORE_PORTS)]
         for port in ports:
             self.array.attach(port, self)
         length = prod(type_.shape) * type_.element_bits // 8
         return partial(self._put if puts else self._get, ports, length, type_, origin)
+
+    def cascade(self, *, puts: bool) -> tuple[Semaphore, Semaphore, list[bytes]]:
+        """The room, the data and the words of the one that it puts to, or gets from."""
+        room, data, entries = self.array.cascade(self.array.machine.cascades.get(self.tile) if puts else self.tile)
+        (data if puts else room).add_producer(self)
+        return room, data, entries
 
     def buffers(self) -> Iterator[tuple[Memory, int, int]]:
         """The offset and size in bytes of each buffer and ObjectFifo object that its program names."""

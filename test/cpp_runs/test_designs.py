@@ -195,6 +195,24 @@ def test_a_cascade():
         assert (runner(DATA) == 16 * DATA).all()
 
 
+def test_a_cascade_between_a_kernel_and_a_cores_own_ops():
+    put = (
+        f"""%zero = arith.constant 0 : index
+      %v = vector.load %in[%zero] : {LINE}, vector<16xi32>
+      """
+        + "aie.put_cascade(%v : vector<16xi32>)\n" * 16
+    )
+    runner = through("aie.cascade_flow(%first, %second)", put, call("get_words", "%out"))
+    assert (runner(DATA) == np.repeat(DATA.reshape(4, 16).sum(1), 16)).all()
+
+
+def test_a_cascade_holds_only_four_words():
+    """The second core takes none until the first has put them all, and released its line."""
+    text = design(call("put_words", "%in"), call("get_words", "%out"), more="aie.cascade_flow(%first, %second)")
+    with pytest.raises(AiefoldError, match="room in the cascade"):
+        aiefold.load(text, kernels=PORTS)(DATA)
+
+
 def test_a_cascade_that_nothing_feeds_is_a_certain_hang():
     with pytest.raises(AiefoldError, match="data on the cascade") as raised:
         through("aie.cascade_flow(%first, %second)", call("nothing", "%in"), call("get_words", "%out"))(DATA)

@@ -113,6 +113,18 @@ void serve() {
   setcontext(&start);
 }
 
+void bring_named_buffers(const Core &core, Image &image) {
+  std::vector<Range> named;
+  for (const Buffer &buffer : core.buffers)
+    if (image.undefined.holds(buffer.copy.start))
+      named.push_back(buffer.copy);
+  if (std::ranges::is_permutation(named, image.named))
+    return;
+  mprotect(bytes_of(image.undefined), image.undefined.bytes, PROT_NONE);
+  for (const Range &range : image.named = named)
+    mprotect(bytes_of(range), range.bytes, PROT_READ | PROT_WRITE);
+}
+
 void bring_statics(Core &core, Image &image) {
   if (image.owner == &core)
     return;
@@ -121,6 +133,8 @@ void bring_statics(Core &core, Image &image) {
     copy_statics(image.owner->statics[&image].data(), statics, image.statics.bytes);
   copy_statics(statics, core.statics.try_emplace(&image, image.initial).first->second.data(), image.statics.bytes);
   image.owner = &core;
+  if (image.undefined.bytes)
+    bring_named_buffers(core, image);
 }
 
 void place(Buffer &buffer, std::size_t misalignment) {
@@ -265,8 +279,6 @@ void aiefold_add_buffer(Core *core, Address start, std::size_t bytes, std::size_
   buffer.real = {start, bytes}, buffer.copy = {symbol, bytes}, buffer.lasts = true;
   if (!symbol)
     place(buffer, misalignment);
-  else if (mprotect(bytes_of(buffer.copy), bytes, PROT_READ | PROT_WRITE))
-    throw std::bad_alloc();
 } catch (const std::bad_alloc &) {
   PyErr_NoMemory();
 }
@@ -279,7 +291,8 @@ void aiefold_keep_statics(Image *image) {
 
 // The loaded object that holds this address. Its statics are what stays writable after relocation.
 Image *aiefold_image(Address inside, Address undefined, std::size_t undefined_bytes) {
-  Image *image = new Image{{inside, 0}, {}, {undefined, undefined_bytes}, {}};
+  Image *image = new Image;
+  image->whole.start = inside, image->undefined = {undefined, undefined_bytes};
   dl_iterate_phdr(
       [](dl_phdr_info *object, std::size_t, void *found) {
         Address end = 0, statics = 0;

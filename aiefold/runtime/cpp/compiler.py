@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from aiefold.errors import AiefoldError, Position
-from aiefold.runtime.cpp.cache import Made, cached, named_by_content
+from aiefold.runtime.cpp.cache import Made, cached, digest, named_by_content
 from aiefold.runtime.cpp.signatures import Function, read_functions
 
 _HERE = Path(__file__).parent
@@ -168,7 +168,9 @@ def _link(objects: list[Path], sandbox: Path, sanitizers: list[str], source: str
     defined = _symbols(output, "TWDBRV")
     if undefined:
         rooms = "".join(f'.globl "{name}"\n"{name}": .zero {UNDEFINED_BYTES}\n' for name in undefined)
-        (stubs := output.with_name("undefined.s")).write_text(f".bss\n.balign 65536\n{rooms}")
+        # The digest keeps two objects from sharing the library.
+        mark = f'.data\n.ascii "{digest(output.read_bytes())}"\n'
+        (stubs := output.with_name("undefined.s")).write_text(f"{mark}.bss\n.balign 65536\n{rooms}")
         library = stubs.with_suffix(".so")
         _run([*_compiler(), "-shared", "-Wl,-z,noexecstack", stubs, "-o", library], source)
         files = [named_by_content(library)]

@@ -74,21 +74,6 @@ inline void check(const void *address, std::size_t bytes, bool writes) {
     check_elsewhere(Address(address), bytes, writes);
 }
 
-void put(Reason reason, const void *data, std::size_t bytes, std::size_t word_bytes) {
-  for (std::size_t done = 0; done < bytes; done += word_bytes) {
-    std::memset(running->stop.data, 0, word_bytes);
-    std::memcpy(running->stop.data, static_cast<const char *>(data) + done, std::min(word_bytes, bytes - done));
-    suspend(reason);
-  }
-}
-
-void get(Reason reason, void *data, std::size_t bytes, std::size_t word_bytes) {
-  for (std::size_t done = 0; done < bytes; done += word_bytes) {
-    suspend(reason);
-    std::memcpy(static_cast<char *>(data) + done, running->stop.data, std::min(word_bytes, bytes - done));
-  }
-}
-
 void use_lock(Reason reason, unsigned lock, int value) {
   running->stop.lock = lock, running->stop.value = value;
   suspend(reason);
@@ -174,10 +159,38 @@ void notice(const char *operation) noexcept {
   suspend(NOTICE);
 }
 
-void put_cascade(const void *data, std::size_t bytes) noexcept { put(PUT_CASCADE, data, bytes, 64); }
-void get_cascade(void *data, std::size_t bytes) noexcept { get(GET_CASCADE, data, bytes, 64); }
-void put_stream(const void *data, std::size_t bytes) noexcept { put(PUT_STREAM, data, bytes, 4); }
-void get_stream(void *data, std::size_t bytes) noexcept { get(GET_STREAM, data, bytes, 4); }
+void put_cascade(const void *data, std::size_t bytes) noexcept {
+  Stop &stop = running->stop;
+  for (std::size_t done = 0; done + CASCADE_BYTES <= bytes; done += CASCADE_BYTES) {
+    while (stop.put == stop.room)
+      suspend(PUT_CASCADE);
+    std::memcpy(stop.outgoing[stop.put++], static_cast<const char *>(data) + done, CASCADE_BYTES);
+  }
+}
+
+void get_cascade(void *data, std::size_t bytes) noexcept {
+  Stop &stop = running->stop;
+  for (std::size_t done = 0; done + CASCADE_BYTES <= bytes; done += CASCADE_BYTES) {
+    while (stop.taken == stop.arrived)
+      suspend(GET_CASCADE);
+    std::memcpy(static_cast<char *>(data) + done, stop.incoming[stop.taken++], CASCADE_BYTES);
+  }
+}
+
+void put_stream(const void *data, std::size_t bytes) noexcept {
+  for (std::size_t done = 0; done + sizeof(int) <= bytes; done += sizeof(int)) {
+    std::memcpy(&running->stop.value, static_cast<const char *>(data) + done, sizeof(int));
+    suspend(PUT_STREAM);
+  }
+}
+
+void get_stream(void *data, std::size_t bytes) noexcept {
+  for (std::size_t done = 0; done + sizeof(int) <= bytes; done += sizeof(int)) {
+    suspend(GET_STREAM);
+    std::memcpy(static_cast<char *>(data) + done, &running->stop.value, sizeof(int));
+  }
+}
+
 void acquire_at_least(unsigned lock, int value) noexcept { use_lock(AT_LEAST, lock, value); }
 void acquire_exactly(unsigned lock, int value) noexcept { use_lock(EXACTLY, lock, value); }
 void release_lock(unsigned lock, int value) noexcept { use_lock(RELEASE, lock, value); }

@@ -27,7 +27,7 @@ CppSource = str | os.PathLike[str]
 _IN_FLOAT_REGISTERS = ("float32", "float64")
 
 
-class _MisfitError(Exception):
+class _ArgumentError(Exception):
     """Has an argument's index, and what is wrong with it."""
 
 
@@ -155,7 +155,7 @@ class CompiledKernel:
             raise UsageError(f"{self.function} is called with {counted(len(arguments), 'argument')}")
         try:
             passed = tuple(map(operator.call, self._checks, arguments))
-        except _MisfitError as misfit:
+        except _ArgumentError as misfit:
             raise UsageError(f"argument {misfit.args[0]} of {self.function} {misfit.args[1]}") from None
         with self.owner.lock:
             core = self.owner.core
@@ -164,7 +164,7 @@ class CompiledKernel:
             result = self._result and self._result(core.stop.result)
         if any(map(operator.is_not, passed, arguments)):
             for argument, given in zip(arguments, passed, strict=True):
-                if given is not argument and type(given) is not int and given.flags.writeable:
+                if given is not argument and isinstance(given, np.ndarray) and given.flags.writeable:
                     argument[...] = given
         return result
 
@@ -229,14 +229,14 @@ def from_bits(type_: CppType, bits: int) -> Any:
 def _number_check(index: int, type_: CppType) -> Callable[[Any], int]:
     def as_float(value: Any) -> int:
         if not isinstance(value, int | float | np.generic):
-            raise _MisfitError(index, f"is {type(value).__name__}, and must be a number")
+            raise _ArgumentError(index, f"is {type(value).__name__}, and must be a number")
         return as_bits(type_, value)
 
     def as_integer(value: Any) -> int:
         if not isinstance(value, (int, np.integer, np.bool_)):
-            raise _MisfitError(index, f"is {type(value).__name__}, and must be an integer")
+            raise _ArgumentError(index, f"is {type(value).__name__}, and must be an integer")
         if (number := int(value)) not in _integers(type_.dtype):
-            raise _MisfitError(index, f"is {value}, which does not fit")
+            raise _ArgumentError(index, f"is {value}, which does not fit")
         return number
 
     return as_float if type_.is_float else as_integer
@@ -248,10 +248,10 @@ def _array_check(index: int, type_: CppType) -> Callable[[Any], Any]:
 
     def check(array: Any) -> Any:
         if not isinstance(array, np.ndarray):
-            raise _MisfitError(index, f"is {type(array).__name__}, and must be a numpy array")
+            raise _ArgumentError(index, f"is {type(array).__name__}, and must be a numpy array")
         if array.dtype not in fitting:
             if array.dtype.hasobject or (names and array.dtype not in map(_element, names)):
-                raise _MisfitError(index, f"is of {array.dtype}; convert it with astype, or pass its bytes with view")
+                raise _ArgumentError(index, f"is of {array.dtype}; convert it with astype, or pass its bytes with view")
             fitting.add(array.dtype)
         if array.flags.c_contiguous:
             return array

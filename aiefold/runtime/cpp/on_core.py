@@ -2,13 +2,11 @@
 
 import shlex
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Mapping, Sequence
-from ctypes import memmove, py_object
+from collections.abc import Callable, Mapping
+from ctypes import py_object
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
-
-import numpy as np
 
 from aiefold.model.bd import Memory
 from aiefold.model.core_code import Op, ValueType
@@ -16,7 +14,7 @@ from aiefold.model.machine import Place
 from aiefold.model.op_kinds import Kind
 from aiefold.model.reach import reaches
 from aiefold.runtime.cpp.kernels import CompiledKernel, as_bits, entry_of, from_bits, give_notice
-from aiefold.runtime.cpp.sandbox import Image, Reason, SandboxCore
+from aiefold.runtime.cpp.sandbox import CASCADE_BYTES, Image, Reason, SandboxCore
 from aiefold.runtime.cpp.signatures import CppType
 from aiefold.sim.core import CoreKernel, CoreProcess, KernelFaultError
 from aiefold.sim.core_compiler import CannotRunError
@@ -24,7 +22,7 @@ from aiefold.sim.core_ops import as_core_value
 from aiefold.sim.semaphores import Semaphore, Steps
 
 _WIDEST_ALIGNMENT = 64
-_CASCADE_WORD, _STREAM_WORD = (ValueType("vector", "uint8", (size,), 8) for size in (64, 4))
+_STREAM_WORD = ValueType("scalar", "int32", (), 32)
 #: The steps to the tiles whose locks a core numbers from 0, 16, 32 and 48.
 _LOCK_TILES = ((0, -1), (-1, 0), (0, 1), (0, 0))
 _LOCKS_PER_TILE = 16
@@ -98,6 +96,39 @@ class _PlacedCore(SandboxCore):
         self.add_buffer(real.ctypes.data, size, (offset - start) % _WIDEST_ALIGNMENT, symbol)
 
 
+class _Cascades:
+    """A call stops only at an empty or a full cascade, as a stop costs more than most kernels spend on a word."""
+
+    def __init__(self, core: CoreProcess, state: SandboxCore) -> None:
+        self._stop = state.stop
+        self._incoming, self._outgoing = (
+            memoryview(each).cast("B") for each in (state.stop.incoming, state.stop.outgoing)
+        )
+        self._from, self._to = core.cascade(puts=False), core.cascade(puts=True)
+        self.awaited: dict[int, Semaphore] = {Reason.GET_CASCADE: self._from[1], Reason.PUT_CASCADE: self._to[0]}
+
+    def offer(self) -> None:
+        stop, words = self._stop, self._from[2]
+        stop.arrived, stop.room, stop.taken, stop.put = len(words), self._to[0].level, 0, 0
+        if words:
+            self._incoming[: CASCADE_BYTES * len(words)] = b"".join(
+                [word.ljust(CASCADE_BYTES, b"\0") for word in words]
+            )
+
+    def settle(self) -> bool:
+        """Says whether the core should now yield."""
+        is_wanted = False
+        if taken := self._stop.taken:
+            room, data, words = self._from
+            del words[:taken]
+            is_wanted |= data.acquire(taken) and room.release(taken)
+        if put := self._stop.put:
+            (room, data, words), sent = self._to, bytes(self._outgoing)
+            words += [sent[at : at + CASCADE_BYTES] for at in range(0, put * CASCADE_BYTES, CASCADE_BYTES)]
+            is_wanted |= room.acquire(put) and data.release(put)
+        return is_wanted
+
+
 class _Call:
     """One call op of one core."""
 
@@ -114,8 +145,13 @@ class _Call:
             for index, (operand, parameter) in enumerate(zip(op.operands, self._function.parameters, strict=False))
             if not parameter.is_pointer and not self._passes_as_it_is(operand, parameter)
         ]
-        self._ports: dict[Hashable, Callable[..., Steps]] = {}
-        self._connect(kernel.owner.build.uses)
+        uses = kernel.owner.build.uses
+        self._cascades = _Cascades(core, self._state) if "the cascade" in uses else None
+        if "a stream" in uses:
+            self._put_stream = core.port(Kind.PUT_STREAM, _STREAM_WORD, op.origin)
+            self._get_stream = core.port(Kind.GET_STREAM, _STREAM_WORD, op.origin)
+        for lock in self._state.locks.values() if "a lock" in uses else ():
+            lock.add_producer(core)
 
     def _passes_as_it_is(self, operand: int, parameter: CppType) -> bool:
         definer = self._core.slicer.definer(operand)
@@ -124,17 +160,6 @@ class _Call:
         )
         is_plain = self._core.description.code.types[operand].element_bits >= 32 and parameter.dtype.endswith("int32")
         return is_plain and not may_be_lock and not definer.regions
-
-    def _connect(self, uses: Sequence[str]) -> None:
-        core, port = self._core, partial(self._core.port, origin=self._op.origin)
-        if "the cascade" in uses:
-            self._ports[Reason.PUT_CASCADE] = port(Kind.PUT_CASCADE, _CASCADE_WORD)
-            self._ports[Reason.GET_CASCADE] = port(Kind.GET_CASCADE, _CASCADE_WORD)
-        if "a stream" in uses:
-            self._ports[Reason.PUT_STREAM] = partial(port(Kind.PUT_STREAM, _STREAM_WORD), 0)
-            self._ports[Reason.GET_STREAM] = partial(port(Kind.GET_STREAM, _STREAM_WORD), 0)
-        for lock in self._state.locks.values() if "a lock" in uses else ():
-            lock.add_producer(core)
 
     def _bits(self, type_: ValueType, parameter: CppType, value: Any) -> int:
         if isinstance(value, Semaphore):
@@ -156,20 +181,26 @@ class _Call:
         return self._results and self._returned()
 
     def steps(self, *arguments: Any) -> Steps:
-        state = self._state
+        state, stop, cascades = self._state, self._state.stop, self._cascades
         state.calls[self._name] += 1
-        reason = self._start(py_object(self._converted(arguments)))
-        while reason := self._next_wait(reason):
-            if reason in (Reason.PUT_CASCADE, Reason.PUT_STREAM):
-                size = (_CASCADE_WORD if reason == Reason.PUT_CASCADE else _STREAM_WORD).size_bytes
-                yield from self._ports[reason](np.frombuffer(state.stop.data, np.uint8, size))
-            elif reason in self._ports:
-                word = (yield from self._ports[reason]()).tobytes()
-                memmove(state.stop.data, word, len(word))
+        go_on = partial(self._start, py_object(self._converted(arguments)))
+        while True:
+            if cascades:
+                cascades.offer()
+            reason, go_on = self._next_wait(go_on()), state.resume
+            if cascades and cascades.settle():
+                yield True
+            if not reason:
+                return self._results and self._returned()
+            if cascades and (awaited := cascades.awaited.get(reason)):
+                while not awaited.pull(1):
+                    yield self._core.block(awaited, self._op.origin)
+            elif reason == Reason.PUT_STREAM:
+                yield from self._put_stream(0, stop.value)
+            elif reason == Reason.GET_STREAM:
+                stop.value = yield from self._get_stream(0)
             else:
-                yield from self._use_lock(reason, state.stop.lock, state.stop.value)
-            reason = state.resume()
-        return self._results and self._returned()
+                yield from self._use_lock(reason, stop.lock, stop.value)
 
     def _use_lock(self, reason: int, number: int, value: int) -> Steps:
         if (lock := self._state.locks.get(number)) is None:

@@ -12,12 +12,13 @@
 namespace aiefold::sandbox {
 
 using Address = std::uintptr_t;
-constexpr int MOST_ARGUMENTS = 32, MOST_FLOATS = 8, MOST_FRAMES = 32;
-constexpr std::size_t GUARD_BYTES = 1 << 20, STACK_BYTES = 8 << 20;
+constexpr int MOST_ARGUMENTS = 32, MOST_FLOATS = 8, MOST_FRAMES = 32, CASCADE_ENTRIES = 4;
+constexpr std::size_t CASCADE_BYTES = 64, GUARD_BYTES = 1 << 20, STACK_BYTES = 8 << 20;
 
 struct Range {
   Address start = 0;
   std::size_t bytes = 0;
+  bool operator==(const Range &) const = default;
   Address end() const { return start + bytes; }
   bool holds(Address at, std::size_t count = 1) const { return at - start < bytes && count <= end() - at; }
 };
@@ -47,6 +48,8 @@ struct Image {
   Range whole, statics, undefined;
   std::vector<char> initial;
   Core *owner = nullptr;
+  // The parts of `undefined` that are buffers of the owner. Any use of the rest is a crash.
+  std::vector<Range> named;
 };
 
 // Why a call has come back to Python. sandbox.py has the same list, and the same `Stop`.
@@ -54,8 +57,11 @@ enum Reason { RETURNED, FAULT, NOTICE, PUT_CASCADE, GET_CASCADE, PUT_STREAM, GET
 
 struct Stop {
   std::uint64_t result, wild_address, frames[MOST_FRAMES];
+  // `value` is for a lock, or a stream's word.
   int frame_count, lock, value;
-  char data[64], text[512];
+  // In words of the cascades: what the call may get and put without stopping, and what it has.
+  int arrived, room, taken, put;
+  char incoming[CASCADE_ENTRIES][CASCADE_BYTES], outgoing[CASCADE_ENTRIES][CASCADE_BYTES], text[512];
 };
 
 struct Core {

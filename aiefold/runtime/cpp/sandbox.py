@@ -12,8 +12,10 @@ from typing import Any
 
 from aiefold.errors import AiefoldError, Diagnostic, Position, UsageError
 from aiefold.runtime.cpp.compiler import INCLUDE, UNDEFINED_BYTES, Build, binutil
+from aiefold.sim.core import CASCADE_ENTRIES
 
 MOST_ARGUMENTS, MOST_FLOATS = 32, 8
+CASCADE_BYTES = 64
 _DEFAULT_SECONDS = 10
 _MOST_CALLERS = 4
 
@@ -26,7 +28,9 @@ class _Stop(ctypes.Structure):
     _fields_ = (
         *(("result", c_uint64), ("wild_address", c_uint64), ("frames", c_uint64 * 32)),
         *(("frame_count", c_int), ("lock", c_int), ("value", c_int)),
-        *(("data", ctypes.c_ubyte * 64), ("text", c_char * 512)),
+        *((name, c_int) for name in ("arrived", "room", "taken", "put")),
+        *((name, ctypes.c_ubyte * (CASCADE_ENTRIES * CASCADE_BYTES)) for name in ("incoming", "outgoing")),
+        ("text", c_char * 512),
     )
 
 
