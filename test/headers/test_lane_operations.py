@@ -203,6 +203,7 @@ CASES = [
           lambda a, b: (np.full(32, b[1]), np.tile(a[:2], 16))),
     *each(["bfloat16"], "std::tuple(broadcast_one_to_v32bfloat16(), broadcast_zero_bfloat16())",
           lambda a, b: (np.ones(32), np.zeros(32))),
+    *each(["float"], "broadcast_to_v16accfloat(s)", lambda a, b: np.full(16, b[1])),
     *each(["float"], "v16int32(v16accfloat(a))", lambda a, b: a),
     *each(RAW, "shift(a, b, n)", lambda a, b, n: np.append(a[n:], b[:n]), shifts),
     *each(["int32"], "shift_bytes(a, b, n)", lambda a, b, n: stored([a, b], "int32")[n : n + 64], lambda a: [0, 3, 63]),

@@ -54,3 +54,7 @@ AIEFOLD_RAW_BROADCAST(u32, uint32)
 AIEFOLD_RAW_BROADCAST(bfloat16, bfloat16)
 AIEFOLD_RAW_BROADCAST(float, float)
 #undef AIEFOLD_RAW_BROADCAST
+
+template <typename Acc = v16accfloat> AIEFOLD_INLINE Acc broadcast_to_v16accfloat(float value) {
+  return Acc(aie::broadcast<float, Acc::size()>(value));
+}
