@@ -56,6 +56,22 @@ def test_an_object_that_the_script_compiles_itself(scaling, simulation, tmp_path
     assert not Path("scale.o").exists()
 
 
+def test_a_stock_model_is_named_and_never_hides_a_missing_symbol(scaling, simulation):
+    @scaling.iron.jit
+    def zero(a: scaling.iron.In, b: scaling.iron.Out, *, source: scaling.iron.CompileTime[str]):
+        if source:
+            scaling.iron.ExternalFunction("zero_i32", "zero.o", source_string=source)
+        declaration = f'func.func private @zero_i32({scaling.LINE}) attributes {{link_with = "zero.o"}}'
+        return scaling.ir.Module.parse(scaling.text(f"func.call @zero_i32(%to) : ({scaling.LINE}) -> ()", declaration))
+
+    a, b = scaling.tensors()
+    with pytest.warns(aiefold.AiefoldWarning, match="no source of @zero_i32"):
+        zero(a, b, source="")
+    assert not b.numpy()[:64].any()
+    with pytest.raises(aiefold.AiefoldError, match="does not define zero_i32"):
+        zero(a, b, source='extern "C" void zero_i23(int *) {}')
+
+
 def test_kernels_for_another_device_than_the_designs(scaling):
     with aiefold.simulate_iron(device="npu1"), pytest.raises(aiefold.AiefoldError, match="give --device npu2"):
         scaling.scale(*scaling.tensors(), factor=3)
@@ -104,7 +120,7 @@ def test_named_files_serve_a_later_process_and_are_never_taken_for_real_ones(sca
             kernel("missing.xclbin", "real.bin")(a, b)
         with pytest.raises(aiefold.AiefoldError, match="would overwrite"):
             scaling.copy.compile("real.xclbin", "real.bin")
-    assert Path("real.xclbin").read_bytes() == real
+    assert Path("real.xclbin").read_bytes() == real and Path("real.prj/aie.mlir").exists()
 
 
 def test_tensors_that_do_not_fit_or_are_shared(scaling, simulation):

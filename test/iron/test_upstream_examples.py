@@ -13,6 +13,7 @@ pytestmark = [pytest.mark.iron, pytest.mark.skipif(not SOURCE.is_dir(), reason="
 KNOWN = {
     "test_dma_compression.py": "DMA compression has no public definition",
     "passthrough_kernel.py --trace_size": "it parses the trace, and the simulator records none",
+    "vector_exp.py": "on npu2 one value of 17,074 is outside its tolerance, and exp2 has no public definition",
 }
 
 #: A script, the ending of the file that is changed, and the change.

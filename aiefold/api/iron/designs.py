@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self
 from aiefold.api.iron.python_lines import noting_python_lines, with_python_lines
 from aiefold.api.iron.seams import seam
 from aiefold.dialect_ext import DEVICE_OP
-from aiefold.errors import UsageError
+from aiefold.errors import AiefoldError, UsageError
 
 if TYPE_CHECKING:
     from aiefold.runtime.cpp.kernels import CompiledKernels
@@ -73,6 +73,11 @@ def compiled(sources: Iterable[ObjectSource], design: str, device: str) -> list[
         }
         code = Path(first.file) if first.file else f"{first.text}\n"
         objects.append(compile_kernels(code, flags=first.flags, device=device, object_name=name, symbols=symbols))
+    # The linker would fail, and no stock model of the same name may hide that.
+    called = set(re.findall(r'call @"?([^"(]+)', design))
+    for symbol, name in re.findall(r'@"?([^"(\s]+)"?\(.*link_with = "([^"]*)"', design):
+        if symbol in called and name in by_object and not any(symbol in each for each in objects):
+            raise AiefoldError(objects[list(by_object).index(name)].__compiled__.lacks(symbol))
     return objects
 
 

@@ -46,7 +46,6 @@ def simulated_runtime(simulation: "IronSimulation") -> object:
         def load(self, npu_kernel: Any, **_: Any) -> Simulator:
             if npu_kernel.trace_config:
                 warn(f"the simulator records no trace, so {npu_kernel.trace_config.trace_file} is empty")
-                npu_kernel._num_host_bos = None  # Counted without the argument that aiecc adds for the trace.
             with simulation.citing():
                 return simulation.runner_of(npu_kernel)
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from aie.iron.kernel import ExternalFunction
 from aie.utils import get_current_device
 from aie.utils.compile import NPU_CACHE_HOME, compile_external_kernel, compile_mlir_module
+from aie.utils.compile.utils import _cleanup_failed_compilation
 
 
 class CompilableDesign:
@@ -35,5 +36,9 @@ class CompilableDesign:
         module, device = self.generate_mlir(), get_current_device()
         for func in list(ExternalFunction._instances):
             compile_external_kernel(func, folder, "aie2p" if device and device.name == "npu2" else "aie2")
-        compile_mlir_module(mlir_module=module, insts_path=inst_path, xclbin_path=xclbin_path, work_dir=folder)
+        try:
+            compile_mlir_module(mlir_module=module, insts_path=inst_path, xclbin_path=xclbin_path, work_dir=folder)
+        except Exception:
+            _cleanup_failed_compilation(folder)
+            raise
         return xclbin_path, inst_path
