@@ -12,6 +12,10 @@ static int32_t *kept;
   for (int at = 0; at < count; at++) to[at] = at; // helper
 }
 
+namespace outer::inner {
+extern "C" int nested(int a, int b) { return a - b; }
+} // namespace outer::inner
+
 extern "C" {
 int32_t get(const int32_t *a, int at) { return a[at]; } // get
 void set(int32_t *a, int32_t *b, int at) { b[0] = 7, a[at] = 7; } // set
@@ -31,6 +35,7 @@ int set_local(int32_t *, int at) { int local[4] = {}; local[at] = 1; return loca
 int smash(int32_t *, int count) { int32_t local[4]; fill(local, count); return local[0]; } // smash
 int recurse(int32_t *a, int n) { volatile int local[99]; local[1] = n; return n ? recurse(a, n + 1) + local[1] : 0; } // recurse
 int huge_frame(int32_t *, int at) { volatile char local[64 << 20]; local[at] = 1; return local[0]; } // huge_frame
+int no_result(int32_t *, int n) { if (n) return 1; } // no_result
 int divide(int32_t *a, int by) { return a[1] / by; } // divide
 void give_up(int32_t *, int) { abort(); } // give_up
 void leave(int32_t *, int status) { exit(status); } // leave

@@ -20,7 +20,7 @@ def compilations(monkeypatch):
     return commands
 
 
-def test_only_a_change_compiles_again(tmp_path, compilations):
+def test_only_a_change_compiles_again(tmp_path, compilations, monkeypatch):
     first, second = tmp_path / "a folder", tmp_path / "second"
     first.mkdir(), second.mkdir()
     (source := tmp_path / "kernel.cc").write_text(SOURCE)
@@ -42,6 +42,8 @@ def test_only_a_change_compiles_again(tmp_path, compilations):
     (first / "value.h").unlink()
     assert value() == (1221, False)
     assert value(device="npu1") == (1220, True)
+    monkeypatch.setenv("CXX", f"{os.environ.get('CXX', 'c++')} -pipe")
+    assert value() == (1221, True)
 
 
 def test_processes_may_build_at_once_and_a_damaged_library_is_built_anew(tmp_path):

@@ -51,6 +51,7 @@ def numbers(count=32):
         ("smash", 4, 8, "out of the bounds of a local array"),
         ("recurse", 0, 1, "overflows its stack"),
         ("huge_frame", None, 0, "overflows its stack"),
+        ("no_result", 1, 0, "must return a value"),
         ("divide", 1, 0, "divides an integer by zero"),
         ("give_up", None, 0, "aborts"),
         ("leave", None, 3, r"calls exit\(3\)"),
@@ -124,6 +125,7 @@ def test_scalars_and_results(kernels):
     assert kernels.mix(-3, 0.5, 65535, 0.25, 2, True, 5 << 40, 1, 2, np.int64(3)) == -3 + 0.75 + 65535 + 8 + 321
     assert kernels.same(ml_dtypes.bfloat16(-1.5)) == -1.5
     assert kernels.low_byte(-2) == 254
+    assert kernels.nested(5, 7) == -2
 
 
 def test_arrays_may_overlap_or_have_strides(kernels):

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from aiefold.errors import AiefoldError, Position
 from aiefold.runtime.cpp.cache import Made, cached, digest, named_by_content
-from aiefold.runtime.cpp.signatures import Function, read_functions
+from aiefold.runtime.cpp.signatures import DEPTH, Function, read_functions
 
 _HERE = Path(__file__).parent
 INCLUDE = _HERE.parents[1] / "include"
@@ -23,10 +23,10 @@ UNDEFINED_BYTES = 4 << 20
 
 _COMMON = ["-std=c++20", "-fPIC", "-U_FORTIFY_SOURCE", "-fcf-protection=none", "-DAIEFOLD_HOSTED"]
 _AS_IRON = ["-O2", "-DNDEBUG", "-fsigned-char", "-ffp-contract=off", "-fwrapv", "-fno-strict-aliasing"]
-#: Of arrays whose size the compiler knows, and of casts to vectors.
-_TYPE_CHECKS = "-fsanitize=alignment,bounds"
+#: Of arrays whose size the compiler knows, of casts to vectors, and of the ends of functions.
+_TYPE_CHECKS = "-fsanitize=alignment,bounds,return"
 _FOR_THE_SANDBOX = [
-    *("-gdwarf-4", "-w", "-march=native", "-fno-plt", "-fno-semantic-interposition", "-fvisibility-inlines-hidden"),
+    *("-w", "-march=native", "-fno-plt", "-fno-semantic-interposition", "-fvisibility-inlines-hidden"),
     *("-fno-threadsafe-statics", "-fstack-protector-strong", "-fstack-clash-protection"),
     *(
         _TYPE_CHECKS,
@@ -37,7 +37,7 @@ _FOR_THE_SANDBOX = [
     ),
 ]
 #: These make the compiler call hooks.cpp before each access through a pointer.
-_GCC_CHECKS = ["-fsanitize=thread", "--param=tsan-instrument-func-entry-exit=0"]
+_GCC_CHECKS = ["-fsanitize=thread", "--param=tsan-instrument-func-entry-exit=0", "-fno-ipa-icf"]
 _CLANG_CHECKS = [
     "-fsanitize=kernel-address",
     *(
@@ -46,9 +46,11 @@ _CLANG_CHECKS = [
         for word in ("-mllvm", f"-asan-{option}")
     ),
 ]
-#: The bytes that they pass through go to hooks.cpp first.
-_WRAPPED = "memcpy memmove memset exit _exit _Exit __assert_fail __stack_chk_fail malloc calloc _Znwm _Znam"
-_ONLY_FOR_PEANO = ("--target=", "-mllvm", "-Xclang")
+#: hooks.cpp has its own of these.
+_WRAPPED = (
+    "memcpy memmove memset exit _exit _Exit __assert_fail __stack_chk_fail malloc calloc _Znwm _Znam __cxa_atexit"
+)
+_ONLY_FOR_PEANO = ("--target=", "-mllvm", "-Xclang", "-std=c++1")
 _READ_BY_HEADERS = ("AIE_API_", "AIEFOLD_", "AIE2_", "AIE2P_", "NDEBUG", "_")
 _USES = {"the cascade": "_cascade", "a stream": "_stream", "a lock": "acquire_|_lock"}
 _MOST_MESSAGE_LINES = 60
@@ -120,7 +122,16 @@ def _compile(unit: Unit, target: list[str], output: Path) -> list[str]:
     (own, macros), listing = _for_the_host(unit.flags), output.with_suffix(".d")
     (header := output.with_suffix(".h")).write_text(macros)
     own = ["-include", str(header), *own]
-    flags = [*_COMMON, *_AS_IRON, *_FOR_THE_SANDBOX, *checks, *target, f"-I{Path(unit.source).parent}", *own]
+    flags = [
+        *_COMMON,
+        *_AS_IRON,
+        *_FOR_THE_SANDBOX,
+        *checks,
+        *target,
+        f"-I{Path(unit.source).parent}",
+        *own,
+        "-gdwarf-4",
+    ]
     _run([*_compiler(), *flags, "-MD", "-MF", listing, "-c", "-xc++", unit.source, "-o", output], unit.source)
     words = re.findall(r"(?:\\.|[^\s\\])+", listing.read_text().partition(": ")[2])
     read = [Path(re.sub(r"\\([ #])", r"\1", word).replace("$$", "$")).absolute() for word in words]
@@ -159,7 +170,11 @@ def _link(objects: list[Path], sandbox: Path, sanitizers: list[str], source: str
     command: list[str | Path] = [*_compiler(), "-shared", *objects, sandbox, *sanitizers, "-o", output]
     command += ["-Wl,-Bsymbolic,-z,now,-z,relro", "-T", _HERE / "constructors.ld"]
     command += [f"-Wl,--wrap={name}" for name in _WRAPPED.split()]
-    command += [f"-Wl,--wrap=__ubsan_handle_{name}" for name in ("type_mismatch_v1", "out_of_bounds") if not sanitizers]
+    command += [
+        f"-Wl,--wrap=__ubsan_handle_{name}"
+        for name in ("type_mismatch_v1", "out_of_bounds", "missing_return")
+        if not sanitizers
+    ]
     command += ["-shared-libsan"] if sanitizers and _is_clang() else []
     _run(command, source)
     # What the system's libraries define has a version.
@@ -175,7 +190,7 @@ def _link(objects: list[Path], sandbox: Path, sanitizers: list[str], source: str
         _run([*_compiler(), "-shared", "-Wl,-z,noexecstack", stubs, "-o", library], source)
         files = [named_by_content(library)]
         _run([*command, f"-L{output.parent}", f"-l:{files[0].name}", "-Wl,-rpath,$ORIGIN"], source)
-    functions = read_functions(binutil("readelf", "--debug-dump=info", "--dwarf-depth=3", output), defined)
+    functions = read_functions(binutil("readelf", "--debug-dump=info", f"--dwarf-depth={DEPTH}", output), defined)
     hooks = [name for name in wanted if name.startswith("_ZN7aiefold")]
     uses = [what for what, named in _USES.items() if any(re.search(named, name) for name in hooks)]
     return Made([named_by_content(output), *files], (), [functions, defined, undefined, uses])

@@ -133,6 +133,9 @@ void __wrap___ubsan_handle_out_of_bounds(const IndexedArray *array, int index) {
   // A type's name follows two numbers of 16 bits.
   fault("indexes out of bounds: %d in an array of type %s", index, array->type + 4);
 }
+void __wrap___ubsan_handle_missing_return() { fault("reaches the end of a function that must return a value"); }
+// A core's statics are never destroyed.
+int __wrap___cxa_atexit() { return 0; }
 void __wrap_exit(int status) { fault("calls exit(%d)", status); }
 void __wrap___assert_fail(const char *condition) { fault("fails the assertion `%s`", condition); }
 void __wrap___stack_chk_fail() { fault("writes out of the bounds of a local array"); }

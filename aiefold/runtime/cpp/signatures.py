@@ -5,6 +5,8 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
 
+#: The dump ends at this depth, which leaves room for the parameters of a function in three namespaces.
+DEPTH = 6
 _ENTRY = re.compile(r" *<(\d+)><([0-9a-f]+)>: Abbrev Number: \d+ \(DW_TAG_(\w+)\)")
 _ATTRIBUTE = re.compile(r" *<[0-9a-f]+> +DW_AT_(\w+) *: (?:\(.*?\): )?(.*)")
 _POINTERS = ("pointer_type", "reference_type", "rvalue_reference_type")
@@ -67,7 +69,10 @@ def _entries(dump: str) -> dict[str, _DwarfEntry]:
         if match := _ATTRIBUTE.match(line):
             path[-1].attributes[match[1]] = match[2].strip()
         elif match := _ENTRY.match(line):
-            path[int(match[1]) + 1 :] = [entry := _DwarfEntry(match[3])]
+            depth = int(match[1])
+            path[depth + 1 :] = [
+                entry := _DwarfEntry(match[3] if depth < DEPTH - 1 or match[3] != "subprogram" else "")
+            ]
             path[-2].children.append(entry)
             entries[f"<0x{match[2]}>"] = entry
     return entries
