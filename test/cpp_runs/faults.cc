@@ -23,6 +23,7 @@ int8_t get_byte(const int8_t *a, int at) { return a[at]; } // get_byte
 void clear(int32_t *a, int count) { memset(a, 0, 4 * count); } // clear
 void copy_16(int32_t *a, int at) { memcpy(a, a + at, 64); } // copy_16
 void std_copy(int32_t *a, int at) { std::copy_n(a + at, 16, a); } // std_copy
+void text(int32_t *a, int at) { sprintf((char *)(a + at), "%07d", at); } // text
 void load(int32_t *a, int at) { aie::store_v(a, aie::load_v<16>(a + at)); } // load
 void store(int32_t *a, int at) { aie::store_v(a + at, aie::load_v<16>(a)); } // store
 void load_unaligned(int32_t *a, int at) { aie::store_v(a, aie::load_unaligned_v<16>(a + at)); } // load_unaligned

@@ -38,6 +38,7 @@ def numbers(count=32):
         ("clear", 32, 33, "writes out of bounds: 132 bytes at offset 0"),
         ("copy_16", 16, 17, "reads out of bounds: 64 bytes at offset 68"),
         ("std_copy", 16, 17, "reads out of bounds"),
+        ("text", 30, 32, "goes out of bounds: to offset 1.. of argument 0"),
         ("load", 16, 32, "reads out of bounds: 64 bytes at offset 128"),
         ("load", 16, 8, "reads a misaligned vector of 64 bytes: its address is 32 past a multiple of 64"),
         ("store", 16, -16, "writes out of bounds: 64 bytes at offset -64"),
@@ -79,6 +80,15 @@ def test_bounds_are_exact_at_any_size(kernels, size):
     for outside in (-1, size):
         with pytest.raises(AiefoldError, match=f"1 byte at offset {outside} of"):
             kernels.get_byte(array, outside)
+
+
+@pytest.mark.parametrize(("at", "side"), [(-1, "before"), (2, "past")])
+def test_the_c_library_cannot_write_beside_a_buffer_unseen(kernels, at, side):
+    with pytest.raises(AiefoldError, match=f"writes out of bounds: {side} argument 0"):
+        kernels.text(array := numbers(3), at)
+    assert array.tolist() == [0, 1, 2]
+    kernels.text(array, 1)
+    assert array.tobytes()[4:] == b"0000001\0"
 
 
 def test_an_overrun_into_the_next_argument_is_found(kernels):

@@ -13,7 +13,8 @@
 // In a hosted build each access through a pointer or a reference is checked, but none to a local variable. So
 // arithmetic is cheap if it is inlined into the kernel, or if it is marked as unchecked, which is never inlined.
 #define AIEFOLD_INLINE inline __attribute__((always_inline, no_sanitize("alignment", "bounds")))
-#define AIEFOLD_UNCHECKED inline __attribute__((noinline, no_sanitize("thread", "kernel-address", "alignment", "bounds")))
+#define AIEFOLD_UNCHECKED \
+  inline __attribute__((noinline, no_sanitize("thread", "kernel-address", "alignment", "bounds")))
 
 #ifdef AIEFOLD_HOSTED
 #define AIEFOLD_HOOK(...) ;
@@ -76,7 +77,7 @@ AIEFOLD_INLINE void check_alignment(const void *address, std::size_t bytes, std:
           bytes, past, alignment);
 }
 
-// What the running call may read, and write: one of the ranges at each 2 MiB of addresses. It spares most checks a call.
+// What the running call may read, and write: one range for each 2 MiB of addresses. So most checks need no call.
 struct Window {
   std::uintptr_t start, bytes;
 };
@@ -87,7 +88,8 @@ constexpr unsigned WINDOW_SHIFT = 21, WINDOW_COUNT = 256;
 extern const Window windows[2][WINDOW_COUNT];
 
 template <std::size_t Bytes, bool Writes> AIEFOLD_INLINE void checked_copy(void *to, const void *from) {
-  const std::uintptr_t at = reinterpret_cast<std::uintptr_t>(Writes ? to : from), index = (at >> WINDOW_SHIFT) % WINDOW_COUNT;
+  const std::uintptr_t at = reinterpret_cast<std::uintptr_t>(Writes ? to : from);
+  const std::uintptr_t index = (at >> WINDOW_SHIFT) % WINDOW_COUNT;
   const std::uintptr_t offset = at - windows[Writes][index].start, bytes = windows[Writes][index].bytes;
   if (offset >= bytes || offset + Bytes > bytes) [[unlikely]]
     check_access(Writes ? to : from, Bytes, Writes);

@@ -1,6 +1,7 @@
 // Calls a kernel on its core's own stack, so that it can be suspended, or abandoned after a fault.
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 #include <link.h>
 #include <sys/mman.h>
@@ -53,8 +54,6 @@ namespace {
 constexpr int PYBUF_STRIDES = 0x18;
 constexpr std::size_t MOST_PASSING_BUFFERS = 2 * MOST_ARGUMENTS, MOST_KEPT_BYTES = 16 << 20;
 std::jmp_buf in_python;
-
-char *bytes_of(const Range &range) { return reinterpret_cast<char *>(range.start); }
 
 // Statics have gaps that a sanitizer's memcpy would object to.
 void copy_statics(void *to, const void *from, std::size_t bytes) {
@@ -137,12 +136,42 @@ void bring_statics(Core &core, Image &image) {
     bring_named_buffers(core, image);
 }
 
+// No hook sees the C library's accesses, or those of a few copies that the compiler writes out. For these a buffer ends
+// as near to its guard as its alignment allows, and has a pattern on both sides.
+constexpr std::size_t MARGIN_BYTES = 256, ALIGNMENT = 64, PAGE_BYTES = 1 << 16;
+const std::vector<char> pattern(MARGIN_BYTES, char(0xA5));
+
+std::array<Range, 2> margins_of(const Buffer &buffer) {
+  if (buffer.memory.empty() || __asan_poison_memory_region)
+    return {};
+  const Range copy = buffer.copy;
+  return {{{copy.start - MARGIN_BYTES, MARGIN_BYTES}, {copy.end(), buffer.memory.front().end() - copy.end()}}};
+}
+
+void fill_margins(const Buffer &buffer) {
+  for (Range margin : margins_of(buffer))
+    std::copy_n(pattern.data(), margin.bytes, bytes_of(margin));
+}
+
+void check_margins(Core &core) {
+  for (const Buffer *buffer : core.in_use)
+    for (Range margin : margins_of(*buffer))
+      if (!std::equal(pattern.data(), pattern.data() + margin.bytes, bytes_of(margin))) {
+        fill_margins(*buffer);
+        if (std::exchange(core.reason, FAULT) != FAULT)
+          std::snprintf(core.stop.text, sizeof core.stop.text, "writes out of bounds: %s %s",
+                        margin.start < buffer->copy.start ? "before" : "past", name_of(*buffer).c_str());
+      }
+}
+
 void place(Buffer &buffer, std::size_t misalignment) {
-  if (buffer.memory.empty() || buffer.memory.front().bytes < buffer.real.bytes + misalignment) {
+  const std::size_t aligned_bytes = (misalignment + buffer.real.bytes + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
+  if (buffer.memory.empty() || buffer.memory.front().bytes < MARGIN_BYTES + aligned_bytes) {
     buffer.memory.clear();
-    buffer.memory.emplace_back(buffer.real.bytes + misalignment);
+    buffer.memory.emplace_back((MARGIN_BYTES + aligned_bytes + PAGE_BYTES - 1) / PAGE_BYTES * PAGE_BYTES);
   }
-  buffer.copy = {buffer.memory.front().start + misalignment, buffer.real.bytes};
+  buffer.copy = {buffer.memory.front().end() - aligned_bytes + misalignment, buffer.real.bytes};
+  fill_margins(buffer);
   if (__asan_poison_memory_region) {
     __asan_poison_memory_region(bytes_of(buffer.copy) - GUARD_BYTES / 2, buffer.copy.bytes + GUARD_BYTES);
     __asan_unpoison_memory_region(bytes_of(buffer.copy), buffer.copy.bytes);
@@ -171,7 +200,8 @@ Buffer &buffer_for(Core &core, Range real) {
 // Arguments that overlap share one copy.
 Range with_overlapping(Range range, const Range *others, int count) {
   for (int at = 0; at < count; at++)
-    if (Range other = others[at]; other.start < range.end() && range.start < other.end() && !range.holds(other.start, other.bytes)) {
+    if (Range other = others[at];
+        other.start < range.end() && range.start < other.end() && !range.holds(other.start, other.bytes)) {
       Address start = std::min(range.start, other.start);
       range = {start, std::max(range.end(), other.end()) - start};
       at = -1;
@@ -231,6 +261,7 @@ int aiefold_resume(Core *core) {
   switch_to(*core);
   running = nullptr;
   std::fflush(stdout);
+  check_margins(*core);
   if (core->reason == FAULT) {
     core->has_context = false;
     return FAULT;

@@ -1,5 +1,6 @@
 // Ends a call with a fault: for a hook, for a signal, or because it never returns.
 
+#include <atomic>
 #include <csignal>
 #include <ctime>
 #include <pthread.h>
@@ -15,15 +16,15 @@ constexpr int SIGNALS[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGABRT, SI
 constexpr int TICKS_PER_SECOND = 10;
 struct sigaction earlier[NSIG];
 pthread_t kernel_thread;
-volatile int ticks;
-volatile bool is_unwinding;
+std::atomic<int> ticks;
+std::atomic<bool> is_unwinding;
 double most_seconds;
 
 // Its timer counts the thread's processor time, which stands still at a breakpoint, and runs only while kernels do.
 struct Thread {
   std::vector<char> signal_stack = std::vector<char>(1 << 18);
   timer_t timer;
-  volatile bool is_timed = false;
+  std::atomic<bool> is_timed = false;
 
   Thread() {
     const stack_t stack{.ss_sp = signal_stack.data(), .ss_flags = 0, .ss_size = signal_stack.size()};
@@ -71,7 +72,7 @@ void on_signal(int signal, siginfo_t *info, void *context) {
   if (signal == SIGVTALRM && info->si_code == SI_TIMER) {
     if (!is_in_kernel)
       static_cast<Thread *>(info->si_value.sival_ptr)->stop_timer();
-    else if ((ticks = ticks + 1) > most_seconds * TICKS_PER_SECOND)
+    else if (++ticks > most_seconds * TICKS_PER_SECOND)
       fault("has not returned after %g s; AIEFOLD_KERNEL_SECONDS sets that limit", most_seconds);
     return;
   }
@@ -95,6 +96,10 @@ void on_signal(int signal, siginfo_t *info, void *context) {
     fault("overflows its stack, of %zu MiB here", STACK_BYTES >> 20);
   if (info->si_code == SI_KERNEL)
     fault("crashes: a pointer is wild, or misaligned for the vector that it points to");
+  for (const Buffer *buffer : running->in_use)
+    if (buffer->is_near(at))
+      fault("goes out of bounds: to offset %td of %s, which has %zu bytes", std::ptrdiff_t(at - buffer->copy.start),
+            name_of(*buffer).c_str(), buffer->copy.bytes);
   running->stop.wild_address = at;
   note_caller(return_address(static_cast<ucontext_t *>(context)->uc_mcontext, at) - 1);
   fault("crashes at the address %#zx, which is in none of its buffers", at);

@@ -27,7 +27,7 @@ void allow(Range range, bool writes) {
 }
 
 void open(const Buffer &buffer) {
-  std::memcpy(reinterpret_cast<void *>(buffer.copy.start), reinterpret_cast<void *>(buffer.real.start), buffer.real.bytes);
+  std::memcpy(bytes_of(buffer.copy), bytes_of(buffer.real), buffer.real.bytes);
   allow(buffer.copy, false);
   if (!buffer.is_read_only)
     allow(buffer.copy, true);
@@ -39,30 +39,31 @@ void open(const Buffer &buffer) {
   const char *verb = writes ? "writes" : "reads", *unit = bytes == 1 ? "byte" : "bytes";
   for (Buffer &buffer : running->buffers) {
     const Range copy = buffer.copy;
-    if (!Range{copy.start - GUARD_BYTES, copy.bytes + 2 * GUARD_BYTES}.holds(at))
+    if (!buffer.is_near(at))
       continue;
     const bool is_open = std::ranges::count(running->in_use, &buffer);
     if (!is_open && !buffer.lasts)
-      fault("%s through a pointer that it has kept from an earlier call", verb);
-    if (copy.holds(at, bytes) && !is_open) {
+      fault("%s far out of bounds, or through a pointer that it has kept from an earlier call", verb);
+    if (!is_open)
       buffer.argument = -1, buffer.is_read_only = false;
+    if (copy.holds(at, bytes) && !is_open) {
       running->in_use.push_back(&buffer);
       return open(buffer);
     }
-    char name[40] = "a buffer that is no argument";
-    if (is_open && buffer.argument >= 0)
-      std::snprintf(name, sizeof name, "argument %d", buffer.argument);
+    static std::string name;
+    name = name_of(buffer);
     if (!copy.holds(at, bytes))
       fault("%s out of bounds: %zu %s at offset %td of %s, which has %zu bytes", verb, bytes, unit,
-            std::ptrdiff_t(at - copy.start), name, copy.bytes);
+            std::ptrdiff_t(at - copy.start), name.c_str(), copy.bytes);
     if (writes && buffer.is_read_only)
-      fault("writes to %s, which is a read-only array", name);
+      fault("writes to %s, which is a read-only array", name.c_str());
     return;
   }
   if (running->image->whole.holds(at))
-    fault(writes ? "writes to a constant, or out of the bounds of its statics" : "reads out of the bounds of its statics");
+    fault("%s out of the bounds of its statics", writes ? "writes to a constant, or" : "reads");
   // Such as `stderr`, for a line of debugging.
-  if (Dl_info library; !writes && dladdr(reinterpret_cast<void *>(at), &library) && !running->image->undefined.holds(at))
+  Dl_info library;
+  if (!writes && dladdr(reinterpret_cast<void *>(at), &library) && !running->image->undefined.holds(at))
     return;
   running->stop.wild_address = at;
   fault("%s out of bounds: %zu %s at %#zx, which is in none of its buffers", verb, bytes, unit, at);
@@ -115,7 +116,10 @@ void *__wrap_memmove(void *to, const void *from, std::size_t bytes) {
   return std::memmove(to, from, bytes);
 }
 void *__wrap_memcpy(void *to, const void *from, std::size_t bytes) { return __wrap_memmove(to, from, bytes); }
-void *__wrap_memset(void *to, int value, std::size_t bytes) { return check(to, bytes, true), std::memset(to, value, bytes); }
+void *__wrap_memset(void *to, int value, std::size_t bytes) {
+  check(to, bytes, true);
+  return std::memset(to, value, bytes);
+}
 // For a vector that is reached by a cast of a pointer, and not by `load_v`.
 struct AlignedAccess {
   const void *file, *line_and_column, *type;

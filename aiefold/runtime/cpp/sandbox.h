@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <list>
 #include <map>
+#include <string>
 #include <vector>
 
 #include <aiefold/core.h>
@@ -23,6 +24,8 @@ struct Range {
   bool holds(Address at, std::size_t count = 1) const { return at - start < bytes && count <= end() - at; }
 };
 
+inline char *bytes_of(const Range &range) { return reinterpret_cast<char *>(range.start); }
+
 // Memory between two stretches that nothing may touch.
 struct Guarded : Range {
   explicit Guarded(std::size_t bytes);
@@ -38,7 +41,13 @@ struct Buffer {
   // Which argument of the present call it is, or -1.
   int argument = -1;
   std::list<Guarded> memory;
+
+  bool is_near(Address at) const { return Range{copy.start - GUARD_BYTES, copy.bytes + 2 * GUARD_BYTES}.holds(at); }
 };
+
+inline std::string name_of(const Buffer &buffer) {
+  return buffer.argument < 0 ? "a buffer that is no argument" : "argument " + std::to_string(buffer.argument);
+}
 
 struct Core;
 
