@@ -157,6 +157,7 @@ class Rounds:
 def _effects(task: QueuedTask) -> Hashable:
     """All of a task but its place in the text and in the host's memory."""
     bds = (
-        (each[1:], each.bd.locks_and_packet, each.bd.memory.kind == "tile" and each.bd.contents) for each in task.bds
+        (each[1:], each.bd.locks_and_packet, each.bd.contents if each.bd.memory.kind == "tile" else each.bd.shape)
+        for each in task.bds
     )
     return task.loops_to, task.runs, task.token, *bds
