@@ -92,7 +92,7 @@ def test_matmul(pair, device):
     assert ("bfp16" in description) == (source == "bf16" and device == "npu2")
 
 
-@pytest.mark.parametrize("pair", [pair for pair in PAIRS if pair != "bf16_bf16"])
+@pytest.mark.parametrize("pair", [pair for pair in PAIRS if "bf16" not in pair])
 def test_scalar_matmul_on_flat_memrefs(pair):
     source, result = pair.split("_")
     a, b, c = random(source, 15), random(source, 35), random(result, 21)
@@ -189,14 +189,21 @@ def test_scale(kind, element, done):
     assert numbers(c) == [narrowed(value * 70001, c.dtype) for value in numbers(a)[:done]] + [0] * (64 - done)
 
 
+@pytest.mark.parametrize(("result", "expected"), [("bf16", -286), ("f32", -285)])
+def test_scalar_bf16_matmul_rounds_down(result, expected):
+    """-17 x 17 = -289 lies between the bfloat16 -290 and -288, and -285 between -286 and -284."""
+    a, b, c = np.array([[-17, 5]], bfloat16), np.array([[17], [1]], bfloat16), np.zeros_like(random(result, 1, 1))
+    call(f"matmul_scalar_bf16_{result}", a, b, c)
+    assert numbers(c) == [expected]
+
+
 def test_elementwise():
     a, b, c = random("bf16", 1024), random("bf16", 32, 32) / bfloat16(64), np.zeros(1024, bfloat16)
     pairs = list(zip(numbers(a), numbers(b), strict=True))
     for name, exact in [("add", [x + y for x, y in pairs]), ("mul", [x * y for x, y in pairs])]:
-        call(f"eltwise_{name}_bf16_vector", a, b, c)
-        assert numbers(c) == [narrowed(value, c.dtype) for value in exact]
-        call(f"eltwise_{name}_bf16_scalar", a, b, c)
-        assert numbers(c) == [float(bfloat16(value)) for value in exact]
+        for kind in ("vector", "scalar"):
+            call(f"eltwise_{name}_bf16_{kind}", a, b, c)
+            assert numbers(c) == [narrowed(value, c.dtype) for value in exact]
     call("bf16_relu", a, c)
     assert numbers(c) == [max(x, 0) for x, _ in pairs]
 

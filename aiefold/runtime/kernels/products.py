@@ -29,7 +29,7 @@ def matmul(
 
     `micro_tile` is (r, s, t), or None for the scalar kernel, whose matrices are plain.
     `through_bfp16` rounds A and B to blocks that share an exponent, as AIE2P's emulation of bf16 does.
-    `rounding` is that of a vector kernel's bf16 C: floor unless given, or nearest with `through_bfp16`.
+    `rounding` is the core's mode, for what is narrowed to bf16: floor unless given, or nearest with `through_bfp16`.
     """
     if micro_tile is not None and (len(micro_tile) != 3 or min(micro_tile) < 1):
         raise UsageError(f"a micro-tile is three positive sides (r, s, t), not {micro_tile}")
@@ -39,6 +39,19 @@ def matmul(
     if through_bfp16 and s % 8:
         raise UsageError("bfp16 blocks hold 8 values, so s must be a multiple of 8, as in micro_tile=(8, 8, 8)")
     rounds_down = rounding == "floor" or (rounding is None and not through_bfp16)
+
+    def narrowed(values: Array, dtype: DType) -> Array:
+        return floor_to_bfloat16(values) if rounds_down and dtype == _BFLOAT16 else values.astype(dtype, copy=False)
+
+    def sum_in_order(left: Array, right: Array, source: DType, result: DType) -> Array:
+        """The scalar kernel keeps its running sum in C's type. A product joins a sum of a wider type in its own."""
+        total = np.zeros((len(left), right.shape[1]), result)
+        for column, row in zip(left.T, right, strict=True):
+            terms = np.outer(column, row)
+            total = narrowed(
+                total.astype(np.float32) + (terms if source == result else narrowed(terms, source)), result
+            )
+        return total
 
     @lru_cache(maxsize=16)
     def plan(a_size: int, b_size: int, c_shape: Shape, a_type: DType, b_type: DType) -> _Plan | None:
@@ -65,9 +78,9 @@ def matmul(
             c += _wrapped(left.dot(right), c.dtype).ravel()[c_order]
             return
         with np.errstate(all="ignore"):
-            product = left.dot(right) if micro_tile else _sum_in_order(left, right, c)
+            product = left.dot(right) if micro_tile else sum_in_order(left, right, a.dtype, c.dtype)
             total = c.astype(np.float32, copy=False) + product.astype(np.float32, copy=False).ravel()[c_order]
-            c[...] = floor_to_bfloat16(total) if micro_tile and rounds_down and c.dtype == _BFLOAT16 else total
+            c[...] = narrowed(total, c.dtype)
 
     return model
 
@@ -120,14 +133,6 @@ def untile(
         return untile(tiles, columns, rows, width, height, dtype).T
     grid = tiles.reshape(rows // height, columns // width, height, width)
     return grid.swapaxes(1, 2).astype(dtype, order="C").reshape(rows, columns)
-
-
-def _sum_in_order(left: Array, right: Array, c: Array) -> Array:
-    """The scalar kernel keeps its running sum in C's type, so it rounds after every term."""
-    total = np.zeros((len(left), right.shape[1]), c.dtype)
-    for column, row in zip(left.T, right, strict=True):
-        total = (total.astype(np.float32) + np.outer(column, row)).astype(c.dtype)
-    return total
 
 
 def _wrapped(sums: Array, dtype: DType) -> Array:

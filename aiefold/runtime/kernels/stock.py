@@ -101,7 +101,7 @@ def matmul_model(kernel: MatmulKernel, build: MatmulBuild) -> Model:
     b_order, c_order = (("row", "column")[each] + "-major" for each in (build.b_column_major, build.c_column_major))
     facts = [f"B and C {b_order}" if b_order == c_order else f"B {b_order}, C {c_order}"]
     if kernel.is_scalar:
-        facts = ["stock scalar matmul", *facts] + ["each step rounded to nearest"] * (kernel.source == "bfloat16")
+        facts = ["stock scalar matmul", *facts] + ["each step rounded down"] * (kernel.source == "bfloat16")
     else:
         facts = [f"stock matmul, micro-tiles {'x'.join(map(str, tile))}", *facts]
         if kernel.can_emulate:
@@ -183,16 +183,16 @@ def _require_elementwise(arguments: _Arguments, count: int) -> None:
     _require(set(_sizes(arguments)) == {_ELEMENTWISE_LENGTH}, f"works on exactly {_ELEMENTWISE_LENGTH} elements")
 
 
-def _choose_binary(arguments: _Arguments, device: Device, operation: str, kind: str) -> Model:
+def _choose_binary(arguments: _Arguments, device: Device, operation: str) -> Model:
     _require_elementwise(arguments, 3)
-    function = partial(_binary, np.add if operation == "add" else np.multiply, kind == "vector")
-    return Model(function, f"stock element-wise {operation}, rounded {'down' if kind == 'vector' else 'to nearest'}")
+    function = partial(_binary, np.add if operation == "add" else np.multiply)
+    return Model(function, f"stock element-wise {operation}, rounded down")
 
 
-def _binary(operation: np.ufunc, rounds_down: bool, a: Array, b: Array, c: Array) -> None:
+def _binary(operation: np.ufunc, a: Array, b: Array, c: Array) -> None:
     with np.errstate(all="ignore"):
         wide = operation(a.reshape(-1).astype(np.float32), b.reshape(-1).astype(np.float32))
-        _store(c, floor_to_bfloat16(wide) if rounds_down else wide)
+        _store(c, floor_to_bfloat16(wide))
 
 
 def _choose_relu(arguments: _Arguments, device: Device) -> Model:
@@ -213,6 +213,6 @@ _STOCK: tuple[tuple[str, Callable[..., Model | MatmulKernel]], ...] = (
     ("matvec_(scalar|vectorized)_i16_i32", _choose_matvec),
     ("passThrough(Line|Tile)", _choose_pass_through),
     ("vector_scalar_mul_(scalar|vector)", _choose_scale),
-    ("eltwise_(add|mul)_bf16_(scalar|vector)", _choose_binary),
+    ("eltwise_(add|mul)_bf16_(?:scalar|vector)", _choose_binary),
     ("bf16_relu", _choose_relu),
 )

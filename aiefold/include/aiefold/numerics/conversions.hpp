@@ -57,6 +57,8 @@ AIEFOLD_UNCHECKED aie::vector<T, N> to_integers(aie::vector<From, N> v, int shif
   return out;
 }
 
+template <unsigned N, typename R> requires(sizeof(R) == 4 * N) AIEFOLD_INLINE auto as_floats(const R &r) { return aie::accum<accfloat, N>(r); }
+
 // ssrs keeps a quarter of a lane's bits and lsrs half. sups and lups undo them.
 template <unsigned Ratio, bool Signed, typename Acc> AIEFOLD_INLINE auto narrow(const Acc &acc, int shift, bool is_signed) {
   return acc.template to_vector_sign<integer<Acc::accum_bits() / Ratio, Signed>>(is_signed, shift);
@@ -70,11 +72,10 @@ template <typename Tag, typename T, unsigned N> AIEFOLD_INLINE auto widen(const 
 
 namespace aie {
 
-template <aiefold::Float To = float, aiefold::Integer T, unsigned N>
-AIEFOLD_INLINE vector<To, N> to_float(const vector<T, N> &v, int shift = 0) { return aiefold::to_floats<To, N>(v, shift); }
-
-template <std::same_as<float> To = float, aiefold::OneOf<acc32, acc64> Tag, unsigned N>
-AIEFOLD_INLINE vector<To, N> to_float(const accum<Tag, N> &acc, int shift = 0) { return aiefold::to_floats<To, N>(acc, shift); }
+template <aiefold::Float To = float, aiefold::Register R> requires(!R::is_floating_point())
+AIEFOLD_INLINE vector<To, R::size()> to_float(const R &integers, int shift = 0) {
+  return aiefold::to_floats<To, R::size()>(integers, shift);
+}
 
 template <aiefold::Integer To = int32, aiefold::Float T, unsigned N>
 AIEFOLD_INLINE vector<To, N> to_fixed(const vector<T, N> &v, int shift = 0) { return aiefold::to_integers<To, false>(v, shift); }
@@ -104,11 +105,12 @@ template <aiefold::Integer To = int32> To to_fixed(float value, int shift = 0) {
 
 } // namespace aie
 
-template <int N = 16> AIEFOLD_INLINE auto bfloat16_to_int(const aie::vector<bfloat16, +N> &v, int shift) {
-  return aie::to_fixed_floor(v, shift);
+// Peano takes any register of the right size for an operand, and keeps its bits.
+AIEFOLD_INLINE auto bfloat16_to_int(const auto &v, int shift) {
+  return aie::to_fixed_floor(aie::vector<bfloat16, 16>(v), shift);
 }
-template <int N = 16> AIEFOLD_INLINE auto to_v16bfloat16(const aie::accum<accfloat, +N> &acc) { return acc.template to_vector<bfloat16>(); }
-template <int N = 32> AIEFOLD_INLINE auto to_v32bfloat16(const aie::accum<accfloat, +N> &acc) { return to_v16bfloat16<N>(acc); }
+template <typename R> AIEFOLD_INLINE auto to_v16bfloat16(const R &acc) { return aiefold::as_floats<16>(acc).template to_vector<bfloat16>(); }
+template <typename R> AIEFOLD_INLINE auto to_v32bfloat16(const R &acc) { return aiefold::as_floats<32>(acc).template to_vector<bfloat16>(); }
 template <typename Acc> AIEFOLD_INLINE auto srs(const Acc &acc) { return acc.template to_vector<bfloat16>(); }
 template <unsigned N> AIEFOLD_INLINE auto ups(const aie::vector<bfloat16, N> &v) { return aie::accum<accfloat, N>(v, 0); }
 

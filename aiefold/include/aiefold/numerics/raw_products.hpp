@@ -115,6 +115,12 @@ AIEFOLD_INTRINSICS(4x4_4x8, MatrixShape<4, 4, 8>)
 AIEFOLD_INTRINSICS(4x8_8x8, MatrixShape<4, 8, 8>)
 #if __AIE_ARCH__ == 20
 AIEFOLD_INTRINSICS(elem_16_2, PairShape<16>)
+// Two pairs of factors, where they are too wide to share a register.
+template <typename A, typename B>
+AIEFOLD_INLINE auto mul_elem_16_2(const aie::vector<A, 16> &a0, const aie::vector<A, 16> &a1, const aie::vector<B, 16> &b0,
+                                  const aie::vector<B, 16> &b1) {
+  return aie::mac(aie::mul<acc64>(a0, b0), a1, b1);
+}
 AIEFOLD_INTRINSICS(elem_32_2, PairShape<32>)
 AIEFOLD_INTRINSICS(2x4_4x8, MatrixShape<2, 4, 8>)
 AIEFOLD_INTRINSICS(2x8_8x8, MatrixShape<2, 8, 8>)
