@@ -48,7 +48,7 @@ def _packed(operand, values):
 
 
 class Operations:
-    """An operation reads "int16*32 acc32*32 -> int32: aie::mac(b, a, a)": operands a, b and c, and the result's lanes."""
+    """An operation reads "int16*32 acc32*32 -> int32: aie::mac(b, a, a)": a, b and c, and the result's lanes."""
 
     def __init__(self, device, operations, flags=()):
         self.device, self._names = device, {each: f"f{index}" for index, each in enumerate(dict.fromkeys(operations))}

@@ -36,8 +36,8 @@ BLOCK_PRODUCTS = {
     "bfp16ebs8*64 bfp16ebs8*64 accfloat*64 -> float: aie::mmul<8, 8, 8, bfp16ebs8>(c).mac(a, aie::op_transpose(b))": 1,
 }
 STREAMED = (
-    "bfp16ebs8*256 -> int8: [&] { aie::block_vector_input_buffer_stream<bfp16ebs8, 64> in((bfp16ebs8 *)&a); auto d = a; "
-    "aie::block_vector_output_buffer_stream<bfp16ebs8, 64> out((bfp16ebs8 *)&d); "
+    "bfp16ebs8*256 -> int8: [&] { aie::block_vector_input_buffer_stream<bfp16ebs8, 64> in((bfp16ebs8 *)&a); "
+    "auto d = a; aie::block_vector_output_buffer_stream<bfp16ebs8, 64> out((bfp16ebs8 *)&d); "
     "in.seek(3); out << in.pop_seek(-3); out.seek(1); out.push(in.pop()); return d; }()"
 )
 RAW = {"npu1": ("int16 int16 acc64", "4x4x4"), "npu2": ("int8 int8 acc32", "8x8x8")}
@@ -116,7 +116,7 @@ def check_floats(run, types, shape):
                     exact.float_product(run.device, *pair, FLOOR, total)
                     if element == "float"
                     else added("npu2", total, pair)
-                )  # noqa: PLW2901
+                )
             expected.append(total)
         assert run(operation(types, shape), a, b, c) == expected, (types, shape, factors)
 

@@ -87,11 +87,7 @@ template <typename T, unsigned Size> struct Registers {
   template <unsigned First, unsigned... Rest> AIEFOLD_INLINE Simd<T> pick() const {
     constexpr unsigned low = First / width, high = low + 1 < count ? low + 1 : low;
     static_assert(((Rest - low * width < 2 * width) && ...));
-#if __has_builtin(__builtin_shufflevector)
     return __builtin_shufflevector(at[low], at[high], First - low * width, (Rest - low * width)...);
-#else
-    return Simd<T>{at[low][First % width], at[Rest / width][Rest % width]...};
-#endif
   }
 
   // Lanes that hold neither zero nor a float from 2^-50 to 2^60. Sums of products of the others stay far from both ends.
