@@ -12,7 +12,7 @@ _DTYPES = {"bfloat16": bfloat16, "float": np.float32, "acc32": np.int32, "acc64"
 _HEADER = """
 #include <aie_api/aie.hpp>
 template <typename T> T take(const void *from, int i) { return aiefold::load<T>((const T *)from + i, 1); }
-template <typename T> int give(void *to, int i, const T &value) { return aiefold::store((T *)to + i, value, 1), sizeof value; }
+template <typename T> int give(void *to, int i, const T &v) { return aiefold::store((T *)to + i, v, 1), sizeof v; }
 extern "C" void set_modes(int rounding, int saturation) { set_rnd(rounding), set_satmode(saturation); }
 """
 

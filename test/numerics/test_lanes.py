@@ -288,7 +288,10 @@ def test_to_fixed_rounds_to_even_and_saturates_in_any_mode(run, operation):
         scaled = [Fraction(each) * 2**shift for each in values]
         if run.device == "npu1" and bits == 32:
             # The upper half is taken off in the adder, which loses a last bit just below a power of two.
-            scaled = [(upper := min(exact.in_steps(each, 2**16), 2**31 - 2**16)) + added("npu1", each, -upper) for each in scaled]
+            scaled = [
+                (upper := min(exact.in_steps(each, 2**16), 2**31 - 2**16)) + added("npu1", each, -upper)
+                for each in scaled
+            ]
         expected = [saturated(rounded(each, EVEN), bits, mode=CLAMP) for each in scaled]
         assert run(operation, values, shift=shift) == expected
 

@@ -1,6 +1,8 @@
 // Small matrices in the SIMD registers of the host, whatever their width.
 #pragma once
 
+#include <utility>
+
 #include "sums.hpp"
 
 namespace aiefold {
@@ -13,21 +15,22 @@ constexpr unsigned simd_bytes = 32;
 constexpr unsigned simd_bytes = 16;
 #endif
 
+template <unsigned Count> using Each = std::make_integer_sequence<unsigned, Count>;
+template <unsigned... i> using These = std::integer_sequence<unsigned, i...>;
+
 template <typename T, unsigned Bytes> struct SimdOf { typedef T type __attribute__((vector_size(Bytes))); };
 template <typename T, unsigned Bytes = simd_bytes> using Simd = typename SimdOf<T, Bytes>::type;
 
 AIEFOLD_INLINE Simd<uint32> smaller(Simd<uint32> a, Simd<uint32> b) { return a < b ? a : b; }
 AIEFOLD_INLINE Simd<uint32> larger(Simd<uint32> a, Simd<uint32> b) { return a > b ? a : b; }
 
-template <typename V> AIEFOLD_INLINE bool any_lane(V mask) {
-  if constexpr (sizeof mask == 8) {
-    return same_bits<uint64>(mask);
-  } else {
-    struct Halves { Simd<int32, sizeof mask / 2> low, high; };
-    const auto halves = same_bits<Halves>(mask);
-    return any_lane(halves.low | halves.high);
-  }
+template <unsigned... i> AIEFOLD_INLINE bool any_lane(auto v, These<i...>) {
+  constexpr unsigned half = sizeof...(i);
+  const auto both = __builtin_shufflevector(v, v, i...) | __builtin_shufflevector(v, v, (half + i)...);
+  if constexpr (half == 2) return same_bits<uint64>(both);
+  else return any_lane(both, Each<half / 2>());
 }
+AIEFOLD_INLINE bool any_lane(Simd<uint32> v) { return any_lane(v, Each<simd_bytes / 8>()); }
 
 // sum + a b, for products that are exact, so that fusing changes nothing. Kernels are built with fusing off.
 template <typename V> AIEFOLD_INLINE V add_exact_product(V sum, V a, V b) {

@@ -4,15 +4,10 @@
 // SIMD registers, each a run of C's lanes. It gives the same bits as `add_by_lanes`, which is the definition.
 #pragma once
 
-#include <utility>
-
 #include "host_simd.hpp"
 #include "products.hpp"
 
 namespace aiefold {
-
-template <unsigned Count> using Each = std::make_integer_sequence<unsigned, Count>;
-template <unsigned... i> using These = std::integer_sequence<unsigned, i...>;
 
 template <unsigned M, unsigned K, unsigned N, typename Steps = Each<K>> class MatrixProduct;
 
@@ -25,8 +20,10 @@ public:
       const A<float> left(a);
       const B<float> right(b);
       C<float> sums(c);
-      if (any_lane(left.extremes() | right.extremes() | sums.extremes())) [[unlikely]] return add_rarely(c, a, b);
+      const bool is_extreme = any_lane(left.extremes() | right.extremes() | sums.extremes());
+      // Ahead of the branch, so that products with a factor in common share its shuffles.
       add_by_registers(sums, left, right, Each<C<float>::count>());
+      if (is_extreme) [[unlikely]] return add_rarely(c, a, b);
       return sums.template to_accum<Acc>();
     } else if constexpr (Integer<TA> && K <= 8) {
       // A double holds sums of 16-bit products exactly, and multiplies faster than an int64.
