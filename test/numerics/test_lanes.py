@@ -25,6 +25,7 @@ SRS = {
 UPS = {
     "int16*16 -> acc32: v16acc32(a, shift)": ("int16", 32),
     "uint8*32 -> acc32: sups(a, shift)": ("uint8", 32),
+    "int16*16 -> acc32: sups(a, shift)": ("int16", 32),
     "int32*16 -> acc64: lups(a, shift)": ("int32", 64),
     "int16*16 -> acc64: ups_to_v16acc64(a, shift)": ("int16", 64),
 }
@@ -40,6 +41,8 @@ SCALARS = {
     "bfloat16*1 bfloat16*1 -> float: float(a * b)": lambda a, b, mode: bf16(a * b, mode),
     "bfloat16*1 bfloat16*1 -> bfloat16: bfloat16(a * b - a)": lambda a, b, mode: bf16(exact.fp32(a * b - a), mode),
     "bfloat16*1 bfloat16*1 -> bfloat16: a += b": lambda a, b, mode: bf16(exact.fp32(a + b), mode),
+    "bfloat16*1 bfloat16*1 -> bfloat16: std::max(a * b, b)": lambda a, b, mode: max(bf16(a * b, mode), b),
+    "bfloat16*1 bfloat16*1 -> bfloat16: aie::mul(a * b, b)": lambda a, b, mode: bf16(bf16(a * b, mode) * b, mode),
     "bfloat16*1 bfloat16*1 -> float: a * float(b)": lambda a, b, mode: a * b,
     "bfloat16*1 bfloat16*1 -> float: float(a * 257)": lambda a, b, mode: bf16(a * 256, mode),
     "bfloat16*1 bfloat16*1 -> float: [&] { auto p = a * b; return float(p * b); }()": (
@@ -54,6 +57,12 @@ INTEGER_PRODUCTS = {
     "int16*16 int16*16 acc32*16 -> acc32: aie::negmul(a, b)": lambda a, b, c: -a * b,
     "int16*16 int16*16 acc32*16 -> acc64: aie::mul<acc48>(a, int16(-3))": lambda a, b, c: -3 * a,
     "int32*16 uint32*16 acc64*16 -> acc64: aie::mac_square(c, b)": lambda a, b, c: c + b * b,
+    "int8*32 uint8*32 acc32*32 -> acc32: aie::mul(aie::op_sign(a, shift), aie::op_sign(b, !shift))": (
+        lambda a, b, c: a % 256 * saturated(b, 8)
+    ),
+    "int16*16 int16*16 acc32*16 -> acc32: aie::mac(aie::from_vector<acc32>(a, 2), aie::op_abs(aie::bit_or(int16(1), b)), a)": (
+        lambda a, b, c: 4 * a + abs(b | 1) * a
+    ),
     "int16*16 int8*16 acc32*16 -> acc32: aie::sub(aie::add(aie::neg(c), a), c)": lambda a, b, c: a - 2 * c,
     "int16*16 int16*16 acc32*16 -> acc32: aie::add(aie::op_zero(c, true), int16(5))": lambda a, b, c: 5,
 }

@@ -1,6 +1,7 @@
 // bfloat16, which is the AIE compiler's __bf16, and its scalar arithmetic.
 #pragma once
 
+#include <concepts>
 #include <limits>
 
 #include "rounding.hpp"
@@ -23,10 +24,11 @@ struct bfloat16 {
   bfloat16() = default;
 
   // The compiler rounds a constant to the nearest. At run time a cast goes through the vector unit, and its mode.
-  template <aiefold::Number T> AIEFOLD_INLINE constexpr bfloat16(T value)
-      : bits(aiefold::round_to_bfloat16(
-            float(value),
-            std::is_constant_evaluated() || __builtin_constant_p(value) ? unsigned(rnd_conv_even) : aiefold::rounding())) {}
+  template <aiefold::Number T>
+  AIEFOLD_INLINE constexpr bfloat16(T value)
+      : bits(aiefold::round_to_bfloat16(float(value), std::is_constant_evaluated() || __builtin_constant_p(value)
+                                                          ? unsigned(rnd_conv_even)
+                                                          : aiefold::rounding())) {}
 
   AIEFOLD_INLINE static constexpr bfloat16 from_bits(uint16 bits) { return aiefold::same_bits<bfloat16>(bits); }
   AIEFOLD_INLINE constexpr operator float() const { return aiefold::same_bits<float>(uint32(bits) << 16); }
@@ -73,6 +75,20 @@ AIEFOLD_BFLOAT16_OPERATOR(/)
 AIEFOLD_INLINE constexpr bfloat16 operator+(bfloat16 a) { return a; }
 AIEFOLD_INLINE constexpr bfloat16 operator-(bfloat16 a) { return bfloat16::from_bits(a.bits ^ 0x8000); }
 AIEFOLD_INLINE constexpr aiefold::bfloat16_result operator-(aiefold::bfloat16_result &&a) { return -a.unrounded; }
+
+// These deduce their type from their operands, and must take a result for the bfloat16 that it is.
+namespace std {
+template <aiefold::Bfloat16 A, aiefold::Bfloat16 B> requires(sizeof(A) != sizeof(B))
+constexpr bfloat16 max(const A &a, const B &b) { return a < b ? bfloat16(b) : bfloat16(a); }
+template <aiefold::Bfloat16 A, aiefold::Bfloat16 B> requires(sizeof(A) != sizeof(B))
+constexpr bfloat16 min(const A &a, const B &b) { return b < a ? bfloat16(b) : bfloat16(a); }
+} // namespace std
+
+namespace aie {
+template <std::same_as<aiefold::bfloat16_result> T> constexpr bfloat16 max(T a, bfloat16 b) { return a < b ? b : a; }
+template <std::same_as<aiefold::bfloat16_result> T> constexpr bfloat16 min(T a, bfloat16 b) { return b < a ? b : a; }
+template <std::same_as<aiefold::bfloat16_result> T> constexpr bfloat16 abs(T a) { return a.from_bits(a.bits & 0x7fff); }
+} // namespace aie
 
 template <> struct std::numeric_limits<bfloat16> {
   static constexpr bool is_specialized = true, is_signed = true, is_integer = false, is_exact = false;

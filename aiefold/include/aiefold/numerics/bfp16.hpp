@@ -59,13 +59,15 @@ template <unsigned N> AIEFOLD_UNCHECKED aie::block_vector<bfp16ebs8, N> encode_b
 template <unsigned N> AIEFOLD_UNCHECKED aie::accum<accfloat, N> decode_blocks(aie::block_vector<bfp16ebs8, N> v) {
   aie::accum<accfloat, N> out;
   for (unsigned block = 0; block < N / 8; ++block)
-    for (unsigned i = 0; i < 8; ++i) out.lanes[8 * block + i] = float(v.block[block].mantissas[i] * v.block[block].unit());
+    for (unsigned i = 0; i < 8; ++i)
+      out.lanes[8 * block + i] = float(v.block[block].mantissas[i] * v.block[block].unit());
   return out;
 }
 
 // Each block is a row of A or a column of B. Their dot product is exact, and is rounded as it joins the accumulator.
 template <unsigned M, unsigned N>
-AIEFOLD_UNCHECKED aie::accum<accfloat, M * N> multiply_blocks(aie::accum<accfloat, M * N> acc, aie::block_vector<bfp16ebs8, 8 * M> a,
+AIEFOLD_UNCHECKED aie::accum<accfloat, M * N> multiply_blocks(aie::accum<accfloat, M * N> acc,
+                                                              aie::block_vector<bfp16ebs8, 8 * M> a,
                                                               aie::block_vector<bfp16ebs8, 8 * N> b, bool subtract) {
   float columns[8][N];
   double units[N];
@@ -101,7 +103,8 @@ protected:
 namespace aie {
 
 template <typename T, unsigned N> struct block_vector {
-  static_assert(aiefold::OneOf<T, bfp16ebs8> && !aiefold::is_aie2, "aie::block_vector needs bfp16ebs8, and AIE2P (npu2)");
+  static_assert(aiefold::OneOf<T, bfp16ebs8> && !aiefold::is_aie2,
+                "aie::block_vector needs bfp16ebs8, and AIE2P (npu2)");
   using value_type = T;
 
   static constexpr unsigned size() { return N; }
@@ -145,5 +148,7 @@ using block_vector_restrict_output_buffer_stream = block_vector_output_buffer_st
 #if __AIE_ARCH__ == 21
 using v64bfp16ebs8 = aie::block_vector<bfp16ebs8, 64>;
 using v128bfp16ebs8 = aie::block_vector<bfp16ebs8, 128>;
-AIEFOLD_INLINE v64bfp16ebs8 to_v64bfp16ebs8(const std::same_as<v64accfloat> auto &acc) { return aiefold::encode_blocks(acc); }
+AIEFOLD_INLINE v64bfp16ebs8 to_v64bfp16ebs8(const std::same_as<v64accfloat> auto &acc) {
+  return aiefold::encode_blocks(acc);
+}
 #endif

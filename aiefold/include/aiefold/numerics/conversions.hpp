@@ -15,7 +15,8 @@ template <typename T> AIEFOLD_INLINE float fixed_to_float(T value, int shift) {
   return sum;
 }
 
-template <typename T, unsigned N, typename Source> AIEFOLD_UNCHECKED aie::vector<T, N> to_floats(Source source, int shift) {
+template <typename T, unsigned N, typename Source>
+AIEFOLD_UNCHECKED aie::vector<T, N> to_floats(Source source, int shift) {
   aie::accum<accfloat, N> out;
   for (unsigned i = 0; i < N; ++i) {
     if constexpr (Accum<Source>) out.lanes[i] = fixed_to_float(source.lanes[i], shift);
@@ -24,7 +25,8 @@ template <typename T, unsigned N, typename Source> AIEFOLD_UNCHECKED aie::vector
   return out.template to_vector<T>();
 }
 
-// value / 2^exponent, for quotients of about 16 bits: beside a float whose last bit is worth 2^exponent, the adder rounds it.
+// value / 2^exponent, for quotients of about 16 bits: beside a float whose last bit is worth 2^exponent, the adder
+// rounds it.
 AIEFOLD_INLINE int32 round_in_adder(float value, int exponent) {
   const float offset = 0x1.02p23f * power_of_two(exponent);
   return int32(same_bits<uint32>(add_floats(value, offset)) - same_bits<uint32>(offset));
@@ -57,13 +59,18 @@ AIEFOLD_UNCHECKED aie::vector<T, N> to_integers(aie::vector<From, N> v, int shif
   return out;
 }
 
-template <unsigned N, typename R> requires(sizeof(R) == 4 * N) AIEFOLD_INLINE auto as_floats(const R &r) { return aie::accum<accfloat, N>(r); }
+template <unsigned N, typename R> requires(sizeof(R) == 4 * N)
+AIEFOLD_INLINE auto as_floats(const R &r) {
+  return aie::accum<accfloat, N>(r);
+}
 
-// ssrs keeps a quarter of a lane's bits and lsrs half. sups and lups undo them.
-template <unsigned Ratio, bool Signed, typename Acc> AIEFOLD_INLINE auto narrow(const Acc &acc, int shift, bool is_signed) {
+// ssrs keeps a quarter of a lane's bits and lsrs half.
+template <unsigned Ratio, bool Signed, typename Acc>
+AIEFOLD_INLINE auto narrow(const Acc &acc, int shift, bool is_signed) {
   return acc.template to_vector_sign<integer<Acc::accum_bits() / Ratio, Signed>>(is_signed, shift);
 }
-template <typename Tag, typename T, unsigned N> AIEFOLD_INLINE auto widen(const aie::vector<T, N> &v, int shift, bool is_signed) {
+template <typename Tag, typename T, unsigned N>
+AIEFOLD_INLINE auto widen(const aie::vector<T, N> &v, int shift, bool is_signed) {
   aie::accum<Tag, N> out;
   return out.from_vector_sign(v, is_signed, shift), out;
 }
@@ -78,15 +85,28 @@ AIEFOLD_INLINE vector<To, R::size()> to_float(const R &integers, int shift = 0) 
 }
 
 template <aiefold::Integer To = int32, aiefold::Float T, unsigned N>
-AIEFOLD_INLINE vector<To, N> to_fixed(const vector<T, N> &v, int shift = 0) { return aiefold::to_integers<To, false>(v, shift); }
+AIEFOLD_INLINE vector<To, N> to_fixed(const vector<T, N> &v, int shift = 0) {
+  return aiefold::to_integers<To, false>(v, shift);
+}
 
 template <aiefold::Integer To = int32, unsigned N>
-AIEFOLD_INLINE vector<To, N> to_fixed(const accum<accfloat, N> &acc, int shift = 0) { return to_fixed<To>(acc.to_vector(), shift); }
+AIEFOLD_INLINE vector<To, N> to_fixed(const accum<accfloat, N> &acc, int shift = 0) {
+  return to_fixed<To>(acc.to_vector(), shift);
+}
 
 // An int16 is the low half of the int32.
 template <aiefold::OneOf<int16, int32> To = int32, unsigned N>
 AIEFOLD_INLINE vector<To, N> to_fixed_floor(const vector<bfloat16, N> &v, int shift = 0) {
   return aiefold::to_integers<To, true>(v, shift);
+}
+
+template <typename T> AIEFOLD_INLINE auto to_vector(const auto &sums, int shift = 0) {
+  return sums.template to_vector<T>(shift);
+}
+
+template <aiefold::AccumTag Tag, typename T, unsigned N>
+AIEFOLD_INLINE auto from_vector(const vector<T, N> &v, int shift = 0) {
+  return accum<Tag, N>(v, shift);
 }
 
 // For scalars AIE2P has instructions, and how they round is not published.
@@ -109,10 +129,16 @@ template <aiefold::Integer To = int32> To to_fixed(float value, int shift = 0) {
 AIEFOLD_INLINE auto bfloat16_to_int(const auto &v, int shift) {
   return aie::to_fixed_floor(aie::vector<bfloat16, 16>(v), shift);
 }
-template <typename R> AIEFOLD_INLINE auto to_v16bfloat16(const R &acc) { return aiefold::as_floats<16>(acc).template to_vector<bfloat16>(); }
-template <typename R> AIEFOLD_INLINE auto to_v32bfloat16(const R &acc) { return aiefold::as_floats<32>(acc).template to_vector<bfloat16>(); }
+template <typename R> AIEFOLD_INLINE auto to_v16bfloat16(const R &acc) {
+  return aiefold::as_floats<16>(acc).template to_vector<bfloat16>();
+}
+template <typename R> AIEFOLD_INLINE auto to_v32bfloat16(const R &acc) {
+  return aiefold::as_floats<32>(acc).template to_vector<bfloat16>();
+}
 template <typename Acc> AIEFOLD_INLINE auto srs(const Acc &acc) { return acc.template to_vector<bfloat16>(); }
-template <unsigned N> AIEFOLD_INLINE auto ups(const aie::vector<bfloat16, N> &v) { return aie::accum<accfloat, N>(v, 0); }
+template <unsigned N> AIEFOLD_INLINE auto ups(const aie::vector<bfloat16, N> &v) {
+  return aie::accum<accfloat, N>(v, 0);
+}
 
 #define AIEFOLD_SRS(name, Ratio, Signed)                                                                               \
   template <aiefold::Accum Acc> AIEFOLD_INLINE auto name(const Acc &acc, int shift, int sign = Signed) {               \
@@ -143,8 +169,8 @@ AIEFOLD_CONVERSIONS(8)
 AIEFOLD_CONVERSIONS(16)
 AIEFOLD_CONVERSIONS(32)
 AIEFOLD_CONVERSIONS(64)
-AIEFOLD_UPS(sups, decltype(std::conditional_t<aiefold::bits_of<T> == 8, acc32, acc64>()), N)
-AIEFOLD_UPS(lups, decltype(std::conditional_t<aiefold::bits_of<T> == 16, acc32, acc64>()), N)
+AIEFOLD_UPS(sups, acc32, N)
+AIEFOLD_UPS(lups, acc64, N)
 #undef AIEFOLD_CONVERSIONS
 #undef AIEFOLD_UPS
 #undef AIEFOLD_SRS_TO

@@ -1,7 +1,7 @@
 // Reciprocals, roots, tanh and exp2.
 //
-// AIE2 refines a first guess in software. These take the same steps, and so make the same errors. AIE2P has instructions,
-// whose results are not published: these give the nearest number to the true one, and a notice.
+// AIE2 refines a first guess in software. These take the same steps, and so make the same errors. AIE2P has
+// instructions, whose results are not published: these give the nearest number to the true one, and a notice.
 #pragma once
 
 #include "products.hpp"
@@ -18,13 +18,15 @@ template <Instruction instruction> AIEFOLD_INLINE void notice_instruction() {
 template <Instruction instruction> AIEFOLD_INLINE float true_value(float x) {
   if constexpr (instruction == Instruction::sqrt) return __builtin_sqrtf(x);
   else if constexpr (instruction == Instruction::inv) return 1 / x;
-  else if constexpr (instruction == Instruction::invsqrt) return is_aie2 ? 1 / __builtin_sqrtf(x) : float(1 / __builtin_sqrt(x));
+  else if constexpr (instruction == Instruction::invsqrt)
+    return is_aie2 ? 1 / __builtin_sqrtf(x) : float(1 / __builtin_sqrt(x));
   else if constexpr (instruction == Instruction::tanh) return __builtin_tanhf(x);
   else return __builtin_exp2f(x);
 }
 
 // tanh and exp2 give bfloat16 themselves. The others give a float, which the core's mode then rounds.
-template <Instruction instruction, typename To, typename T, unsigned N> AIEFOLD_UNCHECKED aie::vector<To, N> true_values(aie::vector<T, N> x) {
+template <Instruction instruction, typename To, typename T, unsigned N>
+AIEFOLD_UNCHECKED aie::vector<To, N> true_values(aie::vector<T, N> x) {
   notice_instruction<instruction>();
   const unsigned mode = instruction >= Instruction::tanh ? unsigned(rnd_conv_even) : rounding();
   aie::vector<To, N> out;
@@ -90,7 +92,8 @@ AIEFOLD_SCALAR_FUNCTION(inv)
 AIEFOLD_SCALAR_FUNCTION(invsqrt)
 #undef AIEFOLD_SCALAR_FUNCTION
 
-template <aiefold::Float T, unsigned N, typename Divisor> AIEFOLD_INLINE accum<accfloat, N> div(const vector<T, N> &a, const Divisor &b) {
+template <aiefold::Float T, unsigned N, typename Divisor>
+AIEFOLD_INLINE accum<accfloat, N> div(const vector<T, N> &a, const Divisor &b) {
   return mul(a, inv(b));
 }
 template <std::same_as<float> T = float> float div(std::type_identity_t<T> a, std::type_identity_t<T> b) {
@@ -110,6 +113,12 @@ template <std::same_as<bfloat16> T = bfloat16, unsigned N> AIEFOLD_INLINE vector
 } // namespace aie
 
 #if __AIE_ARCH__ == 21
-template <unsigned N> AIEFOLD_INLINE auto tanh(const aie::accum<accfloat, N> &acc) { return aie::tanh(acc.to_vector()); }
-template <unsigned N> AIEFOLD_INLINE auto exp2(const aie::accum<accfloat, N> &acc) { return aie::exp2(acc.to_vector()); }
+inline float inv(float x) { return aie::inv(x); }
+inline float invsqrt(float x) { return aie::invsqrt(x); }
+template <unsigned N> AIEFOLD_INLINE auto tanh(const aie::accum<accfloat, N> &acc) {
+  return aie::tanh(acc.to_vector());
+}
+template <unsigned N> AIEFOLD_INLINE auto exp2(const aie::accum<accfloat, N> &acc) {
+  return aie::exp2(acc.to_vector());
+}
 #endif

@@ -1,7 +1,9 @@
-// One lane of the vector unit's floating-point adder and multiplier. Both read denormals, and flush those they would write.
+// One lane of the vector unit's floating-point adder and multiplier. Both read denormals, and flush those they would
+// write.
 //
 // AIE2 lines all the terms of a sum up with the one of the largest exponent, rounds each to that one's 24 bits, adds
-// them exactly and rounds once more. AIE2P is taken to round as IEEE 754 does. Ties go to even, whatever the core's mode.
+// them exactly and rounds once more. AIE2P is taken to round as IEEE 754 does. Ties go to even, whatever the core's
+// mode.
 #pragma once
 
 #include "bfloat16.hpp"
@@ -52,7 +54,8 @@ AIEFOLD_INLINE float add_product(float acc, float a, float b) {
   else return flush_denormal(__builtin_fmaf(a, b, acc));
 }
 
-// There is no float multiplier. Each factor is cut into three bfloat16, and up to nine products are added, small ones first.
+// There is no float multiplier. Each factor is cut into three bfloat16, and up to nine products are added, small ones
+// first.
 enum Accuracy { accuracy_low, accuracy_fast, accuracy_safe };
 
 #if __AIE_ARCH__ == 20 && defined(AIE2_FP32_EMULATION_ACCURACY_FAST)

@@ -54,7 +54,8 @@ AIEFOLD_INLINE Simd<int32> nearest_integers(Simd<float> values) {
 #else
   // From 2^23 on a float is an integer, so adding that much rounds a smaller one.
   const auto bits = (Simd<uint32>)values;
-  const auto offset = (Simd<float>)((bits & 0x80000000) | ((Simd<uint32>)((bits & 0x7fffffff) < 0x4b000000) & 0x4b000000));
+  const auto offset =
+      (Simd<float>)((bits & 0x80000000) | ((Simd<uint32>)((bits & 0x7fffffff) < 0x4b000000) & 0x4b000000));
   return __builtin_convertvector((values + offset) - offset, Simd<int32>);
 #endif
 }
@@ -93,7 +94,8 @@ template <typename T, unsigned Size> struct Registers {
     return __builtin_shufflevector(at[low], at[high], First - low * width, (Rest - low * width)...);
   }
 
-  // Lanes that hold neither zero nor a float from 2^-50 to 2^60. Sums of products of the others stay far from both ends.
+  // Lanes that hold neither zero nor a float from 2^-50 to 2^60. Sums of products of the others stay far from both
+  // ends.
   AIEFOLD_INLINE Simd<uint32> extremes() const {
     constexpr uint32 least = (127u - 50) << 24, most = (127u + 60) << 24;
     Simd<uint32> low = Simd<uint32>{} + least, high = Simd<uint32>{} + most;

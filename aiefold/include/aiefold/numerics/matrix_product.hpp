@@ -1,7 +1,7 @@
 // C + A x B for small row-major matrices, summed in the hardware's order.
 //
-// Matmul kernels spend their time here. So common shapes and numbers take a way that is inlined and written for the host's
-// SIMD registers, each a run of C's lanes. It gives the same bits as `add_by_lanes`, which is the definition.
+// Matmul kernels spend their time here. So common shapes and numbers take a way that is inlined and written for the
+// host's SIMD registers, each a run of C's lanes. It gives the same bits as `add_by_lanes`, which is the definition.
 #pragma once
 
 #include "host_simd.hpp"
@@ -14,7 +14,8 @@ template <unsigned M, unsigned K, unsigned N, typename Steps = Each<K>> class Ma
 template <unsigned M, unsigned K, unsigned N, unsigned... k> class MatrixProduct<M, K, N, These<k...>> {
 public:
   template <typename Tag, typename TA, typename TB>
-  AIEFOLD_INLINE static auto add(const aie::accum<Tag, M * N> &c, const aie::vector<TA, M * K> &a, const aie::vector<TB, K * N> &b) {
+  AIEFOLD_INLINE static auto add(const aie::accum<Tag, M * N> &c, const aie::vector<TA, M * K> &a,
+                                 const aie::vector<TB, K * N> &b) {
     using Acc = aie::accum<Tag, M * N>;
     if constexpr (OneOf<TA, bfloat16> && K == 8) {
       const A<float> left(a);
@@ -43,7 +44,8 @@ private:
   template <typename T> using C = Registers<T, M * N>;
 
   template <typename Tag, typename TA, typename TB>
-  AIEFOLD_UNCHECKED static auto add_by_lanes(aie::accum<Tag, M * N> c, aie::vector<TA, M * K> a, aie::vector<TB, K * N> b) {
+  AIEFOLD_UNCHECKED static auto add_by_lanes(aie::accum<Tag, M * N> c, aie::vector<TA, M * K> a,
+                                             aie::vector<TB, K * N> b) {
     if constexpr (is_aie2 && OneOf<TA, bfloat16> && K == 8) {
       for (unsigned i = 0; i < M * N; ++i) {
         const float row[] = {a.lanes[i / N * K + k]...}, column[] = {b.lanes[k * N + i % N]...};
@@ -58,7 +60,8 @@ private:
       for (unsigned m = 0; m < M; ++m)
         for (unsigned step = 0; step < K; ++step)
           for (unsigned n = 0; n < N; ++n)
-            c.lanes[m * N + n] = multiply_lane<Product::mac>(c.lanes[m * N + n], a.get(m * K + step), right[step * N + n], mode);
+            c.lanes[m * N + n] =
+                multiply_lane<Product::mac>(c.lanes[m * N + n], a.get(m * K + step), right[step * N + n], mode);
     }
     return c;
   }
@@ -66,16 +69,20 @@ private:
 
   // On AIE2 a NaN does not stop the adder, which reads the exponent 255 as any other, and the sum becomes the payload.
   // To fit a float, the sum is formed at a quarter of its size.
-  AIEFOLD_INLINE static float halved(float x) { return binade(x) > 0x1p127f ? same_bits<float>(same_bits<uint32>(x) - (1 << 23)) : x / 2; }
+  AIEFOLD_INLINE static float halved(float x) {
+    return binade(x) > 0x1p127f ? same_bits<float>(same_bits<uint32>(x) - (1 << 23)) : x / 2;
+  }
   AIEFOLD_INLINE static float nan_payload(Term acc, auto... products) {
     return same_bits<float>(same_bits<uint32>(4 * sum_products(acc, products...)) | 0x7f800001);
   }
 
   // The factors of one step of the sum, for the lanes of C's register R.
-  template <unsigned R, unsigned Step, typename T, unsigned... i> AIEFOLD_INLINE static Simd<T> factors(const A<T> &a, These<i...>) {
+  template <unsigned R, unsigned Step, typename T, unsigned... i>
+  AIEFOLD_INLINE static Simd<T> factors(const A<T> &a, These<i...>) {
     return a.template pick<((R * sizeof...(i) + i) / N % M * K + Step)...>();
   }
-  template <unsigned R, unsigned Step, typename T, unsigned... i> AIEFOLD_INLINE static Simd<T> factors(These<i...>, const B<T> &b) {
+  template <unsigned R, unsigned Step, typename T, unsigned... i>
+  AIEFOLD_INLINE static Simd<T> factors(These<i...>, const B<T> &b) {
     return b.template pick<(Step * N + (R * sizeof...(i) + i) % N)...>();
   }
 
@@ -84,7 +91,8 @@ private:
     (add_register<R>(sums.at[R], a, b), ...);
   }
 
-  template <unsigned R, typename V, typename T> AIEFOLD_INLINE static void add_register(V &sum, const A<T> &a, const B<T> &b) {
+  template <unsigned R, typename V, typename T>
+  AIEFOLD_INLINE static void add_register(V &sum, const A<T> &a, const B<T> &b) {
     constexpr Each<A<T>::width> lanes;
     const Simd<T> left[] = {factors<R, k>(a, lanes)...}, right[] = {factors<R, k>(lanes, b)...};
     if constexpr (OneOf<T, double>) {

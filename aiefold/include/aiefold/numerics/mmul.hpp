@@ -1,4 +1,5 @@
-// aie::mmul. A kernel may choose the emulation of bfloat16 just before it includes the API, so the prelude leaves this out.
+// aie::mmul. A kernel may choose the emulation of bfloat16 just before it includes the API, so the prelude leaves this
+// out.
 #pragma once
 
 #include "bfp16.hpp"
@@ -13,7 +14,8 @@ constexpr bool emulates_bfloat16 = true;
 constexpr bool emulates_bfloat16 = false;
 #endif
 
-template <unsigned M, unsigned K, unsigned N, OneOf<bfloat16, bfp16ebs8> A, typename Tag> struct MmulAccum<M, K, N, A, bfp16ebs8, Tag> {
+template <unsigned M, unsigned K, unsigned N, OneOf<bfloat16, bfp16ebs8> A, typename Tag>
+struct MmulAccum<M, K, N, A, bfp16ebs8, Tag> {
   static_assert(M == 8 && K == 8 && (N == 8 || N == 16), "aie::mmul of bfp16ebs8 is 8x8x8 or 8x8x16");
   using type = aie::accum<accfloat, M * N>;
 };
@@ -25,7 +27,9 @@ template <unsigned N> struct MatrixOf<bfp16ebs8, N> { using type = aie::block_ve
 template <typename Blocks> struct Transposed { Blocks blocks; };
 
 template <unsigned N> AIEFOLD_INLINE auto as_blocks(const aie::block_vector<bfp16ebs8, N> &rows) { return rows; }
-template <unsigned N> AIEFOLD_INLINE auto as_blocks(const aie::vector<bfloat16, N> &rows) { return encode_blocks(upshift<accfloat>(rows, 0)); }
+template <unsigned N> AIEFOLD_INLINE auto as_blocks(const aie::vector<bfloat16, N> &rows) {
+  return encode_blocks(upshift<accfloat>(rows, 0));
+}
 
 template <unsigned N> AIEFOLD_UNCHECKED auto columns_as_blocks(aie::vector<bfloat16, 8 * N> rows) {
   aie::accum<accfloat, 8 * N> columns;
@@ -49,7 +53,9 @@ inline namespace through_bfp16 {
 inline namespace direct {
 #endif
 
-template <unsigned Rows, unsigned Depth, unsigned Columns, typename TypeA, typename TypeB = TypeA, typename Tag = accauto> struct mmul {
+template <unsigned Rows, unsigned Depth, unsigned Columns, typename TypeA, typename TypeB = TypeA,
+          typename Tag = accauto>
+struct mmul {
   static constexpr unsigned M = Rows, K = Depth, N = Columns, size_A = M * K, size_B = K * N, size_C = M * N;
   static constexpr unsigned size() { return size_C; }
   using accum_type = typename aiefold::MmulAccum<M, K, N, TypeA, TypeB, Tag>::type;
@@ -64,7 +70,14 @@ template <unsigned Rows, unsigned Depth, unsigned Columns, typename TypeA, typen
   AIEFOLD_INLINE operator accum_type() const { return sum; }
   template <typename T> AIEFOLD_INLINE auto to_vector(int shift = 0) const { return sum.template to_vector<T>(shift); }
 
-  AIEFOLD_INLINE mmul &mac(const vector_A_type &a, const vector_B_type &b) {
+  template <std::derived_from<vector_A_type> A, std::derived_from<vector_B_type> B> requires aiefold::Integer<TypeA>
+  AIEFOLD_INLINE mmul &mac(const A &a, const B &b) {
+    sum = aiefold::with_signs(a, b, [&](const auto &x, const auto &y) AIEFOLD_LAMBDA {
+      return aiefold::MatrixProduct<M, K, N>::add(sum, x, y);
+    });
+    return *this;
+  }
+  AIEFOLD_INLINE mmul &mac(const vector_A_type &a, const vector_B_type &b) requires(!aiefold::Integer<TypeA>) {
     static_assert(!aiefold::OneOf<TypeB, bfp16ebs8>, "aie::mmul takes a B of bfp16ebs8 only through aie::op_transpose");
     if constexpr (aiefold::emulates_bfloat16 && aiefold::OneOf<TypeA, bfloat16> && K == 8 && N == 8)
       sum = aiefold::multiply_blocks<M, N>(sum, aiefold::as_blocks(a), aiefold::columns_as_blocks<N>(b), false);
@@ -76,7 +89,7 @@ template <unsigned Rows, unsigned Depth, unsigned Columns, typename TypeA, typen
     sum = aiefold::multiply_blocks<M, N>(sum, aiefold::as_blocks(a), b.blocks, false);
     return *this;
   }
-  AIEFOLD_INLINE mmul &mul(const vector_A_type &a, const auto &b) { return sum = accum_type{}, mac(a, b); }
+  AIEFOLD_INLINE mmul &mul(const auto &a, const auto &b) { return sum = accum_type{}, mac(a, b); }
 
 private:
   accum_type sum;

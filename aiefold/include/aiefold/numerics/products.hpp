@@ -3,6 +3,8 @@
 
 #include "sums.hpp"
 
+#define AIEFOLD_LAMBDA __attribute__((always_inline))
+
 namespace aiefold {
 
 enum class Product { mul, negmul, mac, msc };
@@ -43,7 +45,8 @@ AIEFOLD_UNCHECKED aie::accum<Tag, N> multiply_lanes(aie::accum<Tag, N> acc, aie:
 
 // AIE2 adds two products to a lane at once: those of both halves of its operands.
 template <Product op, typename Tag, typename A, typename B, unsigned N>
-AIEFOLD_UNCHECKED aie::accum<Tag, N> multiply_pairs(aie::accum<Tag, N> acc, aie::vector<A, 2 * N> a, aie::vector<B, 2 * N> b) {
+AIEFOLD_UNCHECKED aie::accum<Tag, N> multiply_pairs(aie::accum<Tag, N> acc, aie::vector<A, 2 * N> a,
+                                                    aie::vector<B, 2 * N> b) {
   for (unsigned i = 0; i < N; ++i) {
     auto &lane = acc.lanes[i];
     if constexpr (OneOf<A, bfloat16>) {
@@ -64,10 +67,27 @@ template <Accum Acc> AIEFOLD_INLINE Acc accum_of(const Acc &acc) { return acc; }
 template <Accum Acc> AIEFOLD_INLINE Acc accum_of(const Subtracting<Acc> &op) { return op.acc; }
 template <typename T> concept AccumOrOp = requires(T t) { accum_of(t); };
 
+// What aie::op_sign gives: a vector of which only the run tells whether it is signed.
+template <typename V> struct WithSign : V { bool has_sign; };
+
+template <typename T, typename F> AIEFOLD_INLINE auto with_sign(const T &operand, F use) { return use(operand); }
+template <typename V, typename F> AIEFOLD_INLINE auto with_sign(const WithSign<V> &v, F use) {
+  if (v.has_sign) return use(v.template cast_to<integer<V::type_bits(), true>>());
+  return use(v.template cast_to<integer<V::type_bits(), false>>());
+}
+template <typename A, typename B, typename F> AIEFOLD_INLINE auto with_signs(const A &a, const B &b, F use) {
+  return with_sign(a, [&](const auto &x) AIEFOLD_LAMBDA {
+    return with_sign(b, [&](const auto &y) AIEFOLD_LAMBDA { return use(x, y); });
+  });
+}
+
 template <typename A, typename B> concept HasVector = Register<A> || Register<B>;
 
-template <Product op, typename Acc, typename A, typename B> AIEFOLD_INLINE Acc multiply(const Acc &acc, const A &a, const B &b) {
-  return multiply_lanes<op>(acc, as_vector<Acc::size()>(a), as_vector<Acc::size()>(b));
+template <Product op, typename Acc, typename A, typename B>
+AIEFOLD_INLINE Acc multiply(const Acc &acc, const A &a, const B &b) {
+  return with_signs(a, b, [&](const auto &x, const auto &y) AIEFOLD_LAMBDA {
+    return multiply_lanes<op>(acc, as_vector<Acc::size()>(x), as_vector<Acc::size()>(y));
+  });
 }
 
 template <Product op, typename Tag, typename A, typename B> AIEFOLD_INLINE auto multiply_anew(const A &a, const B &b) {
@@ -80,7 +100,8 @@ template <Product op, typename Tag, typename A, typename B> AIEFOLD_INLINE auto 
 template <Product op, typename Acc, typename C, typename D, typename... Rest>
 AIEFOLD_INLINE Acc accumulate(const Acc &acc, const C &coeff, unsigned start, const D &data, const Rest &...rest) {
   constexpr unsigned N = Acc::size();
-  if (start + sizeof...(Rest) >= C::size()) [[unlikely]] fault("accumulates past the end of %u coefficients", C::size());
+  if (start + sizeof...(Rest) >= C::size()) [[unlikely]]
+    fault("accumulates past the end of %u coefficients", C::size());
   if constexpr (sizeof...(Rest) == 0) {
     return multiply<op>(acc, coeff.get(start), data.template extract<N>(0));
   } else if constexpr (is_aie2 && OneOf<typename D::value_type, bfloat16>) {
@@ -101,8 +122,9 @@ AIEFOLD_INLINE Acc accumulate(const Acc &acc, const C &coeff, unsigned start, co
 // Both vectors are circular.
 template <Product op, unsigned Points, int CoeffStep, int StepX, int StepY, typename Tag, unsigned Lanes, typename C,
           unsigned CoeffSize, typename D, unsigned DataSize>
-AIEFOLD_UNCHECKED aie::accum<Tag, Lanes> slide(aie::accum<Tag, Lanes> acc, aie::vector<C, CoeffSize> coeff, unsigned coeff_start,
-                                               aie::vector<D, DataSize> data, unsigned data_start) {
+AIEFOLD_UNCHECKED aie::accum<Tag, Lanes> slide(aie::accum<Tag, Lanes> acc, aie::vector<C, CoeffSize> coeff,
+                                               unsigned coeff_start, aie::vector<D, DataSize> data,
+                                               unsigned data_start) {
   const unsigned mode = rounding();
   D twice[2 * DataSize];
   for (unsigned i = 0; i < DataSize; ++i) twice[i] = twice[DataSize + i] = data.get(i);
@@ -123,14 +145,21 @@ template <typename T> AIEFOLD_INLINE T op_none(const T &operand) { return operan
 template <aiefold::Accum Acc> AIEFOLD_INLINE Acc op_add(const Acc &acc) { return acc; }
 template <aiefold::Accum Acc> AIEFOLD_INLINE aiefold::Subtracting<Acc> op_sub(const Acc &acc) { return {acc}; }
 template <aiefold::Accum Acc> AIEFOLD_INLINE Acc op_zero(const Acc &acc, bool zero) { return zero ? Acc{} : acc; }
+template <typename T, unsigned N> AIEFOLD_INLINE auto op_abs(const vector<T, N> &v) { return abs(v); }
+template <aiefold::Integer T, unsigned N> AIEFOLD_INLINE auto op_sign(const vector<T, N> &v, bool is_signed) {
+  return aiefold::WithSign<vector<T, N>>{v, is_signed};
+}
 
 template <typename Tag = accauto, typename A, typename B> requires aiefold::HasVector<A, B>
 AIEFOLD_INLINE auto mul(const A &a, const B &b) { return aiefold::multiply_anew<aiefold::Product::mul, Tag>(a, b); }
 
 template <typename Tag = accauto, typename A, typename B> requires aiefold::HasVector<A, B>
-AIEFOLD_INLINE auto negmul(const A &a, const B &b) { return aiefold::multiply_anew<aiefold::Product::negmul, Tag>(a, b); }
+AIEFOLD_INLINE auto negmul(const A &a, const B &b) {
+  return aiefold::multiply_anew<aiefold::Product::negmul, Tag>(a, b);
+}
 
-template <aiefold::AccumOrOp Acc, typename A, typename B> AIEFOLD_INLINE auto mac(const Acc &acc, const A &a, const B &b) {
+template <aiefold::AccumOrOp Acc, typename A, typename B>
+AIEFOLD_INLINE auto mac(const Acc &acc, const A &a, const B &b) {
   return aiefold::multiply<aiefold::accumulation<Acc>>(aiefold::accum_of(acc), a, b);
 }
 template <aiefold::Accum Acc, typename A, typename B> AIEFOLD_INLINE Acc msc(const Acc &acc, const A &a, const B &b) {
@@ -138,12 +167,22 @@ template <aiefold::Accum Acc, typename A, typename B> AIEFOLD_INLINE Acc msc(con
 }
 
 template <typename Tag = accauto, typename V> AIEFOLD_INLINE auto mul_square(const V &v) { return mul<Tag>(v, v); }
-template <typename Acc, typename V> AIEFOLD_INLINE auto mac_square(const Acc &acc, const V &v) { return mac(acc, v, v); }
-template <typename Acc, typename V> AIEFOLD_INLINE auto msc_square(const Acc &acc, const V &v) { return msc(acc, v, v); }
+template <typename Acc, typename V> AIEFOLD_INLINE auto mac_square(const Acc &acc, const V &v) {
+  return mac(acc, v, v);
+}
+template <typename Acc, typename V> AIEFOLD_INLINE auto msc_square(const Acc &acc, const V &v) {
+  return msc(acc, v, v);
+}
 
-template <aiefold::Float T> AIEFOLD_INLINE T mul(T a, T b) { return a * b; }
-template <aiefold::Float T> AIEFOLD_INLINE T mac(T c, T a, T b) { return c + a * b; }
-template <aiefold::Float T> AIEFOLD_INLINE T msc(T c, T a, T b) { return c - a * b; }
+template <aiefold::FloatScalar A, aiefold::FloatScalar B> AIEFOLD_INLINE auto mul(A a, B b) {
+  return aiefold::stored(a * b);
+}
+template <aiefold::Float T> AIEFOLD_INLINE T mac(T c, aiefold::FloatScalar auto a, aiefold::FloatScalar auto b) {
+  return c + a * b;
+}
+template <aiefold::Float T> AIEFOLD_INLINE T msc(T c, aiefold::FloatScalar auto a, aiefold::FloatScalar auto b) {
+  return c - a * b;
+}
 
 // The sum of coeff[start + i] times the i-th data vector.
 template <unsigned Lanes, aiefold::AccumOrOp Acc, typename C, aiefold::Register... D>
@@ -151,12 +190,14 @@ AIEFOLD_INLINE auto accumulate(const Acc &acc, const C &coeff, unsigned start, c
   return aiefold::accumulate<aiefold::accumulation<Acc>>(aiefold::accum_of(acc), coeff, start, data...);
 }
 template <unsigned Lanes, typename Tag = accauto, typename C, unsigned M, typename D, unsigned N, typename... Rest>
-AIEFOLD_INLINE auto accumulate(const vector<C, M> &coeff, unsigned start, const vector<D, N> &data, const Rest &...rest) {
+AIEFOLD_INLINE auto accumulate(const vector<C, M> &coeff, unsigned start, const vector<D, N> &data,
+                               const Rest &...rest) {
   return accumulate<Lanes>(accum<aiefold::product_tag<Tag, C, D>, Lanes>{}, coeff, start, data, rest...);
 }
 
 // Lane l is the sum over the points p of coeff[coeff_start + p CoeffStep] data[data_start + p StepX + l StepY].
-template <unsigned Lanes, unsigned Points, int CoeffStep, int StepX, int StepY, typename C, typename D, typename Tag = accauto>
+template <unsigned Lanes, unsigned Points, int CoeffStep, int StepX, int StepY, typename C, typename D,
+          typename Tag = accauto>
 struct sliding_mul_ops {
   using coeff_type = C;
   using data_type = D;
@@ -182,16 +223,18 @@ using sliding_mul_xy_ops = sliding_mul_ops<Lanes, Points, CoeffStep, Step, Step,
 
 template <unsigned Lanes, unsigned Points, int CoeffStep = 1, int StepX = 1, int StepY = StepX, typename Tag = accauto,
           typename C, unsigned M, typename D, unsigned N>
-AIEFOLD_INLINE auto sliding_mul(const vector<C, M> &coeff, unsigned coeff_start, const vector<D, N> &data, unsigned data_start) {
+AIEFOLD_INLINE auto sliding_mul(const vector<C, M> &coeff, unsigned coeff_start, const vector<D, N> &data,
+                                unsigned data_start) {
   return sliding_mul_ops<Lanes, Points, CoeffStep, StepX, StepY, C, D, Tag>::mul(coeff, coeff_start, data, data_start);
 }
 
 template <unsigned Lanes, unsigned Points, int CoeffStep = 1, int StepX = 1, int StepY = StepX, aiefold::AccumOrOp Acc,
           typename C, unsigned M, typename D, unsigned N>
-AIEFOLD_INLINE auto sliding_mac(const Acc &acc, const vector<C, M> &coeff, unsigned coeff_start, const vector<D, N> &data,
-                                unsigned data_start) {
+AIEFOLD_INLINE auto sliding_mac(const Acc &acc, const vector<C, M> &coeff, unsigned coeff_start,
+                                const vector<D, N> &data, unsigned data_start) {
   using Tag = typename decltype(aiefold::accum_of(acc))::value_type;
-  return sliding_mul_ops<Lanes, Points, CoeffStep, StepX, StepY, C, D, Tag>::mac(acc, coeff, coeff_start, data, data_start);
+  return sliding_mul_ops<Lanes, Points, CoeffStep, StepX, StepY, C, D, Tag>::mac(acc, coeff, coeff_start, data,
+                                                                                 data_start);
 }
 
 } // namespace aie

@@ -9,7 +9,8 @@ namespace aiefold {
 
 // A shape gives zero(a, b), an accumulator of the type that the operands call for, and apply<op>(acc, a, b).
 template <unsigned N, Accuracy accuracy = default_accuracy> struct ElemShape {
-  template <typename A, typename B> AIEFOLD_INLINE static auto zero(const aie::vector<A, N> &, const aie::vector<B, N> &) {
+  template <typename A, typename B>
+  AIEFOLD_INLINE static auto zero(const aie::vector<A, N> &, const aie::vector<B, N> &) {
     // AIE2P keeps 32 products of 16 bits in 64.
     constexpr bool wide = !is_aie2 && Integer<A> && bits_of<A> == 16;
     return aie::accum<product_tag<std::conditional_t<wide, acc64, accauto>, A, B>, N>{};
@@ -20,7 +21,8 @@ template <unsigned N, Accuracy accuracy = default_accuracy> struct ElemShape {
 };
 
 template <unsigned N> struct PairShape {
-  template <typename A, typename B> AIEFOLD_INLINE static auto zero(const aie::vector<A, 2 * N> &, const aie::vector<B, 2 * N> &) {
+  template <typename A, typename B>
+  AIEFOLD_INLINE static auto zero(const aie::vector<A, 2 * N> &, const aie::vector<B, 2 * N> &) {
     return aie::accum<std::conditional_t<Float<A>, accfloat, std::conditional_t<N == 32, acc32, acc64>>, N>{};
   }
   template <Product op> AIEFOLD_INLINE static auto apply(const auto &acc, const auto &a, const auto &b) {
@@ -53,8 +55,8 @@ struct BlockShape {
 
 template <typename T> concept Matrix = std::is_class_v<T>;
 
-// After its operands, a _conf form takes flags: (sub_mul) without an accumulator, and else (zero_acc, sub_mul, sub_acc),
-// where integers have shift16 after zero_acc.
+// After its operands, a _conf form takes flags: (sub_mul) without an accumulator, and else (zero_acc, sub_mul,
+// sub_acc), where integers have shift16 after zero_acc.
 template <typename Shape, Product op> struct Intrinsic {
   static constexpr bool fresh = op == Product::mul || op == Product::negmul;
   static constexpr Product opposite = Product(int(op) ^ 1);
@@ -63,7 +65,8 @@ template <typename Shape, Product op> struct Intrinsic {
     return sub_mul ? Shape::template apply<opposite>(acc, a, b) : Shape::template apply<op>(acc, a, b);
   }
 
-  template <Matrix A, Matrix B> requires fresh AIEFOLD_INLINE static auto call(const A &a, const B &b, int sub_mul = 0) {
+  template <Matrix A, Matrix B> requires fresh
+  AIEFOLD_INLINE static auto call(const A &a, const B &b, int sub_mul = 0) {
     return finish(Shape::zero(a, b), a, b, sub_mul);
   }
   template <Matrix A, Matrix B> requires(!fresh)
@@ -73,24 +76,22 @@ template <typename Shape, Product op> struct Intrinsic {
     return finish(sub_acc ? aie::neg(start) : start, a, b, sub_mul);
   }
   template <Matrix A, Matrix B, typename Acc> requires(!fresh && !Acc::is_floating_point())
-  AIEFOLD_INLINE static auto call(const A &a, const B &b, Acc acc, int zero_acc, int shift16, int sub_mul, int sub_acc) {
+  AIEFOLD_INLINE static auto call(const A &a, const B &b, Acc acc, int zero_acc, int shift16, int sub_mul,
+                                  int sub_acc) {
     for (unsigned i = 0; shift16 && i < acc.size(); ++i) acc.lanes[i] <<= 16;
     return call(a, b, acc, zero_acc, sub_mul, sub_acc);
   }
 
   // A flag after each operand says whether it is signed.
-  template <Matrix A, Matrix B> AIEFOLD_INLINE static auto call(const A &a, int a_signed, const B &b, int b_signed, const auto &...rest) {
+  template <Matrix A, Matrix B>
+  AIEFOLD_INLINE static auto call(const A &a, int a_signed, const B &b, int b_signed, const auto &...rest) {
     if constexpr (A::is_floating_point()) {
       if (!a_signed || !b_signed) fault("multiplies floats as unsigned, which is not implemented");
       return call(a, b, rest...);
-    } else if (a_signed) {
-      return b_signed ? call(as<true>(a), as<true>(b), rest...) : call(as<true>(a), as<false>(b), rest...);
     } else {
-      return b_signed ? call(as<false>(a), as<true>(b), rest...) : call(as<false>(a), as<false>(b), rest...);
+      return with_signs(aie::op_sign(a, a_signed), aie::op_sign(b, b_signed),
+                        [&](const auto &x, const auto &y) AIEFOLD_LAMBDA { return call(x, y, rest...); });
     }
-  }
-  template <bool Signed, typename V> AIEFOLD_INLINE static auto as(const V &v) {
-    return v.template cast_to<integer<V::type_bits(), Signed>>();
   }
 };
 
@@ -103,7 +104,8 @@ template <typename Shape, Product op> struct Intrinsic {
 #define AIEFOLD_FOUR_INTRINSICS(...)                                                                                   \
   AIEFOLD_INTRINSIC(mul, __VA_ARGS__) AIEFOLD_INTRINSIC(negmul, __VA_ARGS__)                                           \
   AIEFOLD_INTRINSIC(mac, __VA_ARGS__) AIEFOLD_INTRINSIC(msc, __VA_ARGS__)
-#define AIEFOLD_INTRINSICS(name, ...) AIEFOLD_FOUR_INTRINSICS(name, __VA_ARGS__) AIEFOLD_FOUR_INTRINSICS(name##_conf, __VA_ARGS__)
+#define AIEFOLD_INTRINSICS(name, ...)                                                                                  \
+  AIEFOLD_FOUR_INTRINSICS(name, __VA_ARGS__) AIEFOLD_FOUR_INTRINSICS(name##_conf, __VA_ARGS__)
 
 AIEFOLD_INTRINSICS(elem_16, ElemShape<16>)
 AIEFOLD_INTRINSICS(elem_32, ElemShape<32>)
@@ -117,8 +119,8 @@ AIEFOLD_INTRINSICS(4x8_8x8, MatrixShape<4, 8, 8>)
 AIEFOLD_INTRINSICS(elem_16_2, PairShape<16>)
 // Two pairs of factors, where they are too wide to share a register.
 template <typename A, typename B>
-AIEFOLD_INLINE auto mul_elem_16_2(const aie::vector<A, 16> &a0, const aie::vector<A, 16> &a1, const aie::vector<B, 16> &b0,
-                                  const aie::vector<B, 16> &b1) {
+AIEFOLD_INLINE auto mul_elem_16_2(const aie::vector<A, 16> &a0, const aie::vector<A, 16> &a1,
+                                  const aie::vector<B, 16> &b0, const aie::vector<B, 16> &b1) {
   return aie::mac(aie::mul<acc64>(a0, b0), a1, b1);
 }
 AIEFOLD_INTRINSICS(elem_32_2, PairShape<32>)

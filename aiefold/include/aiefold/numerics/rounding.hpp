@@ -81,6 +81,8 @@ template <typename T> struct Limits {
 
 namespace aie::detail {
 
-template <typename T> AIEFOLD_INLINE T saturate(int64 value) { return aiefold::Limits<T>(aiefold::saturation())(value); }
+template <typename T> AIEFOLD_INLINE T saturate(int64 value) {
+  return aiefold::Limits<T>(aiefold::saturation())(value);
+}
 
 } // namespace aie::detail

@@ -8,10 +8,13 @@ namespace aiefold {
 
 template <typename T> concept Accum = requires { requires AccumTag<typename T::value_type>; };
 
+template <typename T> concept FloatScalar = OneOf<T, float> || Bfloat16<T>;
+template <typename T> AIEFOLD_INLINE std::conditional_t<Bfloat16<T>, bfloat16, T> stored(T value) { return value; }
+
 // A scalar operand stands for a vector that has it in each lane.
 template <unsigned N, typename T> AIEFOLD_INLINE aie::vector<T, N> as_vector(const aie::vector<T, N> &v) { return v; }
 template <unsigned N, typename T> requires Element<T> || Bfloat16<T> AIEFOLD_INLINE auto as_vector(T value) {
-  aie::vector<std::conditional_t<Bfloat16<T>, bfloat16, T>, N> out;
+  aie::vector<decltype(stored(value)), N> out;
   if constexpr (Nibble<T>) __builtin_memset(out.lanes, value.bits * 17, sizeof out);
   else for (unsigned i = 0; i < N; ++i) out.lanes[i] = value;
   return out;
@@ -71,16 +74,21 @@ namespace aie {
   AIEFOLD_INLINE accum<Tag, N> name(const accum<Tag, N> &acc, const T &operand) {                                      \
     return aiefold::add_accums<subtract>(acc, aiefold::as_accum<accum<Tag, N>>(operand));                              \
   }                                                                                                                    \
-  template <aiefold::Float T, unsigned N> AIEFOLD_INLINE vector<T, N> name(const vector<T, N> &a, const vector<T, N> &b) { \
+  template <aiefold::Float T, unsigned N>                                                                              \
+  AIEFOLD_INLINE vector<T, N> name(const vector<T, N> &a, const vector<T, N> &b) {                                     \
     return aiefold::add_float_vectors<subtract>(a, b);                                                                 \
   }                                                                                                                    \
-  template <aiefold::Float T, unsigned N> AIEFOLD_INLINE vector<T, N> name(const vector<T, N> &a, std::type_identity_t<T> b) { \
+  template <aiefold::Float T, unsigned N>                                                                              \
+  AIEFOLD_INLINE vector<T, N> name(const vector<T, N> &a, std::type_identity_t<T> b) {                                 \
     return name(a, aiefold::as_vector<N>(b));                                                                          \
   }                                                                                                                    \
-  template <aiefold::Float T, unsigned N> AIEFOLD_INLINE vector<T, N> name(std::type_identity_t<T> a, const vector<T, N> &b) { \
+  template <aiefold::Float T, unsigned N>                                                                              \
+  AIEFOLD_INLINE vector<T, N> name(std::type_identity_t<T> a, const vector<T, N> &b) {                                 \
     return name(aiefold::as_vector<N>(a), b);                                                                          \
   }                                                                                                                    \
-  template <aiefold::Float T> AIEFOLD_INLINE T name(T a, T b) { return a op b; }
+  template <aiefold::FloatScalar A, aiefold::FloatScalar B> AIEFOLD_INLINE auto name(A a, B b) {                       \
+    return aiefold::stored(a op b);                                                                                    \
+  }
 AIEFOLD_SUM(add, +, false)
 AIEFOLD_SUM(sub, -, true)
 #undef AIEFOLD_SUM
