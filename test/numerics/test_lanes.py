@@ -60,8 +60,8 @@ INTEGER_PRODUCTS = {
     "int8*32 uint8*32 acc32*32 -> acc32: aie::mul(aie::op_sign(a, shift), aie::op_sign(b, !shift))": (
         lambda a, b, c: a % 256 * saturated(b, 8)
     ),
-    "int16*16 int16*16 acc32*16 -> acc32: aie::mac(aie::from_vector<acc32>(a, 2), aie::op_abs(aie::bit_or(int16(1), b)), a)": (
-        lambda a, b, c: 4 * a + abs(b | 1) * a
+    "int16*16 int16*16 acc32*16 -> acc32: aie::mac(aie::from_vector<acc32>(a, 2), aie::op_abs(aie::max(b, -9)), a)": (
+        lambda a, b, c: 4 * a + abs(max(b, -9)) * a
     ),
     "int16*16 int8*16 acc32*16 -> acc32: aie::sub(aie::add(aie::neg(c), a), c)": lambda a, b, c: a - 2 * c,
     "int16*16 int16*16 acc32*16 -> acc32: aie::add(aie::op_zero(c, true), int16(5))": lambda a, b, c: 5,

@@ -13,8 +13,8 @@ namespace aiefold {
 // The power of two that a number's exponent field stands for, or 0 for zero.
 AIEFOLD_INLINE float binade(float value) {
   const int32 magnitude = same_bits<int32>(value) & 0x7fffffff;
-  const int32 field = magnitude & 0x7f800000;
-  return same_bits<float>(magnitude == 0 ? 0 : field < 0x00800000 ? 0x00800000 : field);
+  const int32 field = magnitude & 0x7f800000, least = (magnitude != 0) << 23;
+  return same_bits<float>(field > least ? field : least);
 }
 
 AIEFOLD_INLINE float flush_denormal(float value) {
@@ -31,13 +31,15 @@ struct Term {
 
 // AIE2's adder.
 template <typename... Terms> AIEFOLD_INLINE float sum_terms(Terms... terms) {
-  double top = 0;
-  ((top = terms.unit > top ? terms.unit : top), ...);
-  // The last bit of this number is worth top / 2^23, so adding it rounds a term. It is finite to let infinity through.
-  const double offset = (top < 0x1p256 ? top : 0x1p256) * 0x1.8p29;
-  const double sum = (... + ((terms.value + offset) - offset));
-  const bool underflows = __builtin_fabs(sum) < 0x1.ffffffp-127;
-  return float(same_bits<double>(same_bits<uint64>(sum) & (underflows ? uint64(1) << 63 : ~uint64(0))));
+  // Choices are made among integers, which lets the compiler vectorize them.
+  uint64 top = 0;
+  ((top = same_bits<uint64>(terms.unit) > top ? same_bits<uint64>(terms.unit) : top), ...);
+  // The last bit of the offset is worth top / 2^23, so adding it rounds a term. It is finite, to let infinity through.
+  constexpr uint64 most = same_bits<uint64>(0x1p256), step = same_bits<uint64>(0x1.8p29) - same_bits<uint64>(1.0);
+  const double offset = same_bits<double>((top < most ? top : most) + step);
+  const auto sum = same_bits<uint64>((... + ((terms.value + offset) - offset)));
+  const uint64 underflows = ((sum & INT64_MAX) - same_bits<uint64>(0x1.ffffffp-127)) >> 63;
+  return float(same_bits<double>(sum & ~(-underflows >> 1)));
 }
 
 // The multiplier's zero is never negative.

@@ -26,7 +26,9 @@ public:
       add_by_registers(sums, left, right, Each<C<float>::count>());
       if (is_extreme) [[unlikely]] return add_rarely(c, a, b);
       return sums.template to_accum<Acc>();
-    } else if constexpr (Integer<TA> && K <= 8) {
+    } else if constexpr (Nibble<TB>) {
+      return add(c, a, b.unpack());
+    } else if constexpr (Integer<TA> && (K <= 8 || simd_bytes / 4 <= N || K <= 2 * N)) {
       // A double holds sums of 16-bit products exactly, and multiplies faster than an int64.
       using Bits = std::make_unsigned_t<typename Tag::lane>;
       using T = std::conditional_t<sizeof(Bits) == 8 && bits_of<TA> + bits_of<TB> <= 32, double, Bits>;

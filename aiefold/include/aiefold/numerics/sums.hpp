@@ -54,8 +54,8 @@ template <typename T, unsigned N> AIEFOLD_UNCHECKED T reduce_floats(aie::vector<
     float rows[4] = {};
     for (unsigned i = 0; i < N; i += 8)
       rows[i / 8 % 4] = sum_products(Term(rows[i / 8 % 4]), Term(lanes[i]), Term(lanes[i + 1]), Term(lanes[i + 2]),
-                                  Term(lanes[i + 3]), Term(lanes[i + 4]), Term(lanes[i + 5]), Term(lanes[i + 6]),
-                                  Term(lanes[i + 7]));
+                                     Term(lanes[i + 3]), Term(lanes[i + 4]), Term(lanes[i + 5]), Term(lanes[i + 6]),
+                                     Term(lanes[i + 7]));
     left = N < 32 ? N / 8 : 4;
     __builtin_memcpy(lanes, rows, sizeof rows);
   }
