@@ -12,7 +12,7 @@ from aiefold import files, hook_iron, simulate_iron
 from aiefold.api.checking import refuse_options
 from aiefold.api.iron.simulating import DEVICES, IronSimulation
 from aiefold.cli.run import add_kernel_options, given_kernels
-from aiefold.errors import AiefoldError, AiefoldWarning, UndecidedError
+from aiefold.errors import AiefoldError, AiefoldWarning, UndecidedError, UsageError
 from aiefold.wording import counted
 
 
@@ -66,7 +66,7 @@ def _status_of(source: bytes, command: list[str]) -> int:
         print(
             error, *(f"{script}:{each.lineno}: note: in this call" for each in frames[-1:]), sep="\n", file=sys.stderr
         )
-        return 3 if isinstance(error, UndecidedError) else 1
+        return {UsageError: 2, UndecidedError: 3}.get(type(error), 1)
     except Exception as error:
         frame = error.__traceback__
         while frame and frame.tb_frame.f_code.co_filename != script:

@@ -46,6 +46,12 @@ def test_a_script_sees_what_python_shows_it():
     assert (ours.returncode, ours.stdout, ours.stderr) == (plain.returncode, plain.stdout, plain.stderr.decode())
 
 
+def test_the_page_never_replaces_the_script():
+    Path("mine.py").write_text(text := SCRIPT.read_text())
+    assert commands.aiefold("iron", "--html", "mine.py", "mine.py").returncode == 2
+    assert Path("mine.py").read_text() == text
+
+
 def test_on_the_npu_aiecc_builds():
     Path("build.py").write_text(f"import scaling\nscaling.copy.specialize(sent={ROWS!r}).compile('a.xclbin', 'a.bin')")
     assert commands.aiefold("iron", "--on-npu", "--optimize", "build.py").returncode == 0
