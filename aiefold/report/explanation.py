@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from aiefold.access import Dims, Pattern
 from aiefold.errors import Diagnostic, Position
+from aiefold.report.prediction import Prediction
 
 
 @dataclass(frozen=True)
@@ -143,3 +144,11 @@ class Explanation:
     orders: tuple[AccessOrder, ...]
     #: What the figures leave out.
     warnings: tuple[Diagnostic, ...]
+    prediction: Prediction | None = None
+    #: Why there is no prediction.
+    untimed: Diagnostic | None = None
+
+    @property
+    def time_us(self) -> float | None:
+        """Predicted."""
+        return self.prediction.time_us if self.prediction else None
