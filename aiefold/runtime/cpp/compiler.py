@@ -36,8 +36,9 @@ _FOR_THE_SANDBOX = [
         "-fno-optimize-sibling-calls",
     ),
 ]
-#: These make the compiler call hooks.cpp before each access through a pointer.
-_GCC_CHECKS = ["-fsanitize=thread", "--param=tsan-instrument-func-entry-exit=0", "-fno-ipa-icf"]
+#: These make the compiler call hooks.cpp before each access through a pointer. With GCC, merged functions would lose
+#: their lines, and tracking optimized variables takes up to a third of a build.
+_GCC_CHECKS = ["-fsanitize=thread", "--param=tsan-instrument-func-entry-exit=0", "-fno-ipa-icf", "-fno-var-tracking"]
 _CLANG_CHECKS = [
     "-fsanitize=kernel-address",
     *(
