@@ -84,8 +84,9 @@ def test_bounds_are_exact_at_any_size(kernels, size):
 
 @pytest.mark.parametrize(("at", "side"), [(-1, "before"), (2, "past")])
 def test_the_c_library_cannot_write_beside_a_buffer_unseen(kernels, at, side):
-    with pytest.raises(AiefoldError, match=f"writes out of bounds: {side} argument 0"):
+    with pytest.raises(AiefoldError, match=f"writes out of bounds: {side} argument 0") as raised:
         kernels.text(array := numbers(3), at)
+    assert raised.value.position.line == line_of("text")
     assert array.tolist() == [0, 1, 2]
     kernels.text(array, 1)
     assert array.tobytes()[4:] == b"0000001\0"

@@ -283,6 +283,7 @@ struct Callee {
 
 int aiefold_call(Core *core, const Callee *entry, void *arguments) try {
   core->image = entry->image, core->function = entry->function, core->returns_float = entry->kinds[0] == 'f';
+  core->stop.function = Address(core->function) - core->image->whole.start;
   if (core->reason != RETURNED) // The last call was given up.
     core->has_context = false;
   return pass_arguments(*core, entry->kinds + 1, arguments) ? aiefold_resume(core) : FAULT;

@@ -65,7 +65,8 @@ struct Image {
 enum Reason { RETURNED, FAULT, NOTICE, PUT_CASCADE, GET_CASCADE, PUT_STREAM, GET_STREAM, AT_LEAST, EXACTLY, RELEASE };
 
 struct Stop {
-  std::uint64_t result, wild_address, frames[MOST_FRAMES];
+  // The last two are offsets in the object.
+  std::uint64_t result, wild_address, function, frames[MOST_FRAMES];
   // `value` is for a lock, or a stream's word.
   int frame_count, lock, value;
   // In words of the cascades: what the call may get and put without stopping, and what it has.

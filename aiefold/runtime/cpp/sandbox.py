@@ -26,7 +26,7 @@ Reason = IntEnum(
 
 class _Stop(ctypes.Structure):
     _fields_ = (
-        *(("result", c_uint64), ("wild_address", c_uint64), ("frames", c_uint64 * 32)),
+        *(("result", c_uint64), ("wild_address", c_uint64), ("function", c_uint64), ("frames", c_uint64 * 32)),
         *(("frame_count", c_int), ("lock", c_int), ("value", c_int)),
         *((name, c_int) for name in ("arrived", "room", "taken", "put")),
         *((name, ctypes.c_ubyte * (CASCADE_ENTRIES * CASCADE_BYTES)) for name in ("incoming", "outgoing")),
@@ -107,16 +107,19 @@ class Image:
         for symbol in self.build.undefined:
             if 0 <= stop.wild_address - self.address(symbol) < UNDEFINED_BYTES:
                 what = f"uses {binutil('c++filt', symbol).strip()}, which none of its files defines"
-        addresses = [f"{each:#x}" for each in stop.frames[: stop.frame_count]] or ["0"]
+        places = self._lines(stop.frames[: stop.frame_count])[: 1 + _MOST_CALLERS]
         stop.wild_address = stop.frame_count = 0
-        lines = binutil("addr2line", "-i", "-e", self.build.library, *addresses).splitlines()
+        if not places:
+            return what, [Diagnostic("in this function", each, "note") for each in self._lines([stop.function])[-1:]]
+        callers = (Diagnostic("called from here", each, "note") for each in places[1:])
+        return what, [Diagnostic("it does so here", places[0], "note"), *callers]
+
+    def _lines(self, offsets: list[int]) -> list[Position]:
+        """Without those in aiefold's headers and the standard ones."""
+        lines = binutil("addr2line", "-i", "-e", self.build.library, *map(hex, offsets or [0])).splitlines()
         found = (re.match(r"(.*):([1-9]\d*)", line) for line in lines)
         places = dict.fromkeys(Position(os.path.normpath(each[1]), int(each[2]), 1) for each in found if each)
-        own = [each for each in places if not (each.file.startswith(str(INCLUDE)) or "/include/c++/" in each.file)]
-        notes = [
-            Diagnostic("called from here" if at else "it does so here", each, "note") for at, each in enumerate(own)
-        ]
-        return what, notes[: 1 + _MOST_CALLERS]
+        return [each for each in places if not (each.file.startswith(str(INCLUDE)) or "/include/c++/" in each.file)]
 
 
 _images: dict[Path, Image] = {}
