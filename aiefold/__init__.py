@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from aiefold.lower.packed.rules import Rule as Rule
     from aiefold.model.findings import Finding as Finding
     from aiefold.model.findings import Report as Report
+    from aiefold.report.chrome_trace import explanation_as_trace as explanation_as_trace
     from aiefold.report.explanation import Explanation as Explanation
     from aiefold.report.page.document import explanation_as_html as explanation_as_html
     from aiefold.runtime.cpp.compiler import get_include as get_include

@@ -20,6 +20,8 @@ class Activity(NamedTuple):
     waits_for: str | None = None
     #: For a repeat: each of its turns is like the `turn_us` just before it, which may hold repeats too.
     turn_us: float | None = None
+    #: For a kernel: how many calls follow each other.
+    calls: int = 1
 
 
 @dataclass(frozen=True)
