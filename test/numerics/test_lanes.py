@@ -97,7 +97,30 @@ FLOORED = "bfloat16*16 -> int32: bfloat16_to_int(a, shift)"
 INVERSE = "{0}*16 -> {0}: aie::inv(a)"
 INVERSE_ROOT = "{0}*16 -> {0}: aie::invsqrt(a)"
 QUOTIENT = "bfloat16*16 bfloat16*16 -> float: aie::div(a, b)"
+#: Under the modes that a core starts with, for int16 numbers in a's type.
+OTHER_FORMS = {
+    "int16*16 -> bfloat16: aie::to_float<bfloat16>(a, 1)": lambda a: bf16(Fraction(a, 2), FLOOR),
+    "int16*1 -> float: aie::to_float(a, 3)": lambda a: a / 8,
+    "acc64*16 -> float: aie::to_float(a, 3)": lambda a: a / 8,
+    "float*1 -> int32: aie::to_fixed(a, 2)": lambda a: 4 * a,
+    "accfloat*16 -> uint8: aie::to_fixed<uint8>(a, -1)": lambda a: saturated(
+        rounded(Fraction(a, 2), EVEN), 8, False, CLAMP
+    ),
+    "accfloat*16 -> int16: aie::to_fixed_floor<int16>(srs(a), 1)": lambda a: saturated(2 * bf16(a, FLOOR), 16),
+    "accfloat*16 -> float: aie::neg(ups(aie::neg(aie::to_vector<bfloat16>(a))))": lambda a: bf16(a, FLOOR),
+    "float*16 -> float: aie::sub(0.5f, aie::add(a, 1.0f))": lambda a: -0.5 - a,
+    "float*16 -> float: [&] { v16acc32 bits; bits = a; return bits.to_vector<float>(); }()": lambda a: a,
+    "float*1 -> float: aie::msc(aie::mac(1.0f, a, 2.0f), aie::add(a, a), aie::sub(3.0f, 1.0f))": lambda a: 1 - 2 * a,
+    "acc32*32 -> uint16: a.to_vector_sign<uint16>(false, 1)": lambda a: (a >> 1) % 2**16,
+    "acc32*8 -> acc32: a.grow_replicate<32>().grow_extract<8>(3).cast_to<acc64>()": lambda a: a,
+}
+MODES = (
+    "int32*1 -> uint32: [] { set_symsat(); auto before = aie::swap_rounding(aie::rounding_mode::conv_odd); "
+    "return 10000 * unsigned(before) + 100 * get_rnd() + unsigned(aie::get_saturation()); }()"
+)
 ON_AIE2 = [
+    WIDE_PAIRS := "int32*16 int16*16 -> acc64: mul_elem_16_2(a, a, b, aie::broadcast<int16, 16>(3))",
+    BYTE_PAIRS := "int8*64 uint8*64 -> acc32: negmul_elem_32_2(a, b)",
     PAIRS := "bfloat16*32 bfloat16*32 accfloat*16 -> float: msc_elem_16_2(a, b, c)",
     CONF := "int16*32 int16*32 acc32*32 -> acc32: mac_elem_32_conf(a, 0, b, 1, c, 0, 1, 1, 0)",
 ]
@@ -109,7 +132,7 @@ ON_AIE2P = {
 ALL = [
     *(*SRS, *UPS, *TO_BF16, MOVED, PARTS, CONSTANT, *SCALARS, *INTEGER_PRODUCTS, *SUMS, BF16_MAC, BF16_MSC, *FLOAT_MUL),
     *(FLOAT_MAC, *REDUCTIONS, ACCUMULATE.format("int16", "acc32"), ACCUMULATE.format("bfloat16", "float"), SLIDING),
-    *(STRIDED, *TO_FLOAT, *TO_FIXED, FLOORED, QUOTIENT),
+    *(STRIDED, *TO_FLOAT, *TO_FIXED, FLOORED, QUOTIENT, *OTHER_FORMS, MODES),
     *(each.format(element) for each in (INVERSE, INVERSE_ROOT) for element in ("float", "bfloat16")),
 ]
 #: Ordinary numbers, and those around the smallest and the largest.
@@ -357,13 +380,29 @@ def test_div_multiplies_by_the_inverse(run):
     assert run(QUOTIENT, a, b) == np.multiply(a, run(INVERSE.format("bfloat16"), b)).tolist()
 
 
+@pytest.mark.parametrize("operation", OTHER_FORMS)
+def test_other_forms(run, operation):
+    values = integers("int16", 64)
+    assert run(operation, values) == [OTHER_FORMS[operation](each) for each in values]
+
+
+def test_the_modes_have_the_hardwares_codes(run):
+    assert run(MODES, [0], rounding=exact.TIES_UP) == [91303]
+
+
 def test_what_only_one_architecture_has(run):
     if run.device == "npu1":
         a, b, c = floats("bfloat16", 32), floats("bfloat16", 32, 1), floats("float", 16, 2)
         assert run(PAIRS, a, b, c) == [added("npu1", c[i], (-a[i], b[i]), (-a[16 + i], b[16 + i])) for i in range(16)]
         a, b, c = (integers(element, 32, seed) for seed, element in enumerate(("int16", "int16", "acc32")))
         assert run(CONF, a, b, c) == [saturated((z << 16) - x % 2**16 * y, 32) for x, y, z in zip(a, b, c, strict=True)]
+        a, b = integers("int32", 16), integers("int16", 16, 1)
+        assert run(WIDE_PAIRS, a, b) == [x * (y + 3) for x, y in zip(a, b, strict=True)]
+        a, b = integers("int8", 64), integers("uint8", 64, 1)
+        assert run(BYTE_PAIRS, a, b) == [-a[i] * b[i] - a[32 + i] * b[32 + i] for i in range(32)]
         return
+    with pytest.warns(match="aie::to_fixed of a scalar that needs rounding has no public definition"):
+        assert run("float*1 -> int32: aie::to_fixed(a, 2)", [0.375]) == [2]
     values = [each / 8 for each in range(32)]
     for operation, function in ON_AIE2P.items():
         with pytest.warns(match=f"aie::{function.__name__} has no public definition"):

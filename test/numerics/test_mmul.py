@@ -1,7 +1,7 @@
 """aie::mmul and bfp16, against sums of integers and fractions."""
 
 import platform
-from itertools import product
+from itertools import product, starmap
 
 import pytest
 from numerics import exact
@@ -40,7 +40,13 @@ STREAMED = (
     "auto d = a; aie::block_vector_output_buffer_stream<bfp16ebs8, 64> out((bfp16ebs8 *)&d); "
     "in.seek(3); out << in.pop_seek(-3); out.seek(1); out.push(in.pop()); return d; }()"
 )
-RAW = {"npu1": ("int16 int16 acc64", "4x4x4"), "npu2": ("int8 int8 acc32", "8x8x8")}
+RAW = {
+    "npu1": {"4x4x4": "int16 int16 acc64", "4x8x8": "int8 int8 acc32", "4x16x8": "uint8 int4 acc32"},
+    "npu2": {"4x4x8": "int16 int16 acc64", "8x8x8": "int8 int8 acc32", "8x4x8": "int16 uint8 acc32"},
+}
+SIGNED = (
+    "uint8*32 int8*64 acc32*32 -> acc32: aie::mmul<4, 8, 8, uint8, int8>(c).mac(aie::op_sign(a, !shift), b).to_accum()"
+)
 
 
 def cases(device):
@@ -57,18 +63,16 @@ def operation(types, shape, call=None):
     return f"{a}*{m * k} {b}*{k * n} {acc}*{m * n} -> {acc}: {call}"
 
 
-def raw_operation(device):
-    m, k, n = sides(RAW[device][1])
-    return operation(
-        *RAW[device], f"msc_{m}x{k}_{k}x{n}(a.grow<{32 if k == 4 else 64}>(), b.grow<{32 if k == 4 else 64}>(), c)"
-    )
+def raw_operation(shape, types):
+    """The operands are whole registers of 512 bits."""
+    (m, k, n), (a, b) = sides(shape), (512 // int(each.split("int")[1]) for each in types.split()[:2])
+    return operation(types, shape, f"msc_{m}x{k}_{k}x{n}(a.grow<{a}>(), b.grow<{b}>(), c)")
 
 
 @pytest.fixture(scope="module", params=DEVICES)
 def run(request):
-    return Operations(
-        request.param, [*(operation(*case) for case in cases(request.param)), raw_operation(request.param)]
-    )
+    raw = starmap(raw_operation, RAW[request.param].items())
+    return Operations(request.param, [*starmap(operation, cases(request.param)), *raw, SIGNED])
 
 
 @pytest.fixture(scope="module")
@@ -130,8 +134,14 @@ def test_every_shape(run):
         check(run, *case)
 
 
-def test_a_raw_product(run):
-    check_integers(run, *RAW[run.device], raw_operation(run.device), -1)
+def test_raw_products(run):
+    for shape, types in RAW[run.device].items():
+        check_integers(run, types, shape, raw_operation(shape, types), -1)
+
+
+def test_a_sign_chosen_at_run_time(run):
+    for shift, lane in ((0, -56), (1, 200)):
+        assert run(SIGNED, [200] * 32, [-3] * 64, [1] * 32, shift=shift) == [1 - 24 * lane] * 32
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="the flags are x86's")
