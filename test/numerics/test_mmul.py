@@ -33,7 +33,7 @@ DECODE = "bfp16ebs8*64 -> float: v64accfloat(a)"
 BLOCK_PRODUCTS = {
     "bfp16ebs8*64 bfp16ebs8*64 accfloat*64 -> float: mac_8x8_8x8T(a, b, c)": 1,
     "bfp16ebs8*64 bfp16ebs8*64 accfloat*64 -> float: mac_8x8_8x8T_conf(a, b, c, 0, 1, 0)": -1,
-    "bfp16ebs8*64 bfp16ebs8*64 accfloat*64 -> float: aie::mmul<8, 8, 8, bfp16ebs8>(c).mac(a, aie::op_transpose(b))": 1,
+    "bfp16ebs8*64 bfp16ebs8*64 accfloat*64 -> float: aie::mmul<8, 8, 8, bfp16ebs8>(c).mac(a, aie::op_transpose(b)).data": 1,
 }
 STREAMED = (
     "bfp16ebs8*256 -> int8: [&] { aie::block_vector_input_buffer_stream<bfp16ebs8, 64> in((bfp16ebs8 *)&a); "
@@ -46,6 +46,10 @@ RAW = {
 }
 SIGNED = (
     "uint8*32 int8*64 acc32*32 -> acc32: aie::mmul<4, 8, 8, uint8, int8>(c).mac(aie::op_sign(a, !shift), b).to_accum()"
+)
+ANEW = (
+    "uint8*32 int8*64 acc32*32 -> acc32: [&] { aie::mmul<4, 8, 8, uint8, int8> m(c); m.zero = shift == 1; "
+    "return (shift == 2 ? m.mul(a, b) : m.mac(a, b)).mac(a, b).to_accum(); }()"
 )
 
 
@@ -72,7 +76,7 @@ def raw_operation(shape, types):
 @pytest.fixture(scope="module", params=DEVICES)
 def run(request):
     raw = starmap(raw_operation, RAW[request.param].items())
-    return Operations(request.param, [*starmap(operation, cases(request.param)), *raw, SIGNED])
+    return Operations(request.param, [*starmap(operation, cases(request.param)), *raw, SIGNED, ANEW])
 
 
 @pytest.fixture(scope="module")
@@ -137,6 +141,10 @@ def test_every_shape(run):
 def test_raw_products(run):
     for shape, types in RAW[run.device].items():
         check_integers(run, types, shape, raw_operation(shape, types), -1)
+
+
+def test_mul_and_the_zero_flag_start_anew(run):
+    assert [run(ANEW, [2] * 32, [3] * 64, [1] * 32, shift=shift)[0] for shift in range(3)] == [97, 96, 96]
 
 
 def test_a_sign_chosen_at_run_time(run):

@@ -62,37 +62,40 @@ struct mmul {
   using vector_A_type = typename aiefold::MatrixOf<TypeA, size_A>::type;
   using vector_B_type = typename aiefold::MatrixOf<TypeB, size_B>::type;
 
-  AIEFOLD_INLINE mmul() : sum{} {}
-  AIEFOLD_INLINE mmul(const accum_type &acc) : sum(acc) {}
-  template <typename T> AIEFOLD_INLINE mmul(const vector<T, size_C> &v, int shift = 0) : sum(v, shift) {}
+  AIEFOLD_INLINE mmul() : data{}, zero(true) {}
+  AIEFOLD_INLINE mmul(const accum_type &acc) : data(acc) {}
+  template <typename T> AIEFOLD_INLINE mmul(const vector<T, size_C> &v, int shift = 0) : data(v, shift) {}
 
-  AIEFOLD_INLINE accum_type to_accum() const { return sum; }
-  AIEFOLD_INLINE operator accum_type() const { return sum; }
-  template <typename T> AIEFOLD_INLINE auto to_vector(int shift = 0) const { return sum.template to_vector<T>(shift); }
+  AIEFOLD_INLINE accum_type to_accum() const { return data; }
+  AIEFOLD_INLINE operator accum_type() const { return data; }
+  template <typename T> AIEFOLD_INLINE auto to_vector(int shift = 0) const { return data.template to_vector<T>(shift); }
 
-  template <std::derived_from<vector_A_type> A, std::derived_from<vector_B_type> B> requires aiefold::Integer<TypeA>
-  AIEFOLD_INLINE mmul &mac(const A &a, const B &b) {
-    sum = aiefold::with_signs(a, b, [&](const auto &x, const auto &y) AIEFOLD_LAMBDA {
-      return aiefold::MatrixProduct<M, K, N>::add(sum, x, y);
-    });
+  AIEFOLD_INLINE mmul &mul(const auto &a, const auto &b) { return zero = true, mac(a, b); }
+  AIEFOLD_INLINE mmul &mac(const auto &a, const auto &b) {
+    if (zero) data = accum_type{};
+    zero = false;
+    data = plus_product(a, b);
     return *this;
   }
-  AIEFOLD_INLINE mmul &mac(const vector_A_type &a, const vector_B_type &b) requires(!aiefold::Integer<TypeA>) {
-    static_assert(!aiefold::OneOf<TypeB, bfp16ebs8>, "aie::mmul takes a B of bfp16ebs8 only through aie::op_transpose");
-    if constexpr (aiefold::emulates_bfloat16 && aiefold::OneOf<TypeA, bfloat16> && K == 8 && N == 8)
-      sum = aiefold::multiply_blocks<M, N>(sum, aiefold::as_blocks(a), aiefold::columns_as_blocks<N>(b), false);
-    else
-      sum = aiefold::MatrixProduct<M, K, N>::add(sum, a, b);
-    return *this;
-  }
-  AIEFOLD_INLINE mmul &mac(const vector_A_type &a, const aiefold::Transposed<vector_B_type> &b) {
-    sum = aiefold::multiply_blocks<M, N>(sum, aiefold::as_blocks(a), b.blocks, false);
-    return *this;
-  }
-  AIEFOLD_INLINE mmul &mul(const auto &a, const auto &b) { return sum = accum_type{}, mac(a, b); }
+
+  // The API leaves these open, and kernels set `zero` to have the next mac start anew.
+  accum_type data;
+  bool zero = false;
 
 private:
-  accum_type sum;
+  template <std::derived_from<vector_A_type> A, std::derived_from<vector_B_type> B>
+  AIEFOLD_INLINE accum_type plus_product(const A &a, const B &b) const {
+    static_assert(!aiefold::OneOf<TypeB, bfp16ebs8>, "aie::mmul takes a B of bfp16ebs8 only through aie::op_transpose");
+    if constexpr (aiefold::emulates_bfloat16 && aiefold::OneOf<TypeA, bfloat16> && K == 8 && N == 8)
+      return aiefold::multiply_blocks<M, N>(data, aiefold::as_blocks(a), aiefold::columns_as_blocks<N>(b), false);
+    else
+      return aiefold::with_signs(a, b, [&](const auto &x, const auto &y) AIEFOLD_LAMBDA {
+        return aiefold::MatrixProduct<M, K, N>::add(data, x, y);
+      });
+  }
+  AIEFOLD_INLINE accum_type plus_product(const vector_A_type &a, const aiefold::Transposed<vector_B_type> &b) const {
+    return aiefold::multiply_blocks<M, N>(data, aiefold::as_blocks(a), b.blocks, false);
+  }
 };
 
 } // inline namespace
