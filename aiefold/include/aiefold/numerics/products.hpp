@@ -3,7 +3,8 @@
 
 #include "sums.hpp"
 
-#define AIEFOLD_LAMBDA __attribute__((always_inline))
+// As AIEFOLD_INLINE. A check of alignment would make the locals that a lambda captures escape, and so be checked too.
+#define AIEFOLD_LAMBDA __attribute__((always_inline, no_sanitize("alignment", "bounds")))
 
 namespace aiefold {
 
