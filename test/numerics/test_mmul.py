@@ -33,7 +33,8 @@ DECODE = "bfp16ebs8*64 -> float: v64accfloat(a)"
 BLOCK_PRODUCTS = {
     "bfp16ebs8*64 bfp16ebs8*64 accfloat*64 -> float: mac_8x8_8x8T(a, b, c)": 1,
     "bfp16ebs8*64 bfp16ebs8*64 accfloat*64 -> float: mac_8x8_8x8T_conf(a, b, c, 0, 1, 0)": -1,
-    "bfp16ebs8*64 bfp16ebs8*64 accfloat*64 -> float: aie::mmul<8, 8, 8, bfp16ebs8>(c).mac(a, aie::op_transpose(b)).data": 1,
+    "bfp16ebs8*64 bfp16ebs8*64 accfloat*64 -> float: "
+    "aie::mmul<8, 8, 8, bfp16ebs8>(c).mac(a, aie::op_transpose(b)).data": 1,
 }
 STREAMED = (
     "bfp16ebs8*256 -> int8: [&] { aie::block_vector_input_buffer_stream<bfp16ebs8, 64> in((bfp16ebs8 *)&a); "
