@@ -32,6 +32,10 @@ def figure(value: float | None) -> str:
     return "none" if value is None else f"{value:,}" if isinstance(value, int) else f"{value:.6g}"
 
 
+def microseconds(time_us: float) -> str:
+    return f"{time_us:,.{0 if time_us >= 100 else 1}f} us"
+
+
 def printable(text: str) -> str:
     """A name from a file may hold newlines or terminal escapes."""
     return text if text and text.isprintable() else repr(text)

@@ -1,17 +1,22 @@
-"""Shows what each channel moves and in how long runs, with advice where they are short."""
+"""Shows what each channel moves, the predicted time, what bounds it and what would shorten it."""
 
 import argparse
 import json
 import sys
 import textwrap
-from dataclasses import is_dataclass
+from contextlib import suppress
+from dataclasses import fields, is_dataclass
 from pathlib import Path
+from typing import Any
 
-from aiefold import explain, explanation_as_html, files
+import aiefold
+from aiefold import files
 from aiefold.cli import options
 from aiefold.errors import Diagnostic
+from aiefold.report import tables
 from aiefold.report.explanation import Explanation
-from aiefold.report.tables import Table, budget_table, channel_table, connection_table, grouped_advice
+from aiefold.report.prediction import Prediction
+from aiefold.report.tables import Table
 from aiefold.wording import aligned
 
 #: One long list of consumers must not push every row's later columns off the screen.
@@ -21,37 +26,79 @@ _WIDEST_COLUMN = 44
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("design", metavar="DESIGN", help="with ObjectFifos, or lowered to locks and flows; - for stdin")
     parser.add_argument("--html", metavar="OUT", type=Path, help="also write a page with drawings")
+    parser.add_argument("--trace", metavar="OUT", type=Path, help="also write the timeline, as a trace for Perfetto")
+    parser.add_argument("--profile", metavar="PROFILE", type=Path, help="predict with what `aiefold calibrate` wrote")
+    parser.add_argument(
+        "--kernel-cycles",
+        metavar="KERNEL=CYCLES",
+        type=_kernel_cycles,
+        action="append",
+        default=[],
+        help="the cycles of one call, in place of an estimate",
+    )
     parser.add_argument("--json", action="store_true", help="print JSON")
     options.add_common(parser)
 
 
+def _kernel_cycles(text: str) -> tuple[str, float]:
+    name, _, cycles = text.rpartition("=")
+    with suppress(ValueError):
+        if name:
+            return name.strip(), float(cycles)
+    raise argparse.ArgumentTypeError(f"'{text}' is not KERNEL=CYCLES, such as matmul=2400")
+
+
 def run(arguments: argparse.Namespace) -> int:
-    explanation = explain(options.source(arguments.design), **options.common(arguments))
-    if page := arguments.html:
-        with files.replacing(page) as stream:
-            stream.write(explanation_as_html(explanation).encode(errors="replace"))
+    explanation = aiefold.explain(
+        options.source(arguments.design),
+        profile=arguments.profile,
+        kernel_cycles=dict(arguments.kernel_cycles),
+        timeline=bool(arguments.html or arguments.trace),
+        **options.common(arguments),
+    )
+    outputs = [(arguments.html, aiefold.explanation_as_html(explanation))] if arguments.html else []
+    outputs += [(arguments.trace, aiefold.explanation_as_trace(explanation))] if arguments.trace else []
+    for path, text in outputs:
+        with files.replacing(path) as stream:
+            stream.write(text.encode(errors="replace"))
+    prediction = explanation.prediction
     if arguments.json:
-        print(json.dumps(_plain(explanation), indent=2))
+        print(json.dumps({"time_us": explanation.time_us, **_plain(explanation)}, indent=2))
     else:
-        for warning in explanation.warnings:
+        for warning in (*explanation.warnings, *(prediction.assumptions if prediction else ())):
             print(warning, file=sys.stderr)
         print("\n\n".join(_paragraphs(explanation)))
     return 0
 
 
 def _paragraphs(explanation: Explanation) -> list[str]:
-    paragraphs = [_aligned(channel_table(explanation)) if explanation.sequence else "There is no runtime sequence."]
+    paragraphs = [
+        _aligned(tables.channel_table(explanation)) if explanation.sequence else "There is no runtime sequence."
+    ]
     if explanation.connections:
-        paragraphs.append(_aligned(connection_table(explanation)))
+        paragraphs.append(_aligned(tables.connection_table(explanation)))
     if explanation.budgets:
-        paragraphs.append(_aligned(budget_table(explanation)))
-    for evidence, by_remedy in grouped_advice(explanation.advice).items():
+        paragraphs.append(_aligned(tables.budget_table(explanation)))
+    for evidence, by_remedy in tables.grouped_advice(explanation.advice).items():
         lines = []
         for remedy, found in by_remedy.items():
             lines += [str(Diagnostic(f"{each.message} [{each.code}]", each.position, "advice")) for each in found]
             lines.append(_indented(remedy))
         paragraphs.append("\n".join([*lines, _indented(evidence)]))
+    if explanation.prediction:
+        paragraphs += _time_paragraphs(explanation.prediction)
+    elif explanation.sequence and (why := explanation.untimed):
+        paragraphs.append(str(why._replace(message=f"no time is predicted: {why.message}")))
     return paragraphs
+
+
+def _time_paragraphs(prediction: Prediction) -> list[str]:
+    return [
+        _aligned(tables.actor_table(prediction)),
+        "\n".join(tables.time_lines(prediction)),
+        _aligned(tables.path_table(prediction)),
+        _aligned(tables.change_table(prediction)) if prediction.changes else "No change that was tried saves 1%.",
+    ]
 
 
 def _indented(text: str) -> str:
@@ -62,10 +109,10 @@ def _aligned(table: Table) -> str:
     return aligned([table.headings, *table.rows], table.numeric, _WIDEST_COLUMN)
 
 
-def _plain(value: object) -> object:
+def _plain(value: object) -> Any:
     """`dataclasses.asdict` would leave positions and dimensions as lists without names."""
     if is_dataclass(value):
-        return {name: _plain(getattr(value, name)) for name in value.__dataclass_fields__}
+        return {each.name: _plain(getattr(value, each.name)) for each in fields(value) if each.repr}
     if isinstance(value, tuple):
         items = list(map(_plain, value))
         return dict(zip(value._fields, items, strict=True)) if hasattr(value, "_fields") else items

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from aiefold.access import Pattern
 from aiefold.errors import Position
@@ -80,6 +80,14 @@ class Adviser:
             if others:
                 message += f", here and in {counted(others, 'other place')}"
             yield Advice(code, message, remedy, evidence, slow.bits_at.most_common(1)[0][0])
+
+
+def answered(advice: Advice, gain_us: float, time_us: float) -> Advice:
+    """What the design itself would gain says more than what others have measured."""
+    if advice.code != "short-runs":
+        return advice
+    gain = f"to save {gain_us / time_us:.0%} of the time" if gain_us >= time_us / 100 else "to gain nothing here"
+    return replace(advice, evidence=f"Not measured here. Long runs throughout are predicted {gain}.")
 
 
 def _span(bits: set[int]) -> str:

@@ -29,7 +29,7 @@ class ActorTime:
     name: str
     #: "sequence", "dram", "channel" or "core".
     kind: str
-    #: Of the whole time. A channel without a task is neither busy nor stalled, and nor is a core that has ended.
+    #: Of the whole time. A channel without a task is neither busy nor stalled.
     busy_share: float
     stalled_share: float
     position: Position

@@ -5,6 +5,11 @@ from typing import NamedTuple
 
 from aiefold.access import Dims
 from aiefold.report.explanation import Advice, Connection, ConnectionEnd, Explanation, Figures, Taker, Usage
+from aiefold.report.prediction import Prediction
+from aiefold.wording import counted, microseconds
+
+_MOST_PATH_ROWS = 8
+_SOURCES = {"given": "as given", "profile": "from the profile", "estimated": "estimated from its signature"}
 
 
 class Table(NamedTuple):
@@ -51,6 +56,41 @@ def budget_table(explanation: Explanation) -> Table:
         for each in explanation.budgets
     ]
     return Table(("tile", "bytes", "S2MM", "MM2S", "BDs", "locks", "most bytes"), rows, range(1, 6))
+
+
+def time_lines(prediction: Prediction) -> list[str]:
+    time, low, high = map(microseconds, (prediction.time_us, prediction.low_us, prediction.high_us))
+    return [
+        f"Predicted time: {time} ({low} to {high}). {prediction.bound_message}.",
+        f"Profile: {prediction.profile}",
+        *(
+            f"Kernel {each.name}: {counted(each.calls, 'call')} of {each.cycles:,.0f} cycles, {_SOURCES[each.source]}"
+            for each in prediction.kernels
+        ),
+    ]
+
+
+def path_table(prediction: Prediction) -> Table:
+    parts = [(each.actor, each.label, each.time_us) for each in prediction.critical_path]
+    if rest := parts[_MOST_PATH_ROWS:]:
+        parts[_MOST_PATH_ROWS:] = [(counted(len(rest), "other part"), "", sum(each[2] for each in rest))]
+    rows: list[tuple[str, ...]] = [(*names, microseconds(us), f"{us / prediction.time_us:.0%}") for *names, us in parts]
+    return Table(("critical path", "work", "predicted", "share"), rows, range(2, 4))
+
+
+def actor_table(prediction: Prediction) -> Table:
+    rows: list[tuple[str, ...]] = [
+        (each.name, f"{each.busy_share:.0%}", f"{each.stalled_share:.0%}") for each in prediction.actors
+    ]
+    return Table(("predicted use", "busy", "stalled"), rows, range(1, 3))
+
+
+def change_table(prediction: Prediction) -> Table:
+    rows: list[tuple[str, ...]] = [
+        (microseconds(each.time_us), f"{each.gain_us / prediction.time_us:.0%}", str(each.position.line), each.message)
+        for each in prediction.changes
+    ]
+    return Table(("predicted", "saves", "line", "with this change alone"), rows, range(3))
 
 
 def _largest(takers: Sequence[Taker]) -> str:

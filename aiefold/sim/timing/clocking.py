@@ -6,119 +6,146 @@ A cost is a float, or an array with one for each of several variants, which are 
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from functools import reduce
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from aiefold.sim.timing.event_log import GIVE, LATEST, REPEAT, SEQUENCE, TAKE, WORK, Event, EventLog, Period
+from aiefold.sim.timing.breakdown import Breakdown
+from aiefold.sim.timing.event_log import GIVE, LATEST, REPEAT, SEQUENCE, WORK, Event, EventLog, Period
 
 Time = Any
-#: A period is clocked until two turns in a row take as long as each other, within this share.
-_STEADY, _MOST_TURNS = 1e-3, 12
+#: A period is clocked until its turns take as long as each other, within this share.
+_STEADY = 1e-6
+#: Or else so often. The mean of the later half then also suits turns that alternate in twos or threes.
+_MOST_TURNS = 12
+#: A turn of so many events outlasts any filling of the fifos.
+_LONG_TURN, _MOST_LONG_TURNS = 5000, 2
 
 
-class Interval(NamedTuple):
-    """A stretch of one actor's time."""
+def total_time(log: EventLog, costs: Sequence[Time], more: Mapping[int, Any] = {}) -> Time:
+    """`costs` has one for each of the log's works.
 
-    start: float
-    end: float
-    #: WORK, TAKE for a stall, or REPEAT for turns that are folded.
-    kind: int
-    #: An index into the log's works or signals, or the length of a turn.
-    what: Any
-    #: For a stall, the actor that ends it, and how many spans that had by then.
-    cause: tuple[int, int] | None = None
-
-
-def total_time(log: EventLog, costs: Sequence[Time], more: Mapping[int, int] = {}) -> Time:
-    """`costs` has one for each of the log's works, and `more` adds to the initial levels of some signals."""
+    `more` adds to the initial levels of some signals: a number, or an array with that or 0 for each variant. More room
+    is a deeper fifo. With more tokens each wait is for an earlier task, and the sequence waits for the rest at its end.
+    """
     return _Stopwatch(log, costs, more, None).played()
 
 
-def timeline(log: EventLog, costs: Sequence[float]) -> tuple[float, list[list[Interval]]]:
-    """The total, and the spans of each actor."""
-    spans: list[list[Interval]] = [[] for _ in log.tracks]
-    return _Stopwatch(log, costs, {}, spans).played(), spans
+def breakdown(log: EventLog, costs: Sequence[float], *, with_intervals: bool = True) -> Breakdown:
+    found = Breakdown(log, costs, with_intervals=with_intervals)
+    found.total = _Stopwatch(log, costs, {}, found).played()
+    return found
 
 
 class _Stopwatch:
-    def __init__(
-        self, log: EventLog, costs: Sequence[Time], more: Mapping[int, int], spans: list[list[Interval]] | None
-    ) -> None:
-        self._log, self._costs, self._spans = log, costs, spans
+    def __init__(self, log: EventLog, costs: Sequence[Time], more: Mapping[int, Any], notes: Breakdown | None) -> None:
+        self._log, self._costs, self._notes = log, costs, notes
         self._later: Callable[[Time, Time], Time] = np.maximum if np.ndim(costs[0]) else max
         self._times: list[Time] = [costs[0] * 0] * len(log.tracks)
-        self._given = [each.initial + more.get(at, 0) for at, each in enumerate(log.signals)]
+        self._paths = notes.paths if notes else [0] * len(log.tracks)
+        self._more = {at: int(np.max(each)) for at, each in more.items()}
+        #: What to add to the time of a GIVE, so that only the variants without more wait for it.
+        self._masks = {at: np.where(each, -np.inf, 0) for at, each in more.items() if np.ndim(each)}
+        self._given = [each.initial + self._more.get(at, 0) for at, each in enumerate(log.signals)]
         self._taken = [0] * len(log.signals)
-        #: For each GIVE that is not drawn on yet: the total given before it, its time, its actor, and that one's spans.
+        #: For each GIVE that is not drawn on yet: the total given before it, its time, its actor, and that one's path.
         self._waiting: list[deque[tuple[int, Time, int, int]]] = [deque() for _ in log.signals]
         self._steady: dict[Period, dict[int, Time]] = {}
 
     def played(self) -> Time:
         self._play(self._log.events)
-        return self._times[SEQUENCE]
+        put_off = (at for at in self._more if self._log.signals[at].kind in ("token", "dram"))
+        return reduce(self._later, (time for at in put_off for time in self._spared(at)), self._times[SEQUENCE])
+
+    def _spared(self, signal: int) -> list[Time]:
+        """The times of the GIVEs that would have been drawn on without more."""
+        limit = self._taken[signal] + self._more[signal]
+        return [each[1] for each in self._waiting[signal] if each[0] < limit]
 
     def _play(self, events: Sequence[Event]) -> None:
-        times, given, taken, waiting = self._times, self._given, self._taken, self._waiting
-        costs, later, spans = self._costs, self._later, self._spans
+        times, given, taken, waiting, paths = self._times, self._given, self._taken, self._waiting, self._paths
+        costs, later, masks, notes = self._costs, self._later, self._masks, self._notes
+        receivers = notes.receivers if notes else {}
         for kind, actor, what, amount in events:
             if kind == GIVE:
-                waiting[what].append((given[what], times[actor], actor, len(spans[actor]) if spans else 0))
+                waiting[what].append((given[what], times[actor], actor, paths[actor]))
                 given[what] += amount
+                if notes and what in receivers:
+                    notes.arrived(actor, what, times[actor])
             elif kind == WORK:
-                times[actor] = (start := times[actor]) + costs[what]
-                if spans:
-                    spans[actor].append(Interval(start, times[actor], WORK, what))
+                times[actor] = times[actor] + costs[what]
+                if notes:
+                    notes.worked(actor, what, times[actor])
             elif kind == REPEAT:
                 self._repeat(what, amount)
             else:
                 queue = waiting[what]
-                taken[what] += amount
-                while queue and (queue[0][0] < taken[what] or kind == LATEST):
-                    _, time, giver, count = queue.popleft()
-                    if spans and time > times[actor]:
-                        spans[actor].append(Interval(times[actor], time, TAKE, what, (giver, count)))
-                    times[actor] = later(times[actor], time)
+                taken[what] = drawn = taken[what] + amount
+                while queue and (queue[0][0] < drawn or kind == LATEST):
+                    _, time, _, path = queue.popleft()
+                    if not notes:
+                        times[actor] = later(times[actor], time)
+                    elif time > times[actor]:
+                        times[actor] = time
+                        notes.stalled(actor, what, time, path)
+                if masks and what in masks:
+                    for time in self._spared(what):
+                        times[actor] = later(times[actor], time + masks[what])
 
     def _repeat(self, period: Period, turns: int) -> None:
-        flows = period.flows
+        flows, notes = period.flows, self._notes
         if period not in self._steady:
             turns = self._play_until_steady(period, turns)
         if not turns:
             return
-        lengths, times = self._steady[period], self._times
-        for actor, length in lengths.items():
-            times[actor] = (start := times[actor]) + turns * length
-            if self._spans:
-                self._spans[actor].append(Interval(start, times[actor], REPEAT, length))
-        for signal in flows.given.keys() | flows.taken.keys():
-            gain = turns * flows.given.get(signal, 0)
-            self._given[signal] += gain
-            self._taken[signal] += turns * flows.taken.get(signal, 0)
-            if signal in flows.given:
-                self._waiting[signal] = deque(
-                    (before + gain, time + turns * lengths.get(actor, 0), actor, count)
-                    for before, time, actor, count in self._waiting[signal]
+        gains = {actor: turns * length for actor, length in self._steady[period].items()}
+        for actor, gain in gains.items():
+            self._times[actor] = self._times[actor] + gain
+        if notes:
+            notes.repeated(period, turns)
+        for signal, amount in flows.taken.items():
+            self._taken[signal] += turns * amount
+        for signal, amount in flows.given.items():
+            queue, is_drawn_on = self._waiting[signal], signal in flows.taken
+            # What only piles up keeps its times, and the turns that are skipped count as one GIVE at their end.
+            later = [
+                (
+                    before + turns * amount if is_drawn_on else self._given[signal],
+                    time + gains.get(actor, 0),
+                    actor,
+                    notes.extended(path, period, actor, turns) if notes else 0,
                 )
+                for before, time, actor, path in (queue if is_drawn_on or not queue else [queue[-1]])
+            ]
+            if is_drawn_on:
+                queue.clear()
+            queue += later
+            self._given[signal] += turns * amount
 
     def _play_until_steady(self, period: Period, turns: int) -> int:
         """Gives the turns that are left."""
-        flows = period.flows
-        actors = [actor for group in flows.groups for actor in group]
-        history = [np.array([self._times[each] for each in actors])]
+        groups, notes, is_long = period.flows.groups, self._notes, len(period.events) > _LONG_TURN
+        most = _MOST_LONG_TURNS if is_long else _MOST_TURNS
+        history, marks = [np.array(self._times)], [notes.mark()] if notes else []
         for played in range(1, turns + 1):
             self._play(period.events)
-            history.append(np.array([self._times[each] for each in actors]))
-            last = np.diff(history[-3:], axis=0)
-            if played == _MOST_TURNS or (played > 1 and np.allclose(last[0], last[1], rtol=_STEADY, atol=0)):
-                # Where turns alternate, their mean. Those that still run ahead will be held back to the slowest.
-                over = 1 if played < _MOST_TURNS else _MOST_TURNS // 2
-                own = dict(zip(actors, (history[-1] - history[-1 - over]) / over, strict=True))
-                slowest = [reduce(self._later, (own[each] for each in group)) for group in flows.groups]
+            history.append(np.array(self._times))
+            marks += [notes.mark()] if notes else []
+            last = np.diff(history[-2 if is_long else -3 :], axis=0)
+            is_steady = (is_long or played > 1) and all(
+                np.allclose(last[:, group], last[-1, group[0]], rtol=_STEADY, atol=0) for group in groups
+            )
+            if is_steady or played == most:
+                over = 1 if is_steady else most // 2
+                own = (history[-1] - history[-1 - over]) / over
+                # Those that still run ahead will be held back to the slowest.
+                slowest = [own[group].max(axis=0) for group in groups]
                 self._steady[period] = {
                     actor: length if np.ndim(length) else float(length)
-                    for group, length in zip(flows.groups, slowest, strict=True)
+                    for group, length in zip(groups, slowest, strict=True)
                     for actor in group
                 }
+                if notes:
+                    notes.settled(period, marks[-1 - over], over, own.tolist())
                 return turns - played
         return 0

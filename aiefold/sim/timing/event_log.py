@@ -48,7 +48,7 @@ class Flows(NamedTuple):
 
     given: dict[int, int]
     taken: dict[int, int]
-    groups: list[set[int]]
+    groups: list[list[int]]
 
 
 class Period:
@@ -79,7 +79,8 @@ class Period:
             for other in (each for each in others if each is not first):
                 first |= other
                 groups.update(dict.fromkeys(other, first))
-        return Flows(amounts[GIVE], amounts[TAKE], list({id(each): each for each in groups.values()}.values()))
+        distinct = [sorted(each) for each in {id(each): each for each in groups.values()}.values()]
+        return Flows(amounts[GIVE], amounts[TAKE], distinct)
 
 
 @dataclass
@@ -90,3 +91,7 @@ class EventLog:
     events: list[Event] = field(default_factory=list)
     #: What had to be guessed, such as the turns of a loop that data decides.
     assumptions: list[Diagnostic] = field(default_factory=list)
+
+    @cached_property
+    def counts(self) -> Counter[Event]:
+        return Period(self.events).counts
