@@ -54,7 +54,7 @@ class Variant(NamedTuple):
     more: Mapping[TimedStage, Mapping[int, int]] = {}
 
 
-class Trial(NamedTuple):
+class WhatIf(NamedTuple):
     code: str
     #: Gives None if the change cannot be built.
     describe: Callable[[], str | None]
@@ -73,7 +73,7 @@ def times_of(stages: Sequence[StageFacts], variants: Sequence[Variant]) -> list[
     return list(map(float, total))
 
 
-def best_changes(trials: Sequence[Trial], gains: Sequence[float], time_us: float) -> list[Change]:
+def best_changes(trials: Sequence[WhatIf], gains: Sequence[float], time_us: float) -> list[Change]:
     """One of each kind."""
     changes = []
     for _, group in groupby(zip(trials, gains, strict=True), lambda each: each[0].code):
@@ -102,7 +102,7 @@ class Proposer:
         self._critical = sorted(spent, key=spent.__getitem__, reverse=True)
         self._walks = [*dict.fromkeys(w for work in self._critical for w in _walks_of(work) if w in self._uses)]
 
-    def trials(self) -> list[Trial]:
+    def trials(self) -> list[WhatIf]:
         """By kind, and within that the smaller changes first."""
         kinds = self._runs, self._channels, self._bytes, self._kernels, self._ops, self._depths, self._waits
         return [trial for kind in kinds for trial in kind()]
@@ -122,13 +122,13 @@ class Proposer:
     def _buffers(self, walks: Sequence[Walk]) -> str:
         return listed(dict.fromkeys(name for walk in walks for name in self._uses[walk].buffers), 4)
 
-    def _runs(self) -> Iterator[Trial]:
+    def _runs(self) -> Iterator[WhatIf]:
         for walks in _each_and_all([*filter(_is_short, self._walks)], [*filter(_is_short, self._uses)]):
             now = listed(f"{each:,}" for each in sorted({walk.run_bytes for walk in walks}))
             message = f"move {self._buffers(walks)} in runs of {LONG_RUN_BYTES:,} bytes or more, not {now}"
-            yield Trial("longer-runs", message.__str__, self._uses[walks[0]].position, self.with_long_runs(walks))
+            yield WhatIf("longer-runs", message.__str__, self._uses[walks[0]].position, self.with_long_runs(walks))
 
-    def _channels(self) -> Iterator[Trial]:
+    def _channels(self) -> Iterator[WhatIf]:
         device = self._stages[0].stage.machine.device
         moves = [*dict.fromkeys(w for work in self._critical if isinstance(work, Move) for w in work.ends)]
         for walks in _each_and_all([walk for walk in moves if walk in self._uses], list(self._uses)):
@@ -138,28 +138,30 @@ class Proposer:
             if all(n <= device.columns * device.resources[TileKind.SHIM].channels[way] for way, n in needed.items()):
                 message = f"spread {self._buffers(walks)} over {2 * len(own)} shim channels, not {len(own)}"
                 halved = _halving(lambda work, walks=walks: isinstance(work, Move) and {*work.ends} & {*walks})  # type: ignore[misc]
-                yield Trial("more-channels", message.__str__, self._uses[walks[0]].position, halved)
+                yield WhatIf("more-channels", message.__str__, self._uses[walks[0]].position, halved)
 
-    def _bytes(self) -> Iterator[Trial]:
+    def _bytes(self) -> Iterator[WhatIf]:
         walks = [work.walk for work in self._critical if isinstance(work, DramUse) and work.walk in self._uses]
         for walk in walks[:1]:
-            message = f"move half the bytes of {self._buffers([walk])}, by a narrower type or by more reuse on the array"
+            message = (
+                f"move half the bytes of {self._buffers([walk])}, by a narrower type or by more reuse on the array"
+            )
             halved = _halving(lambda work: walks[0] in _walks_of(work))
-            yield Trial("fewer-bytes", message.__str__, self._uses[walk].position, halved)
+            yield WhatIf("fewer-bytes", message.__str__, self._uses[walk].position, halved)
 
-    def _kernels(self) -> Iterator[Trial]:
+    def _kernels(self) -> Iterator[WhatIf]:
         places = {each.kernel.name: self._places[each] for each in self._critical if isinstance(each, KernelCalls)}
         for names in _each_and_all(list(places), list(places)):
             message = f"make {listed(names, 4)} twice as fast"
             halved = _halving(lambda work, names=names: isinstance(work, KernelCalls) and work.kernel.name in names)  # type: ignore[misc]
-            yield Trial("faster-kernel", message.__str__, places[names[0]], halved)
+            yield WhatIf("faster-kernel", message.__str__, places[names[0]], halved)
 
-    def _ops(self) -> Iterator[Trial]:
+    def _ops(self) -> Iterator[WhatIf]:
         for work in [each for each in self._critical if isinstance(each, CoreOps)][:1]:
             message = "halve the cores' own loads, stores and arithmetic, as vectors or a kernel would"
-            yield Trial("fewer-ops", message.__str__, self._places[work], _halving(lambda w: isinstance(w, CoreOps)))
+            yield WhatIf("fewer-ops", message.__str__, self._places[work], _halving(lambda w: isinstance(w, CoreOps)))
 
-    def _depths(self) -> Iterator[Trial]:
+    def _depths(self) -> Iterator[WhatIf]:
         """Only a fifo whose room the critical path waits for can gain. Its like in other columns must follow it."""
         by_device: dict[str, list[StageFacts]] = defaultdict(list)
         for facts in (each for each in self._stages if each.stage.log.signals):
@@ -192,9 +194,9 @@ class Proposer:
                 }
                 position = machine.locate(next(iter(deeper.values())).origin)
                 describe = partial(_deeper_fifos, program, machine, list(deeper.values()))
-                yield Trial("deeper-fifo", describe, position, Variant(more=more))
+                yield WhatIf("deeper-fifo", describe, position, Variant(more=more))
 
-    def _waits(self) -> Iterator[Trial]:
+    def _waits(self) -> Iterator[WhatIf]:
         more, waits = {}, []
         for stage, *_ in self._stages:
             if stage.log.signals and (rounds := _rounds_that_can_overlap(stage.machine)):
@@ -206,7 +208,7 @@ class Proposer:
                 waits += [stage.machine.locate(rounds[0].origin)] * len(rounds)
         if waits:
             message = f"push each of the {len(waits):,} rounds, with other BD ids, before waiting for the one before it"
-            yield Trial("later-waits", message.__str__, waits[0], Variant(more=more))
+            yield WhatIf("later-waits", message.__str__, waits[0], Variant(more=more))
 
 
 def _each_and_all(singly: list[T], *together: list[T]) -> list[list[T]]:
