@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from aiefold.analysis.verify.verdict import Verdict as Verdict
+    from aiefold.api.calibrating import calibrate as calibrate
     from aiefold.api.checking import check as check
     from aiefold.api.comparing import compare_models as compare_models
     from aiefold.api.comparing import compare_tensors as compare_tensors
@@ -48,6 +49,9 @@ if TYPE_CHECKING:
     from aiefold.runtime.runner import Runner as Runner
     from aiefold.runtime.simulator import Simulator as Simulator
     from aiefold.runtime.token_picker import Picker as Picker
+    from aiefold.sim.timing.calibration import Calibration as Calibration
+    from aiefold.sim.timing.profile import Profile as Profile
+    from aiefold.sim.timing.profile import read_profile as read_profile
     from aiefold.weights.comparing.models import ModelComparison as ModelComparison
     from aiefold.weights.comparing.tensors import TensorComparison as TensorComparison
     from aiefold.weights.npy import save_array as save_array

@@ -16,6 +16,7 @@ from aiefold.wording import aligned
 COMMANDS = {
     "check": "find a design's faults and hangs, without hardware",
     "explain": "show what a design moves where, and what makes that slow",
+    "calibrate": "fit the times that explain predicts to those measured on a machine",
     "run": "run a design on the simulator, or an xclbin on the NPU",
     "iron": "run an IRON script as it is, with each design checked and simulated",
     "pack": "store weights in the order that a design or a kernel wants",

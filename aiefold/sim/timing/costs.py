@@ -1,13 +1,65 @@
-"""The microseconds that each work of an event log takes."""
+"""The microseconds that each work of an event log takes.
 
+Each cost is a sum of rates, or the larger of two such sums. So a launch's time is convex in the rates, which the
+calibration relies on.
+"""
+
+import re
 from collections.abc import Mapping
-from math import prod, sqrt
-from typing import NamedTuple
+from math import gcd, isqrt, prod
+from typing import Any, NamedTuple
 
-from aiefold.model.core_code import Signature
+import numpy as np
+
+from aiefold.access import TileKind
+from aiefold.model.core_code import Signature, ValueType
 from aiefold.sim.timing.event_log import EventLog
-from aiefold.sim.timing.profile import Profile
-from aiefold.sim.timing.work import CoreOps, Dispatch, DramUse, Instruction, KernelCalls, Move, TaskStart, Work
+from aiefold.sim.timing.profile import Parameters, Profile
+from aiefold.sim.timing.work import CoreOps, Dispatch, DramUse, Instruction, KernelCalls, Move, TaskStart, Walk, Work
+
+#: Published figures that no table can tell from the parameters. docs/timing.md has their sources.
+_PUSHES = {"write": 0.44, "bd": 0.53, "push": 1, "wait": 2}
+_PUSHES_PER_FURTHER_WORD = 0.065
+_SHIM_TASK_CYCLES, _OBJECT_CYCLES = 250, 20
+_SLOWED_BY = {("burst_length", 64): 1.19, ("axcache", 0): 2.0}
+_LINE_BYTES, _CONFLICT_BYTES = 64, 4096
+#: The least side of a matrix that the vector unit multiplies.
+_LEAST_SIDE = 4
+
+
+class Rates(NamedTuple):
+    """The microseconds of one of each thing. A float, or an array with one for each of several variants."""
+
+    dispatch: Any
+    push: Any
+    cycle: Any
+    stream_byte: Any
+    shim_run: Any
+    shim_conflict: Any
+    dram_byte: Any
+    dram_conflict: Any
+    call: Any
+    int8_mac: Any
+    bf16_mac: Any
+    vector_byte: Any
+
+
+def rates_of(given: Parameters) -> Rates:
+    cycle = 1e-3 / given.clock_ghz
+    return Rates(
+        dispatch=given.dispatch_us,
+        push=given.push_us,
+        cycle=cycle,
+        stream_byte=cycle / given.stream_bytes_per_cycle,
+        shim_run=1e-3 * given.shim_run_ns,
+        shim_conflict=1e-3 * given.shim_conflict_ns,
+        dram_byte=1e-3 / given.dram_gb_per_s,
+        dram_conflict=1e-3 * given.dram_conflict_ns,
+        call=cycle * given.call_cycles,
+        int8_mac=cycle / given.int8_macs_per_cycle,
+        bf16_mac=cycle / given.bf16_macs_per_cycle,
+        vector_byte=cycle / given.vector_bytes_per_cycle,
+    )
 
 
 class KernelCost(NamedTuple):
@@ -21,31 +73,91 @@ def costs(log: EventLog, profile: Profile, kernel_cycles: Mapping[str, float] = 
     return [cost(work, profile, kernel_cycles) for work in log.works]
 
 
-def kernel_cost(kernel: Signature, profile: Profile, kernel_cycles: Mapping[str, float] = {}) -> KernelCost:
-    for source, known in (("given", kernel_cycles), ("profile", profile.kernel_cycles)):
-        if kernel.name in known:
-            return KernelCost(known[kernel.name], source)
-    sizes = [prod(each.shape) for each in kernel.arguments if each.kind == "memref"]
-    if len(kernel.arguments) == len(sizes) == 3 and "matmul" in kernel.name:
-        return KernelCost(sqrt(abs(prod(sizes))) / profile.parameters.macs_per_cycle, "estimate")
-    return KernelCost(2 * max([0, *sizes]) / profile.parameters.vector_bytes_per_cycle, "estimate")
-
-
 def cost(work: Work, profile: Profile, kernel_cycles: Mapping[str, float] = {}) -> float:
-    p = profile.parameters
-    cycle_us = 1e-3 / p.clock_ghz
+    return float(cost_at(work, rates_of(profile.parameters), kernel_cycles, profile.kernel_cycles))
+
+
+def kernel_cost(kernel: Signature, profile: Profile, kernel_cycles: Mapping[str, float] = {}) -> KernelCost:
+    rates = rates_of(profile.parameters)
+    time, source = _kernel_time(kernel, rates, kernel_cycles, profile.kernel_cycles)
+    return KernelCost(round(time / rates.cycle, 3), source)
+
+
+def cost_at(work: Work, rates: Rates, given: Mapping[str, float], stored: Mapping[str, float]) -> Any:
+    """`given` and `stored` are the kernels' cycles from the user and from the profile."""
     match work:
         case Dispatch():
-            return p.dispatch_us
+            return rates.dispatch
         case Instruction():
-            return p.instruction_us
+            return rates.push * (_PUSHES[work.kind] + _PUSHES_PER_FURTHER_WORD * (work.count - 1))
         case TaskStart():
-            return 250 * cycle_us
+            return rates.cycle * (_SHIM_TASK_CYCLES if work.tile is TileKind.SHIM else 1)
         case Move():
-            return work.bytes / p.stream_bytes_per_cycle * cycle_us
-        case DramUse():
-            return work.bytes * (1 / p.dram_gb_per_s + p.dram_run_ns / work.walk.run_bytes) / 1e3
+            on_shims = [end for end in work.ends if end.tile is TileKind.SHIM]
+            per_byte = rates.stream_byte * max(map(_slowdown, on_shims), default=1) + sum(
+                (rates.shim_run + rates.shim_conflict * _conflict_share(end)) / end.run_bytes for end in on_shims
+            )
+            return rates.cycle * _OBJECT_CYCLES + work.bytes * per_byte
+        case DramUse(walk=walk):
+            transfer = rates.dram_byte * max(walk.run_bytes, _LINE_BYTES) * _slowdown(walk)
+            return work.bytes / walk.run_bytes * np.maximum(transfer, rates.dram_conflict * _conflict_share(walk))
         case KernelCalls():
-            return work.count * (kernel_cost(work.kernel, profile, kernel_cycles).cycles + p.call_cycles) * cycle_us
+            return work.count * (rates.call + _kernel_time(work.kernel, rates, given, stored)[0])
         case CoreOps():
-            return work.count * cycle_us
+            return work.count * rates.cycle
+
+
+def _conflict_share(walk: Walk) -> float:
+    """Runs at a stride of 4 KiB all meet the same part of DRAM, those at 2 KiB one of two parts, and so on."""
+    return gcd(walk.stride_bytes, _CONFLICT_BYTES) / _CONFLICT_BYTES if walk.stride_bytes else 0
+
+
+def _slowdown(walk: Walk) -> float:
+    return prod(_SLOWED_BY.get(hint, 1) for hint in walk.hints)
+
+
+def name_with_types(kernel: Signature) -> str:
+    """Builds of one kernel for other sizes share its name, but not its cycles."""
+    types = ("x".join([*map(str, each.shape), each.dtype or each.kind]) for each in kernel.arguments)
+    return f"{kernel.name}({', '.join(types)})"
+
+
+def _kernel_time(
+    kernel: Signature, rates: Rates, given: Mapping[str, float], stored: Mapping[str, float]
+) -> tuple[Any, str]:
+    for source, known in (("given", given), ("profile", stored)):
+        for key in (name_with_types(kernel), kernel.name) if known else ():
+            if key in known:
+                return known[key] * rates.cycle, source
+    buffers = [each for each in kernel.arguments if each.kind == "memref"]
+    # Loads and stores overlap, so the largest buffer sets the time of one pass.
+    time = rates.vector_byte * max((_elements(each) * each.element_bits / 8 for each in buffers), default=0)
+    if macs := _matmul_macs(kernel.name, buffers):
+        time = time + macs * _mac_time(buffers[0], rates)
+    return time, "estimate"
+
+
+def _elements(buffer: ValueType) -> int:
+    return abs(prod(buffer.shape))
+
+
+def _matmul_macs(name: str, buffers: list[ValueType]) -> int:
+    """m x k x n, if there are three buffers of m x k, k x n and m x n elements."""
+    if len(buffers) != 3 or len({len(each.shape) for each in buffers}) > 1:
+        return 0
+    if len(set(buffers)) == 1 and not re.search("matmul|gemm", name, re.IGNORECASE):
+        return 0  # Elementwise kernels have three like buffers too.
+    # Such an element is a block of 8 floats.
+    sizes = [_elements(each) * (8 if each.dtype.startswith("V") else 1) for each in buffers]
+    macs = isqrt(prod(sizes))
+    is_product = macs and macs**2 == prod(sizes) and all(macs % n == 0 and macs >= _LEAST_SIDE * n for n in sizes)
+    return macs if is_product else 0
+
+
+def _mac_time(factor: ValueType, rates: Rates) -> Any:
+    if factor.dtype.startswith("V"):
+        return rates.int8_mac
+    # A multiplier of twice the width is made of four.
+    if "float" in factor.dtype:
+        return rates.bf16_mac * (factor.element_bits / 16) ** 2
+    return rates.int8_mac * max(1, factor.element_bits / 8) ** 2

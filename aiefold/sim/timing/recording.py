@@ -182,7 +182,7 @@ class _LoggedArray(TileArray):
         channel = self._processes[actor]
         assert isinstance(channel, DmaChannel)
         tile = self.machine.device.kind_of_row(channel.port.tile[1])
-        self.walks[actor] = walk_of(bd.shape, tile, writes)
+        self.walks[actor] = walk_of(bd.shape, tile, writes, bd.hints)
         if channel.moved == (channel.ends[channel.finished.level - 1] if channel.finished.level else 0):
             own, of_dram = self.queues[channel]
             self.log.events += (TAKE, actor, own, 1), self.work(actor, TaskStart(tile, writes))

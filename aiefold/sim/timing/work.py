@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from aiefold.access import TileKind
 from aiefold.model.bd import Shape, runs_of
+from aiefold.model.bd_attributes import Stated
 from aiefold.model.core_code import Signature
 
 
@@ -17,15 +18,17 @@ class Walk(NamedTuple):
     run_bytes: int
     #: From the start of one run to that of the next. 0 if there is one run.
     stride_bytes: int
+    #: Its BD's burst length and AxCACHE, where they are stated.
+    hints: Stated = ()
 
 
 @lru_cache(maxsize=4096)
-def walk_of(shape: Shape, tile: TileKind, writes: bool) -> Walk:
+def walk_of(shape: Shape, tile: TileKind, writes: bool, hints: Stated = ()) -> Walk:
     [first, *_] = runs_of(shape._replace(padding=()), 0, 1) or [None]
     if first is None:
         return Walk(tile, writes, 1, 0)
     outer = first.dims[:-1] if first.run_length > 1 else first.dims
-    return Walk(tile, writes, max(1, first.run_length // 8), outer[-1].stride // 8 if outer else 0)
+    return Walk(tile, writes, max(1, first.run_length // 8), outer[-1].stride // 8 if outer else 0, hints)
 
 
 @dataclass(frozen=True)
