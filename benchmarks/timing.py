@@ -87,8 +87,11 @@ def ship(measurements: list[Measurement]) -> None:
         for sample in samples:
             machines[sample.measurement.cells["machine"]].append(sample)
         fits = np.array([fitted_to(each, start.parameters) for each in machines.values()])
-        determined = np.ma.masked_where(fits == start.parameters, np.log(fits))
-        typical = np.exp(np.ma.median(determined, axis=0)).filled(start.parameters)
+        determined = [each[each != old] for old, each in zip(start.parameters, fits.T, strict=True)]
+        typical = [
+            np.exp(np.median(np.log(each))) if len(each) else old
+            for old, each in zip(start.parameters, determined, strict=True)
+        ]
         parameters = Parameters(*(float(f"{each:.3g}") for each in typical))
         predictions = [prediction_of(each, parameters) for each in samples]
         source = f"{len(rows)} times published by {listed(sorted({row.cells['source_repo'] for row in rows}))}"

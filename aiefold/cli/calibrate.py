@@ -48,7 +48,7 @@ def _as_text(calibration: Calibration) -> str:
         f"fewer than {ENOUGH_DESIGNS} designs say little about the error, so ranges are no narrower than by default"
     )
     lines = [
-        f"{profile.device}, from {counted(len(calibration.predictions), 'time')} of {counted(calibration.designs, 'design')}:",
+        f"{profile.device}, from {profile.source}, {counted(calibration.designs, 'design')}:",
         aligned(parameters, right=[2]),
         f"cross-validated error: {calibration.error_at(50):.1%} at the median, "
         f"{calibration.error_at(90):.1%} at the 90th percentile; the largest:",

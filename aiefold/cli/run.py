@@ -2,6 +2,7 @@
 
 import argparse
 import gc
+import os
 import re
 import statistics
 import sys
@@ -14,10 +15,12 @@ from aiefold import KernelFile, Runner, files, load, save_array
 from aiefold.cli import options, progress
 from aiefold.cli.exit_status import collect_at_exit
 from aiefold.errors import AiefoldError, UndecidedError, UsageError
+from aiefold.passes.bindings import parse_bindings
 from aiefold.runtime.cpp.kernels import split_flags
 from aiefold.runtime.inputs import bind_files, output_targets
 from aiefold.runtime.memref_arrays import UNTYPED
 from aiefold.runtime.npu.running import DEFAULT_TIMEOUT_SECONDS
+from aiefold.sim.timing.time_table import append_row, with_row
 from aiefold.weights.elements import Array
 from aiefold.wording import counted
 
@@ -49,6 +52,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     npu.add_argument(
         "--type", metavar="ARG=TYPE", action="append", default=[], help="without a design, such as 2=64x128xi32"
     )
+    npu.add_argument(
+        "--table", type=Path, help="with --repeat and --design, append the median to a table for calibrate"
+    )
     npu.add_argument("--entry", metavar="NAME", help="the kernel, where the file has several")
     npu.add_argument(
         "--timeout", metavar="SECONDS", type=float, help=f"for each run; {DEFAULT_TIMEOUT_SECONDS:g} by default"
@@ -75,6 +81,10 @@ def add_kernel_options(simulator: argparse._ArgumentGroup) -> None:
 def run(arguments: argparse.Namespace) -> int:
     if arguments.repeat is not None and arguments.repeat < 1:
         raise UsageError(f"--repeat is {arguments.repeat}, and must be at least 1")
+    if arguments.table:
+        if not (arguments.repeat and arguments.design):
+            raise UsageError("--table is for a run on the NPU, and needs --repeat and --design")
+        with_row(arguments.table, _table_row(arguments, 1))  # A table that cannot take it is refused before the runs.
     try:
         with _load(arguments) as runner:
             _run(runner, arguments)
@@ -160,6 +170,18 @@ def _run(runner: Runner, arguments: argparse.Namespace) -> None:
         figures = (statistics.median(latencies_ms), min(latencies_ms), max(latencies_ms))
         runs = counted(arguments.repeat, "run")
         print(f"latency of {runs} on {runner.device}:", "median {:.3f} ms, min {:.3f}, max {:.3f}".format(*figures))
+    if arguments.table:
+        append_row(arguments.table, _table_row(arguments, 1000 * statistics.median(latencies_ms)))
+        print(f"appended to {arguments.table}")
+
+
+def _table_row(arguments: argparse.Namespace, time_us: float) -> dict[str, str]:
+    return {
+        "design": os.path.relpath(arguments.design.resolve(), arguments.table.parent.resolve()),
+        "time_us": f"{time_us:.2f}",
+        "sequence": arguments.sequence or "",
+        "bind": " ".join(f"{name}={value}" for name, value in parse_bindings(arguments.bind).items()),
+    }
 
 
 def _bound(runner: Runner, arguments: argparse.Namespace) -> tuple[dict[int, Array], dict[int, Path]]:

@@ -47,6 +47,12 @@ def read_measurements(path: Path) -> list[Measurement]:
     return [_measurement(cells, mark, position) for position, cells in table.rows]
 
 
+def append_row(path: Path, cells: Mapping[str, str]) -> None:
+    text = with_row(path, cells)
+    with files.replacing(path) as stream:
+        stream.write(text.encode())
+
+
 def with_row(path: Path, cells: Mapping[str, str]) -> str:
     """The table's text with one more row, in its own columns. A new table gets a column for each cell."""
     text = files.read_text(path, may_be_rewritten=True) if os.path.exists(path) else ""  # noqa: PTH110

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import lru_cache
+from math import prod
 from typing import NamedTuple
 
 from aiefold.access import TileKind
@@ -20,6 +21,8 @@ class Walk(NamedTuple):
     stride_bytes: int
     #: Its BD's burst length and AxCACHE, where they are stated.
     hints: Stated = ()
+    #: How many runs it takes before it comes back beside the first. 0 if it does not.
+    returns_after: int = 0
 
 
 @lru_cache(maxsize=4096)
@@ -28,7 +31,10 @@ def walk_of(shape: Shape, tile: TileKind, writes: bool, hints: Stated = ()) -> W
     if first is None:
         return Walk(tile, writes, 1, 0)
     outer = first.dims[:-1] if first.run_length > 1 else first.dims
-    return Walk(tile, writes, max(1, first.run_length // 8), outer[-1].stride // 8 if outer else 0, hints)
+    stride = outer[-1].stride if outer else 0
+    beside = [at for at, each in enumerate(outer) if each.stride < stride]
+    returns_after = prod(each.size for each in outer[beside[-1] + 1 :]) if beside else 0
+    return Walk(tile, writes, max(1, first.run_length // 8), stride // 8, hints, returns_after)
 
 
 @dataclass(frozen=True)
