@@ -1,7 +1,9 @@
 """Runs an IRON script as it is. Each design is checked, and each launch is simulated with the script's C++ kernels."""
 
 import argparse
+import builtins
 import sys
+import threading
 import traceback
 import warnings
 from pathlib import Path
@@ -29,6 +31,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    if arguments.script[0] == "--" and arguments.script[1:]:
+        del arguments.script[0]
     source = files.read_bytes(Path(arguments.script[0]))
     options = {name: getattr(arguments, name) for name in ("optimize", "strict", "html")}
     if arguments.on_npu:
@@ -40,11 +44,33 @@ def run(arguments: argparse.Namespace) -> int:
         hook = simulate_iron(device=arguments.device or "npu2", kernels=kernels, **options)
     _show_each_warning_once()
     # The hook stays until the process ends, for the script's threads and its exit handlers.
-    status = _status_of(source, arguments.script)
-    if isinstance(hook, IronSimulation) and not status:
+    in_threads = _uncaught_in_threads()
+    if status := _status_of(source, arguments.script) or max(map(_status_for, in_threads), default=0):
+        return status
+    if hook.errors:
+        print(*dict.fromkeys(hook.errors), "aiefold: the script has caught that", sep="\n", file=sys.stderr)
+        return int(arguments.strict)
+    if isinstance(hook, IronSimulation):
         done = f"checked {counted(hook.designs, 'design')} and simulated {counted(hook.launches, 'launch', 'launches')}"
         print(f"aiefold: {done}" + "; no time that was printed is an NPU's" * bool(hook.launches), file=sys.stderr)
-    return status
+    return 0
+
+
+def _status_for(error: AiefoldError) -> int:
+    return {UsageError: 2, UndecidedError: 3}.get(type(error), 1)
+
+
+def _uncaught_in_threads() -> list[AiefoldError]:
+    """Fills as threads end. Python prints these, and would exit with 0."""
+    errors, show = [], threading.excepthook
+
+    def note(ending: threading.ExceptHookArgs) -> None:
+        if isinstance(ending.exc_value, AiefoldError):
+            errors.append(ending.exc_value)
+        show(ending)
+
+    threading.excepthook = note
+    return errors
 
 
 def _status_of(source: bytes, command: list[str]) -> int:
@@ -53,7 +79,7 @@ def _status_of(source: bytes, command: list[str]) -> int:
     sys.path[:1] = [str(Path(command[0]).resolve().parent), *sys.path[: sys.flags.safe_path]]
     script = str(Path(command[0]).absolute())
     sys.modules["__main__"] = module = ModuleType("__main__")
-    module.__file__ = script
+    vars(module).update(__file__=script, __builtins__=builtins)
     try:
         exec(compile(source, script, "exec", dont_inherit=True), vars(module))
     except SystemExit as end:
@@ -66,7 +92,7 @@ def _status_of(source: bytes, command: list[str]) -> int:
         print(
             error, *(f"{script}:{each.lineno}: note: in this call" for each in frames[-1:]), sep="\n", file=sys.stderr
         )
-        return {UsageError: 2, UndecidedError: 3}.get(type(error), 1)
+        return _status_for(error)
     except Exception as error:
         frame = error.__traceback__
         while frame and frame.tb_frame.f_code.co_filename != script:

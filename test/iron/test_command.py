@@ -33,11 +33,27 @@ def test_a_script_that_fails(argument, message):
     assert result.returncode == 1 and result.stderr.endswith(message) and "Traceback" not in result.stderr
 
 
+@pytest.mark.parametrize(
+    ("call", "options", "status"),
+    [
+        ("with contextlib.suppress(Exception): launch()", ["--"], 0),
+        ("with contextlib.suppress(Exception): launch()", ["--strict"], 1),
+        ("(thread := threading.Thread(target=launch)).start(); thread.join()", [], 1),
+    ],
+)
+def test_a_fault_that_does_not_end_the_script_is_still_told(call, options, status):
+    launch = "lambda: scaling.copy(*scaling.tensors(), sent='[1, 1, 1, 60][0, 0, 0, 1]')"
+    Path("script.py").write_text(f"import contextlib, scaling, threading\nlaunch = {launch}\n{call}")
+    result = commands.aiefold("iron", *options, "script.py")
+    assert result.returncode == status and "error:" in result.stderr and "checked 1" not in result.stderr
+
+
 def test_a_script_sees_what_python_shows_it():
     Path("folder").mkdir()
     Path("folder/sibling.py").touch()
     Path("folder/script.py").write_text(
-        "import sys, warnings, sibling\nprint(__name__, __file__, sys.argv, sys.path[0])\n"
+        "import gc, sys, warnings, sibling\n"
+        "print(__name__, __file__, sys.argv, sys.path[0], __builtins__, gc.isenabled())\n"
         "warnings.warn('mine')\nopen('missing')"
     )
     command = ["folder/script.py", "--", "--html", "-h", "--opt"]

@@ -108,10 +108,10 @@ def test_named_files_serve_a_later_process_and_are_never_taken_for_real_ones(sca
     assert Path("final.xclbin").stat().st_mtime < Path(scaling.__file__).stat().st_mtime
     scaling.copy.compile("real.xclbin", "real.bin")
     real, kernel = Path("real.xclbin").read_bytes(), sys.modules["aie.utils"].NPUKernel
-    with aiefold.simulate_iron():
+    with aiefold.simulate_iron(html="page.html") as later:
         a, b = scaling.tensors()
         kernel("final.xclbin", "insts.bin")(a, b)
-        assert b.numpy()[:3].tolist() == [0, 3, 6]
+        assert b.numpy()[:3].tolist() == [0, 3, 6] and later.designs == 1 and Path("page.html").exists()
         with pytest.raises(aiefold.UndecidedError, match="another build"):
             kernel("final.xclbin", "other.bin")(a, b)
         with pytest.raises(aiefold.AiefoldError, match="cannot run machine code"):

@@ -43,6 +43,8 @@ class IronHook:
     def __init__(self, *, optimize: bool, strict: bool, html: str | os.PathLike[str] | None) -> None:
         #: How many designs IRON has handed over.
         self.designs = 0
+        #: The errors that builds and launches have raised, which a script may have caught.
+        self.errors: list[str] = []
         self._optimize, self._strict = optimize, strict
         self._html = None if html is None else Path(html).absolute()
         self._is_cited = False
@@ -70,11 +72,12 @@ class IronHook:
 
     @contextmanager
     def citing(self) -> Iterator[None]:
-        """Keeps the designs' files if an error names a place in one."""
+        """Notes an error, and keeps the designs' files if it names a place in one."""
         try:
             yield
         except AiefoldError as error:
             self._is_cited |= str(self._folder) in str(error)
+            self.errors.append(str(error))
             raise
 
     def _install(self) -> None:
@@ -104,16 +107,20 @@ class IronHook:
     def _checked(self, given: Any, sequence: str | None) -> tuple[Any, Path]:
         """The module to build, and a file of it, since IRON deletes its own when a build fails."""
         self.designs += 1
-        number = self.designs
         module = with_python_lines(given)
-        path = _saved(module, self._folder / f"design-{number}.mlir")
+        path = _saved(module, self._folder / f"design-{self.designs}.mlir")
         if self._optimize:  # First, as it mends what the check would refuse.
             module = transform_op(module.operation, "aiefold-optimize", None, str(path))
             path = _saved(module, path.with_stem(f"{path.stem}-optimized"))
         try:
-            report = check(path, sequence=sequence, strict=self._strict)
+            self._check(path, sequence)
         except UnknownOpError:  # The generic form serves for ops newer than our table.
-            report = check(_saved(module, path, generic=True), sequence=sequence, strict=self._strict)
+            self._check(_saved(module, path, generic=True), sequence)
+        return module if self._optimize else given, path
+
+    def _check(self, path: Path, sequence: str | None) -> None:
+        """Of the latest design."""
+        report, number = check(path, sequence=sequence, strict=self._strict), self.designs
         if page := self._html:
             from aiefold.report.page.document import explanation_as_html
 
@@ -128,7 +135,6 @@ class IronHook:
         for finding in findings:
             self._is_cited = True
             warnings.warn(str(finding), AiefoldWarning, stacklevel=1)
-        return module if self._optimize else given, path
 
     def _clean(self, owner: int) -> None:
         """The designs stay if a message has named a place in one."""

@@ -151,8 +151,13 @@ class IronSimulation(IronHook):
         return runner
 
     def _load(self, built: Placeholder, sequence: str | None) -> Simulator:
+        if built.design not in self._paths:  # Another process has built it, perhaps with other options.
+            self.designs += 1
+            (path := self._folder / f"design-{self.designs}.mlir").write_text(built.design, encoding="utf-8")
+            self._check(path, sequence)
+            self._paths[built.design] = path
         kernels = [*compiled(built.kernels, built.design, built.device), *self._own_kernels]
-        runner = load(self._paths.get(built.design, built.design), kernels=kernels, sequence=sequence)
+        runner = load(self._paths[built.design], kernels=kernels, sequence=sequence)
         assert isinstance(runner, Simulator)
         for name, model in runner.models.items():
             if model.description.startswith("stock"):
