@@ -1,6 +1,7 @@
 // Each kernel goes wrong on the line that is marked with its name.
 #include <aie_api/aie.hpp>
 #include <algorithm>
+#include <array>
 #include <cstring>
 
 extern int32_t table[];
@@ -33,6 +34,11 @@ void poke(int32_t *, int64_t address) { *(volatile int32_t *)address = 0; } // p
 void change_constant(int32_t *, int at) { const_cast<volatile int32_t *>(constants)[at] = 0; } // change_constant
 int look_up(int32_t *, int at) { return constants[at]; } // look_up
 int set_local(int32_t *, int at) { int local[4] = {}; local[at] = 1; return local[2]; } // set_local
+int point_at_local(int32_t *a, int at) { int local[4] = {a[0]}, *p = local; return p[at]; } // point_at_local
+int std_array(int32_t *a, int at) { std::array<int, 4> local{a[0]}; return local[at]; } // std_array
+alignas(64) int32_t scratch[32];
+void store_static(int32_t *a, int at) { aie::store_v(scratch + at, aie::load_v<16>(a)); } // store_static
+int cast_scalar(int32_t *a, int at) { return *(int32_t *)((char *)a + at); } // cast_scalar
 int smash(int32_t *, int count) { int32_t local[4]; fill(local, count); return local[0]; } // smash
 int recurse(int32_t *a, int n) { volatile int local[99]; local[1] = n; return n ? recurse(a, n + 1) + local[1] : 0; } // recurse
 int huge_frame(int32_t *, int at) { volatile char local[64 << 20]; local[at] = 1; return local[0]; } // huge_frame
@@ -58,6 +64,15 @@ bfloat16 same(bfloat16 x) { return x; }
 uint8_t low_byte(int x) { return x; }
 void add(const int32_t *a, const int32_t *b, int32_t *c, int count) {
   for (int at = 0; at < count; at++) c[at] = a[at] + b[at];
+}
+int never_cleared(int32_t *a, int count) {
+  int sum;
+  for (int at = 0; at < count; at++) sum += a[at];
+  return sum;
+}
+void never_cleared_lanes(int32_t *a) {
+  aie::accum<acc64, 16> sum;
+  aie::store_v(a, aie::mac(sum, aie::load_v<16>(a), 1).to_vector<int32_t>());
 }
 void approximate() { aiefold::notice("aie::tanh"); }
 void by_value(aie::vector<int32_t, 16>) {}

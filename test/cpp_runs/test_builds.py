@@ -46,6 +46,28 @@ def test_only_a_change_compiles_again(tmp_path, compilations, monkeypatch):
     assert value() == (1221, True)
 
 
+def test_a_file_of_flags_and_a_header_that_was_only_asked_for_count_too(tmp_path):
+    (source := tmp_path / "kernel.cc").write_text(
+        '#if __has_include("more.h")\n#define FIRST 100\n#endif\nextern "C" int value() { return FIRST; }'
+    )
+    for first in (1, 2):
+        (flags := tmp_path / "flags").write_text(f"-DFIRST={first}")
+        assert aiefold.compile_kernels(source, [f"@{flags}"]).value() == first
+    (tmp_path / "more.h").touch()
+    assert aiefold.compile_kernels(source, [f"@{flags}"]).value() == 100
+
+
+def test_two_objects_keep_their_own_statics_and_a_long_is_named():
+    source = """// Not a long comment, nor a long long one.
+inline long long table[2] = {START, START};
+template <int> long count() { static int calls = START; return calls++; }
+extern "C" int value(int at) { return table[at] + count<0>(); }"""
+    for start in (10, 20):
+        with pytest.warns(aiefold.AiefoldWarning, match=r"kernel\.cc:3:1: warning: `long` has 64 bits"):
+            kernels = aiefold.compile_kernels(source, [f"-DSTART={start}"])
+        assert [kernels.value(0), kernels.value(1)] == [2 * start, 2 * start + 1]
+
+
 def test_processes_may_build_at_once_and_a_damaged_library_is_built_anew(tmp_path):
     script = """import aiefold; print(aiefold.compile_kernels('extern "C" int one() { return 1; }').one())"""
 

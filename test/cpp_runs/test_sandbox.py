@@ -49,6 +49,11 @@ def numbers(count=32):
         ("change_constant", None, 1, "writes to a constant"),
         ("look_up", 3, 4, r"indexes out of bounds: 4 in an array of type .*\[4\]"),
         ("set_local", 0, -(2**30), "indexes out of bounds: -1073741824"),
+        ("point_at_local", 3, 4, "out of the bounds of a local or static array"),
+        ("std_array", 3, 4, "fails the standard library's check"),
+        ("store_static", 16, 32, "out of the bounds of a local or static array"),
+        ("store_static", 0, -16, "out of the bounds of a local or static array"),
+        ("cast_scalar", 4, 6, "misaligned scalar: its address is 2 past a multiple of 4"),
         ("smash", 4, 8, "out of the bounds of a local array"),
         ("recurse", 0, 1, "overflows its stack"),
         ("huge_frame", None, 0, "overflows its stack"),
@@ -126,6 +131,20 @@ def test_a_call_that_never_returns_is_ended(monkeypatch):
     assert raised.value.position.line == line_of("spin")
 
 
+def test_ctrl_c_ends_a_call(kernels):
+    kernels.get(numbers(), 0)
+    with subprocess.Popen(["sh", "-c", f"sleep 0.2; kill -INT {os.getpid()}"]), pytest.raises(KeyboardInterrupt):
+        kernels.spin(numbers(), 0)
+    assert kernels.spin.owner.core.stop.text == b"is interrupted"
+    assert kernels.get(numbers(), 9) == 9
+
+
+def test_a_sum_that_is_never_cleared_is_wrong(kernels):
+    assert kernels.never_cleared(numbers(), 4) != 0 + 1 + 2 + 3
+    kernels.never_cleared_lanes(array := numbers(16))
+    assert (array != numbers(16)).all()
+
+
 def test_a_cascade_needs_a_design(kernels):
     with pytest.raises(AiefoldError, match="uses the cascade, which needs a design"):
         kernels.put(numbers(), 0)
@@ -146,6 +165,16 @@ def test_arrays_may_overlap_or_have_strides(kernels):
     matrix = numbers(16).reshape(4, 4)
     kernels.add(matrix, matrix, (result := np.zeros((4, 4), np.uint32)).T, 16)
     assert (result == 2 * matrix.T).all()
+
+
+def test_arrays_with_strides_that_overlap_lose_no_result(kernels):
+    array = numbers(8)
+    kernels.set(array[::2], array[::2], 1)
+    assert array.tolist() == [7, 1, 7, 3, 4, 5, 6, 7]
+    kernels.set(array[::2], array[1::2], 2)
+    assert array.tolist() == [7, 7, 7, 3, 7, 5, 6, 7]
+    with pytest.raises(UsageError, match=r"argument 1 .* has strides and overlaps another"):
+        kernels.set(array, array[::2], 6)
 
 
 def test_a_read_only_array_stays_so(kernels):

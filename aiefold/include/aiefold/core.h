@@ -12,9 +12,9 @@
 
 // In a hosted build each access through a pointer or a reference is checked, but none to a local variable. So
 // arithmetic is cheap if it is inlined into the kernel, or if it is marked as unchecked, which is never inlined.
-#define AIEFOLD_INLINE inline __attribute__((always_inline, no_sanitize("alignment", "bounds")))
+#define AIEFOLD_INLINE inline __attribute__((always_inline, no_sanitize("alignment", "bounds", "object-size")))
 #define AIEFOLD_UNCHECKED \
-  inline __attribute__((noinline, no_sanitize("thread", "kernel-address", "alignment", "bounds")))
+  inline __attribute__((noinline, no_sanitize("thread", "kernel-address", "alignment", "bounds", "object-size")))
 
 #ifdef AIEFOLD_HOSTED
 #define AIEFOLD_HOOK(...) ;
@@ -77,6 +77,14 @@ AIEFOLD_INLINE void check_alignment(const void *address, std::size_t bytes, std:
           bytes, past, alignment);
 }
 
+[[noreturn]] AIEFOLD_INLINE void leave_own_array() { fault("goes out of the bounds of a local or static array"); }
+
+// It costs nothing where the compiler cannot tell which array the pointer came from.
+AIEFOLD_INLINE void check_own_array(const void *address, std::size_t bytes) {
+  if (__builtin_dynamic_object_size(address, 0) < bytes) [[unlikely]]
+    leave_own_array();
+}
+
 // What the running call may read, and write: one range for each 2 MiB of addresses. So most checks need no call.
 struct Window {
   std::uintptr_t start, bytes;
@@ -121,6 +129,7 @@ template <std::size_t Bytes, bool Writes> AIEFOLD_INLINE void checked_copy(void 
 // A vector's way from and to the kernel's memory. An alignment of 1 allows any address.
 template <class T> AIEFOLD_INLINE T load(const void *from, std::size_t alignment) {
   check_alignment(from, sizeof(T), alignment, false);
+  check_own_array(from, sizeof(T));
   T value;
   checked_copy<sizeof(T), false>(&value, from);
   return value;
@@ -128,6 +137,7 @@ template <class T> AIEFOLD_INLINE T load(const void *from, std::size_t alignment
 
 template <class T> AIEFOLD_INLINE void store(void *to, const T &value, std::size_t alignment) {
   check_alignment(to, sizeof(T), alignment, true);
+  check_own_array(to, sizeof(T));
   checked_copy<sizeof(T), true>(to, &value);
 }
 

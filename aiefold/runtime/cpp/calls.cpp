@@ -291,9 +291,9 @@ int aiefold_call(Core *core, const Callee *entry, void *arguments) try {
   return PyErr_NoMemory(), FAULT;
 }
 
-Core *aiefold_new_core(unsigned id) try {
+Core *aiefold_new_core(unsigned id, double most_seconds) try {
   Core *core = new Core;
-  return core->id = id, core;
+  return core->id = id, core->most_seconds = most_seconds, core;
 } catch (const std::bad_alloc &) {
   return static_cast<Core *>(PyErr_NoMemory());
 }

@@ -23,22 +23,21 @@ UNDEFINED_BYTES = 4 << 20
 
 _COMMON = ["-std=c++20", "-fPIC", "-U_FORTIFY_SOURCE", "-fcf-protection=none", "-DAIEFOLD_HOSTED"]
 _AS_IRON = ["-O2", "-DNDEBUG", "-fsigned-char", "-ffp-contract=off", "-fwrapv", "-fno-strict-aliasing"]
-#: Of arrays whose size the compiler knows, of casts to vectors, and of the ends of functions.
-_TYPE_CHECKS = "-fsanitize=alignment,bounds,return"
+#: Of arrays whose size the compiler knows, of casts of pointers, and of the ends of functions.
+_TYPE_CHECKS = "-fsanitize=alignment,bounds,object-size,return"
 _FOR_THE_SANDBOX = [
     *("-w", "-march=native", "-fno-plt", "-fno-semantic-interposition", "-fvisibility-inlines-hidden"),
     *("-fno-threadsafe-statics", "-fstack-protector-strong", "-fstack-clash-protection"),
-    *(
-        _TYPE_CHECKS,
-        "-fno-builtin-memcpy",
-        "-fno-builtin-memmove",
-        "-fno-builtin-memset",
-        "-fno-optimize-sibling-calls",
-    ),
+    *("-fno-builtin-memcpy", "-fno-builtin-memmove", "-fno-builtin-memset", "-fno-optimize-sibling-calls"),
+    *("-D_GLIBCXX_ASSERTIONS", _TYPE_CHECKS),
+    # Otherwise a sum that is never cleared often starts from zero here, and not on a core.
+    "-ftrivial-auto-var-init=pattern",
 ]
-#: These make the compiler call hooks.cpp before each access through a pointer. With GCC, merged functions would lose
-#: their lines, and tracking optimized variables takes up to a third of a build.
-_GCC_CHECKS = ["-fsanitize=thread", "--param=tsan-instrument-func-entry-exit=0", "-fno-ipa-icf", "-fno-var-tracking"]
+#: Merged functions would lose their lines, and tracking optimized variables takes up to a third of a build. Unique
+#: symbols would have all objects of a process share the statics of a template or of an inline function.
+_GCC_ONLY = ["-fno-ipa-icf", "-fno-var-tracking", "-fno-gnu-unique"]
+#: These make the compiler call hooks.cpp before each access through a pointer.
+_GCC_CHECKS = ["-fsanitize=thread", "--param=tsan-instrument-func-entry-exit=0"]
 _CLANG_CHECKS = [
     "-fsanitize=kernel-address",
     *(
@@ -50,11 +49,17 @@ _CLANG_CHECKS = [
 #: hooks.cpp has its own of these.
 _WRAPPED = (
     "memcpy memmove memset exit _exit _Exit __assert_fail __stack_chk_fail malloc calloc _Znwm _Znam __cxa_atexit"
+    " _ZSt21__glibcxx_assert_failPKciS0_S0_"
 )
 _ONLY_FOR_PEANO = ("--target=", "-mllvm", "-Xclang", "-std=c++1")
 _READ_BY_HEADERS = ("AIE_API_", "AIEFOLD_", "AIE2_", "AIE2P_", "NDEBUG", "_")
 _USES = {"the cascade": "_cascade", "a stream": "_stream", "a lock": "acquire_|_lock"}
 _MOST_MESSAGE_LINES = 60
+_ASKED_FOR = re.compile(rb'__has_include\s*\(\s*[<"]([^>"\n]+)')
+#: The group is a `long` that has 32 bits on a core. What comes before it only passes over the others.
+_LONG = re.compile(
+    rb'//.*|(?s:/\*.*?\*/)|"(?:\\.|[^"\\\n])*"|\blong\s+(?:long|double)\b|\b(long)\b',
+)
 
 
 class Unit(NamedTuple):
@@ -71,6 +76,8 @@ class Build(NamedTuple):
     undefined: list[str]
     #: Those of "the cascade", "a stream" and "a lock" that it may use.
     uses: list[str]
+    #: The file and the line of the first `long` in each of the user's files.
+    longs: list[tuple[str, int]]
 
 
 def get_include() -> str:
@@ -103,11 +110,15 @@ def build(units: Sequence[Unit], *, is_aie2p: bool) -> Build:
     def make(scratch: Path) -> Made:
         objects = [scratch / f"{index}.o" for index in range(len(units))]
         inputs = [__file__, str(_HERE / "signatures.py"), str(_HERE / "constructors.ld")]
+        longs: list[tuple[str, int]] = []
         for unit, output in zip(units, objects, strict=True):
-            inputs += _compile(unit, target, output)
+            own, others = _compile(unit, target, output)
+            inputs += map(str, [*own, *others])
+            longs += filter(None, map(_first_long, own))
         sanitizers = [flag for unit in units for flag in unit.flags if flag.startswith("-fsanitize=")]
         sanitizers += [_TYPE_CHECKS] * bool(sanitizers)
-        return _link(objects, sandbox, sanitizers, units[0].source)._replace(inputs=inputs)
+        made = _link(objects, sandbox, sanitizers, units[0].source)
+        return Made(made.files, inputs, [*made.facts, longs])
 
     # A flag may hold a relative path.
     folder = str(Path.cwd()) if any(not flag.startswith(("-D", "-I/")) for unit in units for flag in unit.flags) else ""
@@ -117,9 +128,9 @@ def build(units: Sequence[Unit], *, is_aie2p: bool) -> Build:
     return Build(library, sandbox, functions, *facts[1:])
 
 
-def _compile(unit: Unit, target: list[str], output: Path) -> list[str]:
-    """Gives the files that it depends on."""
-    checks = [] if _has_address_sanitizer(unit) else _CLANG_CHECKS if _is_clang() else _GCC_CHECKS
+def _compile(unit: Unit, target: list[str], output: Path) -> tuple[list[Path], list[Path]]:
+    """Gives the user's own files that it has read, and the others that it depends on, even by their absence."""
+    special, checks = ([], _CLANG_CHECKS) if _is_clang() else (_GCC_ONLY, _GCC_CHECKS)
     (own, macros), listing = _for_the_host(unit.flags), output.with_suffix(".d")
     (header := output.with_suffix(".h")).write_text(macros)
     own = ["-include", str(header), *own]
@@ -127,7 +138,8 @@ def _compile(unit: Unit, target: list[str], output: Path) -> list[str]:
         *_COMMON,
         *_AS_IRON,
         *_FOR_THE_SANDBOX,
-        *checks,
+        *special,
+        *([] if _has_address_sanitizer(unit) else checks),
         *target,
         f"-I{Path(unit.source).parent}",
         *own,
@@ -137,11 +149,19 @@ def _compile(unit: Unit, target: list[str], output: Path) -> list[str]:
     words = re.findall(r"(?:\\.|[^\s\\])+", listing.read_text().partition(": ")[2])
     read = [Path(re.sub(r"\\([ #])", r"\1", word).replace("$$", "$")).absolute() for word in words]
     read.remove(header)
-    # A new header in another folder of the path may come first.
-    named = (flag[2:] or after for flag, after in zip(flags, [*flags[1:], ""], strict=True) if flag.startswith("-I"))
+    named = re.findall(r"\0-(?:I|isystem|iquote)\0?([^\0]+)", "\0".join(flags))
     folders = [Path(each).absolute() for each in named]
+    written = [path for path in read if any(map(path.is_relative_to, folders)) and not path.is_relative_to(INCLUDE)]
+    # A new header may come first on the path, or answer a `__has_include`.
     names = {path.relative_to(folder) for path in read for folder in folders if path.is_relative_to(folder)}
-    return [*map(str, read), *(str(folder / name) for folder in folders for name in names)]
+    names |= {Path(os.fsdecode(name)) for path in written for name in _ASKED_FOR.findall(path.read_bytes())}
+    with_flags = [Path(flag[1:]).absolute() for flag in flags if flag.startswith("@")]
+    return written, [*read, *with_flags, *(folder / name for folder in folders for name in names)]
+
+
+def _first_long(path: Path) -> tuple[str, int] | None:
+    text = path.read_bytes()
+    return next(((str(path), 1 + text.count(b"\n", 0, each.start())) for each in _LONG.finditer(text) if each[1]), None)
 
 
 def _has_address_sanitizer(unit: Unit) -> bool:

@@ -9,6 +9,12 @@
 
 #include "sandbox.h"
 
+// Of Python's stable ABI. They only read and set flags.
+extern "C" {
+int PyOS_InterruptOccurred();
+void PyErr_SetInterrupt();
+}
+
 namespace aiefold::sandbox {
 namespace {
 
@@ -18,7 +24,6 @@ struct sigaction earlier[NSIG];
 pthread_t kernel_thread;
 std::atomic<int> ticks;
 std::atomic<bool> is_unwinding;
-double most_seconds;
 
 // Its timer counts the thread's processor time, which stands still at a breakpoint, and runs only while kernels do.
 struct Thread {
@@ -72,8 +77,10 @@ void on_signal(int signal, siginfo_t *info, void *context) {
   if (signal == SIGVTALRM && info->si_code == SI_TIMER) {
     if (!is_in_kernel)
       static_cast<Thread *>(info->si_value.sival_ptr)->stop_timer();
-    else if (++ticks > most_seconds * TICKS_PER_SECOND)
-      fault("has not returned after %g s; AIEFOLD_KERNEL_SECONDS sets that limit", most_seconds);
+    else if (++ticks > running->most_seconds * TICKS_PER_SECOND)
+      fault("has not returned after %g s; AIEFOLD_KERNEL_SECONDS sets that limit", running->most_seconds);
+    else if (ticks > 1 && PyOS_InterruptOccurred()) // Asking has cleared the Ctrl-C, which Python must still raise.
+      PyErr_SetInterrupt(), fault("is interrupted");
     return;
   }
   if (!is_in_kernel || signal == SIGVTALRM) {
@@ -128,8 +135,6 @@ void catch_crashes() {
     this_thread.start_timer();
   kernel_thread = pthread_self(), ticks = 0, is_unwinding = false;
 }
-
-extern "C" void aiefold_limit_seconds(double seconds) { most_seconds = seconds; }
 
 } // namespace aiefold::sandbox
 

@@ -120,14 +120,20 @@ void *__wrap_memset(void *to, int value, std::size_t bytes) {
   check(to, bytes, true);
   return std::memset(to, value, bytes);
 }
-// For a vector that is reached by a cast of a pointer, and not by `load_v`.
+// For an access through a pointer that is misaligned, or that has left an array whose size the compiler knows.
 struct AlignedAccess {
   const void *file, *line_and_column, *type;
   unsigned char log_alignment;
 };
 void __wrap___ubsan_handle_type_mismatch_v1(const AlignedAccess *access, Address at) {
-  if (const std::size_t alignment = 1 << access->log_alignment; alignment >= 16 && at % alignment)
-    fault("uses a misaligned vector: its address is %zu past a multiple of %zu", at % alignment, alignment);
+  const std::size_t here = 1 << access->log_alignment;
+  if (at % here == 0)
+    leave_own_array();
+  // A core moves a scalar in words of at most 4 bytes.
+  const bool is_vector = here >= 16;
+  if (const std::size_t alignment = is_vector ? here : std::min<std::size_t>(here, 4); at % alignment)
+    fault("uses a misaligned %s: its address is %zu past a multiple of %zu", is_vector ? "vector" : "scalar",
+          at % alignment, alignment);
 }
 struct IndexedArray {
   const void *file, *line_and_column;
@@ -142,6 +148,9 @@ void __wrap___ubsan_handle_missing_return() { fault("reaches the end of a functi
 int __wrap___cxa_atexit() { return 0; }
 void __wrap_exit(int status) { fault("calls exit(%d)", status); }
 void __wrap___assert_fail(const char *condition) { fault("fails the assertion `%s`", condition); }
+void __wrap__ZSt21__glibcxx_assert_failPKciS0_S0_(const char *, int, const char *, const char *condition) {
+  fault("fails the standard library's check `%s`", condition);
+}
 void __wrap___stack_chk_fail() { fault("writes out of the bounds of a local array"); }
 void __wrap_malloc() { fault("allocates memory, and a core has no heap"); }
 [[gnu::alias("__wrap_exit")]] void __wrap__exit(int), __wrap__Exit(int);

@@ -76,6 +76,9 @@ class CompiledObject:
     def __init__(self, units: Sequence[Unit], is_aie2p: bool, name: str | None, symbols: Mapping[str, str]) -> None:
         self.units, self.is_aie2p, self.name = units, is_aie2p, name
         self.build = build(units, is_aie2p=is_aie2p)
+        for file, line in self.build.longs:
+            advice = "so results may differ; write int32_t or uint32_t"
+            warn(f"`long` has 64 bits here and 32 on a core, {advice}", Position(file, line, 1))
         functions = self.build.functions
         self.functions = {symbol: each for symbol, each in functions.items() if symbol == each.name}
         self.functions |= {alias: functions[symbol] for alias, symbol in symbols.items() if symbol in functions}
@@ -154,19 +157,37 @@ class CompiledKernel:
         if len(arguments) != len(self._checks):
             raise UsageError(f"{self.function} is called with {counted(len(arguments), 'argument')}")
         try:
-            passed = tuple(map(operator.call, self._checks, arguments))
+            passed: tuple[Any, ...] = tuple(map(operator.call, self._checks, arguments))
         except _ArgumentError as misfit:
             raise UsageError(f"argument {misfit.args[0]} of {self.function} {misfit.args[1]}") from None
+        copied: list[int] = []
+        if any(map(operator.is_not, passed, arguments)):
+            copied = [
+                at for at, each in enumerate(passed) if isinstance(each, np.ndarray) and each is not arguments[at]
+            ]
+            passed = self._sharing_copies(arguments, passed, copied)
         with self.owner.lock:
             core = self.owner.core
             if reason := core.call(entry, py_object(passed)):
                 self._finish(core, reason)
             result = self._result and self._result(core.stop.result)
-        if any(map(operator.is_not, passed, arguments)):
-            for argument, given in zip(arguments, passed, strict=True):
-                if given is not argument and isinstance(given, np.ndarray) and given.flags.writeable:
-                    argument[...] = given
+        for at in copied:
+            if passed[at].flags.writeable:
+                arguments[at][...] = passed[at]
         return result
+
+    def _sharing_copies(self, given: Sequence[Any], passed: Sequence[Any], copied: list[int]) -> tuple[Any, ...]:
+        """An array with strides is passed as a copy. Two copies of one element would overwrite each other."""
+        shared = list(passed)
+        for at in copied:
+            for other, array in enumerate(given):
+                if other == at or not (isinstance(array, np.ndarray) and np.shares_memory(array, given[at])):
+                    continue
+                if array.__array_interface__ == given[at].__array_interface__:
+                    shared[other] = shared[at]
+                elif array.flags.writeable or given[at].flags.writeable:
+                    raise UsageError(f"argument {at} of {self.function} has strides and overlaps another; copy it")
+        return tuple(shared)
 
     def _finish(self, core: SandboxCore, reason: int) -> None:
         while reason == Reason.NOTICE:

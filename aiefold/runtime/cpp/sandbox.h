@@ -78,6 +78,7 @@ struct Core {
   Stop stop{};
   Reason reason = RETURNED;
   unsigned id = 0;
+  double most_seconds = 0;
   Modes modes;
   std::list<Buffer> buffers;
   std::map<Image *, std::vector<char>> statics;

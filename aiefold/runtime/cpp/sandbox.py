@@ -42,12 +42,11 @@ class _Callee(ctypes.Structure):
 def _sandbox(path: Path) -> ctypes.PyDLL:
     library = ctypes.PyDLL(str(path))
     for name, result, *parameters in (
-        ("new_core", c_void_p, c_uint),
+        ("new_core", c_void_p, c_uint, c_double),
         ("delete_core", None, c_void_p),
         ("add_buffer", None, c_void_p, c_size_t, c_size_t, c_size_t, c_size_t),
         ("image", c_void_p, c_size_t, c_size_t, c_size_t),
         ("keep_statics", None, c_void_p),
-        ("limit_seconds", None, c_double),
     ):
         function = getattr(library, f"aiefold_{name}")
         function.restype, function.argtypes = result, parameters
@@ -58,8 +57,7 @@ class SandboxCore:
     """A core's stack, modes and statics."""
 
     def __init__(self, sandbox: ctypes.PyDLL, tile: tuple[int, int] = (0, 2)) -> None:
-        sandbox.aiefold_limit_seconds(_most_seconds())
-        core = c_void_p(sandbox.aiefold_new_core(tile[0] << 16 | tile[1]))
+        core = c_void_p(sandbox.aiefold_new_core(tile[0] << 16 | tile[1], _most_seconds()))
         self.close = weakref.finalize(self, sandbox.aiefold_delete_core, core)
         self.close.atexit = False
         self.stop = _Stop.from_address(core.value or 0)
