@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
 import aiefold
@@ -68,11 +69,17 @@ extern "C" int value(int at) { return table[at] + count<0>(); }"""
         assert [kernels.value(0), kernels.value(1)] == [2 * start, 2 * start + 1]
 
 
+def test_no_flag_hides_a_kernel_or_its_faults():
+    kernels = aiefold.compile_kernels('extern "C" int second(int *a) { return a[1]; }', "-flto -fvisibility=hidden -g0")
+    with pytest.raises(AiefoldError, match="reads out of bounds"):
+        kernels.second(np.zeros(1, np.int32))
+
+
 def test_processes_may_build_at_once_and_a_damaged_library_is_built_anew(tmp_path):
     script = """import aiefold; print(aiefold.compile_kernels('extern "C" int one() { return 1; }').one())"""
 
     def start():
-        environment = os.environ | {"AIEFOLD_CACHE": str(tmp_path / "a cache")}
+        environment = os.environ | {"AIEFOLD_CACHE": str(tmp_path / "a: cache")}
         return subprocess.Popen([sys.executable, "-c", script], env=environment, stdout=subprocess.PIPE)
 
     assert [each.communicate()[0] for each in [start(), start()]] == [b"1\n"] * 2

@@ -46,6 +46,8 @@ _CLANG_CHECKS = [
         for word in ("-mllvm", f"-asan-{option}")
     ),
 ]
+#: The signatures must be described and the kernels exported, and link-time code would have no checks.
+_WHATEVER_THE_FLAGS = ["-gdwarf-4", "-fvisibility=default", "-fno-lto"]
 #: hooks.cpp has its own of these.
 _WRAPPED = (
     "memcpy memmove memset exit _exit _Exit __assert_fail __stack_chk_fail malloc calloc _Znwm _Znam __cxa_atexit"
@@ -143,9 +145,9 @@ def _compile(unit: Unit, target: list[str], output: Path) -> tuple[list[Path], l
         *target,
         f"-I{Path(unit.source).parent}",
         *own,
-        "-gdwarf-4",
+        *_WHATEVER_THE_FLAGS,
     ]
-    _run([*_compiler(), *flags, "-MD", "-MF", listing, "-c", "-xc++", unit.source, "-o", output], unit.source)
+    _run([*_compiler(), *flags, "-MD", "-MTo", "-MF", listing, "-c", "-xc++", unit.source, "-o", output], unit.source)
     words = re.findall(r"(?:\\.|[^\s\\])+", listing.read_text().partition(": ")[2])
     read = [Path(re.sub(r"\\([ #])", r"\1", word).replace("$$", "$")).absolute() for word in words]
     read.remove(header)
