@@ -9,7 +9,6 @@ from mlir import ir
 from aiefold.dialect_ext.design import Design
 from aiefold.dialect_ext.to_model.sequences import sequence_name
 from aiefold.errors import Diagnostic, UndecidedError
-from aiefold.lower.schedule.items import Cost
 from aiefold.passes.base import Pass, Schedule
 from aiefold.passes.canonicalize import Canonicalize
 from aiefold.passes.coalesce import Coalesce
@@ -17,6 +16,10 @@ from aiefold.passes.fold import Fold
 from aiefold.passes.legalize import Legalize
 from aiefold.passes.rescheduling.budgets import sequences_in
 from aiefold.passes.rescheduling.version import SequenceVersion
+from aiefold.wording import microseconds
+
+#: As the remark shows them, by their names.
+_Measures = dict[str, str]
 
 
 @dataclass(frozen=True)
@@ -26,7 +29,7 @@ class Optimize(Pass):
     name = "aiefold-optimize"
 
     def add_to(self, schedule: Schedule) -> None:
-        design, before, after = schedule.design, dict[int, Cost](), dict[int, Cost]()
+        design, before, after = schedule.design, dict[int, _Measures](), dict[int, _Measures]()
 
         def reschedule(op: ir.Operation) -> None:
             for index, sequence in _sequences(op, design):
@@ -35,7 +38,7 @@ class Optimize(Pass):
                 if cost := _cost(_rescheduled(sequence)):
                     after[index] = cost
 
-        def count(costs: dict[int, Cost]) -> None:
+        def count(costs: dict[int, _Measures]) -> None:
             """Our own folds change no count, but a plugin's pattern may."""
 
             def run(op: ir.Operation) -> None:
@@ -48,9 +51,8 @@ class Optimize(Pass):
         def report(op: ir.Operation) -> None:
             sequences = sequences_in(op, design)
             for index, cost in after.items():
-                names = "BDs", "pushes", "waits", "stream bytes"
-                pairs = zip(names, _shown(before.get(index, cost)), _shown(cost), strict=True)
-                changes = ", ".join(f"{name} {old:,} -> {new:,}" for name, old, new in pairs)
+                old = before.get(index, cost)
+                changes = ", ".join(f"{name} {old.get(name, 'none')} -> {new}" for name, new in cost.items())
                 sequence = sequences[index][1]
                 design.remarks.append(
                     Diagnostic(f"@{sequence_name(sequence)}: {changes}", design.locate(sequence.location), "remark")
@@ -78,16 +80,17 @@ def _rescheduled(sequence: SequenceVersion) -> SequenceVersion:
     from aiefold.passes.rescheduling.legalize_sequence import legalize_sequence
 
     # Coalescing first may spare legalizing its waits.
-    coalesced = coalesce_sequence(sequence, Coalesce.name)
+    coalesced = coalesce_sequence(sequence, Coalesce.name, may_slow=False)
     legalized = legalize_sequence(coalesced, Legalize.name, grows_for_warnings=False)
-    return coalesce_sequence(legalized, Coalesce.name) if legalized else coalesced
+    return coalesce_sequence(legalized, Coalesce.name, may_slow=False) if legalized else coalesced
 
 
-def _cost(sequence: SequenceVersion) -> Cost | None:
+def _cost(sequence: SequenceVersion) -> _Measures:
+    measures = {}
     with suppress(UndecidedError):
-        return sequence.read.cost
-    return None
-
-
-def _shown(cost: Cost) -> tuple[int, ...]:
-    return cost.bds, cost.pushes, cost.waits, cost.stream_bytes
+        cost = sequence.read.cost
+        counts = {"BDs": cost.bds, "pushes": cost.pushes, "waits": cost.waits, "stream bytes": cost.stream_bytes}
+        measures = {name: f"{count:,}" for name, count in counts.items()}
+        if sequence.time_us is not None:
+            measures["predicted time"] = microseconds(sequence.time_us)
+    return measures

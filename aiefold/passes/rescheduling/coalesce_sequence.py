@@ -13,14 +13,16 @@ from aiefold.passes.rescheduling.budgets import budgets, is_spelling_open
 from aiefold.passes.rescheduling.proof import SequenceProof
 from aiefold.passes.rescheduling.version import SequenceVersion
 
+_ROUNDING = 1e-9
 
-def coalesce_sequence(sequence: SequenceVersion, pass_name: str) -> SequenceVersion:
+
+def coalesce_sequence(sequence: SequenceVersion, pass_name: str, *, may_slow: bool = True) -> SequenceVersion:
     """The sequence as it then is. It goes on until nothing is gained, so that a second run finds nothing to do."""
     trace = sequence.trace
     with suppress(UndecidedError):
         while True:
             proof = SequenceProof(sequence.design, sequence.read.program, pass_name, trace)
-            if coalesced := _coalesce_once(sequence, proof):
+            if coalesced := _coalesce_once(sequence, proof, may_slow):
                 coalesced.trace = trace = proof.trace
                 sequence.op.erase()
                 sequence = coalesced
@@ -32,17 +34,21 @@ def coalesce_sequence(sequence: SequenceVersion, pass_name: str) -> SequenceVers
     return sequence
 
 
-def _coalesce_once(sequence: SequenceVersion, proof: SequenceProof) -> SequenceVersion | None:
+def _coalesce_once(sequence: SequenceVersion, proof: SequenceProof, may_slow: bool) -> SequenceVersion | None:
     design, (items, cost, *_) = sequence.design, sequence.read
     pushes = [item for item in items if isinstance(item, PushItem)]
     usable = [budget for budget in budgets(design, pushes) if budget.memcpys_only or not is_spelling_open(design)]
     for found in _proposals(items, cost, usable, proof):
         with suppress(PlanError):
             new = sequence.rewritten(found.actions)
-            if proof.objection_to(new.program) is None:
+            if proof.objection_to(new.program) is None and (may_slow or not _is_slower(new, sequence)):
                 return new
             new.op.erase()
     return None
+
+
+def _is_slower(new: SequenceVersion, old: SequenceVersion) -> bool:
+    return old.time_us is not None and (new.time_us is None or new.time_us > old.time_us * (1 + _ROUNDING))
 
 
 def _proposals(

@@ -1,6 +1,7 @@
 """A sequence as it stands in the design, or as a pass tries it. Each is read once, however many steps ask."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
 
 from mlir import ir
@@ -41,6 +42,15 @@ class SequenceVersion:
         except AiefoldError as error:
             raise UndecidedError(error.message, error.position) from None
         return read_items(program, self._log, self.device, self.op)
+
+    @cached_property
+    def time_us(self) -> float | None:
+        """Predicted, if it can be run as it is."""
+        from aiefold.sim.timing.launch import predicted_time  # Only `--aiefold-optimize` asks.
+
+        with suppress(AiefoldError):
+            return time if isinstance(time := predicted_time(self.program), float) else None
+        return None
 
     def rewritten(self, actions: Sequence[Action]) -> "SequenceVersion":
         """It stands beside this one, until one of the two is erased."""
