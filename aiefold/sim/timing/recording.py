@@ -209,7 +209,7 @@ class _LoggedArray(TileArray):
 
 class _LoggedPeriods(Periods):
     def __init__(self, array: _LoggedArray) -> None:
-        super().__init__(array)
+        super().__init__(array, joins_runs=True)
         self._events = array.log.events
         self._periods: dict[tuple[Event, ...], Period] = {}
 
