@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import count, groupby, pairwise
+from operator import itemgetter
 from typing import Any
 
 from aiefold.errors import AiefoldError
@@ -68,10 +69,8 @@ def _track(actor: ActorTime, number: int, kind: str, waits_for: str | None) -> _
 class _Trace:
     def __init__(self, prediction: Prediction) -> None:
         self._cycles_per_us = prediction.clock_ghz * 1000
-        self._host = f"predicted by aiefold: read 1 us as 1 cycle at {prediction.clock_ghz:.3g} GHz"
+        self._host = f"predicted, in cycles of {prediction.clock_ghz:.3g} GHz"
         self._tracks: dict[_Track, list[_Event]] = defaultdict(list)
-        #: By process, the channels that its threads stand for.
-        self._labels: dict[str, dict[str, None]] = defaultdict(dict)
 
     def add(self, actor: ActorTime, number: int, windows: Sequence[_Window]) -> None:
         kinds = dict.fromkeys((each.kind, each.waits_for) for each in actor.activities if each.kind != "repeat")
@@ -80,13 +79,10 @@ class _Trace:
             for each in unrolled(actor.activities, *window):
                 self._add_activity(actor, each, tracks[each.kind, each.waits_for])
         for track in dict.fromkeys(tracks.values()):
-            if actor.direction:
-                self._labels[track[0]][f"{actor.direction} {number} {actor.name}"] = None
             if len(windows) > 1:
-                own = {kind for kind in tracks if tracks[kind] == track}
-                tally = Tally(actor.activities, partial(_length_if, own))
+                tally = Tally(actor.activities, partial(_length_if, {kind for kind in tracks if tracks[kind] == track}))
                 for (_, start), (end, _) in pairwise(windows):
-                    self._tracks[track] += self._folded(tally, start, end)
+                    self._fold(self._tracks[track], tally, start, end)
 
     def _cycle(self, time_us: float) -> int:
         return round(time_us * self._cycles_per_us)
@@ -105,31 +101,24 @@ class _Trace:
             for name, cycle in (("INSTR_EVENT_0", start), ("INSTR_EVENT_1", end)):
                 self._tracks[track[0], name] += _pair(name, cycle, cycle + 1, {})
 
-    def _folded(self, tally: Tally, start_us: float, end_us: float) -> Iterator[_Event]:
-        """These are no B and E pairs, so that no script takes them for events of the hardware."""
-        if self._cycle(start_us) >= self._cycle(end_us):
-            return
-        edges = [start_us + (end_us - start_us) * part / _FOLDED_PARTS for part in range(_FOLDED_PARTS + 1)]
-        parts = zip(tally.shares(edges), pairwise(map(self._cycle, edges)), strict=True)
-        for share, group in groupby(
-            parts, lambda each: f"{each[0]:.0%}" if each[0] > 0.005 else "<1%" * (each[0] > 1e-9)
-        ):
-            cycles = [cycle for _, part in group for cycle in part]
+    def _fold(self, events: list[_Event], tally: Tally, start_us: float, end_us: float) -> None:
+        """Adds no B and E pairs, so that no script takes these for events of the hardware."""
+        start, end = self._cycle(start_us), self._cycle(end_us)
+        # A call may reach over the edge of its window.
+        for low, high in ((one["ts"], two["ts"]) for one, two in pairwise(events) if one["ph"] == "B"):
+            start, end = high if low <= start < high else start, low if low < end <= high else end
+        edges = sorted({start + (end - start) * part // _FOLDED_PARTS for part in range(_FOLDED_PARTS + 1)})
+        shares = tally.shares([each / self._cycles_per_us for each in edges]) if start < end else []
+        for share, group in groupby(zip(map(_percent, shares), pairwise(edges), strict=False), itemgetter(0)):
+            first, *_, last = (cycle for _, part in group for cycle in part)
             if share:
-                yield {
-                    "name": f"folded: {share} of the time",
-                    "ph": "X",
-                    "ts": cycles[0],
-                    "dur": cycles[-1] - cycles[0],
-                }
+                events.append({"name": f"folded: {share} of the time", "ph": "X", "ts": first, "dur": last - first})
 
     def events(self) -> Iterator[_Event]:
         """mlir-aie's summary needs the processes numbered from 0, and each call's two events in the order of time."""
         threads = count(len(self._tracks) + 1)
         for pid, (process, tracks) in enumerate(groupby(sorted(self._tracks), lambda each: each[0])):
             yield {"name": "process_name", "ph": "M", "pid": pid, "args": {"name": process or self._host}}
-            if labels := self._labels[process]:
-                yield {"name": "process_labels", "ph": "M", "pid": pid, "args": {"labels": ", ".join(labels)}}
             events = []
             for track, tid in zip(tracks, threads, strict=False):
                 yield {"name": "thread_name", "ph": "M", "pid": pid, "tid": tid, "args": {"name": track[1]}}
@@ -139,6 +128,10 @@ class _Trace:
 
 def _length_if(kinds: set[_Kind], activity: Activity) -> float:
     return length_us(activity) if (activity.kind, activity.waits_for) in kinds else 0
+
+
+def _percent(share: float) -> str:
+    return f"{share:.0%}" if share > 0.005 else "<1%" * (share > 1e-9)
 
 
 def _pair(name: str, start: int, end: int, args: dict[str, str]) -> tuple[_Event, _Event]:
