@@ -5,13 +5,14 @@ from pathlib import PurePath
 
 from aiefold.report.explanation import Advice, Explanation
 from aiefold.report.page.array import draw_array
-from aiefold.report.page.markup import Markup, clipped, tag
+from aiefold.report.page.markup import Markup, clipped, dot, left_out, tag
 from aiefold.report.page.orders import draw_order
+from aiefold.report.page.predicted_time import time_sections
 from aiefold.report.page.style import COLOURS, STYLE
-from aiefold.report.tables import Table, budget_table, channel_table, connection_table, grouped_advice
-from aiefold.wording import counted
+from aiefold.report.page.tables import html_table
+from aiefold.report.tables import budget_table, channel_table, connection_table, grouped_advice
 
-MOST_ROWS, MOST_ORDERS, MOST_ADVICE = 300, 36, 40
+MOST_ORDERS, MOST_ADVICE = 36, 40
 _HEAD = (
     '<meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">'
     """<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">"""
@@ -30,14 +31,14 @@ def explanation_as_html(explanation: Explanation) -> str:
         name = ", ".join(buffers)
         return f"c{names.index(name)}" if name in names else "other"
 
-    drawing, left_out = draw_array(explanation, colour)
+    drawing, undrawn = draw_array(explanation, colour)
     # A design of one column fits beside its table.
     is_small = len({tile.column for tile in explanation.tiles}) == 1 and len(explanation.tiles) <= 4
-    keys = [tag("span", _dot(colour([name])), clipped(name, 30), class_="key") for name in names]
+    keys = [tag("span", dot(colour([name])), clipped(name, 30), class_="key") for name in names]
     legend = tag("p", *keys, "Point at an arrow to follow it.", class_="quiet")
     sections = [
         tag("section", *_channels(explanation, colour), class_="half" * is_small),
-        tag("section", tag("h2", "Dataflow"), drawing, legend, *_more(left_out, "arrow"), class_="small" * is_small),
+        tag("section", tag("h2", "Dataflow"), drawing, legend, *left_out(undrawn, "arrow"), class_="small" * is_small),
         tag("section", *_advice(explanation.advice)),
         tag("section", *_orders(explanation)),
     ]
@@ -45,46 +46,29 @@ def explanation_as_html(explanation: Explanation) -> str:
         sections[1:3] = sections[2], sections[1]
     if explanation.connections:
         dots = [colour(each.buffers) for each in explanation.connections]
-        sections.append(tag("section", tag("h2", "Connections"), *_table(connection_table(explanation), dots)))
+        sections.append(tag("section", tag("h2", "Connections"), *html_table(connection_table(explanation), dots)))
     if explanation.budgets:
         dots = ["over" if any(u.used > u.available for u in each.usages) else "other" for each in explanation.budgets]
-        sections.append(tag("section", tag("h2", "Tiles"), *_table(budget_table(explanation), dots)))
+        sections.append(tag("section", tag("h2", "Tiles"), *html_table(budget_table(explanation), dots)))
     title = PurePath(explanation.file).name
     subtitle = f"{explanation.device}, {explanation.sequence or 'no runtime sequence'}. Written by aiefold explain."
     head = tag("head", Markup(_HEAD), tag("title", title), tag("style", Markup(STYLE)))
-    body = tag("body", tag("h1", title), tag("p", subtitle, class_="quiet"), tag("main", *sections))
+    body = tag(
+        "body",
+        tag("h1", title),
+        tag("p", subtitle, class_="quiet"),
+        tag("main", *time_sections(explanation), *sections),
+    )
     return f"<!DOCTYPE html>\n{tag('html', head, body, lang='en')}\n"
-
-
-def _dot(colour: str) -> Markup:
-    return tag("span", class_=f"dot {colour}")
-
-
-def _more(count: int, noun: str) -> list[Markup]:
-    return [tag("p", f"Left out: {counted(count, noun)}. --json has all.", class_="quiet")] if count > 0 else []
-
-
-def _table(table: Table, dots: list[str]) -> list[Markup]:
-    """A row that has no dot is a total."""
-
-    def cells(kind: str, row: tuple[str, ...], *before: Markup) -> list[Markup]:
-        return [
-            tag(kind, *before[: index == 0], text, class_="n" * (index in table.numeric))
-            for index, text in enumerate(row)
-        ]
-
-    rows = [tag("tr", *cells("td", row, _dot(dot))) for row, dot in zip(table.rows, dots[:MOST_ROWS], strict=False)]
-    rows += [tag("tr", *cells("td", row), class_="total") for row in table.rows[len(dots) :]]
-    return [tag("table", tag("tr", *cells("th", table.headings)), *rows), *_more(len(dots) - MOST_ROWS, "row")]
 
 
 def _channels(explanation: Explanation, colour: _Colour) -> list[Markup]:
     return [
         tag("h2", "Channels"),
-        *_table(channel_table(explanation), [colour(use.buffers) for use in explanation.channels]),
+        *html_table(channel_table(explanation), [colour(use.buffers) for use in explanation.channels]),
         tag("p", _RUNS, class_="quiet"),
         *(tag("p", str(each), class_="slow") for each in explanation.warnings[:MOST_ADVICE]),
-        *_more(len(explanation.warnings) - MOST_ADVICE, "warning"),
+        *left_out(len(explanation.warnings) - MOST_ADVICE, "warning"),
     ]
 
 
@@ -100,7 +84,7 @@ def _advice(advice: Sequence[Advice]) -> list[Markup]:
         parts.append(tag("div", *lines, tag("p", evidence, class_="quiet"), class_="advice"))
     if not advice:
         parts.append(tag("p", "None. The counted transfers have few short runs or slow strides, if any."))
-    return [*parts, *_more(len(advice) - MOST_ADVICE, "more piece")]
+    return [*parts, *left_out(len(advice) - MOST_ADVICE, "more piece")]
 
 
 def _orders(explanation: Explanation) -> list[Markup]:
@@ -109,5 +93,5 @@ def _orders(explanation: Explanation) -> list[Markup]:
         tag("h2", "Order of access"),
         tag("p", *legend, class_="quiet"),
         tag("div", *map(draw_order, explanation.orders[:MOST_ORDERS]), class_="orders"),
-        *_more(len(explanation.orders) - MOST_ORDERS, "pattern"),
+        *left_out(len(explanation.orders) - MOST_ORDERS, "pattern"),
     ]

@@ -2,6 +2,8 @@
 
 from html import escape
 
+from aiefold.wording import counted
+
 _LONGEST_TEXT = 400
 
 
@@ -21,3 +23,11 @@ def tag(name: str, *children: str, **attributes: str | float) -> Markup:
 
 def clipped(text: str, most: int) -> str:
     return text if len(text) <= most else f"{text[: most - 1]}…"
+
+
+def dot(colour: str) -> Markup:
+    return tag("span", class_=f"dot {colour}")
+
+
+def left_out(count: int, noun: str) -> list[Markup]:
+    return [tag("p", f"Left out: {counted(count, noun)}. --json has all.", class_="quiet")] if count > 0 else []

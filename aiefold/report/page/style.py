@@ -46,25 +46,27 @@ figure > div { display: flex; flex-wrap: wrap; gap: 0 5px; align-items: baseline
 .axis { fill: var(--quiet); font-size: 10px } .number { text-anchor: middle; font-size: 10px } .light { fill: #fff }
 .other { color: #77818f }
 .ramp { display: inline-block; width: 70px; height: 9px; margin: 0 5px; border-radius: 2px }
-.headline { font-size: 17px; font-weight: 600 } h3 { font-size: 13px; margin: 12px 0 4px }
+.headline { font-size: 17px; font-weight: 600 }
+.pair { display: flex; flex-wrap: wrap; gap: 0 24px } .pair > div { flex: 1 1 420px; min-width: 0; overflow-x: auto }
 summary { font-weight: 600; cursor: pointer; margin-top: 10px }
 .path { display: flex; gap: 1px; height: 20px; margin: 8px 0 4px; border-radius: 4px; overflow: hidden }
-.lanes { display: grid; grid-template-columns: 230px minmax(0, 1fr) 42px 50px; gap: 2px 0; margin-top: 8px;
+.lanes { display: grid; grid-template-columns: 270px minmax(0, 1fr) 42px 50px; gap: 2px 0; margin-top: 8px;
   font-size: 12px; line-height: 18px; font-variant-numeric: tabular-nums }
 .lanes .n { padding: 0 } .rest { grid-column: span 2 }
-.name { white-space: nowrap; overflow: hidden; text-overflow: ellipsis; padding-right: 8px }
+.name { display: flex; gap: 6px; min-width: 0; white-space: nowrap; padding-right: 8px }
+.name :first-child { overflow: hidden; text-overflow: ellipsis }
 .lane, .ticks { position: relative; display: block; width: 100%; height: 18px }
 .lane { background: var(--faint); overflow: hidden } .lane path { fill: var(--by) }
 .lane i, .window { position: absolute; height: 100%; min-width: 1px }
 .lane i, .path i { background: var(--by); color: #fff; font: 10px/18px Inter, system-ui, sans-serif; text-align: center;
   overflow: hidden; white-space: nowrap }
 .lane i { box-shadow: inset -1px 0 #fff5 } .lane i:hover { filter: brightness(1.2) }
-.lane .by-stall { color: var(--ink) } .path i { font-size: 11px; line-height: 20px }
+.lane .by-stalled { color: var(--ink) } .path i { font-size: 11px; line-height: 20px }
 .window { border-bottom: 3px solid var(--ink); box-sizing: border-box; min-width: 3px }
 .ticks span { position: absolute; border-left: 1px solid var(--line); padding-left: 3px; white-space: nowrap;
   font-size: 11px; color: var(--quiet) }
-.dot[class*="by-"] { background: var(--by) } .by-stall { --by: var(--stall) } .by-launch { --by: #77818f }
-.by-sequence { --by: #b5487f } .by-dram { --by: #7c52cc } .by-channel { --by: #2f74d0 } .by-core { --by: #16875f }
+.dot[class*="by-"] { background: var(--by) } .by-stalled { --by: var(--stall) } .by-launch { --by: #77818f }
+.by-instructions { --by: #b5487f } .by-DRAM { --by: #7c52cc } .by-DMA { --by: #2f74d0 } .by-compute { --by: #16875f }
 @media (max-width: 700px) {
   body { padding: 12px 8px } section { padding: 10px } .key { margin-right: 10px }
   .lanes { grid-template-columns: minmax(0, 1fr) 42px 50px; gap: 0 } .name { grid-column: 1 / -1 }

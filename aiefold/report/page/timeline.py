@@ -7,9 +7,9 @@ from math import ceil, floor, log10
 from typing import NamedTuple
 
 from aiefold.report.activities import Crowd, Tally, length_us, unrolled
-from aiefold.report.page.markup import Markup, tag
+from aiefold.report.page.markup import Markup, dot, left_out, tag
 from aiefold.report.prediction import Activity, ActorTime, Prediction
-from aiefold.wording import counted, listed
+from aiefold.wording import listed, microseconds
 
 MOST_LANES = 40
 #: From so many actors on, those whose shares stay this close in each part of the launch are one lane.
@@ -18,7 +18,14 @@ _MANY, _ALIKE, _PARTS = 20, 0.1, 16
 _COLUMNS, _STEPS = 300, 20
 #: The activities of a lane in the close-up: on average, and at most.
 _CLOSE, _CLOSEST = 24, 100
-_BEFORE = ("launch", "load")
+_STYLES = {
+    **dict.fromkeys(("launch", "load"), "launch"),
+    "instruction": "instructions",
+    "dram": "DRAM",
+    **dict.fromkeys(("task", "move"), "DMA"),
+    **dict.fromkeys(("kernel", "ops"), "compute"),
+    "stall": "stalled",
+}
 
 _Window = tuple[float, float]
 
@@ -30,47 +37,42 @@ class _Lane(NamedTuple):
     layers: dict[str, Tally]
 
 
+def work_style(kind: str) -> str:
+    """The word by which the legend and the style sheet know a kind of activity."""
+    return _STYLES[kind]
+
+
 def draw_timeline(prediction: Prediction) -> list[Markup]:
-    lanes = _lanes(prediction)
-    by_share = sorted(lanes, key=lambda each: (each.actors[0].tile is not None, -each.actors[0].busy_share))
-    left_out = sum(len(each.actors) for each in by_share[MOST_LANES:])
+    by_share = sorted(
+        _lanes(prediction), key=lambda each: (each.actors[0].tile is not None, -each.actors[0].busy_share)
+    )
     lanes = sorted(by_share[:MOST_LANES], key=lambda each: _rank(each.actors[0]))
     whole, close = (0.0, prediction.time_us), _close_window(lanes, prediction.time_us)
-    has_close_up = 0 < close[1] - close[0] < 0.75 * prediction.time_us
-    if close[1] - close[0] < 0.75 * prediction.time_us:
-        rows = [(_name(each), _shares(each, whole), *_figures(each.actors[0])) for each in lanes]
-    else:
-        rows = [(_name(each), _activities(each, whole), *_figures(each.actors[0])) for each in lanes]
+    is_short = close[1] - close[0] > 0.75 * prediction.time_us
+    has_close_up = close[0] < close[1] and not is_short
     axis = _axis(whole, *[_span(close, whole, "window", "The close-up")] * has_close_up)
-    styles = {"launch": "launch", "sequence": "instructions", "dram": "DRAM", "channel": "moves", "core": "computes"}
-    keys = [tag("span", tag("span", class_=f"dot by-{style}"), said, class_="key") for style, said in styles.items()]
-    keys.append(tag("span", tag("span", class_="dot by-stall"), "stalled", class_="key"))
+    rows = [(_name(each), (_activities if is_short else _shares)(each, whole), *_figures(each)) for each in lanes]
+    keys = [tag("span", dot(f"by-{each}"), each, class_="key") for each in dict.fromkeys(_STYLES.values())]
     parts = [
-        tag("p", *keys, "A colour's height is its share of the time. Blank is idle.", class_="quiet"),
+        tag("p", *keys, "A colour's height is its share of that moment. Blank is idle.", class_="quiet"),
         _chart([(tag("div"), axis, tag("div", "busy", class_="n"), tag("div", "stalled", class_="n")), *rows]),
+        *left_out(sum(len(each.actors) for each in by_share[MOST_LANES:]), "less busy actor"),
     ]
-    if left_out:
-        parts.append(
-            tag("p", f"Left out: the {counted(left_out, 'least busy actor')}. --trace has all.", class_="quiet")
-        )
     if has_close_up:
-        rows = [(_name(each), _activities(each, close), tag("div", class_="rest")) for each in lanes]
-        said = "Point at a stretch to see what it does or waits for."
-        chart = _chart([(tag("div"), _axis(close), tag("div", class_="rest")), *rows])
-        summary = tag("summary", f"Close-up of {close[1] - close[0]:,.1f} µs")
-        parts.append(tag("details", summary, tag("p", said, class_="quiet"), chart, open="open"))
+        rest = tag("div", class_="rest")
+        chart = _chart([(tag("div"), _axis(close), rest), *((_name(x), _activities(x, close), rest) for x in lanes)])
+        summary = tag("summary", f"Close-up of {microseconds(close[1] - close[0])}")
+        hint = tag("p", "Point at a stretch to see what it does or waits for.", class_="quiet")
+        parts.append(tag("details", summary, hint, chart, open="open"))
     return parts
-
-
-def _style(actor: ActorTime, activity: Activity) -> str:
-    return "stall" if activity.kind == "stall" else "launch" if activity.kind in _BEFORE else actor.kind
 
 
 def _layers(actor: ActorTime) -> dict[str, Tally]:
     def tally(style: str) -> Tally:
-        return Tally(actor.activities, lambda each: length_us(each) if _style(actor, each) == style else 0)
+        return Tally(actor.activities, lambda each: length_us(each) if _STYLES[each.kind] == style else 0)
 
-    return {style: tally(style) for style in (*["launch"] * (actor.kind == "sequence"), actor.kind, "stall")}
+    styles = {_STYLES.get(kind) for kind in {each.kind for each in actor.activities}}
+    return {style: tally(style) for style in dict.fromkeys(_STYLES.values()) if style in styles}
 
 
 def _lanes(prediction: Prediction) -> list[_Lane]:
@@ -82,7 +84,7 @@ def _lanes(prediction: Prediction) -> list[_Lane]:
     for actor in actors:
         layers = _layers(actor)
         shares = [share for each in layers.values() for share in each.shares(edges)]
-        known = by_role.setdefault((actor.kind, actor.tile_kind, actor.direction, re.sub(r"\d", "", actor.name)), [])
+        known = by_role.setdefault((*layers, actor.tile_kind, actor.direction, re.sub(r"\d", "", actor.name)), [])
         for others, lane in known:
             if all(abs(own - other) <= _ALIKE for own, other in zip(shares, others, strict=True)):
                 lane.actors.append(actor)
@@ -105,7 +107,7 @@ def _close_window(lanes: Sequence[_Lane], end_us: float) -> _Window:
     actors = [each.actors[0] for each in lanes if each.actors[0].kind != "dram"]
     start, end = Crowd([each.activities for each in actors], end_us).window(0.5, _CLOSE * len(actors))
     begun = (
-        next((each.start_us for each in actor.activities if each.kind not in (*_BEFORE, "stall")), end)
+        next((each.start_us for each in actor.activities if each.kind not in ("launch", "load", "stall")), end)
         for actor in actors
     )
     return max(start, min(begun, default=end)), end
@@ -116,14 +118,14 @@ def _chart(rows: Sequence[Sequence[Markup]]) -> Markup:
 
 
 def _name(lane: _Lane) -> Markup:
-    actor, count = lane.actors[0], len(lane.actors)
-    place = f" {actor.tile_kind} {actor.direction}" if actor.direction and actor.direction not in actor.name else ""
-    notes = tag("span", f" +{count - 1} alike" * (count > 1) + place, class_="quiet")
-    return tag("div", actor.name, notes, class_="name", title=listed((each.name[:80] for each in lane.actors), 8))
+    names = [each.name[:80] for each in lane.actors]
+    alike = [tag("span", f"+{len(names) - 1} alike", class_="quiet")] * (len(names) > 1)
+    return tag("div", tag("span", names[0]), *alike, class_="name", title=listed(names, 8))
 
 
-def _figures(actor: ActorTime) -> tuple[Markup, Markup]:
-    return tag("div", f"{actor.busy_share:.0%}", class_="n"), tag("div", f"{actor.stalled_share:.0%}", class_="n quiet")
+def _figures(lane: _Lane) -> tuple[Markup, Markup]:
+    busy, stalled = lane.actors[0].busy_share, lane.actors[0].stalled_share
+    return tag("div", f"{busy:.0%}", class_="n"), tag("div", f"{stalled:.0%}", class_="n quiet")
 
 
 def _edges(window: _Window, parts: int) -> list[float]:
@@ -148,7 +150,7 @@ def _activities(lane: _Lane, window: _Window) -> Markup:
         if len(spans) == _CLOSEST:
             return _shares(lane, window)
         said = f"waits for {each.label[:80]}" if each.kind == "stall" else each.label[:80]
-        spans.append(_span(each[:2], window, f"by-{_style(actor, each)}", said))
+        spans.append(_span(each[:2], window, f"by-{_STYLES[each.kind]}", said))
     return tag("div", *spans, class_="lane")
 
 
@@ -156,7 +158,7 @@ def _span(stretch: _Window, window: _Window, style: str, said: str) -> Markup:
     left, right = (100 * (each - window[0]) / (window[1] - window[0]) for each in stretch)
     label = [said] * (right - left > 0.6 * len(said) and style != "window")
     place = f"left:{left:.2f}%;width:{right - left:.2f}%"
-    return tag("i", *label, class_=style, style=place, title=f"{said}, {stretch[1] - stretch[0]:,.2f} µs")
+    return tag("i", *label, class_=style, style=place, title=f"{said}, {microseconds(stretch[1] - stretch[0])}")
 
 
 def _axis(window: _Window, *marks: Markup) -> Markup:
@@ -164,7 +166,7 @@ def _axis(window: _Window, *marks: Markup) -> Markup:
     power = floor(log10((end - start) / 5))
     step = next(each * 10.0**power for each in (1, 2, 5, 10) if (end - start) / (each * 10.0**power) <= 6)
     ticks = [
-        tag("span", f"{n * step:,.{max(0, -power)}f} µs", style=f"left:{100 * (n * step - start) / (end - start):.2f}%")
+        tag("span", f"{n * step:,.{max(0, -power)}f} us", style=f"left:{100 * (n * step - start) / (end - start):.2f}%")
         for n in range(ceil(start / step), ceil((end - 0.08 * (end - start)) / step))
     ]
     return tag("div", *marks, *ticks, class_="ticks")

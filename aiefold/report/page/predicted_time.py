@@ -1,0 +1,46 @@
+"""The sections on time: how long a launch takes, why, and what would help."""
+
+from aiefold.report.explanation import Explanation
+from aiefold.report.page.markup import Markup, left_out, tag
+from aiefold.report.page.tables import html_table
+from aiefold.report.page.timeline import draw_timeline, work_style
+from aiefold.report.prediction import Prediction
+from aiefold.report.tables import actor_table, change_table, path_table, time_lines
+
+_MOST_NOTES = 12
+
+
+def time_sections(explanation: Explanation) -> list[Markup]:
+    if (prediction := explanation.prediction) is None:
+        return [tag("section", tag("h2", "No time is predicted"), tag("p", str(explanation.untimed or "")))]
+    headline, *notes = time_lines(prediction)
+    notes += map(str, prediction.assumptions)
+    path = path_table(prediction)
+    dots = [f"by-{work_style(each.kind)}" for each in prediction.critical_path[: len(path.rows)]]
+    if len(dots) < len(prediction.critical_path):
+        dots[-1] = "by-none"
+    changes = [tag("p", "No change that was simulated gains anything.")]
+    if prediction.changes:
+        changes = html_table(change_table(prediction))
+    summary = tag(
+        "section",
+        tag("p", headline, class_="headline"),
+        _path_bar(prediction),
+        tag("div", tag("div", *html_table(path, dots)), tag("div", *changes), class_="pair"),
+        *(tag("p", each, class_="quiet") for each in notes[:_MOST_NOTES]),
+        *left_out(len(notes) - _MOST_NOTES, "note"),
+    )
+    shares = tag("details", tag("summary", "Each actor's shares"), *html_table(actor_table(prediction)))
+    return [summary, tag("section", tag("h2", "Timeline"), *draw_timeline(prediction), shares)]
+
+
+def _path_bar(prediction: Prediction) -> Markup:
+    """The critical path by kind of work."""
+    shares: dict[str, float] = {}
+    for each in prediction.critical_path:
+        shares[work_style(each.kind)] = shares.get(work_style(each.kind), 0) + each.time_us / prediction.time_us
+    parts = []
+    for style, share in sorted(shares.items(), key=lambda each: -each[1]):
+        said = f"{style} {share:.0%}"
+        parts.append(tag("i", *[said] * (share > 0.1), class_=f"by-{style}", style=f"width:{share:.2%}", title=said))
+    return tag("div", *parts, class_="path")
