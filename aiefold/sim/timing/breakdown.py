@@ -19,6 +19,8 @@ Spent = dict[tuple[int, str], float]
 class _Mark(NamedTuple):
     paths: list[int]
     spent: Spent
+    ends: list[float]
+    interval_counts: list[int]
 
 
 class _Turn(NamedTuple):
@@ -27,6 +29,8 @@ class _Turn(NamedTuple):
     lengths: dict[int, float]
     cycles: dict[int, Steps]
     spent: Spent
+    #: By actor: the length of one or a few whole turns, and their intervals from time 0.
+    samples: dict[int, tuple[float, list[Interval]]]
 
 
 class Breakdown:
@@ -73,7 +77,7 @@ class Breakdown:
                 self.intervals[actor].append((start, end, kind, what))
 
     def mark(self) -> _Mark:
-        return _Mark(list(self.paths), dict(self.spent))
+        return _Mark(list(self.paths), dict(self.spent), list(self._ends), list(map(len, self.intervals)))
 
     def settled(self, period: Period, then: _Mark, turns: int, own_lengths: Sequence[float]) -> None:
         """Its further turns are like those since `then`."""
@@ -90,12 +94,30 @@ class Breakdown:
             if kind == GIVE and what in self.receivers:
                 lengths.setdefault(self.receivers[what], lengths[actor])
         spent = {key: (time - then.spent.get(key, 0)) / turns for key, time in self.spent.items()}
-        self._turns[period] = _Turn(lengths, cycles, spent)
+        samples = {actor: self._sample(actor, then, turns * length) for actor, length in lengths.items()}
+        self._turns[period] = _Turn(lengths, cycles, spent, samples)
+
+    def _sample(self, actor: int, then: _Mark, length: float) -> tuple[float, list[Interval]]:
+        """An actor that still runs ahead will stall for the rest of `length`."""
+        since = self.intervals[actor][then.interval_counts[actor] :]
+        slack = max(0, length - (own := self._ends[actor] - then.ends[actor]))
+        stall = [(0.0, slack, TAKE, each[3]) for each in since if each[2] == TAKE and slack][:1]
+        shift = slack - then.ends[actor]
+        return own + slack, [*stall, *((start + shift, end + shift, kind, what) for start, end, kind, what in since)]
 
     def repeated(self, period: Period, turns: int) -> None:
         turn = self._turns[period]
         for actor, length in turn.lengths.items():
-            self._spend(actor, self._ends[actor] + turns * length, REPEAT, length, "folded")
+            now, (sampled, sample) = self._ends[actor], turn.samples[actor]
+            self._ends[actor] = last = now + turns * length
+            # A REPEAT stands for what comes just before it, and the turn that has just ended may not be a steady one.
+            self.intervals[actor] += (
+                (now + start, min(now + end, last), kind, what)
+                for start, end, kind, what in sample
+                if now + start < last
+            )
+            if sample and now + sampled < last:
+                self.intervals[actor].append((now + sampled, last, REPEAT, sampled))
             self.paths[actor] = self.extended(self.paths[actor], period, actor, turns)
         for key, time in turn.spent.items():
             self.spent[key] += turns * time
