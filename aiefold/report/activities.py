@@ -3,6 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
+from math import ceil
 from operator import attrgetter
 
 from aiefold.report.prediction import Activity
@@ -12,13 +13,13 @@ _SLIVER_US = 1e-6
 _END = attrgetter("end_us")
 
 
-class Tally:
+class RunningTotal:
     """Adds up an amount that each activity has, such as its length. An activity's amount is spread evenly over it."""
 
     def __init__(self, activities: Sequence[Activity], amount: Callable[[Activity], float]) -> None:
         self._activities, self._ends = activities, list(map(_END, activities))
         self._before = before = [0.0]
-        #: By repeat: the tally where the turn before it starts, and what a turn adds.
+        #: By repeat: the total where the turn before it starts, and what a turn adds.
         self._turns: dict[int, tuple[float, float]] = {}
         for at, each in enumerate(activities):
             if each.turn_us:
@@ -33,9 +34,9 @@ class Tally:
 
     def shares(self, edges_us: Sequence[float]) -> list[float]:
         """The amount per microsecond, between each two edges."""
-        tallies = pairwise(map(self.until, edges_us))
+        totals = pairwise(map(self.until, edges_us))
         return [
-            (high - low) / (end - start) for (low, high), (start, end) in zip(tallies, pairwise(edges_us), strict=True)
+            (high - low) / (end - start) for (low, high), (start, end) in zip(totals, pairwise(edges_us), strict=True)
         ]
 
     def _until(self, time_us: float, count: int) -> float:
@@ -57,9 +58,9 @@ def length_us(activity: Activity) -> float:
 
 
 def unrolled(activities: Sequence[Activity], start_us: float, end_us: float, later_us: float = 0) -> Iterator[Activity]:
-    """Those in a window, with repeats written out, and moved on by `later_us`. Only a kernel's calls are not cut to it.
+    """Those in a window and cut to it, with repeats written out, and moved on by `later_us`.
 
-    Each call is an activity of its own, and belongs to the window that has its middle.
+    Each call is an activity of its own. One that is cut has 0 `calls`.
     """
     for at in range(bisect_right(activities, start_us, key=_END), len(activities)):
         each = activities[at]
@@ -75,24 +76,25 @@ def unrolled(activities: Sequence[Activity], start_us: float, end_us: float, lat
                 yield from unrolled(
                     activities, max(first, start - back), min(each.start_us, end - back), later_us + back
                 )
-        elif each.kind == "kernel":
-            call, first = length_us(each) / each.calls, each.start_us + later_us
-            for count in range(*(int((edge - each.start_us) / call + 0.5) for edge in (start, end))):
-                yield each._replace(start_us=first + count * call, end_us=first + (count + 1) * call, calls=1)
-        else:
-            yield each._replace(start_us=start + later_us, end_us=end + later_us)
+            continue
+        call = length_us(each) / each.calls
+        for count in range(int((start - each.start_us) / call), ceil((end - each.start_us) / call)):
+            low, high = max(start, each.start_us + count * call), min(end, each.start_us + (count + 1) * call)
+            if high - low >= _SLIVER_US:
+                is_whole = high - low > call - _SLIVER_US
+                yield each._replace(start_us=low + later_us, end_us=high + later_us, calls=int(is_whole))
 
 
 class Crowd:
     """How many activities some actors have begun by each moment, with repeats and calls written out."""
 
     def __init__(self, actors: Sequence[Sequence[Activity]], end_us: float) -> None:
-        self.tallies = [Tally(each, attrgetter("calls")) for each in actors]
+        self._totals = [RunningTotal(each, attrgetter("calls")) for each in actors]
         self._end_us = end_us
         self.total = self._until(end_us)
 
     def _until(self, time_us: float) -> float:
-        return sum(each.until(time_us) for each in self.tallies)
+        return sum(each.until(time_us) for each in self._totals)
 
     def window(self, place: float, most: int) -> tuple[float, float]:
         """One with about `most` activities: the first at place 0, the middle ones at 0.5, and the last at 1."""

@@ -8,8 +8,8 @@ from itertools import count, groupby, pairwise
 from operator import itemgetter
 from typing import Any
 
-from aiefold.errors import AiefoldError
-from aiefold.report.activities import Crowd, Tally, length_us, unrolled
+from aiefold.errors import AiefoldError, UsageError
+from aiefold.report.activities import Crowd, RunningTotal, length_us, unrolled
 from aiefold.report.explanation import Explanation
 from aiefold.report.prediction import Activity, ActorTime, Prediction
 
@@ -29,11 +29,13 @@ def explanation_as_trace(explanation: Explanation) -> str:
     """JSON of bounded size for Perfetto. Its times are cycles, as in a trace from the device."""
     if (prediction := explanation.prediction) is None:
         raise AiefoldError(f"there is no trace, as no time was predicted: {explanation.untimed}")
+    if not any(each.activities for each in prediction.actors):
+        raise UsageError("there is no trace, as the explanation was made without a timeline")
     crowd = Crowd([each.activities for each in prediction.actors], prediction.time_us)
     windows = [(0.0, prediction.time_us)]
     if crowd.total > MOST_ACTIVITIES:
         windows = [crowd.window(place, MOST_ACTIVITIES // 3) for place in (0, 0.5, 1)]
-    trace = _Trace(prediction)
+    trace = _TraceWriter(prediction)
     for actor, number in _numbered(prediction.actors):
         trace.add(actor, number, windows)
     return "[\n" + ",\n".join(map(json.JSONEncoder(separators=(",", ":")).encode, trace.events())) + "\n]\n"
@@ -66,7 +68,7 @@ def _track(actor: ActorTime, number: int, kind: str, waits_for: str | None) -> _
     return f"{'mem' if unit == 'core' else unit}{tile}", f"{channel}_{events.get(waits_for, 'WAITING')}"
 
 
-class _Trace:
+class _TraceWriter:
     def __init__(self, prediction: Prediction) -> None:
         self._cycles_per_us = prediction.clock_ghz * 1000
         self._host = f"predicted, in cycles of {prediction.clock_ghz:.3g} GHz"
@@ -80,16 +82,18 @@ class _Trace:
                 self._add_activity(actor, each, tracks[each.kind, each.waits_for])
         for track in dict.fromkeys(tracks.values()):
             if len(windows) > 1:
-                tally = Tally(actor.activities, partial(_length_if, {kind for kind in tracks if tracks[kind] == track}))
+                total = RunningTotal(
+                    actor.activities, partial(_length_if, {kind for kind in tracks if tracks[kind] == track})
+                )
                 for (_, start), (end, _) in pairwise(windows):
-                    self._fold(self._tracks[track], tally, start, end)
+                    self._fold(self._tracks[track], total, start, end)
 
     def _cycle(self, time_us: float) -> int:
         return round(time_us * self._cycles_per_us)
 
     def _add_activity(self, actor: ActorTime, activity: Activity, track: _Track) -> None:
         start, end, events = self._cycle(activity.start_us), self._cycle(activity.end_us), self._tracks[track]
-        # A call is not cut to its turn, so it may reach a little into its neighbour.
+        # Rounding must not make two overlap, or Perfetto drops one.
         start = max(start, events[-1]["ts"]) if events else start
         if start >= end:
             return
@@ -97,18 +101,15 @@ class _Trace:
             events += _pair(activity.label, start, end, {"kind": activity.kind})
         else:
             events += _pair(track[1], start, end, {"for": activity.label if activity.waits_for else actor.name})
-        if activity.kind == "kernel":
+        if activity.kind == "kernel" and activity.calls:
             for name, cycle in (("INSTR_EVENT_0", start), ("INSTR_EVENT_1", end)):
                 self._tracks[track[0], name] += _pair(name, cycle, cycle + 1, {})
 
-    def _fold(self, events: list[_Event], tally: Tally, start_us: float, end_us: float) -> None:
+    def _fold(self, events: list[_Event], total: RunningTotal, start_us: float, end_us: float) -> None:
         """Adds no B and E pairs, so that no script takes these for events of the hardware."""
         start, end = self._cycle(start_us), self._cycle(end_us)
-        # A call may reach over the edge of its window.
-        for low, high in ((one["ts"], two["ts"]) for one, two in pairwise(events) if one["ph"] == "B"):
-            start, end = high if low <= start < high else start, low if low < end <= high else end
         edges = sorted({start + (end - start) * part // _FOLDED_PARTS for part in range(_FOLDED_PARTS + 1)})
-        shares = tally.shares([each / self._cycles_per_us for each in edges]) if start < end else []
+        shares = total.shares([each / self._cycles_per_us for each in edges]) if start < end else []
         for share, group in groupby(zip(map(_percent, shares), pairwise(edges), strict=False), itemgetter(0)):
             first, *_, last = (cycle for _, part in group for cycle in part)
             if share:

@@ -13,8 +13,11 @@ from hypothesis import strategies as st
 
 import aiefold
 from aiefold.errors import Position
-from aiefold.report.activities import Tally, length_us, unrolled
+from aiefold.report.activities import RunningTotal, length_us, unrolled
 from aiefold.report.prediction import Activity, ActorTime
+from aiefold.sim.timing.clocking import breakdown
+from aiefold.sim.timing.event_log import GIVE, REPEAT, TAKE, WORK, EventLog, Period, Signal, Track
+from aiefold.sim.timing.work import CoreOps
 
 HERE = Position("design.mlir", 1, 1)
 #: A step is a kind and a length, or how many microseconds are repeated and how often.
@@ -46,8 +49,8 @@ def test_any_window_is_as_if_the_repeats_were_written_out(steps, start, length):
     for each in unrolled(activities, start, start + length):
         seen[int(each.start_us) - start : int(each.end_us) - start] = [each.kind] * int(length_us(each))
     assert seen == expected
-    tally = Tally(activities, lambda each: length_us(each) * (each.kind == "move"))
-    assert tally.shares([start, start + length]) == [pytest.approx(expected.count("move") / length)]
+    total = RunningTotal(activities, lambda each: length_us(each) * (each.kind == "move"))
+    assert total.shares([start, start + length]) == [pytest.approx(expected.count("move") / length)]
 
 
 @pytest.fixture(scope="module")
@@ -114,9 +117,11 @@ def test_a_long_run_is_small_and_keeps_its_shares(gemm, has_period):
         steps += [*turn, (4, 9_999)] if has_period else turn * 10_000
     found = with_cores(gemm, *[acted(steps)[0]] * (32 if has_period else 2))
     assert len(aiefold.explanation_as_trace(found)) < 4_000_000
-    program = slices_of(found)["core_trace for tile2,0", "program"]
+    slices = slices_of(found)
+    program = slices["core_trace for tile2,0", "program"]
     assert [name for name, *_ in program if name != "f"] == ["folded: 25% of the time", "folded: 75% of the time"]
-    assert {end - start for name, start, end in program if name == "f"} == {1000, 3000}
+    calls = zip(*(slices["core_trace for tile2,0", f"INSTR_EVENT_{each}"] for each in (0, 1)), strict=True)
+    assert {end[1] - start[1] for start, end in calls} == {1000, 3000}
     assert program[-1][2] == 79_999_000
     page = aiefold.explanation_as_html(found)
     assert len(page) < 100_000
@@ -124,6 +129,33 @@ def test_a_long_run_is_small_and_keeps_its_shares(gemm, has_period):
     heights = re.search(r'd="M0 20([^"]*)" class="by-compute"', page)[1]
     assert heights == "V15h150V5h150V20"
     assert ("+31 alike" in Page(page).texts) == has_period
+
+
+def test_a_call_that_spans_a_window_is_cut_to_it():
+    call = Activity(0, 100, "kernel", "f")
+    assert list(unrolled([call], 1, 2)) == [call._replace(start_us=1, end_us=2, calls=0)]
+
+
+def test_folded_turns_hold_the_work_of_an_actor_that_runs_ahead():
+    """One works for 1 us a turn and the other for 3, with room for 50 objects between them."""
+    turn = [(TAKE, 1, 1, 1), (WORK, 1, 0, 0), (GIVE, 1, 0, 1), (TAKE, 0, 0, 1), (WORK, 0, 1, 0), (GIVE, 0, 1, 1)]
+    tracks, signals = [Track("core", "", HERE)] * 2, [Signal("lock", "full"), Signal("lock", "free", 50)]
+    log = EventLog(tracks, signals, [CoreOps(1), CoreOps(3)], [*turn, (REPEAT, 0, Period(turn), 999)])
+    found = breakdown(log, [1.0, 3.0])
+    for intervals, expected in zip(found.intervals, (3000, 1000), strict=True):
+        activities = [
+            Activity(start, end, "ops" if kind == WORK else "stall", "", turn_us=what if kind == REPEAT else None)
+            for start, end, kind, what in intervals
+        ]
+        assert any(each.turn_us for each in activities)
+        assert sum(length_us(each) for each in unrolled(activities, 0, 3001) if each.kind == "ops") == expected
+
+
+def test_without_a_timeline_there_is_a_page_but_no_trace():
+    found = aiefold.explain(GEMM, timeline=False)
+    assert "Predicted time" in aiefold.explanation_as_html(found)
+    with pytest.raises(aiefold.UsageError, match="without a timeline"):
+        aiefold.explanation_as_trace(found)
 
 
 def test_a_core_that_differs_keeps_its_own_lane(gemm):

@@ -7,7 +7,7 @@ from aiefold.report.page.timeline import draw_timeline, work_style
 from aiefold.report.prediction import Prediction
 from aiefold.report.tables import actor_table, change_table, path_table, time_lines
 
-_MOST_NOTES = 12
+_MOST_PARTS, _MOST_NOTES = 6, 12
 
 
 def time_sections(explanation: Explanation) -> list[Markup]:
@@ -15,18 +15,18 @@ def time_sections(explanation: Explanation) -> list[Markup]:
         return [tag("section", tag("h2", "No time is predicted"), tag("p", str(explanation.untimed or "")))]
     headline, *notes = time_lines(prediction)
     notes += map(str, prediction.assumptions)
+    time, _, bound = headline.partition(". ")
+    parts = [each for each in prediction.critical_path[:_MOST_PARTS] if each.time_us >= prediction.time_us / 200]
     path = path_table(prediction)
-    dots = [f"by-{work_style(each.kind)}" for each in prediction.critical_path[: len(path.rows)]]
-    if len(dots) < len(prediction.critical_path):
-        dots[-1] = "by-none"
+    why = html_table(path._replace(rows=path.rows[: len(parts)]), [f"by-{work_style(each.kind)}" for each in parts])
     changes = [tag("p", "No change that was simulated gains anything.")]
     if prediction.changes:
         changes = html_table(change_table(prediction))
     summary = tag(
         "section",
-        tag("p", headline, class_="headline"),
+        tag("p", tag("span", f"{time}.", class_="headline"), f" {bound}"),
         _path_bar(prediction),
-        tag("div", tag("div", *html_table(path, dots)), tag("div", *changes), class_="pair"),
+        tag("div", tag("div", *why), tag("div", *changes), class_="pair"),
         *(tag("p", each, class_="quiet") for each in notes[:_MOST_NOTES]),
         *left_out(len(notes) - _MOST_NOTES, "note"),
     )

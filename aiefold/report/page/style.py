@@ -13,7 +13,7 @@ STYLE = (
   --faint: #f0f2f5; --line: #aab3c0; --warm: #a14a00; --stall: #fbdfae }
 @media (prefers-color-scheme: dark) {
   :root { --ink: #e3e8ef; --quiet: #9ba6b5; --page: #12161c; --card: #1b2129; --edge: #2f3844; --faint: #252c36;
-    --line: #5b6675; --warm: #f0a860; --stall: #5c4523 }
+    --line: #5b6675; --warm: #f0a860; --stall: #463a27 }
   .wire, .dot:not([class*="by-"]) { filter: brightness(1.4) }
 }
 body { font: 14px/1.45 Inter, system-ui, sans-serif; color: var(--ink); background: var(--page); margin: 0 auto;
@@ -46,8 +46,10 @@ figure > div { display: flex; flex-wrap: wrap; gap: 0 5px; align-items: baseline
 .axis { fill: var(--quiet); font-size: 10px } .number { text-anchor: middle; font-size: 10px } .light { fill: #fff }
 .other { color: #77818f }
 .ramp { display: inline-block; width: 70px; height: 9px; margin: 0 5px; border-radius: 2px }
-.headline { font-size: 17px; font-weight: 600 }
-.pair { display: flex; flex-wrap: wrap; gap: 0 24px } .pair > div { flex: 1 1 420px; min-width: 0; overflow-x: auto }
+.headline { font-size: 17px; font-weight: 600; margin-right: 6px }
+.pair { display: flex; flex-wrap: wrap; gap: 0 24px } .pair > div:last-child { flex-basis: 420px }
+.pair .n { width: 1% } .pair td:has(.dot) { min-width: 105px }
+.pair > div { flex: 1 1 auto; max-width: 100%; min-width: 0; overflow-x: auto }
 summary { font-weight: 600; cursor: pointer; margin-top: 10px }
 .path { display: flex; gap: 1px; height: 20px; margin: 8px 0 4px; border-radius: 4px; overflow: hidden }
 .lanes { display: grid; grid-template-columns: 270px minmax(0, 1fr) 42px 50px; gap: 2px 0; margin-top: 8px;
@@ -57,10 +59,11 @@ summary { font-weight: 600; cursor: pointer; margin-top: 10px }
 .name :first-child { overflow: hidden; text-overflow: ellipsis }
 .lane, .ticks { position: relative; display: block; width: 100%; height: 18px }
 .lane { background: var(--faint); overflow: hidden } .lane path { fill: var(--by) }
-.lane i, .window { position: absolute; height: 100%; min-width: 1px }
+.waiting { background: var(--stall) } .lane i, .window { position: absolute; height: 100%; min-width: 1px }
 .lane i, .path i { background: var(--by); color: #fff; font: 10px/18px Inter, system-ui, sans-serif; text-align: center;
   overflow: hidden; white-space: nowrap }
-.lane i { box-shadow: inset -1px 0 #fff5 } .lane i:hover { filter: brightness(1.2) }
+.lane i { box-shadow: inset -1px 0 color-mix(in srgb, var(--card) 45%, transparent) }
+.lane i:hover { filter: brightness(1.2) }
 .lane .by-stalled { color: var(--ink) } .path i { font-size: 11px; line-height: 20px }
 .window { border-bottom: 3px solid var(--ink); box-sizing: border-box; min-width: 3px }
 .ticks span { position: absolute; border-left: 1px solid var(--line); padding-left: 3px; white-space: nowrap;
@@ -70,7 +73,8 @@ summary { font-weight: 600; cursor: pointer; margin-top: 10px }
 @media (max-width: 700px) {
   body { padding: 12px 8px } section { padding: 10px } .key { margin-right: 10px }
   .lanes { grid-template-columns: minmax(0, 1fr) 42px 50px; gap: 0 } .name { grid-column: 1 / -1 }
-  .lanes > :first-child, .ticks span:nth-of-type(even) { display: none }
+  .lanes .lane i { font-size: 0 } details .lane, details .ticks { grid-column: 1 / -1 } .pair { font-size: 12px }
+  .rest, .lanes > :first-child, .ticks span:nth-of-type(even) { display: none }
 }
 """
     + f".ramp {{ background: linear-gradient(90deg, {_RAMP}) }}\n"
