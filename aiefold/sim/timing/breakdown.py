@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from aiefold.sim.timing.event_log import GIVE, REPEAT, SEQUENCE, TAKE, WORK, EventLog, Period
@@ -79,8 +80,9 @@ class Breakdown:
     def mark(self) -> _Mark:
         return _Mark(list(self.paths), dict(self.spent), list(self._ends), list(map(len, self.intervals)))
 
-    def settled(self, period: Period, then: _Mark, turns: int, own_lengths: Sequence[float]) -> None:
-        """Its further turns are like those since `then`."""
+    def settled(self, period: Period, marks: Sequence[_Mark], own_lengths: Sequence[float]) -> None:
+        """Its further turns are like those between the marks."""
+        then, turns = marks[0], len(marks) - 1
         lengths, cycles = dict[int, float](), dict[int, Steps]()
         for group in period.flows.groups:
             slowest = max(group, key=own_lengths.__getitem__)
@@ -94,16 +96,20 @@ class Breakdown:
             if kind == GIVE and what in self.receivers:
                 lengths.setdefault(self.receivers[what], lengths[actor])
         spent = {key: (time - then.spent.get(key, 0)) / turns for key, time in self.spent.items()}
-        samples = {actor: self._sample(actor, then, turns * length) for actor, length in lengths.items()}
+        samples = {actor: self._sample(actor, marks, length) for actor, length in lengths.items()}
         self._turns[period] = _Turn(lengths, cycles, spent, samples)
 
-    def _sample(self, actor: int, then: _Mark, length: float) -> tuple[float, list[Interval]]:
-        """An actor that still runs ahead will stall for the rest of `length`."""
-        since = self.intervals[actor][then.interval_counts[actor] :]
-        slack = max(0, length - (own := self._ends[actor] - then.ends[actor]))
-        stall = [(0.0, slack, TAKE, each[3]) for each in since if each[2] == TAKE and slack][:1]
-        shift = slack - then.ends[actor]
-        return own + slack, [*stall, *((start + shift, end + shift, kind, what) for start, end, kind, what in since)]
+    def _sample(self, actor: int, marks: Sequence[_Mark], length: float) -> tuple[float, list[Interval]]:
+        """An actor that still runs ahead will stall for the rest of each turn's `length`."""
+        own = marks[-1].ends[actor] - marks[0].ends[actor]
+        slack, shift = max(0, length - own / (len(marks) - 1)), -marks[0].ends[actor]
+        sample: list[Interval] = []
+        for first, last in pairwise(marks):
+            turn = self.intervals[actor][first.interval_counts[actor] : last.interval_counts[actor]]
+            now, shift = first.ends[actor] + shift, shift + slack
+            sample += [(now, now + slack, TAKE, each[3]) for each in turn if each[2] == TAKE and slack][:1]
+            sample += ((start + shift, end + shift, kind, what) for start, end, kind, what in turn)
+        return marks[-1].ends[actor] + shift, sample
 
     def repeated(self, period: Period, turns: int) -> None:
         turn = self._turns[period]

@@ -146,6 +146,6 @@ class _Stopwatch:
                     for actor in group
                 }
                 if notes:
-                    notes.settled(period, marks[-1 - over], over, own.tolist())
+                    notes.settled(period, marks[-1 - over :], own.tolist())
                 return turns - played
         return 0
