@@ -69,7 +69,8 @@ summary { font-weight: 600; cursor: pointer; margin-top: 10px }
 .ticks span { position: absolute; border-left: 1px solid var(--line); padding-left: 3px; white-space: nowrap;
   font-size: 11px; color: var(--quiet) }
 .dot[class*="by-"] { background: var(--by) } .by-stalled { --by: var(--stall) } .by-launch { --by: #77818f }
-.by-instructions { --by: #b5487f } .by-DRAM { --by: #7c52cc } .by-DMA { --by: #2f74d0 } .by-compute { --by: #16875f }
+.by-loading { --by: #0a8aa8 }
+.by-control { --by: #b5487f } .by-DRAM { --by: #7c52cc } .by-DMA { --by: #2f74d0 } .by-compute { --by: #16875f }
 @media (max-width: 700px) {
   body { padding: 12px 8px } section { padding: 10px } .key { margin-right: 10px }
   .lanes { grid-template-columns: minmax(0, 1fr) 42px 50px; gap: 0 } .name { grid-column: 1 / -1 }

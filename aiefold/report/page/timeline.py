@@ -21,10 +21,11 @@ _CLOSE, _CLOSEST = 24, 100
 #: Off the very middle, where one pass of many designs ends and the next starts.
 _PLACE = 0.43
 _STYLES = {
-    **dict.fromkeys(("launch", "load"), "launch"),
-    "instruction": "instructions",
+    "launch": "launch",
+    "load": "loading",
+    **dict.fromkeys(("instruction", "task"), "control"),
     "dram": "DRAM",
-    **dict.fromkeys(("task", "move"), "DMA"),
+    "move": "DMA",
     **dict.fromkeys(("kernel", "ops"), "compute"),
     "stall": "stalled",
 }
@@ -64,7 +65,9 @@ def draw_timeline(prediction: Prediction) -> list[Markup]:
     has_close_up = close[0] < close[1] and not is_short
     axis = _axis(whole, *[_span(close, whole, "window", "The close-up")] * has_close_up)
     rows = [(_name(each), (_activities if is_short else _shares)(each, whole), *_figures(each)) for each in lanes]
-    keys = [tag("span", dot(f"by-{each}"), each, class_="key") for each in dict.fromkeys(_STYLES.values())]
+    used = {style for each in lanes for style, _ in each.layers}
+    styles = [each for each in dict.fromkeys(_STYLES.values()) if each in used]
+    keys = [tag("span", dot(f"by-{each}"), each, class_="key") for each in styles]
     parts = [
         tag("p", *keys, "A colour's height is its share of that moment. Blank is idle.", class_="quiet"),
         _chart([(tag("div"), axis, tag("div", "busy", class_="n"), tag("div", "stalled", class_="n")), *rows]),
@@ -191,7 +194,11 @@ def _axis(window: _Window, *marks: Markup) -> Markup:
     power = floor(log10((end - start) / 8))
     step = next(each * 10.0**power for each in (1, 2, 5, 10) if (end - start) / (each * 10.0**power) <= 8.5)
     ticks = [
-        tag("span", f"{n * step:,.{max(0, -power)}f} us", style=f"left:{100 * (n * step - start) / (end - start):.2f}%")
+        tag(
+            "span",
+            f"{n * step:,.{max(0, -floor(log10(step)))}f} us",
+            style=f"left:{100 * (n * step - start) / (end - start):.2f}%",
+        )
         for n in range(ceil(start / step), ceil((end - 0.08 * (end - start)) / step))
     ]
     return tag("div", *marks, *ticks, class_="ticks")
