@@ -12,6 +12,7 @@ from aiefold.dialect_ext.syntax.releases import preferred, since, until
 from aiefold.dialect_ext.views.device import DeviceView, TileView
 from aiefold.dialect_ext.views.transport import OLD_PATH, OLD_PINS, PORTS, Transport
 from aiefold.dialect_ext.views.values import MemrefSize, integer, symbol_name
+from aiefold.model.device import Fifo, Link
 
 NAME = "aie.objectfifo"
 
@@ -67,11 +68,7 @@ class FifoView(NamedTuple):
             return False
         if [tuple(map(tuple, dims)) for dims in lists] == [end.dims for end in self.ends]:
             return False
-        attributes = self.op.attributes
-        attributes["dimensionsToStream"] = ir.Attribute.parse(structs.dims_attribute(lists[0]))
-        attributes["dimensionsFromStreamPerConsumer"] = ir.Attribute.parse(
-            structs.dims_per_consumer_attribute(lists[1:])
-        )
+        _set_dimensions(self.op, lists)
         return True
 
     def _force_dma(self) -> bool:
@@ -89,6 +86,35 @@ class FifoView(NamedTuple):
         else:
             return False
         return True
+
+
+def _set_dimensions(fifo: ir.Operation, lists: Sequence[structs.Pairs]) -> None:
+    to_stream, from_stream = structs.dims_attribute(lists[0]), structs.dims_per_consumer_attribute(lists[1:])
+    fifo.attributes["dimensionsToStream"] = ir.Attribute.parse(to_stream)
+    fifo.attributes["dimensionsFromStreamPerConsumer"] = ir.Attribute.parse(from_stream)
+
+
+def restate_fifo(op: ir.Operation, fifo: Fifo) -> None:
+    """Gives the op the dimensions, depths, repeat count and object's shape that the model has."""
+    attributes, i32 = op.attributes, ir.IntegerType.get_signless(32)
+    _set_dimensions(op, [end.dims for end in fifo.ends])
+    depths = [ir.IntegerAttr.get(i32, end.depth) for end in fifo.ends]
+    attributes["elemNumber"] = ir.ArrayAttr.get(depths) if fifo.has_own_depths else depths[0]
+    if fifo.repeat_count is not None:
+        attributes["repeat_count"] = ir.IntegerAttr.get(i32, fifo.repeat_count)
+    for name, end in (("elemType", fifo.ends[0]), ("consumerElemType", fifo.ends[1])):
+        if name in attributes:
+            marker, old = map(attributes[name].value.get_type, (0, 1))
+            if tuple(old.shape) != end.shape:
+                new = ir.MemRefType.get(list(end.shape), old.element_type, memory_space=old.memory_space)
+                attributes[name] = ir.TypeAttr.get(ir.TupleType.get_tuple([marker, new]))
+
+
+def restate_link(op: ir.Operation, link: Link) -> None:
+    i64 = ir.IntegerType.get_signless(64)
+    for name, offsets in (("src_offsets", link.src_offsets), ("dst_offsets", link.dst_offsets)):
+        if offsets:
+            op.attributes[name] = ir.ArrayAttr.get([ir.IntegerAttr.get(i64, each) for each in offsets])
 
 
 def transport_of(fifo: ir.Operation) -> Transport | None:

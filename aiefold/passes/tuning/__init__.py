@@ -1,0 +1,1 @@
+"""`--aiefold-tune`: its search, and the writers of what it chooses."""
