@@ -21,8 +21,8 @@ class Walk(NamedTuple):
     stride_bytes: int
     #: Its BD's burst length and AxCACHE, where they are stated.
     hints: Stated = ()
-    #: How many runs it takes before it comes back beside the first. 0 if it does not.
-    returns_after: int = 0
+    #: How many runs it takes before it ends, or comes back beside the first.
+    sweep_runs: int = 1
 
 
 @lru_cache(maxsize=4096)
@@ -33,8 +33,8 @@ def walk_of(shape: Shape, tile: TileKind, writes: bool, hints: Stated = ()) -> W
     outer = first.dims[:-1] if first.run_length > 1 else first.dims
     stride = outer[-1].stride if outer else 0
     beside = [at for at, each in enumerate(outer) if each.stride < stride]
-    returns_after = prod(each.size for each in outer[beside[-1] + 1 :]) if beside else 0
-    return Walk(tile, writes, max(1, first.run_length // 8), stride // 8, hints, returns_after)
+    sweep_runs = prod(each.size for each in outer[max(beside, default=-1) + 1 :])
+    return Walk(tile, writes, max(1, first.run_length // 8), stride // 8, hints, sweep_runs)
 
 
 @dataclass(frozen=True)
