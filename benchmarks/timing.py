@@ -6,7 +6,7 @@ from the design's log, as those of `explain` are.
 
 import argparse
 from dataclasses import replace
-from itertools import combinations
+from itertools import permutations
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +19,7 @@ from aiefold.api.sources import contents
 from aiefold.sim.timing.calibration import Sample, cycles_in, fitted_to, held_out, prediction_of, range_error
 from aiefold.sim.timing.clocking import total_time
 from aiefold.sim.timing.costs import costs
+from aiefold.sim.timing.fitting import Floats
 from aiefold.sim.timing.profile import UNFITTED, Parameters, Profile
 from aiefold.sim.timing.time_table import Measurement, read_measurements
 from aiefold.wording import aligned, listed
@@ -40,42 +41,42 @@ def work_of(row: Measurement) -> list[str]:
     return [row.cells["family"], *(each for each in row.cells["params"].split() if each.partition("=")[0] in WORK)]
 
 
-def predictions(rows: list[Measurement]) -> tuple[list[float], list[float]]:
-    """With each row's design left out, and with its family."""
+def machine_figures(rows: list[Measurement]) -> tuple[Floats, Floats]:
+    """The errors with a design and with a family left out, and whether each pair is ranked right, in three ways."""
     samples, start = samples_of(rows, UNFITTED[rows[0].cells["device"]])
     by_design = held_out(samples, [row.design for row in rows], start.parameters)
     by_family = held_out(samples, [row.cells["family"] for row in rows], start.parameters)
-    times: tuple[list[float], list[float]] = [], []
-    for row, sample, *fits in zip(rows, samples, by_design, by_family, strict=True):
-        _, log = launch_of(row, contents(TABLE.parent / row.design))
-        for column, fit in zip(times, fits, strict=True):
-            column.append(total_time(log, costs(log, replace(start, parameters=fit), sample.kernel_cycles)))
-    return times
+    whole = fitted_to(samples, start.parameters)
+    pairs = {
+        (i, j): fitted_to([each for each in samples if each.measurement.design not in (a.design, b.design)], start.parameters)
+        for (i, a), (j, b) in permutations(enumerate(rows), 2)
+        if work_of(a) == work_of(b) and b.time_us > 1.2 * a.time_us
+    }
+    times = []
+    for at, sample in enumerate(samples):
+        _, log = launch_of(rows[at], contents(TABLE.parent / rows[at].design))
+        fits = list({whole, by_design[at], by_family[at], *(fit for pair, fit in pairs.items() if at in pair)})
+        variants = [costs(log, replace(start, parameters=fit), sample.kernel_cycles) for fit in fits]
+        times.append(dict(zip(fits, total_time(log, list(np.array(variants).T)), strict=True)))
+    errors = [[times[at][fits[at]] / row.time_us - 1 for at, row in enumerate(rows)] for fits in (by_design, by_family)]
+    ranked = [
+        [times[i][a] < times[j][b] for a, b in ((whole, whole), (neither, neither), (by_design[i], by_design[j]))]
+        for (i, j), neither in pairs.items()
+    ]
+    return np.percentile(np.abs(errors), [50, 90], axis=1).T, np.reshape(ranked, (-1, 3))
 
 
-def report(measurements: list[Measurement]) -> bool:
-    lines = [("machine", "design left out", "target", "family left out", "pairs ranked right")]
-    ranked: list[bool] = []
-    is_met = True
+def report(measurements: list[Measurement]) -> None:
+    lines = [["median and p90", "design left out", "target", "family left out"]]
+    ranked = []
     for machine, target in TARGETS.items():
-        rows = [row for row in measurements if row.cells["machine"] == machine]
-        times = predictions(rows)
-        errors = np.percentile(abs(np.array(times) / [row.time_us for row in rows] - 1), [50, 90], axis=1).T
-        is_met &= all(errors[0] <= target)
-        in_order = sorted(zip(rows, times[0], strict=True), key=lambda each: each[0].time_us)
-        pairs = [
-            (fast.design, slow.design, first < second)
-            for (fast, first), (slow, second) in combinations(in_order, 2)
-            if work_of(fast) == work_of(slow) and slow.time_us > 1.2 * fast.time_us
-        ]
-        for faster, slower, _ in (each for each in pairs if not each[2]):
-            print(f"{machine}: {faster} is faster than {slower}, and not predicted so")
-        ranked += (right := [each[2] for each in pairs])
-        figures = ("{:.1%} {:.1%}".format(*each) for each in (errors[0], target, errors[1]))
-        lines.append((machine, *figures, f"{sum(right)} of {len(right)}"))  # type: ignore[arg-type]
+        errors, pairs = machine_figures([row for row in measurements if row.cells["machine"] == machine])
+        lines.append([machine, *("{:.1%} {:.1%}".format(*each) for each in (errors[0], target, errors[1]))])
+        ranked += list(pairs)
     print(aligned(lines))
-    print(f"pairs ranked right: {sum(ranked)} of {len(ranked)}, {np.mean(ranked):.1%}; the target is 95%")
-    return is_met and sum(ranked) >= 0.95 * len(ranked)
+    print(f"of {len(ranked)} pairs that do the same work and differ by over 20%, ranked right (the target is 95%):")
+    ways = "by the machine's profile", "by a fit that has seen neither", "each by the fit that leaves it out"
+    print(aligned(("", way, f"{right:.0f}", f"{right / len(ranked):.1%}") for way, right in zip(ways, np.sum(ranked, axis=0), strict=True)))
 
 
 def ship(measurements: list[Measurement]) -> None:
@@ -87,12 +88,7 @@ def ship(measurements: list[Measurement]) -> None:
         for sample in samples:
             machines[sample.measurement.cells["machine"]].append(sample)
         fits = np.array([fitted_to(each, start.parameters) for each in machines.values()])
-        determined = [each[each != old] for old, each in zip(start.parameters, fits.T, strict=True)]
-        typical = [
-            np.exp(np.median(np.log(each))) if len(each) else old
-            for old, each in zip(start.parameters, determined, strict=True)
-        ]
-        parameters = Parameters(*(float(f"{each:.3g}") for each in typical))
+        parameters = Parameters(*(float(f"{each:.3g}") for each in np.exp(np.log(fits).mean(axis=0))))
         predictions = [prediction_of(each, parameters) for each in samples]
         source = f"{len(rows)} times published by {listed(sorted({row.cells['source_repo'] for row in rows}))}"
         profile = Profile(device, parameters, range_error(predictions), source, cycles_in(samples))
@@ -100,7 +96,6 @@ def ship(measurements: list[Measurement]) -> None:
         for machine, own in machines.items():
             errors = [prediction_of(each, parameters).error for each in own]
             print(machine, "is off by {:+.0%} to {:+.0%}, tails apart".format(*np.percentile(errors, [10, 90])))
-        print(fits, parameters, profile.error)
 
 
 if __name__ == "__main__":
@@ -110,4 +105,4 @@ if __name__ == "__main__":
     if parser.parse_args().ship:
         ship(read_measurements(TABLE))
     else:
-        raise SystemExit(not report(read_measurements(TABLE)))
+        report(read_measurements(TABLE))

@@ -37,7 +37,7 @@ def calibrate(
 
 def _rows_of(rows: list[Measurement], wanted: Collection[str], table: Position) -> list[Measurement]:
     machines = dict.fromkeys(filter(None, (row.cells.get("machine") for row in rows)))
-    named = listed(map(printable, machines), 12)
+    named = listed(map(printable, machines), 12) if machines else ""
     for name in (each for each in wanted if each not in machines):
         raise UsageError(f"the table has no machine {printable(name)}" + (f", only {named}" if named else ""), table)
     if len(machines) > 1 and not wanted:

@@ -70,7 +70,7 @@ def _cycles_by_kernel(measurement: Measurement, log: EventLog, start: Profile) -
     if totals:
         keys[None] = max(totals, key=totals.__getitem__)
     for name in measurement.kernel_cycles.keys() - keys.keys():
-        called = listed((printable(each) for each in keys if each), 8) or "no kernel"
+        called = listed((printable(each) for each in keys if each), 8) if keys else "no kernel"
         message = f"this row has cycles for {printable(name or 'a kernel')}, but its design calls {called}"
         raise AiefoldError(message, measurement.position)
     return {keys[name]: cycles for name, cycles in measurement.kernel_cycles.items()}

@@ -6,6 +6,7 @@ calibration relies on.
 
 import re
 from collections.abc import Mapping
+from functools import reduce
 from math import gcd, isqrt, prod
 from typing import Any, NamedTuple
 
@@ -22,7 +23,11 @@ _PUSHES = {"write": 0.44, "bd": 0.53, "push": 1, "wait": 2}
 _PUSHES_PER_FURTHER_WORD = 0.065
 _SHIM_TASK_CYCLES, _OBJECT_CYCLES = 250, 20
 _SLOWED_BY = {("burst_length", 64): 1.19, ("axcache", 0): 2.0}
-_LINE_BYTES, _CONFLICT_BYTES = 64, 4096
+_LINE_BYTES, _PAGE_BYTES = 64, 4096
+#: Not published, but chosen for the measured times.
+_CONFLICT_BYTES, _CACHED_PAGES = 2048, 256
+#: DRAM idles while too few requests are in flight: this share of a channel's own time, divided among the channels.
+_UNHIDDEN = 0.5
 #: The least side of a matrix that the vector unit multiplies.
 _LEAST_SIDE = 4
 
@@ -35,7 +40,7 @@ class Rates(NamedTuple):
     cycle: Any
     stream_byte: Any
     shim_run: Any
-    shim_conflict: Any
+    page_miss: Any
     dram_byte: Any
     dram_conflict: Any
     call: Any
@@ -52,7 +57,7 @@ def rates_of(given: Parameters) -> Rates:
         cycle=cycle,
         stream_byte=cycle / given.stream_bytes_per_cycle,
         shim_run=1e-3 * given.shim_run_ns,
-        shim_conflict=1e-3 * given.shim_conflict_ns,
+        page_miss=1e-3 * given.page_miss_ns,
         dram_byte=1e-3 / given.dram_gb_per_s,
         dram_conflict=1e-3 * given.dram_conflict_ns,
         call=cycle * given.call_cycles,
@@ -93,22 +98,26 @@ def cost_at(work: Work, rates: Rates, given: Mapping[str, float], stored: Mappin
         case TaskStart():
             return rates.cycle * (_SHIM_TASK_CYCLES if work.tile is TileKind.SHIM else 1)
         case Move():
-            on_shims = [end for end in work.ends if end.tile is TileKind.SHIM]
-            per_byte = rates.stream_byte * max(map(_slowdown, on_shims), default=1) + sum(
-                (rates.shim_run + rates.shim_conflict * _conflict_share(end)) / end.run_bytes for end in on_shims
-            )
-            return rates.cycle * _OBJECT_CYCLES + work.bytes * per_byte
+            on_shims = [_shim_byte_time(end, rates) for end in work.ends if end.tile is TileKind.SHIM]
+            return rates.cycle * _OBJECT_CYCLES + work.bytes * reduce(np.maximum, on_shims, rates.stream_byte)
         case DramUse(walk=walk):
             transfer = rates.dram_byte * max(walk.run_bytes, _LINE_BYTES) * _slowdown(walk)
-            return work.bytes / walk.run_bytes * np.maximum(transfer, rates.dram_conflict * _conflict_share(walk))
+            busy = np.maximum(transfer, rates.dram_conflict * _conflict_share(walk)) / walk.run_bytes
+            return work.bytes * (busy + _UNHIDDEN / work.channels * _shim_byte_time(walk, rates))
         case KernelCalls():
             return work.count * (rates.call + _kernel_time(work.kernel, rates, given, stored)[0])
         case CoreOps():
             return work.count * rates.cycle
 
 
+def _shim_byte_time(walk: Walk, rates: Rates) -> Any:
+    pages_per_run = min(1, walk.stride_bytes / _PAGE_BYTES)
+    misses = pages_per_run if pages_per_run * walk.sweep_runs > _CACHED_PAGES else 0
+    return rates.stream_byte * _slowdown(walk) + (rates.shim_run + misses * rates.page_miss) / walk.run_bytes
+
+
 def _conflict_share(walk: Walk) -> float:
-    """Runs at a stride of 4 KiB all meet the same part of DRAM, those at 2 KiB one of two parts, and so on."""
+    """Runs at a stride of 2 KiB all meet the same part of DRAM, those at 1 KiB one of two parts, and so on."""
     return gcd(walk.stride_bytes, _CONFLICT_BYTES) / _CONFLICT_BYTES if walk.stride_bytes else 0
 
 

@@ -25,7 +25,7 @@ class Parameters(NamedTuple):
     clock_ghz: float
     stream_bytes_per_cycle: float
     shim_run_ns: float
-    shim_conflict_ns: float
+    page_miss_ns: float
     dram_gb_per_s: float
     dram_conflict_ns: float
     call_cycles: float
@@ -55,7 +55,7 @@ class Profile:
             stream.write(f"{json.dumps(stored, indent=2)}\n".encode())
 
 
-#: Where the default profiles' fits start. The costs of a run and of a conflict are round guesses.
+#: Where the default profiles' fits start. The costs of a run, a page miss and a conflict are round guesses.
 UNFITTED = {
     "npu1": Profile("npu1", Parameters(150, 0.15, 1.8, 3.85, 4, 4, 27, 4, 100, 135, 107, 32), 1, "published constants"),
     "npu2": Profile("npu2", Parameters(150, 0.15, 1.8, 7.7, 4, 4, 57, 4, 100, 270, 26, 64), 1, "published constants"),

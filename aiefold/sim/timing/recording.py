@@ -1,6 +1,7 @@
 """Makes the event log of one launch, by a run without data."""
 
 from collections.abc import Callable, Hashable, Sequence
+from dataclasses import replace
 from functools import partial
 
 from aiefold.errors import Diagnostic
@@ -200,7 +201,8 @@ class _LoggedArray(TileArray):
         self.receivers = ()
 
     def finished_log(self) -> EventLog:
-        self.log.works = list(self._works)
+        channels = sum(not port.tile[1] and self.walks[self._processes.index(each)] is not None for port, each in self.channels.items())
+        self.log.works = [replace(each, channels=channels) if isinstance(each, DramUse) else each for each in self._works]
         for key, lock in self._locks.items():
             assert isinstance(lock, _LoggedSemaphore)
             self.log.signals[lock.index] = self.log.signals[lock.index]._replace(key=key)

@@ -41,9 +41,11 @@ def read_measurements(path: Path) -> list[Measurement]:
     table = _parsed(files.read_text(path), str(path))
     if not table.rows:
         raise AiefoldError("the table has no rows", Position(str(path)))
-    marks = {mark for _, cells in table.rows for mark in _decimal_marks(cells["time_us"])}
-    # Where commas are the decimal mark, spreadsheets separate with semicolons.
-    mark = marks.pop() if len(marks) == 1 else "." if table.delimiter == "," else None
+    times = [cells["time_us"] for _, cells in table.rows]
+    marks = {mark for time in times for mark in _decimal_marks(time)}
+    # Decimal commas come with semicolons, or show in some time. No launch takes 1.234 us, so that is in doubt.
+    has_points = table.delimiter == "," or (table.delimiter == "\t" and not any(re.match(r"\d\.|.*,", t) for t in times))
+    mark = marks.pop() if len(marks) == 1 else "." if has_points else None
     return [_measurement(cells, mark, position) for position, cells in table.rows]
 
 

@@ -71,6 +71,8 @@ class DramUse:
 
     bytes: int
     walk: Walk
+    #: The shim channels that the launch uses.
+    channels: int = 1
 
 
 @dataclass(frozen=True)
