@@ -48,7 +48,9 @@ def machine_figures(rows: list[Measurement]) -> tuple[Floats, Floats]:
     by_family = held_out(samples, [row.cells["family"] for row in rows], start.parameters)
     whole = fitted_to(samples, start.parameters)
     pairs = {
-        (i, j): fitted_to([each for each in samples if each.measurement.design not in (a.design, b.design)], start.parameters)
+        (i, j): fitted_to(
+            [each for each in samples if each.measurement.design not in (a.design, b.design)], start.parameters
+        )
         for (i, a), (j, b) in permutations(enumerate(rows), 2)
         if work_of(a) == work_of(b) and b.time_us > 1.2 * a.time_us
     }
@@ -76,7 +78,12 @@ def report(measurements: list[Measurement]) -> None:
     print(aligned(lines))
     print(f"of {len(ranked)} pairs that do the same work and differ by over 20%, ranked right (the target is 95%):")
     ways = "by the machine's profile", "by a fit that has seen neither", "each by the fit that leaves it out"
-    print(aligned(("", way, f"{right:.0f}", f"{right / len(ranked):.1%}") for way, right in zip(ways, np.sum(ranked, axis=0), strict=True)))
+    print(
+        aligned(
+            ("", way, f"{right:.0f}", f"{right / len(ranked):.1%}")
+            for way, right in zip(ways, np.sum(ranked, axis=0), strict=True)
+        )
+    )
 
 
 def ship(measurements: list[Measurement]) -> None:

@@ -46,7 +46,8 @@ aie.device({device}) {{
     aie.end
   }} {{link_with = "copy.o"}}
   aie.runtime_sequence(%x: {host}, %y: {host}) {{
-    aiex.npu.dma_memcpy_nd(%x[0, 0, 0, 0][1, 1, {rows}, {run}][0, 0, {stride}, 1]) {{id = 0 : i64, metadata = @in}} : {host}
+    aiex.npu.dma_memcpy_nd(%x[0, 0, 0, 0][1, 1, {rows}, {run}][0, 0, {stride}, 1])
+      {{id = 0 : i64, metadata = @in}} : {host}
     aiex.npu.dma_memcpy_nd(%y[0, 0, 0, 0][1, 1, 1, {rows * run}][0, 0, 0, 1]) {{id = 1 : i64, metadata = @out}} : {host}
     aiex.npu.dma_wait {{symbol = @out}}
   }}
@@ -95,6 +96,12 @@ def test_a_kernel_costs_what_is_given_or_stored_or_estimated(name, buffers, cycl
     assert kernel_cost(kernel, START) == (pytest.approx(cycles, abs=0.001), "estimate")
     assert kernel_cost(kernel, stored := replace(START, kernel_cycles={name: 7})) == (7, "profile")
     assert kernel_cost(kernel, stored, {name: 9}) == (9, "given")
+
+
+def test_stored_cycles_hold_for_any_build_with_those_types():
+    stored = replace(START, kernel_cycles={"f(8xint8)": 7})
+    same, other = (Signature("0a1b2c3d_f", (ValueType("memref", "int8", (size,), 8),)) for size in (8, 64))
+    assert (kernel_cost(same, stored), kernel_cost(other, stored)) == ((7, "profile"), (1, "estimate"))
 
 
 def test_planes_give_the_time_that_clocking_does():

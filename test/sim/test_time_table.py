@@ -29,7 +29,9 @@ def test_three_decimals(tmp_path):
 
 
 def test_cycles_by_name(tmp_path):
-    assert read(tmp_path, 'design,time_us,kernel_cycles\na,1.234,"zero = 5,mm=7"') == [("a", 1.234, {"zero": 5, "mm": 7})]
+    assert read(tmp_path, 'design,time_us,kernel_cycles\na,1.234,"zero = 5,mm=7"') == [
+        ("a", 1.234, {"zero": 5, "mm": 7})
+    ]
 
 
 @pytest.mark.parametrize(

@@ -33,7 +33,7 @@ class Sample(NamedTuple):
     planes: Floats
 
 
-class Prediction(NamedTuple):
+class RowPrediction(NamedTuple):
     design: str
     measured_us: float
     predicted_us: float
@@ -48,7 +48,7 @@ class Calibration(NamedTuple):
     #: The names of the parameters that the table determines.
     fitted: tuple[str, ...]
     #: For each row, by a fit that has not seen its design.
-    predictions: tuple[Prediction, ...]
+    predictions: tuple[RowPrediction, ...]
     designs: int
 
     def error_at(self, percentile: float) -> float:
@@ -96,12 +96,12 @@ def held_out(samples: Sequence[Sample], groups: Sequence[Hashable], start: Param
     return [fits[fold] for fold in folds]
 
 
-def prediction_of(sample: Sample, parameters: Parameters) -> Prediction:
+def prediction_of(sample: Sample, parameters: Parameters) -> RowPrediction:
     row = sample.measurement
-    return Prediction(row.design, row.time_us, float(predicted(sample.planes[None], parameters)[0]))
+    return RowPrediction(row.design, row.time_us, float(predicted(sample.planes[None], parameters)[0]))
 
 
-def range_error(predictions: Sequence[Prediction]) -> float:
+def range_error(predictions: Sequence[RowPrediction]) -> float:
     """A profile's `error`."""
     return round(float(np.expm1(np.percentile([abs(np.log1p(each.error)) for each in predictions], 90))), 3)
 

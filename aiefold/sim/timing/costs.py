@@ -134,8 +134,10 @@ def name_with_types(kernel: Signature) -> str:
 def _kernel_time(
     kernel: Signature, rates: Rates, given: Mapping[str, float], stored: Mapping[str, float]
 ) -> tuple[Any, str]:
+    typed = name_with_types(kernel)
     for source, known in (("given", given), ("profile", stored)):
-        for key in (name_with_types(kernel), kernel.name) if known else ():
+        # IRON puts a hash of the build before a kernel's name.
+        for key in (typed, kernel.name, re.sub("^[0-9a-f]{8}_", "", typed)):
             if key in known:
                 return known[key] * rates.cycle, source
     buffers = [each for each in kernel.arguments if each.kind == "memref"]

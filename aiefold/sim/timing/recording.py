@@ -201,8 +201,13 @@ class _LoggedArray(TileArray):
         self.receivers = ()
 
     def finished_log(self) -> EventLog:
-        channels = sum(not port.tile[1] and self.walks[self._processes.index(each)] is not None for port, each in self.channels.items())
-        self.log.works = [replace(each, channels=channels) if isinstance(each, DramUse) else each for each in self._works]
+        channels = sum(
+            not port.tile[1] and self.walks[self._processes.index(each)] is not None
+            for port, each in self.channels.items()
+        )
+        self.log.works = [
+            replace(each, channels=channels) if isinstance(each, DramUse) else each for each in self._works
+        ]
         for key, lock in self._locks.items():
             assert isinstance(lock, _LoggedSemaphore)
             self.log.signals[lock.index] = self.log.signals[lock.index]._replace(key=key)

@@ -31,7 +31,7 @@ class Measurement(NamedTuple):
     position: Position
 
 
-class _Table(NamedTuple):
+class _Sheet(NamedTuple):
     delimiter: str
     columns: list[str]
     rows: list[tuple[Position, dict[str, str]]]
@@ -44,7 +44,9 @@ def read_measurements(path: Path) -> list[Measurement]:
     times = [cells["time_us"] for _, cells in table.rows]
     marks = {mark for time in times for mark in _decimal_marks(time)}
     # Decimal commas come with semicolons, or show in some time. No launch takes 1.234 us, so that is in doubt.
-    has_points = table.delimiter == "," or (table.delimiter == "\t" and not any(re.match(r"\d\.|.*,", t) for t in times))
+    has_points = table.delimiter == "," or (
+        table.delimiter == "\t" and not any(re.match(r"\d\.|.*,", t) for t in times)
+    )
     mark = marks.pop() if len(marks) == 1 else "." if has_points else None
     return [_measurement(cells, mark, position) for position, cells in table.rows]
 
@@ -70,13 +72,13 @@ def with_row(path: Path, cells: Mapping[str, str]) -> str:
     return text.rstrip("\n") + "\n" + row.getvalue()
 
 
-def _parsed(text: str, name: str) -> _Table:
+def _parsed(text: str, name: str) -> _Sheet:
     for delimiter in "\t,;|":
         records = _records(text, delimiter, name)
         for _, header in records:
             columns = list(map(_column, header))
             if all(each in columns for each in _NEEDED):
-                return _Table(delimiter, columns, list(_rows(records, columns, name)))
+                return _Sheet(delimiter, columns, list(_rows(records, columns, name)))
     message = "no line names the columns design and time_us, with tabs, commas or semicolons between them"
     raise AiefoldError(message, Position(name))
 
