@@ -49,7 +49,9 @@ def samples_of(rows: Sequence[Measurement], start: Profile | None) -> tuple[list
     """Each design runs once, however many rows it has."""
     samples: list[Sample] = []
     known: dict[Hashable, Sample] = {}
-    designs = {row.design: _design_of(row) for row in {row.design: row for row in reversed(rows)}.values()}
+    designs: dict[str, tuple[bytes, str]] = {}
+    for row in (each for each in rows if each.design not in designs):  # A wrong path shows before any design runs.
+        designs[row.design] = _design_of(row)
     digests = {name: sha256(data).digest() for name, (data, _) in designs.items()}
     for row in rows:
         design = digests[row.design], row.cells.get("sequence"), row.cells.get("bind")

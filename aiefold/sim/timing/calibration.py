@@ -20,6 +20,8 @@ from aiefold.wording import listed, printable
 MOST_FOLDS = 64
 #: Fewer designs say too little about the error to narrow the range.
 ENOUGH_DESIGNS = 10
+#: Times that contradict each other must still give a profile that can be read.
+_WIDEST_RANGE = 1e6
 
 
 class Sample(NamedTuple):
@@ -103,7 +105,8 @@ def prediction_of(sample: Sample, parameters: Parameters) -> RowPrediction:
 
 def range_error(predictions: Sequence[RowPrediction]) -> float:
     """A profile's `error`."""
-    return round(float(np.expm1(np.percentile([abs(np.log1p(each.error)) for each in predictions], 90))), 3)
+    distances = [abs(np.log(each.predicted_us / each.measured_us)) for each in predictions]
+    return min(round(float(np.expm1(np.percentile(distances, 90))), 3), _WIDEST_RANGE)
 
 
 def cycles_in(samples: Sequence[Sample]) -> dict[str, float]:
