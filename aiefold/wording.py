@@ -32,8 +32,13 @@ def figure(value: float | None) -> str:
     return "none" if value is None else f"{value:,}" if isinstance(value, int) else f"{value:.6g}"
 
 
+def rounded(estimate: float) -> float:
+    """To the three digits that are shown."""
+    return float(f"{estimate:.3g}")
+
+
 def microseconds(time_us: float) -> str:
-    return f"{time_us:,.{0 if time_us >= 100 else 1}f} us"
+    return f"{rounded(time_us):,.{0 if rounded(time_us) >= 100 else 1}f} us"
 
 
 def printable(text: str) -> str:

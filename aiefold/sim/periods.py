@@ -7,7 +7,7 @@ what stepping gives. The states of an inner loop's skips repeat in turn, which s
 
 import sys
 from collections import Counter, deque
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from heapq import nlargest
 from math import inf, lcm
 from operator import attrgetter, itemgetter
@@ -135,7 +135,8 @@ class Periods:
         if self._since_skip < _SOON and self._failures[outline] >= _TRIES:
             return
         now = self._snapshot(sys._getframe(2))
-        alike = (then for key, then in self._history if key == outline and then.place == now.place)
+        alike = [then for key, then in self._history if key == outline and then.place == now.place]
+        alike += self._recalled(now)
         counts = ((self.periods_left(then, now, process.loops[-1]), then) for then in alike)
         skips = [(int(count) * (now.work - then.work), int(count), then) for count, then in counts if 0 < count < inf]
         self._history.append((outline, now))
@@ -183,10 +184,10 @@ class Periods:
         place += [window.held for window in self._windows]
         place += [len(process.loops) for process in self._processes]
         while frame and frame.f_globals.get("__name__", _PACKAGE).startswith(_PACKAGE):
-            place.append(_place_of(frame))
+            place.append(self._place_of_running(frame))
             frame = frame.f_back
         for process in self._processes:
-            steps, place_of = process.own_steps, _place_in_any_task if process in self._pushed else _place_of
+            steps, place_of = process.own_steps, place_in_any_task if process in self._pushed else _place_of
             while steps is not None and (frame := steps.gi_frame) and not steps.gi_running:
                 place.append(place_of(frame))
                 steps = steps.gi_yieldfrom
@@ -206,6 +207,13 @@ class Periods:
         counters = {name: list(map(attrgetter(name), holders)) for name, holders in self._counted.items()}
         work = sum(counters["releases"]) // 2
         return Snapshot(place, loops, list(map(_LEFT, loops)), least_left, counters, work, self._carried())
+
+    def _place_of_running(self, frame: FrameType) -> object:
+        return _place_of(frame)
+
+    def _recalled(self, now: Snapshot) -> Iterable[Snapshot]:
+        """For a subclass that remembers periods: how the array would have stood one of them ago."""
+        return ()
 
     def _carried(self) -> object:
         return None
@@ -286,7 +294,7 @@ def _place_of(frame: FrameType) -> object:
     return frame.f_lasti if op_at(frame, 1) else (frame.f_lasti, *frame.f_locals.values())
 
 
-def _place_in_any_task(frame: FrameType) -> object:
+def place_in_any_task(frame: FrameType) -> object:
     return frame.f_lasti, [each for each in frame.f_locals.values() if isinstance(each, _OF_NO_TASK)]
 
 

@@ -72,7 +72,7 @@ class Rounds:
             self._open.append(open_tasks := tuple(len(each.open_tasks) for each in self._channels))
             is_due = may_skip and index + 1 < rounds and periods.is_snapshot_due()
             if is_due and all(len(each.tasks) - each.finished.level <= _MOST_QUEUED for each in self._channels):
-                queues = [list(map(_effects, each.tasks[each.finished.level :])) for each in self._channels]
+                queues = [list(map(effects_of, each.tasks[each.finished.level :])) for each in self._channels]
                 now = periods.between_steps(self._channels, (queues, host_state()))
                 earlier = seen[self._rounds[index].kind, open_tasks]
                 if skipped := self._skip(periods, earlier, now):
@@ -142,7 +142,7 @@ class Rounds:
                         does.append(None)
                     case Task():
                         pushed[step.channel] += 1
-                        does.append((step.channel, _effects(self._tasks[at])))
+                        does.append((step.channel, effects_of(self._tasks[at])))
                     case Wait(_, Channel()):
                         taken = self._tokens.taken[at]
                         does.append(
@@ -154,7 +154,7 @@ class Rounds:
         return rounds
 
 
-def _effects(task: QueuedTask) -> Hashable:
+def effects_of(task: QueuedTask) -> Hashable:
     """All of a task but its place in the text and in the host's memory."""
     bds = (
         (each[1:], each.bd.locks_and_packet, each.bd.contents if each.bd.memory.kind == "tile" else each.bd.shape)

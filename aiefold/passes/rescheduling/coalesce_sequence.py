@@ -12,8 +12,10 @@ from aiefold.lower.schedule.split_transfers import Budget, PlanError, legalized
 from aiefold.passes.rescheduling.budgets import budgets, is_spelling_open
 from aiefold.passes.rescheduling.proof import SequenceProof
 from aiefold.passes.rescheduling.version import SequenceVersion
+from aiefold.wording import rounded
 
-_ROUNDING = 1e-9
+#: A difference in time of this share is within what the clock's folding of periods may be off.
+_RESOLUTION = 1e-3
 
 
 def coalesce_sequence(sequence: SequenceVersion, pass_name: str, *, may_slow: bool = True) -> SequenceVersion:
@@ -48,7 +50,9 @@ def _coalesce_once(sequence: SequenceVersion, proof: SequenceProof, may_slow: bo
 
 
 def _is_slower(new: SequenceVersion, old: SequenceVersion) -> bool:
-    return old.time_us is not None and (new.time_us is None or new.time_us > old.time_us * (1 + _ROUNDING))
+    if old.time_us is None or new.time_us is None:
+        return old.time_us is not None
+    return new.time_us > old.time_us * (1 + _RESOLUTION) or rounded(new.time_us) > rounded(old.time_us)
 
 
 def _proposals(

@@ -65,12 +65,12 @@ class _Stopwatch:
     def _play(self, events: Sequence[Event]) -> None:
         times, given, taken, waiting, paths = self._times, self._given, self._taken, self._waiting, self._paths
         costs, later, masks, notes = self._costs, self._later, self._masks, self._notes
-        receivers = notes.receivers if notes else {}
+        receivers, has_variants = notes.receivers if notes else {}, later is not max
         for kind, actor, what, amount in events:
             if kind == GIVE:
                 waiting[what].append((given[what], times[actor], actor, paths[actor]))
                 given[what] += amount
-                if notes and what in receivers:
+                if what in receivers and notes:
                     notes.arrived(actor, what, times[actor])
             elif kind == WORK:
                 times[actor] = times[actor] + costs[what]
@@ -83,11 +83,12 @@ class _Stopwatch:
                 taken[what] = drawn = taken[what] + amount
                 while queue and (queue[0][0] < drawn or kind == LATEST):
                     _, time, _, path = queue.popleft()
-                    if not notes:
+                    if has_variants:
                         times[actor] = later(times[actor], time)
                     elif time > times[actor]:
                         times[actor] = time
-                        notes.stalled(actor, what, time, path)
+                        if notes:
+                            notes.stalled(actor, what, time, path)
                 if masks and what in masks:
                     for time in self._spared(what):
                         times[actor] = later(times[actor], time + masks[what])

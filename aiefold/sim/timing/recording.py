@@ -9,12 +9,11 @@ from aiefold.model.bd import Bd, Origin
 from aiefold.model.findings import Finding, StopError
 from aiefold.model.machine import Machine
 from aiefold.model.replay import BdWrite, Step
-from aiefold.model.sequence import BlockWrite, Poll, Task, Wait, words_of
+from aiefold.model.sequence import BlockWrite, Poll, Task, Wait, Write, words_of
 from aiefold.sim.core import CoreProcess
 from aiefold.sim.core_slice import Watch
 from aiefold.sim.dma_channel import DmaChannel
 from aiefold.sim.host import Host
-from aiefold.sim.periods import Periods, Snapshot
 from aiefold.sim.semaphores import Counts, Process, Semaphore, Steps
 from aiefold.sim.tile_array import TileArray
 from aiefold.sim.timing.core_work import CoreWork
@@ -22,16 +21,15 @@ from aiefold.sim.timing.event_log import (
     DRAM,
     GIVE,
     LATEST,
-    REPEAT,
     SEQUENCE,
     TAKE,
     WORK,
     Event,
     EventLog,
-    Period,
     Signal,
     Track,
 )
+from aiefold.sim.timing.logged_periods import LoggedPeriods
 from aiefold.sim.timing.work import (
     CoreOps,
     Dispatch,
@@ -117,7 +115,7 @@ class _LoggedArray(TileArray):
         self._moves: dict[Hashable, list[Event]] = {}
         self.touch = self._start_bd
         super().__init__(machine, None, {})
-        self.periods = _LoggedPeriods(self) if self.skips else None
+        self.periods = LoggedPeriods(self, self.log.events) if self.skips else None
 
     def signal(self, kind: str, name: str, initial: int = 0) -> int:
         self.log.signals.append(Signal(kind, name, initial))
@@ -214,21 +212,6 @@ class _LoggedArray(TileArray):
         return self.log
 
 
-class _LoggedPeriods(Periods):
-    def __init__(self, array: _LoggedArray) -> None:
-        super().__init__(array, joins_runs=True)
-        self._events = array.log.events
-        self._periods: dict[tuple[Event, ...], Period] = {}
-
-    def _carried(self) -> int:
-        return len(self._events)
-
-    def _skip(self, then: Snapshot, now: Snapshot, count: int) -> None:
-        super()._skip(then, now, count)
-        events = tuple(self._events[then.carried : now.carried])
-        self._events.append((REPEAT, 0, self._periods.setdefault(events, Period(events)), count))
-
-
 class _LoggedHost(Host):
     """Like the firmware, it ends with its last instruction, whatever is still on its way."""
 
@@ -244,6 +227,8 @@ class _LoggedHost(Host):
         array.note(array.work(SEQUENCE, _instruction_of(step)))
         if isinstance(step, Task):
             array.log.events += ((GIVE, SEQUENCE, each, 1) for each in array.queues[self._channel(step.channel)])
+        elif isinstance(step, Write | BlockWrite) and isinstance(array.periods, LoggedPeriods):
+            array.periods.known.clear()
         super()._do(step)
 
     def _await(self, semaphore: Semaphore, level: int, origin: Origin, channel: DmaChannel, task: int) -> None:
