@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import groupby
 
+from mlir import ir
+
 from aiefold.errors import UndecidedError
 from aiefold.lower.schedule.items import AwaitItem, Cost, Item, PushItem
 from aiefold.lower.schedule.merge_transfers import Caution, merged, stretches_of
@@ -20,13 +22,29 @@ _RESOLUTION = 1e-3
 
 def coalesce_sequence(sequence: SequenceVersion, pass_name: str, *, may_slow: bool = True) -> SequenceVersion:
     """The sequence as it then is. It goes on until nothing is gained, so that a second run finds nothing to do."""
-    trace = sequence.trace
+    found = _coalesced(sequence, pass_name, times_each=False)
+    # Timing takes a run, so the steps on the way are timed only if their end is slower.
+    if found is not sequence and not may_slow and _is_slower(found, sequence):
+        ir.InsertionPoint(found.op).insert(sequence.op)
+        found.op.erase()
+        found = _coalesced(sequence, pass_name, times_each=True)
+    if found is not sequence:
+        sequence.op.erase()
+    return found
+
+
+def _coalesced(first: SequenceVersion, pass_name: str, *, times_each: bool) -> SequenceVersion:
+    """If another takes its place, the first is left outside the design."""
+    sequence, trace = first, first.trace
     with suppress(UndecidedError):
         while True:
             proof = SequenceProof(sequence.design, sequence.read.program, pass_name, trace)
-            if coalesced := _coalesce_once(sequence, proof, may_slow):
+            if coalesced := _coalesce_once(sequence, proof, times_each):
                 coalesced.trace = trace = proof.trace
-                sequence.op.erase()
+                if sequence is first:
+                    sequence.op.detach_from_parent()
+                else:
+                    sequence.op.erase()
                 sequence = coalesced
             elif trace and proof.depends_on_times:
                 # A second run would have a trace of its own, whose times may pair the host's accesses otherwise.
@@ -36,14 +54,14 @@ def coalesce_sequence(sequence: SequenceVersion, pass_name: str, *, may_slow: bo
     return sequence
 
 
-def _coalesce_once(sequence: SequenceVersion, proof: SequenceProof, may_slow: bool) -> SequenceVersion | None:
+def _coalesce_once(sequence: SequenceVersion, proof: SequenceProof, times_each: bool) -> SequenceVersion | None:
     design, (items, cost, *_) = sequence.design, sequence.read
     pushes = [item for item in items if isinstance(item, PushItem)]
     usable = [budget for budget in budgets(design, pushes) if budget.memcpys_only or not is_spelling_open(design)]
     for found in _proposals(items, cost, usable, proof):
         with suppress(PlanError):
             new = sequence.rewritten(found.actions)
-            if proof.objection_to(new.program) is None and (may_slow or not _is_slower(new, sequence)):
+            if proof.objection_to(new.program) is None and not (times_each and _is_slower(new, sequence)):
                 return new
             new.op.erase()
     return None
