@@ -33,5 +33,6 @@ def test_rolled_logs_take_as_long(kind, monkeypatch):
                 patch.setattr(TileArray, "skips", False)
                 stepped = record(sequence.stages[0].lowered())
             assert times(log, seed) == pytest.approx(times(stepped, seed), rel=0.02), seed
+            assert log.counts == stepped.counts, seed
             rolled += any(event[0] == REPEAT for event in log.events)
     assert rolled

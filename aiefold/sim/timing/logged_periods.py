@@ -4,7 +4,7 @@ The engine plays a period twice before it skips it, each time that it comes to i
 here one that has been skipped before is skipped at once, also in a later task that does the same.
 """
 
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Collection, Iterator
 from operator import sub
 from types import FrameType
@@ -21,8 +21,8 @@ _MOST_KNOWN = 16
 
 class _LogPlace(NamedTuple):
     events: int
-    #: The tasks that each channel has ended. None between the sequence's steps, where that may differ.
-    finished: list[int] | None
+    #: How many tasks have begun and ended. None between the sequence's steps, where that may differ.
+    tasks: tuple[int, int] | None
     #: For a snapshot that stands for the start of a known period.
     period: Period | None = None
 
@@ -35,6 +35,8 @@ class LoggedPeriods(Periods):
         #: Each with its first and its last snapshot. A write to a tile ends their use.
         self.known: deque[tuple[Period, Snapshot, Snapshot]] = deque(maxlen=_MOST_KNOWN)
         self._is_between_steps = False
+        #: The tasks that each actor has begun.
+        self.starts = Counter[int]()
 
     def between_steps(self, pushed: Collection[Process], host_state: object) -> Snapshot:
         self._is_between_steps = True
@@ -58,6 +60,8 @@ class LoggedPeriods(Periods):
 
     def _snapshot(self, frame: FrameType | None) -> Snapshot:
         now = super()._snapshot(frame)
+        # A ring of BDs starts only once.
+        now.place.append(len(self.starts))
         if not self._is_between_steps:
             for channel in (each for each in self._channels if each in self._pushed):
                 now.place.append(
@@ -66,11 +70,11 @@ class LoggedPeriods(Periods):
         return now
 
     def _carried(self) -> _LogPlace:
-        finished = None if self._is_between_steps else [each.finished.level for each in self._channels]
-        return _LogPlace(len(self._events), finished)
+        tasks = self.starts.total(), sum(each.finished.level for each in self._channels)
+        return _LogPlace(len(self._events), None if self._is_between_steps else tasks)
 
     def periods_left(self, then: Snapshot, now: Snapshot, turning: Loop | None = None) -> float:
-        return super().periods_left(then, now, turning) if then.carried.finished == now.carried.finished else 0
+        return super().periods_left(then, now, turning) if then.carried.tasks == now.carried.tasks else 0
 
     def _recalled(self, now: Snapshot) -> Iterator[Snapshot]:
         for period, start, end in self.known:
@@ -93,7 +97,7 @@ class LoggedPeriods(Periods):
         if (period := then.carried.period) is None:
             events = tuple(self._events[then.carried.events : now.carried.events])
             period = self._periods.setdefault(events, Period(events))
-            if now.carried.finished is not None:
+            if now.carried.tasks is not None:
                 self.known.appendleft((period, then, now))
         self._events.append((REPEAT, 0, period, count))
 

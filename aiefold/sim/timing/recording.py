@@ -184,6 +184,8 @@ class _LoggedArray(TileArray):
         self.walks[actor] = walk_of(bd.shape, tile, writes, bd.hints)
         if channel.moved == (channel.ends[channel.finished.level - 1] if channel.finished.level else 0):
             own, of_dram = self.queues[channel]
+            if isinstance(self.periods, LoggedPeriods):
+                self.periods.starts[actor] += 1
             self.log.events += (TAKE, actor, own, 1), self.work(actor, TaskStart(tile, writes))
             self.log.events += [(TAKE, DRAM, of_dram, 1)] * (not channel.port.tile[1])
 
