@@ -61,7 +61,7 @@ def time_design(name: str, folder: Path, options: argparse.Namespace) -> None:
     print(f"{name}: a floor is {floor.seconds:.2f} s and {floor.peak_bytes / 1e6:.0f} MB", flush=True)
     stopped = False
     for command in options.command or MOST_FLOORS:
-        if plain.design.is_only_checked and command != "check":
+        if plain.design.is_only_checked and command not in ("check", "explain"):
             continue
         if (command == "pack" and plain.design.weight_shape is None) or (command == "verify" and stopped):
             continue
