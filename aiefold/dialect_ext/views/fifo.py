@@ -68,7 +68,7 @@ class FifoView(NamedTuple):
             return False
         if [tuple(map(tuple, dims)) for dims in lists] == [end.dims for end in self.ends]:
             return False
-        _set_dimensions(self.op, lists)
+        set_dimensions(self.op, lists)
         return True
 
     def _force_dma(self) -> bool:
@@ -88,7 +88,7 @@ class FifoView(NamedTuple):
         return True
 
 
-def _set_dimensions(fifo: ir.Operation, lists: Sequence[structs.Pairs]) -> None:
+def set_dimensions(fifo: ir.Operation, lists: Sequence[structs.Pairs]) -> None:
     to_stream, from_stream = structs.dims_attribute(lists[0]), structs.dims_per_consumer_attribute(lists[1:])
     fifo.attributes["dimensionsToStream"] = ir.Attribute.parse(to_stream)
     fifo.attributes["dimensionsFromStreamPerConsumer"] = ir.Attribute.parse(from_stream)
@@ -97,7 +97,7 @@ def _set_dimensions(fifo: ir.Operation, lists: Sequence[structs.Pairs]) -> None:
 def restate_fifo(op: ir.Operation, fifo: Fifo) -> None:
     """Gives the op the dimensions, depths, repeat count and object's shape that the model has."""
     attributes, i32 = op.attributes, ir.IntegerType.get_signless(32)
-    _set_dimensions(op, [end.dims for end in fifo.ends])
+    set_dimensions(op, [end.dims for end in fifo.ends])
     depths = [ir.IntegerAttr.get(i32, end.depth) for end in fifo.ends]
     attributes["elemNumber"] = ir.ArrayAttr.get(depths) if fifo.has_own_depths else depths[0]
     if fifo.repeat_count is not None:

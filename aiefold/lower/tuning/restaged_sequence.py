@@ -15,9 +15,12 @@ from aiefold.model.sequence import Configure, Event, Push, Release, Task, Wait
 
 
 def restaged(items: Sequence[Item], program: Program, chosen: Sequence[Restaging]) -> tuple[list[Item], Program]:
-    """The scheduler's items, and the design that they stand for, whose transfers have yet to be fitted to BDs."""
+    """The scheduler's items, and the design that they stand for, whose transfers have yet to be fitted to BDs.
+
+    `program` has the detours already.
+    """
     assert program.device is not None
-    by_name = {each.fifo: each for each in chosen}
+    by_name = {each.fifos[0].name: each for each in chosen}
     pushed_bytes: dict[ChannelQueue, int] = defaultdict(int)
     new: list[Item | None] = []
     for item in items:

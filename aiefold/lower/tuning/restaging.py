@@ -6,17 +6,18 @@ and the link's dimensions give each core the old order. In a join or a distribut
 
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from itertools import accumulate
 from typing import NamedTuple
 
 from aiefold.access import WORD_BITS, BdLimits, Dim, Dims, Pattern, TileKind
 from aiefold.access.composing import gathered, repeated
 from aiefold.access.registers import LOCK_MOST
+from aiefold.lower.tuning.detours import host_name, shim_end, with_detour
 from aiefold.lower.tuning.host_streams import HostStream, HostStreams, divisors
 from aiefold.lower.tuning.object_layout import fitted_walks
 from aiefold.model.device import DeviceModel, Fifo, Link
 from aiefold.model.links import LinkBuffers, build_links
-from aiefold.model.placement import Placement
 from aiefold.model.program import Program
 
 #: The largest size of an ObjectFifo's dimension that every release takes.
@@ -26,9 +27,8 @@ _DEPTHS = (2, 1)
 
 @dataclass(frozen=True, kw_only=True)
 class Restaging:
-    #: The shim's ObjectFifo, and the mem tile.
+    #: The ObjectFifo that the sequence names.
     fifo: str
-    tile: int
     sends: bool
     object_bytes: int
     depth: int
@@ -51,7 +51,12 @@ class Restaging:
     @property
     def shape(self) -> Hashable:
         """Equal for those that do the same to channels that differ only in their place."""
-        return self.sends, self.block, self.depth, self.repeat, self.host_bytes, self.object_bytes
+        return self.sends, self.is_detour, self.block, self.depth, self.repeat, self.host_bytes, self.object_bytes
+
+    @property
+    def is_detour(self) -> bool:
+        """Whether the data passed no mem tile before."""
+        return self.fifos[0].name != self.fifo
 
     @property
     def element_bits(self) -> int:
@@ -63,12 +68,20 @@ class Restaging:
         return [Pattern((*each.dims, *self.block.dims), each.offset).normalized() for each in starts]
 
     def applied_to(self, device: DeviceModel) -> DeviceModel:
+        if self.fifos[0].name not in device.fifos:
+            device = with_detour(device, self.fifo)
+        fifos = []
+        # Other detours may have added tiles.
+        for fifo in self.fifos:
+            ends = zip(fifo.ends, device.fifos[fifo.name].ends, strict=True)
+            fifos.append(fifo._replace(ends=tuple(end._replace(tile=known.tile) for end, known in ends)))
         links = tuple(self.link if each.inputs == self.link.inputs else each for each in device.links)
-        return device.with_fifos(self.fifos)._replace(links=links)
+        return device.with_fifos(fifos)._replace(links=links)
 
     @property
     def summary(self) -> str:
-        changes = [f"{self.fifo} has {self.depth} x {self.object_bytes:,} bytes in its mem tile"]
+        where = "a mem tile on its way" if self.is_detour else "its mem tile"
+        changes = [f"{self.fifo} has {self.depth} x {self.object_bytes:,} bytes in {where}"]
         if self.repeat > 1:
             saving = f"the shim reads {self.host_bytes:,} bytes, not {self.old_host_bytes:,}"
             changes.append(f"which sends each object {self.repeat} times, so that {saving}")
@@ -135,12 +148,26 @@ def restagings(program: Program) -> dict[str, list[Restaging]]:
     senders = {name for name, fifo in device.fifos.items() if fifo.ends and fifo.ends[0].tile in shims}
     streams = HostStreams(program, senders | {name for name, each in device.allocations.items() if each.sends})
     found = {}
-    for link, built in zip(device.links, build_links(device, Placement(device, crowded=True).tiles), strict=True):
-        own = None if isinstance(built, str) else _host_link(device, link, built)
-        stream = own and streams.of(own.host.name, own.host.ends[0].element_bits)
-        if own and stream and (candidates := _best(list(_candidates(device, own, stream)))):
-            found[own.host.name] = candidates
+    for name, own in _host_links(device):
+        stream = streams.of(name, own.host.ends[0].element_bits)
+        if stream and (candidates := _best(list(_candidates(device, name, own, stream)))):
+            found[name] = candidates
     return found
+
+
+def _host_links(device: DeviceModel) -> Iterator[tuple[str, _HostLink]]:
+    """Those that it has, and those that detours would give it. Each with the name that the sequence has for it."""
+    direct = {
+        host_name(name): name
+        for name, fifo in device.fifos.items()
+        if _is_plain(device, fifo) and shim_end(device, fifo) is not None
+    }
+    device = reduce(with_detour, direct.values(), device)
+    # Logical tiles need no place for this.
+    places = [(index, 1) for index in range(len(device.tiles))]
+    for link, built in zip(device.links, build_links(device, places), strict=True):
+        if not isinstance(built, str) and (own := _host_link(device, link, built)):
+            yield direct.get(own.host.name, own.host.name), own
 
 
 def _host_link(device: DeviceModel, link: Link, built: LinkBuffers) -> _HostLink | None:
@@ -170,7 +197,7 @@ def _is_plain(device: DeviceModel, fifo: Fifo) -> bool:
     return fifo.is_runnable and fifo.has_locks and has_one_type and not any(extras)
 
 
-def _candidates(device: DeviceModel, own: _HostLink, stream: HostStream) -> Iterator[Restaging]:
+def _candidates(device: DeviceModel, name: str, own: _HostLink, stream: HostStream) -> Iterator[Restaging]:
     limits, bits = device.target.dmas[TileKind.MEM], own.host.ends[0].element_bits
     fields = BdLimits(limits, bits, limits.dimensions, size_elements=_MOST_TURNS, stride_elements=limits.step_words)
     room = device.target.resources[TileKind.MEM].memory_bytes * 8 // bits
@@ -190,14 +217,13 @@ def _candidates(device: DeviceModel, own: _HostLink, stream: HostStream) -> Iter
                 if (has_longer_runs or repeat > 1) and (starts := stream.block_starts(block, repeat)):
                     moved = HostStream([Pattern((*each.dims, *new_block.dims)) for each in starts])
                     yield Restaging(
-                        fifo=own.host.name,
-                        tile=own.host.ends[own.sends].tile,
+                        fifo=name,
                         sends=own.sends,
                         object_bytes=block.length * bits // 8,
                         depth=depth,
                         repeat=repeat,
                         memory_bytes=depth * block.length * bits // 8,
-                        old_memory_bytes=own.depth * own.elements * bits // 8,
+                        old_memory_bytes=own.depth * own.elements * bits // 8 if name == own.host.name else 0,
                         host_bytes=moved.length * bits // 8,
                         old_host_bytes=old_length * bits // 8,
                         run_bytes=moved.run_length * bits // 8,
