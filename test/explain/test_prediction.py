@@ -51,6 +51,11 @@ def test_a_slow_kernel_bounds_the_time():
     assert predicted_time(program, QUICK, {"kernel": 50_000}) == found.time_us
 
 
+def test_a_call_outside_any_loop_counts():
+    text = text_of(pipeline(8, 2)).replace("scf.for", "func.call @kernel() : () -> ()\nscf.for")
+    assert predicted(text).kernels[0].calls == 17
+
+
 def test_a_deeper_fifo_gains_what_is_said_and_must_fit():
     found = change(predicted(text_of(pipeline(512, 1), 16), 20), "deeper-fifo")
     assert found.message == "give @in depths [1, 2]; @out depths [2, 1]"
