@@ -26,24 +26,24 @@ def gathered(layout: Sequence[Pattern], positions: Sequence[Pattern]) -> list[Pa
     return [pattern for pattern, _ in nested(found)]
 
 
-def permuted(stream: Sequence[Pattern], order: Sequence[Pattern]) -> list[Pattern]:
-    """The stream with each block in this order. A block is as long as the order."""
-    period, result, waiting = sum(each.length for each in order), [], list[Pattern]()
-    length = 0
+def permuted(stream: Sequence[Pattern], order: Sequence[Pattern], period: int | None = None) -> list[Pattern]:
+    """The stream with each block in this order. A block is as long as the order, unless that skips or repeats."""
+    period, result, waiting = period or sum(each.length for each in order), [], list[Pattern]()
+    order, length = [pattern for pattern, _ in nested(order)], 0
     for pattern in stream:
         waiting.append(pattern)
         blocks, spare = divmod(length := length + pattern.length, period)
         if not spare:
-            result += gathered(waiting, repeated(order, blocks))
+            result += gathered(waiting, repeated(order, blocks, period))
             waiting, length = [], 0
     if waiting:
         raise IrregularError(f"its transfers end inside an object of {period} elements")
     return result
 
 
-def repeated(order: Sequence[Pattern], times: int) -> list[Pattern]:
+def repeated(order: Sequence[Pattern], times: int, period: int | None = None) -> list[Pattern]:
     """An order, for several blocks one after the other."""
-    period = sum(each.length for each in order)
+    period = period or sum(each.length for each in order)
     if len(order) == 1:
         return [Pattern((Dim(times, period), *order[0].dims), order[0].offset)]
     if times * len(order) > MAX_PIECES:

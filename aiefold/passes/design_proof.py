@@ -1,7 +1,7 @@
 """Whether one design can replace another: what `aiefold verify` asks, and what a plugin's pass can be held to."""
 
 from collections.abc import Sequence
-from itertools import islice
+from itertools import chain, islice
 
 from aiefold.analysis.verify.new_faults import new_faults
 from aiefold.analysis.verify.packed_weights import as_consumed
@@ -13,9 +13,10 @@ from aiefold.dialect_ext.to_model.entry_points import EntryPoint, entries_of
 from aiefold.dialect_ext.to_model.packings import buffer_indices, read_packings
 from aiefold.dialect_ext.to_model.program import read_program
 from aiefold.errors import UndecidedError
+from aiefold.model.device import DeviceModel
 from aiefold.model.program import Program
 from aiefold.model.sequence import RuntimeSequence
-from aiefold.passes.whole_designs import departure, difference_in_ending
+from aiefold.passes.whole_designs import departure, difference_in_ending, new_findings
 
 Compared = EntryPoint | RuntimeSequence
 
@@ -28,6 +29,9 @@ def compare_designs(
     verdicts = compare_pairs(pairs, bindings, transfers_only)
     if pairs and verdict:
         _compare_the_rest(pairs, verdicts, bindings, transfers_only)
+        if not (transfers_only or all(verdicts)):
+            verdicts = _end_to_end(pairs, verdicts, bindings)
+            _compare_endings(pairs, verdicts, bindings)
     for pair, found in zip(pairs, verdicts, strict=True):
         verdict.add(found, f"{pair[0].name}: " if len(pairs) > 1 else "")
     return verdict
@@ -132,6 +136,58 @@ def _compare_the_rest(
         return
     if objection := departure(designs, [entries_of(design) for design in designs], literal=False):
         verdicts[0].note(objection)
+
+
+def _end_to_end(
+    pairs: Sequence[tuple[EntryPoint, EntryPoint]], verdicts: list[Verdict], bindings: dict[str, int]
+) -> list[Verdict]:
+    """For two that differ part by part. One part may make up for another, so this has the last word where it can."""
+    try:
+        programs = [[read_program(entry, bindings) for entry in pair] for pair in pairs]
+        for program in (program for own in programs for program in own):
+            program.require_understood()
+    except UndecidedError:
+        return verdicts
+    devices = [[each.device for each in own if each.device] for own in programs]
+    if not all(entry.op for pair in pairs for entry in pair) or not any(
+        own[0].fifos and own[1].fifos for own in devices
+    ):
+        return verdicts
+    is_different = any(found.differences for found in verdicts)
+    if not is_different and all(_fifos(own[0]) == _fifos(own[1]) for own in devices):
+        return verdicts
+    from aiefold.analysis.verify.end_to_end import compare_end_to_end  # Most comparisons start sooner without it.
+
+    designs = [entry.design for entry in pairs[0]]
+    found = [Verdict() for _ in pairs]
+    if objection := departure(designs, [entries_of(design) for design in designs], literal=True, with_fifos=False):
+        found[0].note(objection)
+    else:
+        found = [compare_end_to_end(*own) for own in programs]
+    if all(found):
+        faults = chain(*(new_faults(*own) for own in programs), new_findings(pairs, bindings))
+        found[0].undecided += islice(faults, 1)
+    is_relinked = any(_fifos(own[0], linked=True) != _fifos(own[1], linked=True) for own in devices)
+    if is_relinked or all(each.proved for each in found) or not (is_different or objection):
+        return found
+    return verdicts
+
+
+def _fifos(device: DeviceModel, *, linked: bool = False) -> list[object]:
+    """Without their places in the text. Or only those that are `linked`, and without their depths."""
+    fifos = (
+        (fifo[4:], name, [end._replace(tile=0, depth=0) if linked else end for end in fifo.ends], linked or fifo[3])
+        for name, fifo in sorted(device.fifos.items())
+        if not linked or device.links_of(fifo)
+    )
+    return [*fifos, *(link[1:] for link in device.links)]
+
+
+def _compare_endings(
+    pairs: Sequence[tuple[EntryPoint, EntryPoint]], verdicts: list[Verdict], bindings: dict[str, int]
+) -> None:
+    if any(found.differences for found in verdicts):
+        return
     for pair, found in zip(pairs, verdicts, strict=True):
         if (
             found.outcome == "undecided"

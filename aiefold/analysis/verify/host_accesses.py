@@ -139,8 +139,8 @@ def _joined(parts: list[Accesses]) -> Accesses:
     return Accesses(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def conflicts(accesses: Accesses, by_time: Integers) -> Iterator[tuple[Accesses, Accesses]]:
-    """Each write with the accesses just before and after it, on other channels. The order of all others follows."""
+def cells_of(accesses: Accesses, by_time: Integers) -> tuple[Integers, Integers, Integers]:
+    """The edges between cells, and each use of a cell, by cell and then by time: the cell, and the access."""
     edges = np.unique(np.concatenate([accesses.addresses, accesses.end_addresses]))
     first, last = (np.searchsorted(edges, each[by_time]) for each in (accesses.addresses, accesses.end_addresses))
     if (total := int((counts := last - first).sum())) > 4 * MOST_ACCESSES:
@@ -148,8 +148,13 @@ def conflicts(accesses: Accesses, by_time: Integers) -> Iterator[tuple[Accesses,
     # A cell lies between two edges, so an access has all of it or nothing.
     cells = np.repeat(first - (counts.cumsum() - counts), counts) + np.arange(total)
     by_cell = np.argsort(cells, kind="stable")
-    cells, who = cells[by_cell], np.repeat(by_time, counts)[by_cell]
-    writes, here = accesses.writes[who].astype(bool), np.arange(total)
+    return edges, cells[by_cell], np.repeat(by_time, counts)[by_cell]
+
+
+def conflicts(accesses: Accesses, by_time: Integers) -> Iterator[tuple[Accesses, Accesses]]:
+    """Each write with the accesses just before and after it, on other channels. The order of all others follows."""
+    _, cells, who = cells_of(accesses, by_time)
+    writes, here = accesses.writes[who].astype(bool), np.arange(total := len(who))
     write_before = np.concatenate([[-1], np.maximum.accumulate(np.where(writes, here, -1))[:-1]])
     write_after = np.minimum.accumulate(np.where(writes, here, total)[::-1])[::-1]
     for earlier, later in ((write_before, here), (here, write_after)):

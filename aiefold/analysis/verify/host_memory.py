@@ -1,7 +1,7 @@
 """Does a new order of a sequence's transfers keep each read and write of host memory on its side of the others?"""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import combinations
 from typing import NamedTuple
 
@@ -114,36 +114,25 @@ class HostMemory:
         for number, sweeps in self._sweeps.items():
             if found := self._conflict(sweeps, f"argument {number}", is_supposed=False):
                 return found
-        for first, second, shift, is_shown in self._aliases(surroundings):
-            if shift is None:
-                raise TooLargeError
-            parts = (first, max(0, -shift)), (second, max(0, shift))
-            sweeps = [each.shifted(by) if by else each for number, by in parts for each in self._sweeps[number]]
-            name = f"a buffer that is passed as both argument {first} and argument {second}"
-            if found := self._conflict(sweeps, name, is_supposed=not is_shown):
+        for alias in buffers_passed_twice(self._sweeps, surroundings):
+            sweeps = sweeps_if_one(self._sweeps, alias)
+            name = f"a buffer that is passed as both argument {alias.first} and argument {alias.second}"
+            if found := self._conflict(sweeps, name, is_supposed=not alias.is_shown):
                 return found
         return None
 
-    def _aliases(self, surroundings: Surroundings) -> Iterator[Alias]:
-        types, sweeps = surroundings.element_types, self._sweeps
-        kinds = {number: {sweep.writes for sweep in own} for number, own in sweeps.items()}
-        for first, second in combinations(sorted(sweeps.keys() & types.keys()), 2):
-            if types[first] == types[second] and len(kinds[first] | kinds[second]) == 2:
-                yield Alias(first, second, 0, is_shown=False)
-        for alias in surroundings.aliases:
-            if {alias.first, alias.second} <= sweeps.keys() and True in kinds[alias.first] | kinds[alias.second]:
-                yield alias
+    def races(self, sweeps: Sequence[Sweep]) -> bool:
+        """Whether the old order leaves two uses of a byte to chance."""
+        parts = (opening(sweeps, _OPENING_RUNS), sweeps)
+        return any(self._race(*pair).any() for part in parts for pair in self._pairs(part))
 
     def _conflict(self, sweeps: Sequence[Sweep], name: str, *, is_supposed: bool) -> Conflict | None:
         """No host may pass one buffer twice to a sequence that races if it does. So then any order will do."""
         if not may_share_bytes(sweeps) or self._are_ordered_whole(sweeps):
             return None
-        if is_supposed and any(self._race(*pair).any() for pair in self._pairs(opening(sweeps, _OPENING_RUNS))):
+        if is_supposed and self.races(sweeps):
             return None
-        pairs = list(self._pairs(sweeps))
-        if is_supposed and any(self._race(*pair).any() for pair in pairs):
-            return None
-        for earlier, later in pairs:
+        for earlier, later in self._pairs(sweeps):
             was_ordered = self._old.orders(earlier, later)
             most, early = self._old_at_most, later.starts - READ_AHEAD_BYTES
             is_far = most.moved_before(later, early, earlier.columns, by_waits=False) >= earlier.ends + READ_AHEAD_BYTES
@@ -172,6 +161,25 @@ class HostMemory:
     def _pairs(self, sweeps: Sequence[Sweep]) -> Iterator[tuple[Accesses, Accesses]]:
         accesses = accesses_in_trace(sweeps, self._trace, self._orders)
         return conflicts(accesses, self._old_at_most.turns(accesses))
+
+
+def buffers_passed_twice(sweeps: Mapping[int, Sequence[Sweep]], surroundings: Surroundings) -> Iterator[Alias]:
+    types = surroundings.element_types
+    kinds = {number: {sweep.writes for sweep in own} for number, own in sweeps.items()}
+    for first, second in combinations(sorted(sweeps.keys() & types.keys()), 2):
+        if types[first] == types[second] and len(kinds[first] | kinds[second]) == 2:
+            yield Alias(first, second, 0, is_shown=False)
+    for alias in surroundings.aliases:
+        if {alias.first, alias.second} <= sweeps.keys() and True in kinds[alias.first] | kinds[alias.second]:
+            yield alias
+
+
+def sweeps_if_one(sweeps: Mapping[int, Sequence[Sweep]], alias: Alias) -> list[Sweep]:
+    """Raises TooLargeError if it is not known how the two lie."""
+    if (shift := alias.shift_bytes) is None:
+        raise TooLargeError
+    parts = (alias.first, max(0, -shift)), (alias.second, max(0, shift))
+    return [each.shifted(by) if by else each for number, by in parts for each in sweeps[number]]
 
 
 def accesses_in_trace(

@@ -63,7 +63,7 @@ class Ordering:
         """Each takes for granted that there was none before it."""
         old, new = self._old, self._new
         yield from self._misfits(splits_long_repeats)
-        yield from self._effects()
+        yield from other_effects(old, new)
         yield from self._tokens()
         rows = self._rows()
         had, has = old.awaited[rows.old], new.awaited[rows.new]
@@ -99,20 +99,6 @@ class Ordering:
             yield from (
                 Misfit(each.message, _position(self._new, each.step)) for each in found if each.key not in known
             )
-
-    def _effects(self) -> Iterator[Objection]:
-        lists = self._old.effects, self._new.effects
-        keys = [[(each.target, each.value) for each in effects] for effects in lists]
-        if keys[0] == keys[1]:
-            return
-        at = next((at for at, pair in enumerate(zip(*keys, strict=False)) if pair[0] != pair[1]), min(map(len, keys)))
-        old, new = (effects[at] if at < len(effects) else None for effects in lists)
-        values = [each.value for each in (old, new) if each]
-        if new and old and (Counter(keys[0]) == Counter(keys[1]) or not all(map(_is_known, values))):
-            yield self._doubt(new.step, f"cannot compare {new.text} with {old.text}")
-        else:
-            sides = (_side_of(order, effect) for order, effect in ((self._old, old), (self._new, new)))
-            yield Difference("what the sequence does besides transfers", None, *sides)
 
     def _tokens(self) -> Iterator[Objection]:
         for channel, column in self._old.columns.items():
@@ -202,6 +188,19 @@ class Ordering:
 
     def _doubt(self, step: int, message: str) -> Diagnostic:
         return Diagnostic(message, _position(self._new, step))
+
+
+def other_effects(*orders: SequenceOrder) -> Iterator[Objection]:
+    keys = [[(each.target, each.value) for each in order.effects] for order in orders]
+    if keys[0] == keys[1]:
+        return
+    at = next((at for at, pair in enumerate(zip(*keys, strict=False)) if pair[0] != pair[1]), min(map(len, keys)))
+    old, new = (order.effects[at] if at < len(order.effects) else None for order in orders)
+    values = [each.value for each in (old, new) if each]
+    if new and old and (Counter(keys[0]) == Counter(keys[1]) or not all(map(_is_known, values))):
+        yield Diagnostic(f"cannot compare {new.text} with {old.text}", _position(orders[1], new.step))
+    else:
+        yield Difference("what the sequence does besides transfers", None, *map(_side_of, orders, (old, new)))
 
 
 def _position(order: SequenceOrder, step: int) -> Position:

@@ -1,0 +1,308 @@
+"""Whether two designs with the same cores compute the same, however their ObjectFifos and transfers are laid out.
+
+Where no two parts contend, what a core makes depends only on what it gets. So it is enough that each core gets the
+same elements, that each host byte gets the same core's element, and that each access follows the same writes.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import zip_longest
+from math import lcm
+
+import numpy as np
+
+from aiefold.access import Pattern
+from aiefold.access.composing import IrregularError, gathered
+from aiefold.access.listing import TooLargeError
+from aiefold.access.nesting import nested
+from aiefold.access.registers import lock_address, split_address
+from aiefold.analysis.verify.addresses import in_bytes
+from aiefold.analysis.verify.fifo_paths import End, Path, Stream, length_of, run
+from aiefold.analysis.verify.first_mismatch import first_mismatch
+from aiefold.analysis.verify.host_accesses import Sweep
+from aiefold.analysis.verify.host_memory import HostMemory, buffers_passed_twice, sweeps_by_argument, sweeps_if_one
+from aiefold.analysis.verify.host_streams import LoweredDesign, Source, Sources
+from aiefold.analysis.verify.host_versions import Versions, may_follow_a_write, versions_of
+from aiefold.analysis.verify.ordering import other_effects
+from aiefold.analysis.verify.verdict import Difference, Side, Verdict
+from aiefold.errors import UndecidedError
+from aiefold.model.bd import Memory, Origin
+from aiefold.model.device import DeviceModel
+from aiefold.model.pieces import Piece
+from aiefold.model.program import Program
+from aiefold.model.sequence import Opaque, Write
+
+
+def compare_end_to_end(first: Program, second: Program) -> Verdict:
+    """Takes for granted that all but ObjectFifos, links and sequences is alike, and that the second is sound.
+
+    Something is `proved` only if all data goes the same way.
+    """
+    verdict = Verdict()
+    try:
+        _Comparison(first, second, verdict).run()
+    except UndecidedError as error:
+        verdict.undecided += error.diagnostics
+    except IrregularError as error:
+        verdict.undecided += UndecidedError(f"cannot follow a stream: {error}", second.locate(None)).diagnostics
+    return verdict
+
+
+class _Comparison:
+    def __init__(self, first: Program, second: Program, verdict: Verdict) -> None:
+        self._sources, self._verdict = Sources(), verdict
+        self._designs = [LoweredDesign(each, self._sources) for each in (first, second)]
+        self._pairs = list(self._paired())
+        #: The channels that no ObjectFifo has.
+        self._others = {
+            port
+            for design in self._designs
+            for port in design.tasks.keys() - {port for path in design.paths for port in path.shims.values()}
+        }
+
+    def run(self) -> None:
+        verdict, (old, new) = self._verdict, self._designs
+        verdict.differences += self._differences((None, None))
+        if verdict.differences:
+            return
+        verdict.proved += [f"the path of {path.name}" for path, _ in self._pairs]
+        verdict.proved += sorted(f"channel {port}" for port in self._others)
+        if objection := next(other_effects(old.order, new.order), None):
+            verdict.note(objection)
+            return
+        self._require_same_objects()
+        self._require_settled_effects()
+        for design in self._designs:
+            done = design.order.implied(design.trace)[-1] >= design.order.pushed[-1]
+            for port in (port for port, column in design.columns.items() if not done[column]):
+                message = f"{design.machine.port_name(port)} may still be at work when the sequence ends"
+                raise UndecidedError(message, design.machine.locate(design.tasks[port][-1].origin))
+        try:
+            for when, versions in self._versions():
+                if found := next(self._differences(versions), None):
+                    verdict.differences.append(found._replace(subject=f"{when}{found.subject}"))
+                    return
+        except TooLargeError:
+            message = "channels may share host bytes, and aiefold cannot list those to compare their order"
+            raise UndecidedError(message, new.machine.locate(None)) from None
+
+    def _paired(self) -> Iterator[tuple[Path, Path]]:
+        """By the ends that cores have, or else by those on shims."""
+
+        def key(path: Path) -> frozenset[End]:
+            return frozenset(end for end in path.ends if end.core is not None) or frozenset(path.ends)
+
+        old, new = ({key(path): path for path in design.paths} for design in self._designs)
+        for ends, path in (old | new).items():
+            if ends not in old or ends not in new:
+                raise path.doubt("the other design has no ObjectFifo or link with just these cores' ends")
+            yield old[ends], new[ends]
+
+    def _differences(self, versions: Sequence[Versions | None]) -> Iterator[Difference]:
+        sides = list(zip(self._designs, versions, strict=True))
+        for paths in self._pairs:
+            hosts = [
+                {end: design.stream(port, own) for end, port in path.shims.items()}
+                for path, (design, own) in zip(paths, sides, strict=True)
+            ]
+            if paths[0].outline(with_depths=False) != paths[1].outline(with_depths=False) or any(
+                _mismatch([own.get(end, []) for own in hosts]) for end in hosts[0] | hosts[1]
+            ):
+                yield from self._followed(paths, hosts)
+        for port in self._others:
+            tasks = [design.tasks.get(port, []) for design in self._designs]
+            origins = [own[0].origin if own else None for own in tasks]
+            yield from self._compare(f"channel {port}", [design.stream(port, own) for design, own in sides], origins)
+            if (
+                len({tuple((each.runs, each.length_bytes, each.locks_and_packets) for each in own) for own in tasks})
+                > 1
+            ):
+                message = f"channel {port} belongs to no ObjectFifo, and its tasks are cut or locked otherwise"
+                raise UndecidedError(message, self._designs[1].machine.locate(origins[1]))
+
+    def _followed(self, paths: Sequence[Path], hosts: Sequence[Mapping[End, Stream]]) -> Iterator[Difference]:
+        for path in paths:
+            path.require_plain()
+        turns = [self._turns(*each) for each in zip(paths, hosts, strict=True)]
+        if all(path.is_reversible for path in paths):
+            for end in (end for end in paths[0].ends if end.sends):
+                streams = [path.sent(end, *own.values()) for path, own in zip(paths, hosts, strict=True)]
+                yield from self._at_core(paths, end, streams)
+            return
+        for end in (end for end in paths[0].ends if not end.sends and end.core is not None):
+            if not (hosts[0] or hosts[1]):
+                # Two periodic streams that agree for two common periods agree for ever.
+                common = 2 * lcm(*(path.turn_bits[end] for path in paths))
+                turns = [common // path.turn_bits[end] for path in paths]
+            streams = list(map(self._received, paths, (end, end), hosts, turns))
+            yield from self._at_core(paths, end, streams)
+        written = ([end for end in own if not end.sends] for own in hosts)
+        for ends in zip_longest(*written):
+            if not all(ends):
+                raise paths[1].doubt("it has another number of outputs to the host")
+            places = [own[end] for own, end in zip(hosts, ends, strict=True)]
+            streams = list(map(self._received, paths, ends, hosts, turns))
+            if _mismatch(places):
+                places, streams = map(list, zip(*map(_by_address, places, streams), strict=True))
+            if _mismatch(places):
+                raise paths[1].doubt("it writes other host bytes, or in an order that aiefold cannot sort")
+            if (found := _mismatch(streams)) is not None:
+                source, bit = self._sources.at(gathered(places[0], [run(1, found[0])])[0].offset)
+                origins = [path.fifos[-1].origin for path in paths]
+                for each in self._compare(self._describe(source, bit), streams, origins):
+                    yield each._replace(byte=None)
+
+    def _turns(self, path: Path, host: Mapping[End, Stream]) -> int:
+        counts = {divmod(length_of(stream), path.turn_bits[end]) for end, stream in host.items()} or {(0, 0)}
+        (turns, spare), *others = counts
+        if spare or others:
+            raise path.doubt("the sequence leaves a part of an object, or of its repeats, for the next launch")
+        return turns
+
+    def _received(self, path: Path, sink: End, host: Mapping[End, Stream], turns: int) -> Stream:
+        """Of what the host sends, and what the cores make meanwhile."""
+        fed = dict(host)
+        for end, (fifo, _) in path.ends.items():
+            if end.sends and end not in host:
+                length = turns * path.turn_bits[end] // fifo.repeat
+                fed[end] = [self._sources.placed(Source(end), run(length))] if length else []
+        return path.received(sink, fed)
+
+    def _at_core(self, paths: Sequence[Path], end: End, streams: Sequence[Stream]) -> Iterator[Difference]:
+        assert end.core is not None
+        fifo, at = paths[0].ends[end]
+        subject = f"what {paths[0].machine.cores[end.core].name} {'puts in' if end.sends else 'gets from'} {end.fifo}"
+        for found in self._compare(subject, streams, [path.ends[end][0].origin for path in paths]):
+            number, place = divmod(int(8 * (found.byte or 0)) // fifo.ends[at].element_bits, fifo.ends[at].elements)
+            yield found._replace(subject=f"element {place} of object {number} of {subject}", byte=None)
+
+    def _compare(self, subject: str, streams: Sequence[Stream], origins: Sequence[Origin]) -> Iterator[Difference]:
+        if (found := _mismatch(streams)) is None:
+            return
+        places = [None if address is None else self._sources.at(address) for address in found[1]]
+        positions = [design.machine.locate(origin) for design, origin in zip(self._designs, origins, strict=True)]
+        if len({place and (place[0][:2], place[1]) for place in places}) == 1:
+            message = f"{subject} moves on another side of a parameter write, or of another op that is no transfer"
+            raise UndecidedError(message, positions[1])
+        sides = (
+            Side(self._describe(*place), position, in_bytes(place[1])) if place else Side("nothing more", position)
+            for place, position in zip(places, positions, strict=True)
+        )
+        yield Difference(subject, in_bytes(found[0]), *sides)
+
+    def _describe(self, source: Source, bit: int) -> str:
+        if isinstance(end := source.memory, End):
+            core = self._designs[0].machine.cores[end.core or 0].name
+            return f"byte {in_bytes(bit)} of what {core} puts in {end.fifo}"
+        return f"{end}, byte {in_bytes(bit)}" + (f", after write {source.version} to it" if source.version else "")
+
+    def _require_same_objects(self) -> None:
+        for old, new in self._pairs:
+            for end in (end for end in old.ends if end.core is not None):
+                (had, old_count), (has, count) = old.objects_at(end), new.objects_at(end)
+                if had != has:
+                    raise new.doubt(f"a core's objects of {end.fifo} have another type, or are shared in only one")
+                if old_count != count:
+                    why = "it can tell if it reads one before it writes it, or leaves a part as it was"
+                    raise new.doubt(
+                        f"a core fills {count} objects of {end.fifo} in turn and not {old_count}, and {why}"
+                    )
+            if old.outline(with_depths=True) != new.outline(with_depths=True):
+                old.require_whole_objects()
+                new.require_whole_objects()
+
+    def _require_settled_effects(self) -> None:
+        """An effect must mean the same in both, and between transfers it must find the cores as far on."""
+        for side, design in enumerate(self._designs):
+            order, device = design.order, design.program.device
+            assert device
+            for effect in order.effects:
+                step = order.steps[effect.step]
+                if not (isinstance(step, Opaque) or (isinstance(step, Write) and _is_declared(step, device))):
+                    message = f"{effect.text} may meet a buffer, lock or BD that aiecc gives to an ObjectFifo"
+                    raise UndecidedError(message, design.machine.locate(step.origin))
+            steps = order.effect_steps[order.pushed[order.effect_steps].any(axis=1)]
+            for paths in self._pairs if len(steps) else ():
+                if paths[0].outline(with_depths=True) == paths[1].outline(with_depths=True):
+                    continue
+                path = paths[side]
+                if paths[0].room_bytes - paths[1].room_bytes:
+                    raise path.doubt("it holds less than before, which may hold a core back past a parameter write")
+                for end, port in path.shims.items():
+                    moved = (order.pushed if end.sends else order.awaited)[steps, design.columns.get(port, 0)]
+                    if port in design.columns and np.any(8 * moved % path.turn_bits[end]):
+                        raise path.doubt(
+                            "a parameter write, or another op that is no transfer, finds an object half used"
+                        )
+
+    def _versions(self) -> Iterator[tuple[str, list[Versions]]]:
+        """For buffers that lie apart, and for each two that a host may pass as one."""
+        designs = self._designs
+        sweeps = [sweeps_by_argument(design.order) for design in designs]
+        surroundings = [design.program.surroundings for design in designs]
+        assert surroundings[0] and surroundings[1]
+        if any(number < 0 for own in sweeps for number in own):
+            raise TooLargeError
+
+        def of_buffer(design: LoweredDesign, own: Sequence[Sweep], name: str) -> Versions:
+            found = versions_of(own, design.order, design.trace) if may_follow_a_write(own) else {}
+            if found is None:
+                message = f"no wait and no flow of data orders the reads and writes of {name}"
+                raise UndecidedError(message, design.machine.locate(None))
+            return found
+
+        apart = [
+            {number: of_buffer(design, each, f"argument {number}") for number, each in own.items()}
+            for design, own in zip(designs, sweeps, strict=True)
+        ]
+        if designs[0].order.effects or any(found for own in apart for found in own.values()):
+            yield "", [_merged(own) for own in apart]
+        # A packed weight is in a buffer of its own.
+        types = dict(surroundings[0].element_types.items() & surroundings[1].element_types.items())
+        memory = None
+        for alias in buffers_passed_twice(sweeps[0], surroundings[0]._replace(element_types=types)):
+            if not all({alias.first, alias.second} <= own.keys() for own in sweeps):
+                continue
+            together = [sweeps_if_one(own, alias) for own in sweeps]
+            memory = memory or HostMemory(designs[0].order, designs[0].order, designs[0].trace)
+            if not alias.is_shown and memory.races(together[0]):
+                continue
+            name = f"one buffer as both argument {alias.first} and argument {alias.second}"
+            found = [
+                own | {alias.first: of_buffer(design, both, name), alias.second: {}}
+                for design, own, both in zip(designs, apart, together, strict=True)
+            ]
+            if any(own[alias.first] for own in found):
+                yield f"with {name}, ", [_merged(own) for own in found]
+
+
+def _merged(by_buffer: Mapping[int, Versions]) -> Versions:
+    columns = {column for own in by_buffer.values() for column in own}
+    return {column: sorted(each for own in by_buffer.values() for each in own.get(column, ())) for column in columns}
+
+
+def _mismatch(streams: Sequence[Stream]) -> tuple[int, list[int | None]] | None:
+    """The first position at which two differ, and the address that each has there."""
+    found = first_mismatch(*([Piece(Memory("any"), 0, each.normalized(), None) for each in own] for own in streams))
+    return found and (found.position_bits, [place and place.address_bits for place in (found.first, found.second)])
+
+
+def _by_address(places: Stream, stream: Stream) -> tuple[Stream, Stream]:
+    """Both in the order of the places, if those are one nest of loops that leaves no gap."""
+    (whole, _), *others = nested(places) or [(run(1), range(0))]
+    if others or not places or (inverse := Pattern(whole.dims).inverse()) is None:
+        return places, stream
+    return [run(whole.length, whole.offset)], gathered(stream, [inverse])
+
+
+def _is_declared(write: Write, device: DeviceModel) -> bool:
+    """Whether it goes to a buffer or a lock whose place the design states."""
+    column, row, offset = split_address(write.address)
+    tiles = {at for at, tile in enumerate(device.tiles) if (tile.column, tile.row) == (column, row)}
+    return any(
+        each.tile in tiles and each.address is not None and 0 <= offset - each.address < each.type.size_bytes
+        for each in device.buffers
+    ) or any(
+        write.address == lock_address((column, row), device.target.kind_of_row(row), each.number, 0)
+        for each in device.locks
+        if each.tile in tiles and each.number is not None
+    )

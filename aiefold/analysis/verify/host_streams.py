@@ -1,0 +1,115 @@
+"""What the sequence of a design feeds its channels with and takes from them, as streams that can be composed."""
+
+from collections.abc import Hashable
+from functools import cache, cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from aiefold.access import Pattern
+from aiefold.access.composing import gathered
+from aiefold.analysis.verify.fifo_paths import End, Stream, paths_of, run
+from aiefold.analysis.verify.first_mismatch import pieces_of
+from aiefold.analysis.verify.host_versions import Versions
+from aiefold.analysis.verify.order import SequenceOrder
+from aiefold.errors import UndecidedError
+from aiefold.model.bd import Memory
+from aiefold.model.findings import Finding
+from aiefold.model.lowering.program import lower
+from aiefold.model.machine import Port
+from aiefold.model.program import Program
+from aiefold.model.sequence import Task, pushed_tasks
+from aiefold.sim.ordering.trace import Trace
+from aiefold.sim.ordering.tracer import trace_of
+
+_SPAN_BITS = 2**96
+
+
+class Source(NamedTuple):
+    """What a stream's addresses count from."""
+
+    #: A host buffer, or all the objects that a core fills, one after the other.
+    memory: Memory | End
+    #: How many writes of the same bytes come before.
+    version: int = 0
+    #: How many effects come before the push, and for an output before the wait that shows it done.
+    effects: Hashable = None
+
+
+class Sources:
+    """Lays the sources of two designs far apart, so that a stream is patterns and nothing else."""
+
+    def __init__(self) -> None:
+        self._indices: dict[Source, int] = {}
+
+    def placed(self, source: Source, pattern: Pattern) -> Pattern:
+        start = self._indices.setdefault(source, len(self._indices)) * _SPAN_BITS
+        return Pattern(pattern.dims, start + pattern.offset)
+
+    def at(self, address: int) -> tuple[Source, int]:
+        index, bit = divmod(address, _SPAN_BITS)
+        return list(self._indices)[index], bit
+
+
+class LoweredDesign:
+    def __init__(self, program: Program, sources: Sources) -> None:
+        """Raises UndecidedError if it cannot be run."""
+        assert program.device and program.sequence
+        self.program, self._sources = program._replace(read_cores=cache(program.read_cores)), sources
+        self.machine = lower(self.program, unlimited=True)
+        for finding in self.machine.findings:
+            raise UndecidedError(finding.message, finding.position)
+        self.paths = paths_of(program.device, self.machine)
+        self.order = SequenceOrder(program.sequence, self.machine.steps, {c: c for c in self.machine.tokens.pushes})
+        self.tasks: dict[Port, list[Task]] = {}
+        self.columns: dict[Port, int] = {}
+        for task, channel in pushed_tasks(self.machine.steps):
+            self.tasks.setdefault(Port.of(channel), []).append(task)
+            self.columns[Port.of(channel)] = self.order.columns[channel]
+        self._stored = {
+            Memory("argument", each.number): [part.subdivided(each.type.element_bits) for part in each.packing.order]
+            for each in self.machine.arguments
+            if each.packing
+        }
+
+    @cached_property
+    def trace(self) -> Trace:
+        """Raises UndecidedError unless one run stands for every timing."""
+        if isinstance(trace := trace_of(self.program), Finding):
+            raise UndecidedError(trace.message, trace.position)
+        if trace.unguarded:
+            raise UndecidedError(trace.unguarded.message, trace.unguarded.position)
+        return trace
+
+    def stream(self, port: Port, versions: Versions | None) -> Stream:
+        """In a packed weight, it has the places of the plain one. With `versions` it also tells when each bit moves."""
+        if (column := self.columns.get(port)) is None:
+            return []
+        order, stream, position = self.order, list[Pattern](), 0
+        pushes = order.effects_before(order.push_steps[column])
+        waits = order.effects_before(np.searchsorted(order.awaited[:, column], order.cuts_bytes[column][1:]) - 1)
+        stretches = [(8 * start, 8 * end, version) for start, end, version in (versions or {}).get(column, ())][::-1]
+        for task, push, wait in zip(self.tasks[port], pushes.tolist(), waits.tolist(), strict=True):
+            effects = None if versions is None or not order.effects else (push, port.sends or wait)
+            for memory, pattern in self._pieces(port, task):
+                start, end = position, position + pattern.length
+                while position < end:
+                    low, high, version = stretches[-1] if stretches else (end, end, 0)
+                    cut, version = (min(low, end), 0) if position < low else (min(high, end), version)
+                    part = gathered([pattern], [run(cut - position, position - start)])
+                    stream += (self._sources.placed(Source(memory, version, effects), each) for each in part)
+                    if (position := cut) == high and stretches:
+                        stretches.pop()
+        return stream
+
+    def _pieces(self, port: Port, task: Task) -> list[tuple[Memory, Pattern]]:
+        found = []
+        for memory, offset_bits, pattern, origin in pieces_of([task]):
+            if not isinstance(memory, Memory) or (memory in self._stored and not port.sends):
+                why = "it writes to a packed weight" if isinstance(memory, Memory) else memory.why
+                raise UndecidedError(f"cannot follow this transfer: {why}", self.machine.locate(origin))
+            own = [Pattern(pattern.dims, pattern.offset + offset_bits)]
+            found += [
+                (memory, each) for each in (gathered(self._stored[memory], own) if memory in self._stored else own)
+            ]
+        return found
