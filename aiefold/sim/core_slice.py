@@ -157,7 +157,7 @@ class Slicer:
         from_data: set[int] = set()
         pending: list[Op | int] = [op for op in self.ops if op.kind in EFFECTS]
         for watch in (watches := list(watches)):
-            pending += [*watch.values, *([self._parent[id(watch.op)]] if watch.mark is None else [])]
+            pending += [*watch.values, *(self.around(watch.op) if watch.mark is None else ())]
         while pending:
             if isinstance(item := pending.pop(), int):
                 if item not in values:

@@ -52,7 +52,8 @@ def test_a_slow_kernel_bounds_the_time():
 
 
 def test_a_call_outside_any_loop_counts():
-    text = text_of(pipeline(8, 2)).replace("scf.for", "func.call @kernel() : () -> ()\nscf.for")
+    text = text_of(pipeline(8, 2)).replace("aie.end", "func.call @kernel() : () -> ()\naie.end")
+    text = text.replace(str(2**32 - 1), "8").replace("%c0 = ", "func.call @kernel() : () -> ()\n%c0 = ")
     assert predicted(text).kernels[0].calls == 17
 
 
