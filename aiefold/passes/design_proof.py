@@ -153,8 +153,8 @@ def _end_to_end(
         own[0].fifos and own[1].fifos for own in devices
     ):
         return verdicts
-    is_different = any(found.differences for found in verdicts)
-    if not is_different and all(_fifos(own[0]) == _fifos(own[1]) for own in devices):
+    differences = [each for found in verdicts for each in found.differences]
+    if all(each.byte is None for each in differences) and all(_fifos(own[0]) == _fifos(own[1]) for own in devices):
         return verdicts
     from aiefold.analysis.verify.end_to_end import compare_end_to_end  # Most comparisons start sooner without it.
 
@@ -168,7 +168,7 @@ def _end_to_end(
         faults = chain(*(new_faults(*own) for own in programs), new_findings(pairs, bindings))
         found[0].undecided += islice(faults, 1)
     is_relinked = any(_fifos(own[0], linked=True) != _fifos(own[1], linked=True) for own in devices)
-    if is_relinked or all(each.proved for each in found) or not (is_different or objection):
+    if is_relinked or all(each.proved for each in found) or not (differences or objection):
         return found
     return verdicts
 

@@ -15,7 +15,7 @@
 // WAIT: error: the pass 'drop-wait' cannot be proved: the end of the sequence no longer waits for @out
 // ORDER: error: the pattern 'swap_loops' changed what the design does: channel @in differs at byte 64: before, it had argument 0, byte 128
 // BD: error: the pattern 'drop_bd_dimensions' changed what the design does: channel @out differs at byte 64
-// FIFO: error: the pattern 'transpose_fifo' changed what the design does: @in, consumer 0 differs at byte
+// FIFO: error: the pattern 'transpose_fifo' changed what the design does: argument 1, byte 4 differs: before, it had argument 0, byte 8
 
 // Undecided is no proof, and invalid IR is reported as such.
 // RUN: not %{opt} --deepen 2>&1 | FileCheck %s --check-prefix=UNDECIDED

@@ -14,7 +14,6 @@ from aiefold.access import Pattern
 from aiefold.access.composing import IrregularError, gathered
 from aiefold.access.listing import TooLargeError
 from aiefold.access.nesting import nested
-from aiefold.access.registers import lock_address, split_address
 from aiefold.analysis.verify.addresses import in_bytes
 from aiefold.analysis.verify.fifo_paths import End, Path, Stream, length_of, run
 from aiefold.analysis.verify.first_mismatch import first_mismatch
@@ -22,14 +21,14 @@ from aiefold.analysis.verify.host_accesses import Sweep
 from aiefold.analysis.verify.host_memory import HostMemory, buffers_passed_twice, sweeps_by_argument, sweeps_if_one
 from aiefold.analysis.verify.host_streams import LoweredDesign, Source, Sources
 from aiefold.analysis.verify.host_versions import Versions, may_follow_a_write, versions_of
+from aiefold.analysis.verify.locks_and_packets import compare_locks_and_packets
 from aiefold.analysis.verify.ordering import other_effects
 from aiefold.analysis.verify.verdict import Difference, Side, Verdict
 from aiefold.errors import UndecidedError
 from aiefold.model.bd import Memory, Origin
-from aiefold.model.device import DeviceModel
+from aiefold.model.machine import Port
 from aiefold.model.pieces import Piece
 from aiefold.model.program import Program
-from aiefold.model.sequence import Opaque, Write
 
 
 def compare_end_to_end(first: Program, second: Program) -> Verdict:
@@ -66,16 +65,13 @@ class _Comparison:
             return
         verdict.proved += [f"the path of {path.name}" for path, _ in self._pairs]
         verdict.proved += sorted(f"channel {port}" for port in self._others)
-        if objection := next(other_effects(old.order, new.order), None):
+        if objection := next(other_effects(old.written, new.written), None):
             verdict.note(objection)
             return
         self._require_same_objects()
         self._require_settled_effects()
         for design in self._designs:
-            done = design.order.implied(design.trace)[-1] >= design.order.pushed[-1]
-            for port in (port for port, column in design.columns.items() if not done[column]):
-                message = f"{design.machine.port_name(port)} may still be at work when the sequence ends"
-                raise UndecidedError(message, design.machine.locate(design.tasks[port][-1].origin))
+            design.require_finished()
         try:
             for when, versions in self._versions():
                 if found := next(self._differences(versions), None):
@@ -108,21 +104,28 @@ class _Comparison:
                 _mismatch([own.get(end, []) for own in hosts]) for end in hosts[0] | hosts[1]
             ):
                 yield from self._followed(paths, hosts)
+            else:
+                for end in hosts[0].keys() & hosts[1].keys():
+                    ports = [path.shims[end] for path in paths]
+                    self._require_same_marks(ports, each_run=any(fifo.is_packet for fifo in paths[0].fifos))
         for port in self._others:
-            tasks = [design.tasks.get(port, []) for design in self._designs]
-            origins = [own[0].origin if own else None for own in tasks]
+            self._require_same_marks((port, port), each_run=True)
+            origins = [design.tasks[port][0].origin for design in self._designs]
             yield from self._compare(f"channel {port}", [design.stream(port, own) for design, own in sides], origins)
-            if (
-                len({tuple((each.runs, each.length_bytes, each.locks_and_packets) for each in own) for own in tasks})
-                > 1
-            ):
-                message = f"channel {port} belongs to no ObjectFifo, and its tasks are cut or locked otherwise"
-                raise UndecidedError(message, self._designs[1].machine.locate(origins[1]))
+
+    def _require_same_marks(self, ports: Sequence[Port], *, each_run: bool) -> None:
+        tasks = [design.tasks.get(port, []) for design, port in zip(self._designs, ports, strict=True)]
+        programs = [design.program for design in self._designs]
+        if any(compare_locks_and_packets("", programs, tasks, each_run=each_run)):
+            message = f"the tasks of {self._designs[1].machine.port_name(ports[1])} have other runs, locks or packets"
+            raise UndecidedError(message, programs[1].locate(tasks[1][0].origin if tasks[1] else None))
 
     def _followed(self, paths: Sequence[Path], hosts: Sequence[Mapping[End, Stream]]) -> Iterator[Difference]:
-        for path in paths:
+        for design, path in zip(self._designs, paths, strict=True):
             path.require_plain()
-        turns = [self._turns(*each) for each in zip(paths, hosts, strict=True)]
+            if any(task.locks_and_packets for port in path.shims.values() for task in design.tasks.get(port, ())):
+                raise path.doubt("its transfers have locks or packets")
+        turns = list(map(self._turns, paths, hosts))
         if all(path.is_reversible for path in paths):
             for end in (end for end in paths[0].ends if end.sends):
                 streams = [path.sent(end, *own.values()) for path, own in zip(paths, hosts, strict=True)]
@@ -150,6 +153,13 @@ class _Comparison:
                 origins = [path.fifos[-1].origin for path in paths]
                 for each in self._compare(self._describe(source, bit), streams, origins):
                     yield each._replace(byte=None)
+        for end in (end for end in paths[0].ends if end.sends and end.core is not None and (hosts[0] or hosts[1])):
+            made = {
+                count * path.turn_bits[end] // path.ends[end][0].repeat
+                for path, count in zip(paths, turns, strict=True)
+            }
+            if len(made) > 1 or 0 in made:
+                raise paths[1].doubt(f"a launch takes none of a core's objects from {end.fifo}, or not as many")
 
     def _turns(self, path: Path, host: Mapping[End, Stream]) -> int:
         counts = {divmod(length_of(stream), path.turn_bits[end]) for end, stream in host.items()} or {(0, 0)}
@@ -213,13 +223,8 @@ class _Comparison:
     def _require_settled_effects(self) -> None:
         """An effect must mean the same in both, and between transfers it must find the cores as far on."""
         for side, design in enumerate(self._designs):
-            order, device = design.order, design.program.device
-            assert device
-            for effect in order.effects:
-                step = order.steps[effect.step]
-                if not (isinstance(step, Opaque) or (isinstance(step, Write) and _is_declared(step, device))):
-                    message = f"{effect.text} may meet a buffer, lock or BD that aiecc gives to an ObjectFifo"
-                    raise UndecidedError(message, design.machine.locate(step.origin))
+            design.require_declared_targets()
+            order = design.order
             steps = order.effect_steps[order.pushed[order.effect_steps].any(axis=1)]
             for paths in self._pairs if len(steps) else ():
                 if paths[0].outline(with_depths=True) == paths[1].outline(with_depths=True):
@@ -292,17 +297,3 @@ def _by_address(places: Stream, stream: Stream) -> tuple[Stream, Stream]:
     if others or not places or (inverse := Pattern(whole.dims).inverse()) is None:
         return places, stream
     return [run(whole.length, whole.offset)], gathered(stream, [inverse])
-
-
-def _is_declared(write: Write, device: DeviceModel) -> bool:
-    """Whether it goes to a buffer or a lock whose place the design states."""
-    column, row, offset = split_address(write.address)
-    tiles = {at for at, tile in enumerate(device.tiles) if (tile.column, tile.row) == (column, row)}
-    return any(
-        each.tile in tiles and each.address is not None and 0 <= offset - each.address < each.type.size_bytes
-        for each in device.buffers
-    ) or any(
-        write.address == lock_address((column, row), device.target.kind_of_row(row), each.number, 0)
-        for each in device.locks
-        if each.tile in tiles and each.number is not None
-    )

@@ -8,17 +8,20 @@ import numpy as np
 
 from aiefold.access import Pattern
 from aiefold.access.composing import gathered
+from aiefold.access.registers import lock_address, split_address
 from aiefold.analysis.verify.fifo_paths import End, Stream, paths_of, run
 from aiefold.analysis.verify.first_mismatch import pieces_of
 from aiefold.analysis.verify.host_versions import Versions
 from aiefold.analysis.verify.order import SequenceOrder
 from aiefold.errors import UndecidedError
 from aiefold.model.bd import Memory
+from aiefold.model.device import DeviceModel
 from aiefold.model.findings import Finding
 from aiefold.model.lowering.program import lower
 from aiefold.model.machine import Port
 from aiefold.model.program import Program
-from aiefold.model.sequence import Task, pushed_tasks
+from aiefold.model.replay import replay
+from aiefold.model.sequence import Opaque, Task, Write, pushed_tasks
 from aiefold.sim.ordering.trace import Trace
 from aiefold.sim.ordering.tracer import trace_of
 
@@ -61,6 +64,11 @@ class LoweredDesign:
             raise UndecidedError(finding.message, finding.position)
         self.paths = paths_of(program.device, self.machine)
         self.order = SequenceOrder(program.sequence, self.machine.steps, {c: c for c in self.machine.tokens.pushes})
+        steps = replay(program.sequence)
+        #: The same before tiles are placed, where an effect still names its buffer or lock.
+        self.written = SequenceOrder(
+            program.sequence, steps, {s.channel: s.channel for s in steps if isinstance(s, Task)}
+        )
         self.tasks: dict[Port, list[Task]] = {}
         self.columns: dict[Port, int] = {}
         for task, channel in pushed_tasks(self.machine.steps):
@@ -80,6 +88,24 @@ class LoweredDesign:
         if trace.unguarded:
             raise UndecidedError(trace.unguarded.message, trace.unguarded.position)
         return trace
+
+    def require_declared_targets(self) -> None:
+        """Raises UndecidedError if an effect may mean something else once the ObjectFifos change."""
+        assert self.program.device
+        for effect in self.written.effects:
+            step = self.written.steps[effect.step]
+            if not (isinstance(step, Opaque) or (isinstance(step, Write) and _is_declared(step, self.program.device))):
+                message = f"{effect.text} may meet a buffer, lock or BD that aiecc gives to an ObjectFifo"
+                raise UndecidedError(message, self.machine.locate(step.origin))
+
+    def require_finished(self) -> None:
+        """Raises UndecidedError if a transfer, or a token that a wait would take, may outlast the sequence."""
+        order = self.order
+        done, awaited = order.implied(self.trace)[-1] >= order.pushed[-1], order.awaited[-1]
+        for port, tasks in self.tasks.items():
+            if not done[column := self.columns[port]] or (awaited[column] and order.tokens.left[tasks[0].channel]):
+                message = f"{self.machine.port_name(port)} may have work or a token left when the sequence ends"
+                raise UndecidedError(message, self.machine.locate(tasks[-1].origin))
 
     def stream(self, port: Port, versions: Versions | None) -> Stream:
         """In a packed weight, it has the places of the plain one. With `versions` it also tells when each bit moves."""
@@ -105,11 +131,31 @@ class LoweredDesign:
     def _pieces(self, port: Port, task: Task) -> list[tuple[Memory, Pattern]]:
         found = []
         for memory, offset_bits, pattern, origin in pieces_of([task]):
-            if not isinstance(memory, Memory) or (memory in self._stored and not port.sends):
-                why = "it writes to a packed weight" if isinstance(memory, Memory) else memory.why
+            if (
+                not isinstance(memory, Memory)
+                or memory.shifted_by is not None
+                or (memory in self._stored and not port.sends)
+            ):
+                why = (
+                    "it writes a packed weight, or has a run-time offset" if isinstance(memory, Memory) else memory.why
+                )
                 raise UndecidedError(f"cannot follow this transfer: {why}", self.machine.locate(origin))
             own = [Pattern(pattern.dims, pattern.offset + offset_bits)]
             found += [
                 (memory, each) for each in (gathered(self._stored[memory], own) if memory in self._stored else own)
             ]
         return found
+
+
+def _is_declared(write: Write, device: DeviceModel) -> bool:
+    """Whether it goes to a buffer or a lock whose place the design states."""
+    column, row, offset = split_address(write.address)
+    tiles = {at for at, tile in enumerate(device.tiles) if (tile.column, tile.row) == (column, row)}
+    return any(
+        each.tile in tiles and each.address is not None and 0 <= offset - each.address < each.type.size_bytes
+        for each in device.buffers
+    ) or any(
+        write.address == lock_address((column, row), device.target.kind_of_row(row), each.number, 0)
+        for each in device.locks
+        if each.tile in tiles and each.number is not None
+    )
