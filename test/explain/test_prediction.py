@@ -1,7 +1,9 @@
 """What `explain` says of time. A change must give what the design gives when it is really changed."""
 
 import json
+import re
 from dataclasses import replace
+from pathlib import Path
 
 import mlir.ir  # noqa: F401  With MLIR loaded, aiefold works in this process.
 import pytest
@@ -18,6 +20,7 @@ from aiefold.passes.rescheduling.version import SequenceVersion
 from aiefold.sim.timing.launch import predicted_time
 from aiefold.sim.timing.profile import default_profile
 
+PASSTHROUGH = (Path(__file__).parents[2] / "examples" / "passthrough.mlir").read_text()
 STOCK = default_profile(DEVICES["npu2"])
 #: The launch would hide all else in designs this small.
 QUICK = replace(STOCK, parameters=STOCK.parameters._replace(dispatch_us=0.01))
@@ -55,6 +58,51 @@ def test_a_call_outside_any_loop_counts():
     text = text_of(pipeline(8, 2)).replace("aie.end", "func.call @kernel() : () -> ()\naie.end")
     text = text.replace(str(2**32 - 1), "8").replace("%c0 = ", "func.call @kernel() : () -> ()\n%c0 = ")
     assert predicted(text).kernels[0].calls == 17
+
+
+def test_a_core_that_never_waits_adds_nothing():
+    idle = "%far = aie.tile(3, 5)\naie.core(%far) { func.call @kernel() : () -> ()\naie.end }\naie.runtime_sequence"
+    text = text_of(pipeline(8, 2))
+    assert predicted(text.replace("aie.runtime_sequence", idle), 90).time_us == predicted(text, 90).time_us
+
+
+def test_a_copy_takes_a_cycle_for_each_word():
+    found = aiefold.explain(PASSTHROUGH.encode(), profile=QUICK).prediction
+    [core] = (each for each in found.actors if each.kind == "core")
+    assert core.busy_share * found.time_us * found.clock_ghz * 1e3 == pytest.approx(4096)
+
+
+def test_the_shares_of_a_design_without_cores():
+    link = "aie.objectfifo.link [@in] -> [@out]([] [])\n"
+    text = re.sub(r"%core = .*(?=aie.runtime_sequence)", link, PASSTHROUGH, flags=re.DOTALL).replace("(0, 2)", "(0, 1)")
+    actors = aiefold.explain(text.encode()).prediction.actors
+    assert [each.busy_share + each.stalled_share for each in actors if each.tile == (0, 1)] == pytest.approx([1, 1])
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "said"),
+    [
+        ("", "", []),
+        ("aiex.npu.dma_wait {symbol = @out}", "", ["the sequence does not wait for all of @out"]),
+        (
+            "%core = aie.core(%tile) {",
+            "%next = aie.tile(1, 2)\naie.cascade_flow(%tile, %next)\nfunc.func private @put()\n"
+            "aie.core(%tile) {\nfunc.call @put() : () -> ()",
+            ["the kernel put may use its core's cascade"],
+        ),
+        (
+            "aiex.npu.dma_memcpy_nd(%source[0, 0, 0, 0][1, 1, 1, 4096][0, 0, 0, 1]) {id = 0 : i64,",
+            "aiex.npu.dma_memcpy_nd(%source[0, 0, 0, 0][1, 1, 1, 1536][0, 0, 0, 1])"
+            "{id = 2 : i64, issue_token = true, metadata = @in} : memref<4096xi32>\naiex.npu.dma_wait {symbol = @in}\n"
+            "aiex.npu.dma_memcpy_nd(%source[0, 0, 0, 0][1, 1, 1, 2560][0, 0, 0, 1]) {id = 0 : i64,",
+            ["the design may hang here"],
+        ),
+    ],
+    ids=["nothing", "unawaited", "cascade", "narrow"],
+)
+def test_a_time_says_what_it_leaves_out(old, new, said):
+    found = aiefold.explain(PASSTHROUGH.replace(old, new).encode()).prediction
+    assert [each.message.partition(",")[0] for each in found.assumptions] == said
 
 
 def test_a_deeper_fifo_gains_what_is_said_and_must_fit():

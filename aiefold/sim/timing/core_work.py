@@ -3,20 +3,24 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
+from math import ceil
 
-from aiefold.model.core_code import Op, inner_ops
+from aiefold.access.registers import WORD_BYTES
+from aiefold.model.core_code import Code, Op, inner_ops
 from aiefold.model.op_kinds import Kind, MemoryOp
 from aiefold.sim.core_slice import EFFECTS, Slicer, Watch
 
 #: The calls of each kernel, and under None the core's own ops.
 Computing = Counter[str | None]
-_ACCESSES = (MemoryOp.LOAD, MemoryOp.STORE, MemoryOp.VECTOR_LOAD, MemoryOp.VECTOR_STORE, MemoryOp.COPY, Kind.OTHER)
+_ACCESSES = (MemoryOp.LOAD, MemoryOp.STORE, MemoryOp.VECTOR_LOAD, MemoryOp.VECTOR_STORE, Kind.OTHER)
 
 
 class CoreWork:
-    def __init__(self, slicer: Slicer, needs_data: Callable[[Sequence[Watch]], bool]) -> None:
-        self._slicer, self._needs_data = slicer, needs_data
-        self._waiting = {id(each) for op in slicer.ops if op.kind in EFFECTS for each in (op, *slicer.around(op))}
+    def __init__(self, code: Code, slicer: Slicer, needs_data: Callable[[Sequence[Watch]], bool]) -> None:
+        self._types, self._slicer, self._needs_data = code.types, slicer, needs_data
+        # The core's own region is entered even if nothing in it waits.
+        waits = (*code.ops[-1:], *(op for op in slicer.ops if op.kind in EFFECTS))
+        self._entered = {id(each) for op in waits for each in (op, *slicer.around(op))}
         #: The loops and choices that data decides. They count as one turn, and as their longest branch.
         self.guessed: list[Op] = []
 
@@ -31,7 +35,7 @@ class CoreWork:
                 yield stretch[0], computing
 
     def _must_run(self, op: Op) -> bool:
-        if id(op) in self._waiting:
+        if id(op) in self._entered:
             return True
         if not (inner := inner_ops(op)):
             return False
@@ -58,6 +62,8 @@ class CoreWork:
         for op in ops:
             if op.kind is Kind.CALL:
                 total[op.facts["callee"]] += 1
+            elif op.kind is MemoryOp.COPY:
+                total[None] += ceil(abs(self._types[op.operands[0]].size_bytes) / WORD_BYTES)
             elif not op.regions:
                 total[None] += op.kind in _ACCESSES or not isinstance(op.kind, Kind | MemoryOp)
             elif op.kind in (Kind.IF, Kind.SWITCH):

@@ -1,12 +1,13 @@
 """Makes the event log of one launch, by a run without data."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from math import inf
 
 from aiefold.errors import Diagnostic
 from aiefold.model.bd import Bd, Origin
-from aiefold.model.findings import Finding, StopError
+from aiefold.model.findings import Fault, Finding, StopError
 from aiefold.model.machine import Machine
 from aiefold.model.replay import BdWrite, Step
 from aiefold.model.sequence import BlockWrite, Poll, Task, Wait, Write, words_of
@@ -14,6 +15,7 @@ from aiefold.sim.core import CoreProcess
 from aiefold.sim.core_slice import Watch
 from aiefold.sim.dma_channel import DmaChannel
 from aiefold.sim.host import Host
+from aiefold.sim.kernel_reach import kernel_effects
 from aiefold.sim.semaphores import Counts, Process, Semaphore, Steps
 from aiefold.sim.tile_array import TileArray
 from aiefold.sim.timing.core_work import CoreWork
@@ -52,10 +54,10 @@ def record(machine: Machine) -> EventLog | Finding:
         return machine.findings[0]
     try:
         host = _LoggedHost(array := _LoggedArray(machine))
-        array.start_cores()
         host.run()
     except StopError as stop:
         return stop.finding
+    array.log.assumptions += host.assumptions()
     return array.finished_log()
 
 
@@ -165,7 +167,7 @@ class _LoggedArray(TileArray):
             yield has_released
 
     def watches(self, core: CoreProcess, needs_data: Callable[[Sequence[Watch]], bool]) -> Sequence[Watch]:
-        actor, program = self._processes.index(core), CoreWork(core.slicer, needs_data)
+        actor, program = self._processes.index(core), CoreWork(core.description.code, core.slicer, needs_data)
         watches = []
         for op, computing in program.stretches(core.description.code.ops):
             works = (
@@ -248,6 +250,26 @@ class _LoggedHost(Host):
 
     def run_ahead(self) -> None:
         pass
+
+    def assumptions(self) -> Iterator[Diagnostic]:
+        """What the time of a run that has ended leaves out, or takes for granted. One of each kind."""
+        locate = self._array.locate
+        for finding in [each for each in self.findings if each.code is Fault.STREAM_BUFFERING][:1]:
+            message = "the design may hang here, as `aiefold check` explains; the time is that of a launch that ends"
+            yield Diagnostic(message, finding.position, "warning")
+        for effect in [*kernel_effects(self._array)][:1]:
+            yield Diagnostic(
+                f"{effect.message}, and the time has no wait for that", locate(effect.op.origin), "warning"
+            )
+        for channel in [each for each in self.channels if self._is_still_writing(each)][:1]:
+            message = f"the sequence does not wait for all of {channel.label}, so the time leaves out the rest"
+            yield Diagnostic(message, locate(channel.tasks[-1].origin), "warning")
+
+    def _is_still_writing(self, channel: DmaChannel) -> bool:
+        """To the host. A trace has no end to wait for."""
+        port = channel.port
+        is_output = not (port.sends or port.tile[1] or self._array.sink(port).data.is_external)
+        return is_output and channel.finished.level < len(channel.tasks) and channel.moved < channel.ends[-1] < inf
 
 
 def _instruction_of(step: Step) -> Instruction:
