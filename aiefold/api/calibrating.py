@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Collection, Hashable, Sequence
-from hashlib import sha256
 from pathlib import Path
 
 from aiefold.api.checking import machine_of
@@ -52,17 +51,16 @@ def samples_of(rows: Sequence[Measurement], start: Profile | None) -> tuple[list
     designs: dict[str, tuple[bytes, str]] = {}
     for row in (each for each in rows if each.design not in designs):  # A wrong path shows before any design runs.
         designs[row.design] = _design_of(row)
-    digests = {name: sha256(data).digest() for name, (data, _) in designs.items()}
     for row in rows:
-        design = digests[row.design], row.cells.get("sequence"), row.cells.get("bind")
-        if (key := (design, *row.kernel_cycles.items())) not in known:
+        key = row.design, row.cells.get("sequence"), row.cells.get("bind"), *row.kernel_cycles.items()
+        if key not in known:
             with collector_paused():
                 machine, log = launch_of(row, designs[row.design])
                 start = start or default_profile(machine.device)
                 if generation_of(machine.device) != start.device:
                     message = f"this design is for {machine.device.name}, and the profile for {start.device}"
                     raise AiefoldError(f"{message}; give each device a table of its own", row.position)
-                known[key] = sample_of(row, design, log, start)
+                known[key] = sample_of(row, log, start)
         samples.append(known[key]._replace(measurement=row))
     assert start
     return samples, start

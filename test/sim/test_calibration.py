@@ -133,7 +133,7 @@ def test_a_calibration_finds_the_machine_that_made_the_times(tmp_path):
 
 
 def test_a_design_is_left_out_with_its_copies(tmp_path):
-    rows = [(design(rows), 100) for rows in (1, 2)] + [(design(3), 900)] * 3
+    rows = [(design(rows), 100) for rows in (1, 2)] + [(f"// run {n}{design(3)}", 900) for n in range(3)]
     found = aiefold.calibrate(table(tmp_path, rows), start=START)
     assert [each.predicted_us for each in found.predictions[2:]] == pytest.approx([100] * 3, rel=0.02)
     assert found.designs == 3
@@ -146,8 +146,10 @@ def test_a_design_is_left_out_with_its_copies(tmp_path):
         ([(design(1), 90, "cpy=4")], "cycles for cpy, but its design calls copy"),
         ([(design(1), 90, "", "a"), (design(2), 90, "", "b")], "has a and b; pick one with --machine"),
         ([(design(1).replace("1, 1, 1, 256][0, 0, 256", "1, 1, 1, 128][0, 0, 256"), 90)], "cannot time 0.mlir"),
+        ([(design(1), 0.15), (design(900), 0.3), (design(2), 150)], "are they milliseconds"),
+        ([(design(1), 150_000)], "csv:2:1: .* is 150000, where about 1\\d\\d is expected.* nanoseconds"),
     ],
-    ids=range(4),
+    ids=range(6),
 )
 def test_refused_tables(tmp_path, rows, message):
     with pytest.raises(aiefold.AiefoldError, match=message):

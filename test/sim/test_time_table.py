@@ -37,7 +37,8 @@ def test_cycles_by_name(tmp_path):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("design,time_ms\na,1", "no line names the columns"),
+        ("file,time_us\na,1", "no line names the columns"),
+        ("design;Time (ms)\na;1", "has a column time_ms, and needs time_us"),
         ("design,time_us\n", "no rows"),
         ("design\ttime_us\na\t1,234", ":2:1: .*decimals or thousands"),
         ("design\ttime_us\na\t1.234", "decimals or thousands"),

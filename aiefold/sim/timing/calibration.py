@@ -9,7 +9,7 @@ import numpy as np
 
 from aiefold.errors import AiefoldError
 from aiefold.sim.timing.costs import kernel_cost, name_with_types
-from aiefold.sim.timing.event_log import WORK, EventLog, Period
+from aiefold.sim.timing.event_log import WORK, EventLog
 from aiefold.sim.timing.fitting import Floats, fit, planes_of, predicted
 from aiefold.sim.timing.profile import Parameters, Profile
 from aiefold.sim.timing.time_table import Measurement
@@ -22,6 +22,8 @@ MOST_FOLDS = 64
 ENOUGH_DESIGNS = 10
 #: Times that contradict each other must still give a profile that can be read.
 _WIDEST_RANGE = 1e6
+#: A table this far from the starting profile is in another unit. Kernels can be far slower than their estimates.
+_MOST_FASTER, _MOST_SLOWER = 30, 300
 
 
 class Sample(NamedTuple):
@@ -57,7 +59,9 @@ class Calibration(NamedTuple):
         return float(np.percentile([abs(each.error) for each in self.predictions], percentile))
 
 
-def sample_of(measurement: Measurement, design: Hashable, log: EventLog, start: Profile) -> Sample:
+def sample_of(measurement: Measurement, log: EventLog, start: Profile) -> Sample:
+    # Files that differ only in comments or layout must be left out together, or each would predict the other.
+    design = hash((*log.works, *(each.initial for each in log.signals), frozenset(log.counts.items())))
     cycles = _cycles_by_kernel(measurement, log, start) if measurement.kernel_cycles else {}
     return Sample(measurement, design, cycles, planes_of(log, start, cycles))
 
@@ -65,7 +69,7 @@ def sample_of(measurement: Measurement, design: Hashable, log: EventLog, start: 
 def _cycles_by_kernel(measurement: Measurement, log: EventLog, start: Profile) -> dict[str, float]:
     """Cycles without a name are those of the kernel that does the most."""
     totals: dict[str, float] = defaultdict(float)
-    for (kind, _, what, _), count in Period(log.events).counts.items():
+    for (kind, _, what, _), count in log.counts.items():
         if kind == WORK and isinstance(work := log.works[what], KernelCalls):
             totals[name_with_types(work.kernel)] += count * work.count * kernel_cost(work.kernel, start).cycles
     keys: dict[str | None, str] = {key.rpartition("(")[0]: key for key in totals}
@@ -117,7 +121,20 @@ def cycles_in(samples: Sequence[Sample]) -> dict[str, float]:
     return {key: median(counts) for key, counts in sorted(cycles.items())}
 
 
+def _require_microseconds(samples: Sequence[Sample], start: Parameters) -> None:
+    rows = sorted(samples, key=lambda each: prediction_of(each, start).error)
+    typical = rows[len(rows) // 2]
+    _, measured_us, predicted_us = prediction_of(typical, start)
+    if not 1 / _MOST_FASTER < measured_us / predicted_us < _MOST_SLOWER:
+        units = "milliseconds or seconds" if measured_us < predicted_us else "nanoseconds or cycles"
+        message = (
+            f"time_us is {measured_us:g}, where about {predicted_us:,.0f} is expected, and most rows are as far off"
+        )
+        raise AiefoldError(f"{message}; are they {units}? Write microseconds", typical.measurement.position)
+
+
 def calibrated(samples: Sequence[Sample], start: Profile, source: str) -> Calibration:
+    _require_microseconds(samples, start.parameters)
     designs = [each.design for each in samples]
     predictions = tuple(map(prediction_of, samples, held_out(samples, designs, start.parameters)))
     error = max(range_error(predictions), start.error if len(set(designs)) < ENOUGH_DESIGNS else 0)

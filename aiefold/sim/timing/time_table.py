@@ -73,13 +73,15 @@ def with_row(path: Path, cells: Mapping[str, str]) -> str:
 
 
 def _parsed(text: str, name: str) -> _Sheet:
+    message = "no line names the columns design and time_us, with tabs, commas or semicolons between them"
     for delimiter in "\t,;|":
         records = _records(text, delimiter, name)
         for _, header in records:
             columns = list(map(_column, header))
             if all(each in columns for each in _NEEDED):
                 return _Sheet(delimiter, columns, list(_rows(records, columns, name)))
-    message = "no line names the columns design and time_us, with tabs, commas or semicolons between them"
+            if "design" in columns and (times := [each for each in columns if each.startswith("time")]):
+                message = f"the table has a column {times[0]}, and needs time_us, in microseconds"
     raise AiefoldError(message, Position(name))
 
 
