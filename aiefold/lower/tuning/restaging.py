@@ -8,6 +8,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from itertools import accumulate
+from math import ceil
 from typing import NamedTuple
 
 from aiefold.access import WORD_BITS, BdLimits, Dim, Dims, Pattern, TileKind
@@ -16,7 +17,7 @@ from aiefold.access.registers import LOCK_MOST
 from aiefold.lower.tuning.detours import host_name, shim_end, with_detour
 from aiefold.lower.tuning.host_streams import HostStream, HostStreams, divisors
 from aiefold.lower.tuning.object_layout import fitted_walks
-from aiefold.model.device import DeviceModel, Fifo, Link
+from aiefold.model.device import DeviceModel, Fifo, FifoEnd, Link
 from aiefold.model.links import LinkBuffers, build_links
 from aiefold.model.program import Program
 
@@ -93,29 +94,31 @@ class Restaging:
     def iron(self) -> tuple[str, ...]:
         """The arguments that make it in an IRON script."""
         host, *parts = self.fifos
-        held, dims = host.ends[self.sends], [_pairs(part.ends[not self.sends].dims) for part in parts]
-        name, own = host.name.removeprefix("@"), _pairs(held.dims)
-        fifo = f"{name}: ObjectFifo(np.ndarray[({held.elements},), ...], depth={self.depth}"
-        repeat = self.repeat if self.repeat > 1 else None
+        name, held, ends = host.name.removeprefix("@"), host.ends[self.sends], [e.ends[not self.sends] for e in parts]
+        own, dims, depths = _pairs(held.dims), [_pairs(end.dims) for end in ends], [end.depth for end in ends]
+        fifo = f"{name} = ObjectFifo({_array_type(held)}, depth={self.depth}"
+        types, repeat = ", ".join(map(_array_type, ends)), self.repeat if self.repeat > 1 else None
+        each_part = f"{list(self.link.src_offsets or self.link.dst_offsets or [0])}, obj_types=[{types}], {depths=}"
         if not self.sends:
-            offsets = list(self.link.src_offsets or [0])
-            lines = f"{fifo}, dims_to_stream={own})", f"{name}.prod().join({offsets}, dims_from_stream={dims}, ...)"
-        elif len(parts) == 1:
-            call = f"forward(dims_to_stream={dims[0]}, repeat_count={repeat}, ...)"
-            lines = f"{fifo})", f"{name}.cons(dims_from_stream={own}).{call}"
+            lines = f"{fifo}, dims_to_stream={own})", f"{name}.prod().join({each_part}, dims_from_stream={dims})"
         else:
-            offsets, repeats = list(self.link.dst_offsets or ()), [repeat] * len(parts)
-            call = f"split({offsets}, dims_to_stream={dims}, repeat_counts={repeats}, ...)"
+            call = f"split({each_part}, dims_to_stream={dims}, repeat_counts={[repeat] * len(parts)})"
+            if len(parts) == 1:
+                call = f"forward(obj_type={types}, depth={depths[0]}, dims_to_stream={dims[0]}, repeat_count={repeat})"
             lines = f"{fifo})", f"{name}.cons(dims_from_stream={own}).{call}"
-        whole = self.host_patterns(range(self.host_bytes // self.object_bytes))
-        tap = f"offset={whole[0].offset}, sizes={list(whole[0].sizes)}, strides={list(whole[0].strides)}"
-        more = f", and {len(whole) - 1} more" if whole[1:] else ""
-        transfer = f"{name}: {'fill' if self.sends else 'drain'} with TensorAccessPattern(..., {tap}){more}"
-        return *lines, f"{transfer}; the objects at the cores keep their type"
+        first, *others = self.host_patterns(range(self.host_bytes // self.object_bytes))
+        tap = f"offset={first.offset}, sizes={list(first.sizes)}, strides={list(first.strides)}"
+        more = f", and {len(others)} more" if others else ""
+        return *lines, f"{'fill' if self.sends else 'drain'} {name} with {tap}{more}, in one transfer or several"
 
 
 def _pairs(dims: Dims) -> list[tuple[int, int]] | None:
     return [(size, stride) for size, stride in dims] or None
+
+
+def _array_type(end: FifoEnd) -> str:
+    dtype = end.type.dtype
+    return f"np.ndarray[{end.shape}, np.dtype[{dtype if dtype == 'bfloat16' else f'np.{dtype}'}]]"
 
 
 class _HostLink(NamedTuple):
@@ -260,8 +263,8 @@ def _repeats(device: DeviceModel, own: _HostLink, most: int, depth: int) -> list
     # A design that replays from a mem tile is reported to time out on npu1.
     if not own.sends or not device.target.is_aie2p:
         return [1]
-    # A channel can use half of the tile's BDs. It takes one for each copy, unless it has a single object.
-    copies = LOCK_MOST if depth == 1 else device.target.dmas[TileKind.MEM].descriptors // 2
+    # The even and the odd channels each have half of the BDs. Each copy takes one, unless there is a single object.
+    copies = LOCK_MOST if depth == 1 else device.target.dmas[TileKind.MEM].descriptors // 2 // ceil(len(own.parts) / 2)
     return [1, *[each for each in divisors(most)[1:] if depth * each <= copies][-2:]]
 
 
