@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from aiefold.api.streams import emit as emit
     from aiefold.api.streams import stream_as_mlir as stream_as_mlir
     from aiefold.api.streams import verify as verify
+    from aiefold.api.tuning import tune as tune
     from aiefold.api.whole_models import pack_model as pack_model
     from aiefold.errors import AiefoldError as AiefoldError
     from aiefold.errors import AiefoldWarning as AiefoldWarning

@@ -2,13 +2,12 @@
 
 import os
 from collections.abc import Mapping
-from math import inf
 from pathlib import Path
 
 from aiefold.api.isolation import call_with_mlir, collector_paused
 from aiefold.api.sources import Bindings, Source, by_label, contents
-from aiefold.errors import UsageError
 from aiefold.report.explanation import Explanation
+from aiefold.sim.timing.given import cycles_by_name
 from aiefold.sim.timing.profile import Profile, read_profile
 
 
@@ -26,10 +25,7 @@ def explain(
     A design that hangs, or whose transfers do not fit their fields, gets all but the time. `kernel_cycles` has the
     cycles of one call, by the kernel's name. Without `timeline`, the actors have no activities, which is quicker.
     """
-    cycles = {name.removeprefix("@"): count for name, count in (kernel_cycles or {}).items()}
-    for name, count in cycles.items():
-        if not 0 <= count < inf:
-            raise UsageError(f"a call of {name} cannot take {count} cycles")
+    cycles = cycles_by_name(kernel_cycles)
     if profile is not None and not isinstance(profile, Profile):
         profile = read_profile(Path(profile))
     with collector_paused():

@@ -46,12 +46,13 @@ def pack_model(
     allow_growth: bool = False,
     bind: Bindings | None = None,
     syntax: str | None = None,
+    tune: bool | Mapping[str, Any] = False,
     progress: Callable[[int, int], None] | None = None,
 ) -> ModelPack:
     """Writes the tensors that the rules take to a .safetensors or .q4nx file, or to a folder with the packed designs.
 
     A rule may be spelled as for `aiefold pack --rule`. `rotary` converts q and k to that order, and `raw` takes the
-    stored arrays of quantized tensors. The next four options are those of `pack`, for each design. `progress` gets the
+    stored arrays of quantized tensors. The next five options are those of `pack`, for each design. `progress` gets the
     bytes written, and those in all.
     """
     if isinstance(rules, Mapping):
@@ -73,7 +74,7 @@ def pack_model(
     tensors = {each: (stored if each.rule in raw_rules else model)[each.source] for each in assigned}
     if rotary:
         tensors = {each: tensor.in_rotary_order(rotary) for each, tensor in tensors.items()}
-    designs, packings = _packed_designs(parsed, keep_xclbin, allow_growth, bind, syntax)
+    designs, packings = _packed_designs(parsed, keep_xclbin, allow_growth, bind, syntax, tune)
     planned = plan(assigned, tensors, packings, output)
     write_model(output, planned, designs, progress)
     return ModelPack([ModelTensor(each.name, each.rule, each.size_bytes, each.entry) for each in planned], left_out)
@@ -86,7 +87,9 @@ def _packed_designs(rules: Sequence[Rule], *options: Any) -> tuple[dict[str, str
         if rule.design:
             by_file.setdefault(Path(rule.design.source).resolve(), {})[rule] = rule.design
     if not by_file and any(options):
-        raise UsageError("--keep-xclbin, --allow-growth, --bind and --syntax are for a design, and no rule has one")
+        raise UsageError(
+            "--keep-xclbin, --allow-growth, --bind, --syntax and --tune are for a design, and no rule has one"
+        )
     designs: dict[str, str] = {}
     packings: dict[Rule, Packing] = {}
     for requests in by_file.values():

@@ -4,7 +4,6 @@ import argparse
 import json
 import sys
 import textwrap
-from contextlib import suppress
 from dataclasses import fields, is_dataclass
 from pathlib import Path
 from typing import Any
@@ -12,6 +11,7 @@ from typing import Any
 import aiefold
 from aiefold import files
 from aiefold.cli import options
+from aiefold.cli.cost_options import add_costs, costs
 from aiefold.errors import Diagnostic
 from aiefold.report import tables
 from aiefold.report.explanation import Explanation
@@ -27,33 +27,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("design", metavar="DESIGN", help="with ObjectFifos, or lowered to locks and flows; - for stdin")
     parser.add_argument("--html", metavar="OUT", type=Path, help="also write a page with drawings")
     parser.add_argument("--trace", metavar="OUT", type=Path, help="also write the timeline, as a trace for Perfetto")
-    parser.add_argument("--profile", metavar="PROFILE", type=Path, help="predict with what `aiefold calibrate` wrote")
-    parser.add_argument(
-        "--kernel-cycles",
-        metavar="KERNEL=CYCLES",
-        type=_kernel_cycles,
-        action="append",
-        default=[],
-        help="the cycles of one call, in place of an estimate",
-    )
+    add_costs(parser.add_argument)
     parser.add_argument("--json", action="store_true", help="print JSON")
     options.add_common(parser)
-
-
-def _kernel_cycles(text: str) -> tuple[str, float]:
-    name, _, cycles = text.rpartition("=")
-    with suppress(ValueError):
-        if name:
-            return name.strip(), float(cycles)
-    raise argparse.ArgumentTypeError(f"'{text}' is not KERNEL=CYCLES, such as matmul=2400")
 
 
 def run(arguments: argparse.Namespace) -> int:
     explanation = aiefold.explain(
         options.source(arguments.design),
-        profile=arguments.profile,
-        kernel_cycles=dict(arguments.kernel_cycles),
         timeline=bool(arguments.html or arguments.trace),
+        **costs(arguments),
         **options.common(arguments),
     )
     outputs = [(arguments.html, aiefold.explanation_as_html(explanation))] if arguments.html else []

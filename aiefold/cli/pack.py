@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from aiefold.cli import pack_layout, pack_model
+from aiefold.cli.cost_options import add_costs, costs
 from aiefold.cli.progress import bar
 from aiefold.errors import UsageError
 from aiefold.weights.rotary import ROTARY_ORDERS
@@ -35,6 +36,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--allow-growth", action="store_true", help="store overlapping windows more than once")
     add("--bind", metavar="ARG=VALUE", action="append", default=[], help="give a scalar its value")
     add("--syntax", metavar="RELEASE", help="the mlir-aie release to write for")
+    add("--tune", action="store_true", help="then change fifos and transfers for a shorter predicted time")
+    add_costs(add)
     pack_layout.add_arguments(parser)
     pack_model.add_arguments(parser)
 
@@ -45,6 +48,10 @@ def run(arguments: argparse.Namespace) -> int:
         from aiefold.passes.bindings import parse_bindings
 
         options["bind"] = parse_bindings(arguments.bind)
+    if arguments.tune:
+        options["tune"] = costs(arguments)
+    elif arguments.profile or arguments.kernel_cycles:
+        raise UsageError("--profile and --kernel-cycles are for --tune")
     if arguments.rules:
         if arguments.weight or arguments.layout or arguments.unpack:
             raise UsageError("a rule says how its tensors are packed; give no --weight, --layout or --unpack")

@@ -26,10 +26,11 @@ from aiefold.passes.optimize import Optimize
 from aiefold.passes.pack_weights import PackWeights
 from aiefold.passes.pipeline import PASS_NAME
 from aiefold.passes.plugins import PluginPattern
+from aiefold.passes.tune import Tune
 from aiefold.python_files import errors_located_in, run_python_file
 
 ENTRY_POINT_GROUP = "aiefold.plugins"
-_OURS = (Canonicalize, Fold, Bind, Legalize, Coalesce, Optimize, PackWeights)
+_OURS = (Canonicalize, Fold, Bind, Legalize, Coalesce, Optimize, PackWeights, Tune)
 _View = type[memcpy.MemcpyView | dma_bd.BdView | fifo.FifoView]
 _VIEWED: dict[object, str] = {memcpy.MemcpyView: memcpy.NAME, dma_bd.BdView: dma_bd.NAME, fifo.FifoView: fifo.NAME}
 

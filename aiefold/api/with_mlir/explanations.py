@@ -1,6 +1,6 @@
 """`explain` from bytes to plain data."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import replace
 
 from aiefold.api.with_mlir.reading import design_in
@@ -10,11 +10,10 @@ from aiefold.dialect_ext.to_model.callers import is_called
 from aiefold.dialect_ext.to_model.entry_points import EntryPoint, entries_of, only_one
 from aiefold.dialect_ext.to_model.program import read_program
 from aiefold.dialect_ext.to_model.stages import StageReader
-from aiefold.errors import AiefoldError, Diagnostic, UsageError
+from aiefold.errors import Diagnostic
 from aiefold.model.bd import Memory
 from aiefold.model.findings import Finding
 from aiefold.model.lowering.program import Arrays
-from aiefold.model.machine import Machine
 from aiefold.model.program import Program
 from aiefold.model.replay import replay
 from aiefold.model.resources.build_findings import budgets_of
@@ -25,8 +24,8 @@ from aiefold.report.explanation import Explanation, NamedBuffer
 from aiefold.report.predicting import predict
 from aiefold.report.tile_budgets import left_uncounted, tile_budgets
 from aiefold.report.traffic import Traffic
-from aiefold.sim.timing.profile import Profile, default_profile, generation_of
-from aiefold.wording import listed
+from aiefold.sim.timing.given import check_kernels, profile_for
+from aiefold.sim.timing.profile import Profile
 
 
 def read(
@@ -48,9 +47,9 @@ def read(
         program.require_understood()
     arrays: Arrays = {}
     machines = [each._replace(may_assume=True).lowered(arrays=arrays) for each in stages]
-    _check_kernels(machines, kernel_cycles)
+    check_kernels(machines, kernel_cycles)
     predicted = predict(
-        programs, machines, _profile_for(machines[0], profile), kernel_cycles, with_activities=with_activities
+        programs, machines, profile_for(machines[0], profile), kernel_cycles, with_activities=with_activities
     )
     shown = stages[0].device if isinstance(predicted, Finding) else predicted.slowest
     devices = {stage.device: stage.program.device for stage in stages if stage.program.device}
@@ -87,19 +86,6 @@ def _launched(design: Design, wanted: str | None) -> EntryPoint:
     entries = entries_of(design, wanted, to_run=True)
     sequences = [each for each in entries if each.op is not None] or entries[:1]
     return only_one(design, [each for each in sequences if len(sequences) > 1 and not is_called(each)] or sequences)
-
-
-def _profile_for(machine: Machine, profile: Profile | None) -> Profile:
-    if profile and profile.device != generation_of(machine.device):
-        message = f"this design is for {machine.device.name}, and the profile for {profile.device}"
-        raise AiefoldError(message, machine.locate(None))
-    return profile or default_profile(machine.device)
-
-
-def _check_kernels(machines: Iterable[Machine], kernel_cycles: Mapping[str, float]) -> None:
-    known = sorted({each.name for machine in machines for each in machine.kernels.values()})
-    if unknown := [name for name in kernel_cycles if name not in known]:
-        raise UsageError(f"the design has no kernel {listed(unknown)}; it has {listed(known) if known else 'none'}")
 
 
 def _traffic(programs: list[Program], overviews: Iterable[Overview]) -> Traffic:

@@ -50,6 +50,7 @@ def pack_design(
     allow_growth: bool,
     bindings: dict[str, int],
     syntax: str | None,
+    tuning: str | None,
 ) -> tuple[tuple[str, dict[str, Packing], list[int], list[tuple[str, int]]], list[Diagnostic]]:
     """The packed design, each weight's packing by its name, each label's argument, and the kernels' buffers."""
     from aiefold.passes.rescheduling import pack_sequence  # The others start sooner without it.
@@ -65,7 +66,8 @@ def pack_design(
     labels = list(map(str, indices))
     steps = [Step("aiefold-bind", " ".join(f"{key}={value}" for key, value in bindings.items()))] * bool(bindings)
     options = f"weights='{','.join(labels)}' keep-xclbin={keep_xclbin:d} allow-growth={allow_growth:d}"
-    design = Pipeline([*steps, Step("aiefold-pack-weights", options)], syntax).run(design)
+    steps += Step("aiefold-pack-weights", options), *(() if tuning is None else [Step("aiefold-tune", tuning)])
+    design = Pipeline(steps, syntax).run(design)
     entry = only_sequence(design, None)
     packings = pack_sequence.record_every_weight(design, entry.op, labels)
     return (print_design(design), packings, indices, kernel_buffers(entry.device)), design.remarks

@@ -27,10 +27,7 @@ def restage(version: SequenceVersion, chosen: Sequence[Restaging]) -> SequenceVe
 
     Raises PlanError if no schedule is sure to end. The design is then half changed, so this is for a copy.
     """
-    design = version.design
-    for each in (each for each in chosen if each.is_detour):
-        _add_detour(version, each)
-        version = SequenceVersion(design, version.device, version.op)
+    design, version = version.design, with_detours(version, chosen)
     items, program = restaged(version.read.items, version.program, chosen)
     for each in chosen:
         for fifo in each.fifos:
@@ -46,6 +43,14 @@ def restage(version: SequenceVersion, chosen: Sequence[Restaging]) -> SequenceVe
                 return new
             new.op.erase()
     raise PlanError("no schedule for the restaged transfers is sure to end", version.op.location)
+
+
+def with_detours(version: SequenceVersion, chosen: Sequence[Restaging]) -> SequenceVersion:
+    """Adds the ObjectFifos and links that these need, to its own device."""
+    for each in (each for each in chosen if each.is_detour):
+        _add_detour(version, each)
+        version = SequenceVersion(version.design, version.device, version.op)
+    return version
 
 
 def _add_detour(version: SequenceVersion, restaging: Restaging) -> None:
