@@ -103,13 +103,20 @@ def locks_set_by(steps: Iterable[Step], device: Device) -> Iterator[tuple[Place,
 
 
 def kernel_buffers(array: "TileArray") -> Iterator[tuple[str, Origin]]:
-    """A kernel can link against a buffer's name. That is likely where the design shows no second user of it."""
+    """A kernel can link against a buffer's name. That is likely where the design shows no second user of it.
+
+    The name is defined only for the cores that reach the buffer, so all that call the kernel must.
+    """
     machine = array.machine
     users: dict[tuple[Memory, int], set[object]] = defaultdict(set)
-    written, callers = set(), []
+    callers: dict[Hashable, list[Core]] = defaultdict(list)
+    written = set()
     for core, process in zip(machine.cores, array.cores, strict=True):
         slicer = process.slicer
-        callers += [core] * any(op.kind is Kind.CALL for op in slicer.ops)
+        for kernel in dict.fromkeys(
+            (op.facts["callee"], op.facts["objects"]) for op in slicer.ops if op.kind is Kind.CALL
+        ):
+            callers[kernel].append(core)
         for op in (each for each in slicer.ops if each.kind is Kind.BUFFER):
             users[op.facts["memory"], op.facts["offset"]].add(core.tile)
         written |= {(op.facts["memory"], op.facts["offset"]) for _, op in slicer.writes() if op.kind is Kind.BUFFER}
@@ -117,7 +124,8 @@ def kernel_buffers(array: "TileArray") -> Iterator[tuple[str, Origin]]:
         for start in {(each.bd.memory, each.bd.base_bits // 8) for task in channel.tasks for each in task.bds}:
             users[start].add(channel)
     for memory, buffers in machine.buffers.items():
-        near = [core for core in callers if _holds(machine.device, core, memory)]
+        linking = (cores for cores in callers.values() if all(_holds(machine.device, core, memory) for core in cores))
+        near = list({core.tile: core for cores in linking for core in cores}.values())
         for buffer in (each for each in buffers if each.name.startswith("@")):
             own = users[start := (memory, buffer.start_bits // 8)]
             others = [core for core in near if core.tile not in own]

@@ -160,6 +160,15 @@ def test_a_parameter_write_keeps_its_place_among_the_data():
     assert "holds less than before" in said(verify(text(STAGED), text(Layout())))
 
 
+@pytest.mark.parametrize(("tile", "outcome"), [("(0, 3)", "undecided"), ("(0, 5)", "same")])
+def test_a_kernel_can_name_a_buffer_only_if_all_its_cores_reach_that(tile, outcome):
+    def text(layout):
+        own = design(Job(), layout, declared='%sum = aie.buffer(%p) {sym_name = "sum"} : memref<4xi32>')
+        return own.replace("@kernel(%in_p,", "@kernel(%sum,").replace("aie.tile(0, 3)", f"aie.tile{tile}")
+
+    assert verify(text(Layout()), text(STAGED)).outcome == outcome
+
+
 def test_a_packed_weight_against_a_staged_one(tmp_path):
     plain = design(Job(), Layout())
     aiefold.pack(design(Job(), STAGED), [Weight(0, numbers(96))], tmp_path)

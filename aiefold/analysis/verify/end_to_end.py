@@ -17,11 +17,9 @@ from aiefold.access.nesting import nested
 from aiefold.analysis.verify.addresses import in_bytes
 from aiefold.analysis.verify.fifo_paths import End, Path, Stream, length_of, run
 from aiefold.analysis.verify.first_mismatch import first_mismatch
-from aiefold.analysis.verify.host_accesses import Sweep
-from aiefold.analysis.verify.host_memory import HostMemory, buffers_passed_twice, sweeps_by_argument, sweeps_if_one
-from aiefold.analysis.verify.host_streams import LoweredDesign, Source, Sources
-from aiefold.analysis.verify.host_versions import Versions, may_follow_a_write, versions_of
+from aiefold.analysis.verify.host_versions import versions_by_case
 from aiefold.analysis.verify.locks_and_packets import compare_locks_and_packets
+from aiefold.analysis.verify.lowered_design import LoweredDesign, Source, Sources, Versions
 from aiefold.analysis.verify.ordering import other_effects
 from aiefold.analysis.verify.verdict import Difference, Side, Verdict
 from aiefold.errors import UndecidedError
@@ -73,7 +71,7 @@ class _Comparison:
         for design in self._designs:
             design.require_finished()
         try:
-            for when, versions in self._versions():
+            for when, versions in versions_by_case(old, new):
                 if found := next(self._differences(versions), None):
                     verdict.differences.append(found._replace(subject=f"{when}{found.subject}"))
                     return
@@ -238,51 +236,6 @@ class _Comparison:
                         raise path.doubt(
                             "a parameter write, or another op that is no transfer, finds an object half used"
                         )
-
-    def _versions(self) -> Iterator[tuple[str, list[Versions]]]:
-        """For buffers that lie apart, and for each two that a host may pass as one."""
-        designs = self._designs
-        sweeps = [sweeps_by_argument(design.order) for design in designs]
-        surroundings = [design.program.surroundings for design in designs]
-        assert surroundings[0] and surroundings[1]
-        if any(number < 0 for own in sweeps for number in own):
-            raise TooLargeError
-
-        def of_buffer(design: LoweredDesign, own: Sequence[Sweep], name: str) -> Versions:
-            found = versions_of(own, design.order, design.trace) if may_follow_a_write(own) else {}
-            if found is None:
-                message = f"no wait and no flow of data orders the reads and writes of {name}"
-                raise UndecidedError(message, design.machine.locate(None))
-            return found
-
-        apart = [
-            {number: of_buffer(design, each, f"argument {number}") for number, each in own.items()}
-            for design, own in zip(designs, sweeps, strict=True)
-        ]
-        if designs[0].order.effects or any(found for own in apart for found in own.values()):
-            yield "", [_merged(own) for own in apart]
-        # A packed weight is in a buffer of its own.
-        types = dict(surroundings[0].element_types.items() & surroundings[1].element_types.items())
-        memory = None
-        for alias in buffers_passed_twice(sweeps[0], surroundings[0]._replace(element_types=types)):
-            if not all({alias.first, alias.second} <= own.keys() for own in sweeps):
-                continue
-            together = [sweeps_if_one(own, alias) for own in sweeps]
-            memory = memory or HostMemory(designs[0].order, designs[0].order, designs[0].trace)
-            if not alias.is_shown and memory.races(together[0]):
-                continue
-            name = f"one buffer as both argument {alias.first} and argument {alias.second}"
-            found = [
-                own | {alias.first: of_buffer(design, both, name), alias.second: {}}
-                for design, own, both in zip(designs, apart, together, strict=True)
-            ]
-            if any(own[alias.first] for own in found):
-                yield f"with {name}, ", [_merged(own) for own in found]
-
-
-def _merged(by_buffer: Mapping[int, Versions]) -> Versions:
-    columns = {column for own in by_buffer.values() for column in own}
-    return {column: sorted(each for own in by_buffer.values() for each in own.get(column, ())) for column in columns}
 
 
 def _mismatch(streams: Sequence[Stream]) -> tuple[int, list[int | None]] | None:

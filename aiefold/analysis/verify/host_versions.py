@@ -1,6 +1,7 @@
 """Which write each access to a host byte comes after. Two reads of a byte get the same just if that is the same."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 
 import numpy as np
@@ -9,15 +10,62 @@ from aiefold.access.composing import MAX_PIECES
 from aiefold.access.coverage import coverage
 from aiefold.access.listing import TooLargeError
 from aiefold.analysis.verify.host_accesses import Accesses, Sweep, cells_of, conflicts, may_share_bytes
-from aiefold.analysis.verify.host_memory import Precedence, accesses_in_trace
-from aiefold.analysis.verify.order import SequenceOrder
-from aiefold.sim.ordering.trace import Integers, Trace
+from aiefold.analysis.verify.host_memory import (
+    HostMemory,
+    Precedence,
+    accesses_in_trace,
+    buffers_passed_twice,
+    sweeps_by_argument,
+    sweeps_if_one,
+)
+from aiefold.analysis.verify.lowered_design import LoweredDesign, Versions
+from aiefold.errors import UndecidedError
+from aiefold.sim.ordering.trace import Integers
 
-#: By a channel's column, the stretches of its bytes that follow a write: their start, their end, and how many writes.
-Versions = dict[int, list[tuple[int, int, int]]]
+
+def versions_by_case(old: LoweredDesign, new: LoweredDesign) -> Iterator[tuple[str, list[Versions]]]:
+    """For buffers that lie apart, and for each two that a host may pass as one. Raises TooLargeError."""
+    designs = old, new
+    sweeps = [sweeps_by_argument(design.order) for design in designs]
+    if any(number < 0 for own in sweeps for number in own):
+        raise TooLargeError
+    apart = [
+        {number: _settled(_versions(each, design), design, f"argument {number}") for number, each in own.items()}
+        for design, own in zip(designs, sweeps, strict=True)
+    ]
+    if old.order.effects or any(found for own in apart for found in own.values()):
+        yield "", [_merged(own) for own in apart]
+    first, second = (design.program.surroundings for design in designs)
+    assert first and second
+    # A weight that either has packed is in a buffer of its own.
+    types = dict(first.element_types.items() & second.element_types.items())
+    for alias in buffers_passed_twice(sweeps[0], first._replace(element_types=types)):
+        together = [sweeps_if_one(defaultdict(list, own), alias) for own in sweeps]
+        # No host may pass one buffer twice to a sequence that races if it does.
+        if not alias.is_shown and HostMemory(old.order, old.order, old.trace).races(together[0]):
+            continue
+        if (had := _versions(together[0], old)) is None and not alias.is_shown:
+            continue
+        name = f"one buffer as both argument {alias.first} and argument {alias.second}"
+        found = [_settled(had, old, name), _settled(_versions(together[1], new), new, name)]
+        if any(found):
+            both = (own | {alias.first: each, alias.second: {}} for own, each in zip(apart, found, strict=True))
+            yield f"with {name}, ", [_merged(own) for own in both]
 
 
-def may_follow_a_write(sweeps: Sequence[Sweep]) -> bool:
+def _settled(versions: Versions | None, design: LoweredDesign, name: str) -> Versions:
+    if versions is None:
+        message = f"no wait and no flow of data orders the reads and writes of {name}"
+        raise UndecidedError(message, design.machine.locate(None))
+    return versions
+
+
+def _merged(by_buffer: Mapping[int, Versions]) -> Versions:
+    columns = {column for own in by_buffer.values() for column in own}
+    return {column: sorted(each for own in by_buffer.values() for each in own.get(column, ())) for column in columns}
+
+
+def _may_follow_a_write(sweeps: Sequence[Sweep]) -> bool:
     if not (writes := [each.pattern for each in sweeps if each.writes]):
         return False
     with suppress(TooLargeError):
@@ -25,8 +73,11 @@ def may_follow_a_write(sweeps: Sequence[Sweep]) -> bool:
     return True
 
 
-def versions_of(sweeps: Sequence[Sweep], order: SequenceOrder, trace: Trace) -> Versions | None:
+def _versions(sweeps: Sequence[Sweep], design: LoweredDesign) -> Versions | None:
     """For the accesses to one buffer. None if timing decides. Raises TooLargeError."""
+    if not _may_follow_a_write(sweeps):
+        return {}
+    order, trace = design.order, design.trace
     precedence = Precedence(order, trace)
     # Whole tiles are quicker, and enough to show that nothing follows a write.
     for as_tiles in (True, False):

@@ -1,4 +1,4 @@
-"""What the sequence of a design feeds its channels with and takes from them, as streams that can be composed."""
+"""One side of an end-to-end proof: its paths, and what its sequence sends and fetches as streams."""
 
 from collections.abc import Hashable
 from functools import cache, cached_property
@@ -11,7 +11,6 @@ from aiefold.access.composing import gathered
 from aiefold.access.registers import lock_address, split_address
 from aiefold.analysis.verify.fifo_paths import End, Stream, paths_of, run
 from aiefold.analysis.verify.first_mismatch import pieces_of
-from aiefold.analysis.verify.host_versions import Versions
 from aiefold.analysis.verify.order import SequenceOrder
 from aiefold.errors import UndecidedError
 from aiefold.model.bd import Memory
@@ -25,6 +24,9 @@ from aiefold.model.sequence import Opaque, Task, Write, pushed_tasks
 from aiefold.sim.ordering.trace import Trace
 from aiefold.sim.ordering.tracer import trace_of
 
+#: By a channel's column, the stretches of its bytes that follow a write: their start, their end, and how many writes.
+Versions = dict[int, list[tuple[int, int, int]]]
+#: More than any buffer, or any run of a core's objects.
 _SPAN_BITS = 2**96
 
 
