@@ -185,4 +185,4 @@ def test_depths_that_decide_whether_it_hangs():
     deep = shallow.replace("{%gate, %late}, 2 : i32", "{%gate, %late}, [2 : i32, 5 : i32, 5 : i32]")
     assert [check(each).outcome for each in (shallow, deep)] == ["faulty", "sound"]
     assert verify(deep, shallow).outcome == verify(shallow, deep).outcome == "different"
-    assert verify(deep, deep.replace("5 : i32]", "6 : i32]")).outcome == "undecided"
+    assert verify(deep, deep.replace("5 : i32]", "6 : i32]")).outcome == "same"

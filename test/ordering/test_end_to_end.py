@@ -5,6 +5,7 @@ import random
 import re
 from collections import Counter
 from contextlib import suppress
+from itertools import combinations
 from pathlib import Path
 
 import mlir.ir  # noqa: F401  # With it loaded, the API runs in this process.
@@ -74,7 +75,7 @@ def test_slips_in_it(old, new, says):
 
 def results(text):
     """Of two launches, with all that they leave in the host's buffers."""
-    runner = aiefold.load(text, kernels={"kernel": kernel})
+    runner = aiefold.load(text, kernels={"kernel": kernel} if "@kernel" in text else {})
     found = []
     for launch in range(2):
         for each in runner.buffers:
@@ -111,7 +112,6 @@ def test_random_pairs_that_are_called_the_same_give_the_same():
                 outcome = verify(first, other).outcome
             outcomes[outcome] += 1
             assert outcome != "same" or results(first) == results(other), seed
-    print(outcomes)
     assert min(outcomes[each] for each in ("same", "different", "undecided")) > 2
 
 
@@ -207,3 +207,28 @@ def test_a_link_between_two_cores(order, outcome):
         return streaming(parts, {"in": 16}, {"out": 16})
 
     assert verify(text(), text(dims("From", (2, 1), (2, 2)), dims("To", *order))).outcome == outcome
+
+
+def relay(rng, inputs, outputs):
+    """A link between shims, whose objects and dimensions are chosen at random from few."""
+    size = rng.choice([4, 8])
+    parts = max(len(inputs), len(outputs))
+    offsets = str([size * at for at in range(parts)])
+
+    def walk(way):
+        return rng.choice(["", "", dims(way, (2, 1), (size // 2, 2)), dims(way, (size // 2, 1), (2, size // 2))])
+
+    fifos = [fifo(name, "shim", "%mem" + walk("From"), size * parts // len(inputs)) for name in inputs]
+    fifos += [fifo(name, "mem" + walk("To"), "%shim", size * parts // len(outputs)) for name in outputs]
+    sides = (", ".join(f"@{name}" for name in side) for side in (inputs, outputs))
+    fifos += [link(*sides, " ".join(offsets if len(side) > 1 else "[]" for side in (inputs, outputs)))]
+    return streaming(fifos, *({name: 32 // len(side) for name in side} for side in (inputs, outputs)))
+
+
+@pytest.mark.parametrize(("inputs", "outputs"), [("a", "y"), ("ab", "y"), ("a", "yz")])
+def test_links_between_shims_are_the_same_just_if_their_results_are(inputs, outputs):
+    rng = random.Random(0)
+    texts = [relay(rng, inputs, outputs) for _ in range(6 + int(os.environ.get("AIEFOLD_MUTANTS", "0")) // 20)]
+    for first, second in combinations([(text, results(text)) for text in texts], 2):
+        verdict = verify(first[0], second[0])
+        assert verdict.outcome == ("same" if first[1] == second[1] else "different"), said(verdict)
