@@ -105,6 +105,11 @@ def test_a_time_says_what_it_leaves_out(old, new, said):
     assert [each.message.partition(",")[0] for each in found.assumptions] == said
 
 
+def test_a_core_that_only_calls_a_kernel_is_followed():
+    found = aiefold.explain(Path(__file__).parents[1] / "check/cases/kernel_takes_locks.mlir")
+    assert "unless the kernel produce gives that" in found.untimed.message
+
+
 def test_a_deeper_fifo_gains_what_is_said_and_must_fit():
     found = change(predicted(text_of(pipeline(512, 1), 16), 20), "deeper-fifo")
     assert found.message == "give @in depths [1, 2]; @out depths [2, 1]"
