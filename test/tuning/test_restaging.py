@@ -15,6 +15,8 @@ from aiefold.model.sequence import task_pushes
 from aiefold.passes.rescheduling.budgets import sequences_in
 from aiefold.passes.rescheduling.version import SequenceVersion
 from aiefold.passes.tuning.restage import restage
+from aiefold.sim.ordering.tracer import trace_of
+from aiefold.sim.tile_array import TileArray
 
 SEEDS = range(int(os.environ.get("AIEFOLD_DESIGNS", "30")))
 #: 8 x 64 in tiles of 8 x 8, three times over; and as much in one run.
@@ -144,3 +146,22 @@ def test_an_object_is_laid_out_anew_where_the_old_layout_needs_five_dimensions()
     new = restaged(text, lambda found: max(found, key=lambda each: each.run_bytes))
     assert "!aie.objectfifo<memref<32768xi16>>" in new
     assert two_launches(new) == two_launches(text)
+
+
+def test_a_parameter_that_is_read_once_does_not_make_the_trace_step_through_all(monkeypatch):
+    walk = Walk([1, 1, 1, 64 * 4096], [0, 0, 0, 1])
+    text = CopyDesign([(walk, walk)], 64).text()
+    text = text.replace("scf.for %turn", "%p = memref.load %rtp[%c0] : memref<1xi32>\nscf.for %turn")
+    text = text.replace("%t0_0 =", "%v = arith.constant 1 : i32\naiex.npu.rtp_write(@rtp, 0, %v) : i32\n%t0_0 =")
+
+    def traced():
+        with opened(text) as version:
+            trace = trace_of(version.program)
+        ends = range(128, 2 * 64 * 4096, 128 * 97)
+        answers = [(trace.needs(each, end), trace.follows(each, end)) for each in trace.columns for end in ends]
+        return answers, len(trace.channels[0]._rows)
+
+    skipped, rows = traced()
+    monkeypatch.setattr(TileArray, "skips", False)
+    assert skipped == traced()[0]
+    assert rows < 1024

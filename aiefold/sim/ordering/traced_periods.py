@@ -55,6 +55,8 @@ class TracedPeriods(Periods):
         snapshot.place.append(
             [(at, total - each.acquired) for at, each in enumerate(self._clocked) for total, _ in each.clocks]
         )
+        # The logs of shared buffers need every use. A period without one could only order those around it further.
+        snapshot.place.append(self._array.logged_uses)
         return snapshot
 
     def _carried(self) -> _Clocks:

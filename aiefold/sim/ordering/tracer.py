@@ -29,7 +29,7 @@ from aiefold.sim.ordering.joined_tasks import joined_tasks
 from aiefold.sim.ordering.shared_buffers import SharedBuffer, shared_buffers
 from aiefold.sim.ordering.trace import CHUNK_HEAD, NEVER, Progress, Repeat, Trace
 from aiefold.sim.ordering.traced_periods import TracedPeriods
-from aiefold.sim.ordering.vector_clocks import Actor, ClockedArray, ClockedSemaphore
+from aiefold.sim.ordering.vector_clocks import Actor, ClockedArray, ClockedSemaphore, Part
 from aiefold.sim.semaphores import Counts, Process, Semaphore, Steps
 
 # Every acquire and release uses these, and a global is found much faster than an attribute.
@@ -116,6 +116,7 @@ class Tracer(ClockedArray):
     def __init__(self, machine: Machine, watched: Sequence[SharedBuffer]) -> None:
         self.effects = 0
         self.time = 0
+        self.logged_uses = 0
         self._unguarded = next((Diagnostic(each.message, each.position) for each in machine.data_doubts), None)
         self._pushed = list(dict.fromkeys(channel for _, channel in pushed_tasks(machine.steps)))
         #: For each of them, its chunks row after row.
@@ -147,9 +148,12 @@ class Tracer(ClockedArray):
         self.pushed_channels = [self.channels[Port.of(each)] for each in self._pushed]
         bds = (bd for step in self.machine.steps if isinstance(step, Task) for bd in step.chain)
         is_plain = all(isinstance(bd, Bd) and bd.locks_and_packet == PLAIN for bd in bds)
-        # The logs of shared buffers need every step.
-        if self.skips and is_plain and not (self.logs or self.known_headers):
+        if self.skips and is_plain and not self.known_headers:
             self.periods = TracedPeriods(self)
+
+    def log(self, site: Site, part: Part | None) -> None:
+        self.logged_uses += bool(self.logs)
+        super().log(site, part)
 
     def note_moved(self, actor: Actor, sending_bytes: int) -> None:
         channel, part = actor.process, actor.parts[_DATA]
