@@ -95,7 +95,18 @@ def row_of(design: Path, folder: Path, takes_all: bool) -> Row | None:
 
 
 def report(rows: list[Row]) -> bool:
-    heads = ["design", "host MiB", "typical run, bytes", "predicted us", "packed", "and tuned", "gain", "limit", "set by", "floors"]
+    heads = [
+        "design",
+        "host MiB",
+        "typical run, bytes",
+        "predicted us",
+        "packed",
+        "and tuned",
+        "gain",
+        "limit",
+        "set by",
+        "floors",
+    ]
     print(aligned([heads, *(row.cells() for row in rows)], right=(3, 4, 5, 6, 7, 9)))
     gains = [[row.times_us[0] / each for each in (*row.times_us[1:], row.limit_us)] for row in rows]
     packed, tuned, limit = map(geometric_mean, zip(*gains, strict=True))

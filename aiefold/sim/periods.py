@@ -56,12 +56,14 @@ class Snapshot(NamedTuple):
 class Periods:
     #: Whether it matters which bytes of tile memory a core or a DMA uses.
     sees_addresses = False
+    #: How many snapshots a period may span.
+    most_snapshots = 2 * _BURST
 
     def __init__(self, array: "TileArray", *, joins_runs: bool = False) -> None:
         """With `joins_runs`, nothing is to tell where one run of a shim's BD ends and the next begins."""
         self._array, self._joins_runs = array, joins_runs
         #: Each with its `_outline`.
-        self._history: deque[tuple[int, Snapshot]] = deque(maxlen=2 * _BURST)
+        self._history: deque[tuple[int, Snapshot]] = deque(maxlen=self.most_snapshots)
         self._failures: Counter[int] = Counter()
         self._inspectors: dict[object, CoreInspector] = {}
         self._processes: Sequence[Sender] = ()

@@ -42,6 +42,8 @@ class _Clocks:
 
 class TracedPeriods(Periods):
     _array: "Tracer"
+    #: A mem tile may send an object 63 times, and the clocks take several snapshots to settle in each.
+    most_snapshots = 512
 
     def _list_parts(self) -> None:
         super()._list_parts()
