@@ -12,6 +12,7 @@ import numpy as np
 
 from aiefold.access import TileKind
 from aiefold.errors import Position
+from aiefold.model.core_code import Signature
 from aiefold.model.lowering.program import lower_array
 from aiefold.model.machine import Machine, PoolUse, counts_room
 from aiefold.model.program import Program
@@ -137,8 +138,13 @@ class Proposer:
             needed = Counter(channel.direction for channel in (*own, *used))
             if all(n <= device.columns * device.resources[TileKind.SHIM].channels[way] for way, n in needed.items()):
                 message = f"spread {self._buffers(walks)} over {2 * len(own)} shim channels, not {len(own)}"
-                halved = _halving(lambda work, walks=walks: isinstance(work, Move) and {*work.ends} & {*walks})  # type: ignore[misc]
-                yield WhatIf("more-channels", message.__str__, self._uses[walks[0]].position, halved)
+                spread = Variant(partial(self._spread, set(walks), len(own)))
+                yield WhatIf("more-channels", message.__str__, self._uses[walks[0]].position, spread)
+
+    def _spread(self, walks: set[Walk], added_channels: int, work: Work, us: float) -> float:
+        if isinstance(work, DramUse):
+            return self._cost(replace(work, channels=work.channels + added_channels))
+        return us / 2 if isinstance(work, Move) and walks.intersection(work.ends) else us
 
     def _bytes(self) -> Iterator[WhatIf]:
         walks = [work.walk for work in self._critical if isinstance(work, DramUse) and work.walk in self._uses]
@@ -153,8 +159,13 @@ class Proposer:
         places = {each.kernel.name: self._places[each] for each in self._critical if isinstance(each, KernelCalls)}
         for names in _each_and_all(list(places), list(places)):
             message = f"make {listed(names, 4)} twice as fast"
-            halved = _halving(lambda work, names=names: isinstance(work, KernelCalls) and work.kernel.name in names)  # type: ignore[misc]
-            yield WhatIf("faster-kernel", message.__str__, places[names[0]], halved)
+            yield WhatIf("faster-kernel", message.__str__, places[names[0]], Variant(partial(self._faster, names)))
+
+    def _faster(self, kernels: list[str], work: Work, us: float) -> float:
+        """The call itself takes as long as before."""
+        if isinstance(work, KernelCalls) and work.kernel.name in kernels:
+            return (us + self._cost(replace(work, kernel=Signature("", ())))) / 2
+        return us
 
     def _ops(self) -> Iterator[WhatIf]:
         for work in [each for each in self._critical if isinstance(each, CoreOps)][:1]:

@@ -1,7 +1,6 @@
 """What `explain` says of time. A change must give what the design gives when it is really changed."""
 
 import json
-import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -66,16 +65,22 @@ def test_a_core_that_never_waits_adds_nothing():
     assert predicted(text.replace("aie.runtime_sequence", idle), 90).time_us == predicted(text, 90).time_us
 
 
-def test_a_copy_takes_a_cycle_for_each_word():
-    found = aiefold.explain(PASSTHROUGH.encode(), profile=QUICK).prediction
+@pytest.mark.parametrize(
+    ("body", "cycles"),
+    [
+        ("COPY", 16 * 256),
+        ("%first = arith.cmpi eq, %line, %zero : index\nscf.if %first { COPY }", 16 + 256),
+    ],
+)
+def test_a_copy_takes_a_cycle_for_each_word_when_it_runs(body, cycles):
+    copy = "memref.copy %from, %to : memref<256xi32> to memref<256xi32>"
+    found = aiefold.explain(PASSTHROUGH.replace(copy, body.replace("COPY", copy)).encode()).prediction
     [core] = (each for each in found.actors if each.kind == "core")
-    assert core.busy_share * found.time_us * found.clock_ghz * 1e3 == pytest.approx(4096)
+    assert core.busy_share * found.time_us * found.clock_ghz * 1e3 == pytest.approx(cycles)
 
 
 def test_the_shares_of_a_design_without_cores():
-    link = "aie.objectfifo.link [@in] -> [@out]([] [])\n"
-    text = re.sub(r"%core = .*(?=aie.runtime_sequence)", link, PASSTHROUGH, flags=re.DOTALL).replace("(0, 2)", "(0, 1)")
-    actors = aiefold.explain(text.encode()).prediction.actors
+    actors = through_mem_tiles(4096).actors
     assert [each.busy_share + each.stalled_share for each in actors if each.tile == (0, 1)] == pytest.approx([1, 1])
 
 
@@ -108,6 +113,35 @@ def test_a_time_says_what_it_leaves_out(old, new, said):
 def test_a_core_that_only_calls_a_kernel_is_followed():
     found = aiefold.explain(Path(__file__).parents[1] / "check/cases/kernel_takes_locks.mlir")
     assert "unless the kernel produce gives that" in found.untimed.message
+
+
+def test_a_faster_kernel_still_pays_for_its_calls():
+    text = text_of(pipeline(400, 2))
+    assert change(predicted(text, 100), "faster-kernel").time_us == pytest.approx(predicted(text, 50).time_us)
+
+
+def through_mem_tiles(*lengths):
+    """Each column copies so many words."""
+    fifos, pushes, waits = "", "", ""
+    for at, length in enumerate(lengths):
+        objects = f"2 : i32) : !aie.objectfifo<memref<{min(length, 1024)}xi32>>"
+        fifos += f"""%s{at} = aie.tile({at}, 0)
+            %m{at} = aie.tile({at}, 1)
+            aie.objectfifo @a{at}(%s{at}, {{%m{at}}}, {objects}
+            aie.objectfifo @b{at}(%m{at}, {{%s{at}}}, {objects}
+            aie.objectfifo.link [@a{at}] -> [@b{at}]([] [])\n"""
+        for bd, name in enumerate("ab"):
+            pushes += f"""aiex.npu.dma_memcpy_nd(%{name}[0, 0, 0, {sum(lengths[:at])}][1, 1, 1, {length}][0, 0, 0, 1])
+                {{id = {bd} : i64, metadata = @{name}{at}}} : memref<9999999xi32>\n"""
+        waits += f"aiex.npu.dma_wait {{symbol = @b{at}}}\n"
+    sequence = f"aie.runtime_sequence(%a: memref<9999999xi32>, %b: memref<9999999xi32>) {{ {pushes}{waits} }}"
+    return aiefold.explain(f"aie.device(npu2) {{ {fifos}{sequence} }}".encode()).prediction
+
+
+def test_more_channels_gain_what_is_said_and_idle_ones_nothing():
+    two = through_mem_tiles(2**21, 2**21).time_us
+    assert change(through_mem_tiles(2**22), "more-channels").time_us == pytest.approx(two, rel=0.01)
+    assert through_mem_tiles(2**21, 2**21, *[16] * 6).time_us >= two
 
 
 def test_a_deeper_fifo_gains_what_is_said_and_must_fit():

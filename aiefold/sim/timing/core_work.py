@@ -6,7 +6,7 @@ from itertools import groupby
 from math import ceil
 
 from aiefold.access.registers import WORD_BYTES
-from aiefold.model.core_code import Code, Op, inner_ops
+from aiefold.model.core_code import Code, Op, every_op, inner_ops
 from aiefold.model.op_kinds import Kind, MemoryOp
 from aiefold.sim.core_slice import EFFECTS, Slicer, Watch
 
@@ -40,13 +40,10 @@ class CoreWork:
         if not (inner := inner_ops(op)):
             return False
         # A choice between a few ops is not worth a run through the loops around it.
-        is_open = self._turns(op) is None and (op.kind in (Kind.FOR, Kind.WHILE) or self._has_call(op))
+        is_open = self._turns(op) is None and _may_take_long(op)
         return (is_open and not self._needs_data([Watch(inner[0], bool, ())])) or (
             any(map(self._must_run, inner)) and not is_open
         )
-
-    def _has_call(self, op: Op) -> bool:
-        return op.kind is Kind.CALL or any(map(self._has_call, inner_ops(op)))
 
     def _turns(self, op: Op) -> int | None:
         if op.kind is Kind.REGION:
@@ -69,7 +66,7 @@ class CoreWork:
             elif op.kind in (Kind.IF, Kind.SWITCH):
                 branches = [self._count(block.ops) for region in op.regions for block in region]
                 total += max(branches, key=lambda each: (each.total() - each[None], each[None]))
-                self.guessed += [op] * self._has_call(op)
+                self.guessed += [op] * _may_take_long(op)
             else:
                 turns = self._turns(op)
                 self.guessed += [op] * (turns is None)
@@ -77,3 +74,7 @@ class CoreWork:
                     {key: count * (1 if turns is None else turns) for key, count in self._count(inner_ops(op)).items()}
                 )
         return +total
+
+
+def _may_take_long(op: Op) -> bool:
+    return any(each.kind in (Kind.CALL, Kind.FOR, Kind.WHILE, MemoryOp.COPY) for each in every_op([op]))

@@ -45,7 +45,9 @@ from aiefold.sim.timing.work import (
     walk_of,
 )
 
-_DATA, _ROOM = Counts.DATA, Counts.ROOM
+_ROOM = Counts.ROOM
+#: A shim channel with less than this share of the busiest one's bytes keeps few requests to DRAM in flight.
+_BUSY_SHARE = 1 / 16
 
 
 def record(machine: Machine) -> EventLog | Finding:
@@ -203,10 +205,8 @@ class _LoggedArray(TileArray):
         self.receivers = ()
 
     def finished_log(self) -> EventLog:
-        channels = sum(
-            not port.tile[1] and self.walks[self._processes.index(each)] is not None
-            for port, each in self.channels.items()
-        )
+        moved = [each.moved for port, each in self.channels.items() if not port.tile[1]]
+        channels = sum(min(1, each / (_BUSY_SHARE * max(moved))) for each in moved if each)
         self.log.works = [
             replace(each, channels=channels) if isinstance(each, DramUse) else each for each in self._works
         ]

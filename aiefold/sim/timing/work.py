@@ -71,8 +71,8 @@ class DramUse:
 
     bytes: int
     walk: Walk
-    #: The shim channels that the launch uses.
-    channels: int = 1
+    #: The shim channels that the launch uses. One that moves next to nothing counts in part.
+    channels: float = 1
 
 
 @dataclass(frozen=True)
