@@ -18,9 +18,7 @@ _ACCESSES = (MemoryOp.LOAD, MemoryOp.STORE, MemoryOp.VECTOR_LOAD, MemoryOp.VECTO
 class CoreWork:
     def __init__(self, code: Code, slicer: Slicer, needs_data: Callable[[Sequence[Watch]], bool]) -> None:
         self._types, self._slicer, self._needs_data = code.types, slicer, needs_data
-        # The core's own region is entered even if nothing in it waits.
-        waits = (*code.ops[-1:], *(op for op in slicer.ops if op.kind in EFFECTS))
-        self._entered = {id(each) for op in waits for each in (op, *slicer.around(op))}
+        self._waiting = {id(each) for op in slicer.ops if op.kind in EFFECTS for each in (op, *slicer.around(op))}
         #: The loops and choices that data decides. They count as one turn, and as their longest branch.
         self.guessed: list[Op] = []
 
@@ -35,7 +33,7 @@ class CoreWork:
                 yield stretch[0], computing
 
     def _must_run(self, op: Op) -> bool:
-        if id(op) in self._entered:
+        if id(op) in self._waiting:
             return True
         if not (inner := inner_ops(op)):
             return False
