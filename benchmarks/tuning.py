@@ -6,7 +6,7 @@ The limit is a time that no design with the same cores and shim channels can bea
 
 import argparse
 import subprocess
-from collections import Counter
+from collections import defaultdict
 from pathlib import Path
 from statistics import geometric_mean, median
 from tempfile import TemporaryDirectory
@@ -60,7 +60,7 @@ def limit_of(design: Path) -> tuple[float, str]:
     machine = machine_of(contents(design), None, None)
     profile = default_profile(machine.device)
     [stage], rates = timed_stages([machine], profile, {}), rates_of(profile.parameters)  # type: ignore[misc]
-    kernels, streams, host_bytes = Counter[int](), Counter[int](), 0
+    kernels, streams, host_bytes = defaultdict[int, float](float), defaultdict[int, float](float), 0
     # On npu1 nothing may be repeated from a mem tile, so the host sends all that it sent.
     may_repeat = machine.device.is_aie2p
     for (kind, actor, what, _), count in stage.log.counts.items():
@@ -95,18 +95,8 @@ def row_of(design: Path, folder: Path, takes_all: bool) -> Row | None:
 
 
 def report(rows: list[Row]) -> bool:
-    heads = [
-        "design",
-        "host MiB",
-        "typical run, bytes",
-        "predicted us",
-        "packed",
-        "and tuned",
-        "gain",
-        "limit",
-        "set by",
-        "floors",
-    ]
+    heads = ["design", "host MiB", "typical run, bytes", "predicted us", "packed", "and tuned"]
+    heads += ["gain", "limit", "set by", "floors"]
     print(aligned([heads, *(row.cells() for row in rows)], right=(3, 4, 5, 6, 7, 9)))
     gains = [[row.times_us[0] / each for each in (*row.times_us[1:], row.limit_us)] for row in rows]
     packed, tuned, limit = map(geometric_mean, zip(*gains, strict=True))
