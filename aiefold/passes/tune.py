@@ -20,7 +20,7 @@ class Tune(Pass):
     #: Each is KERNEL=CYCLES.
     kernel_cycles: tuple[str, ...] = ()
     #: The share of the time that all changes together must save. The default is the model's median error on a machine
-    #: that it is fitted to: a profile's wider range is mostly what both designs have in common.
+    #: that it is fitted to. A profile's own range is wider, but is mostly what both designs have in common.
     least_gain: float = 0.05
 
     def __post_init__(self) -> None:

@@ -22,6 +22,7 @@ from aiefold.sim.timing.work import Dispatch, DramUse, Move, Walk, Work, walk_of
 Twins = tuple[Restaging, ...]
 #: Channels and DRAM never overlap the cores fully, so this share of their time counts even under the roof.
 _EXPOSED = 0.05
+_WORTH_OF_BYTES = 0.15
 #: So many choices are carried on from one kind of channel to the next.
 _BEAM = 200
 #: To learn that one does not fit, the design is lowered several times.
@@ -43,9 +44,16 @@ class Choice(NamedTuple):
     load: Load = Load()
     #: What nothing overlaps: the first object of a fifo, and all of them if it holds only one.
     serial: Load = Load()
+    #: Of all the host's bytes.
+    saved_share: float = 0
     #: The launch's own time, and what the rest takes if the host's transfers take none.
     launch_us: float = 0
     floor_us: float = 0
+
+    @property
+    def weight(self) -> float:
+        """What its times count for. Bytes are exact and times are not, so a fifth fewer is worth 3% of the time."""
+        return 1 - _WORTH_OF_BYTES * self.saved_share
 
     @property
     def least_us(self) -> float:
@@ -53,19 +61,20 @@ class Choice(NamedTuple):
 
     @property
     def estimate_us(self) -> float:
-        return self.least_us + max(self.serial) + _EXPOSED * sum(self.load)
+        return self.weight * (self.least_us + max(self.serial) + _EXPOSED * sum(self.load))
 
     def beside(self, other: "Choice") -> "Choice":
         load, serial = self.load.beside(other.load), self.serial.beside(other.serial)
-        return self._replace(groups=self.groups + other.groups, load=load, serial=serial)
+        groups, saved = self.groups + other.groups, self.saved_share + other.saved_share
+        return self._replace(groups=groups, load=load, serial=serial, saved_share=saved)
 
 
-def is_host_traffic(work: Work) -> bool:
+def _is_host_traffic(work: Work) -> bool:
     return isinstance(work, DramUse) or (isinstance(work, Move) and any(e.tile is TileKind.SHIM for e in work.ends))
 
 
-def time_without(stage: TimedStage, is_free: Callable[[Work], bool]) -> float:
-    costs = [0.0 if is_free(work) else us for work, us in zip(stage.log.works, stage.costs, strict=True)]
+def _time_without_host_traffic(stage: TimedStage) -> float:
+    costs = [0.0 if _is_host_traffic(work) else us for work, us in zip(stage.log.works, stage.costs, strict=True)]
     return float(total_time(stage.log, costs))
 
 
@@ -109,7 +118,8 @@ def ranked(
         whole = first.host_patterns(range(first.host_bytes // first.object_bytes))[0]
         walk = walk_of(Shape(first.element_bits, whole.length, whole.dims), TileKind.SHIM, not first.sends)
         load, filling = (load_of([{walk: count}] * len(twins)) for count in (first.host_bytes, first.object_bytes))
-        return Choice((twins,), load, load if first.depth == 1 else filling)
+        saved = sum(each.old_host_bytes - each.host_bytes for each in twins) / sum(map(Counter.total, walks.values()))
+        return Choice((twins,), load, load if first.depth == 1 else filling, saved)
 
     device = stage.machine.device
     pools = [each for each in stage.machine.pools if device.kind_of_row(each.tile[1]) is TileKind.MEM]
@@ -124,7 +134,7 @@ def ranked(
     for name in walks:
         alike[tuple(each.shape for each in offered.get(name, ()))].append(name)
     launch_us = cost(Dispatch())
-    bare = Choice(launch_us=launch_us, floor_us=time_without(stage, is_host_traffic) - launch_us)
+    bare = Choice(launch_us=launch_us, floor_us=_time_without_host_traffic(stage) - launch_us)
     choices = [bare._replace(load=load_of(walks[name] for name in alike.pop((), ())))]
     for names in alike.values():
         options = [Choice((), load_of(walks[name] for name in names))]

@@ -1,11 +1,11 @@
 """The search: one kind of rewrite after another, each screened cheaply and then simulated."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from itertools import accumulate, islice, pairwise
-from math import inf
+from itertools import islice, pairwise
+from typing import NamedTuple
 
 from aiefold.errors import UndecidedError
 from aiefold.lower.schedule.split_transfers import PlanError
@@ -13,7 +13,7 @@ from aiefold.lower.tuning import screening
 from aiefold.lower.tuning.depths import deeper, fitted
 from aiefold.lower.tuning.restaged_sequence import restaged
 from aiefold.lower.tuning.restaging import restagings
-from aiefold.lower.tuning.screening import Twins
+from aiefold.lower.tuning.screening import Choice, Twins
 from aiefold.model.device import Fifo
 from aiefold.model.lowering.program import lower
 from aiefold.passes.rescheduling.proof import SequenceProof
@@ -21,8 +21,9 @@ from aiefold.passes.rescheduling.version import SequenceVersion
 from aiefold.passes.tuning import rewrites
 from aiefold.passes.tuning.restage import restage, with_detours
 from aiefold.passes.tuning.trial import Saving, Trial, Tweak, timed
+from aiefold.sim.timing.clocking import total_time
 from aiefold.sim.timing.costs import cost
-from aiefold.sim.timing.launch import predicted_time
+from aiefold.sim.timing.launch import TimedStage, timed_stages
 from aiefold.sim.timing.profile import Profile
 from aiefold.wording import listed
 
@@ -31,8 +32,20 @@ _LEAST_STEP, _LEAST_HOPE = 0.005, 0.02
 #: The choices of restagings that are simulated.
 _MOST_SIMULATED = 3
 
-#: Gives a faster design, if it finds one.
+#: Gives the most promising change of one kind.
 Step = Callable[[Trial], Trial | None]
+
+
+class _Simulated(NamedTuple):
+    choice: Choice
+    #: The fifos that get shallower for it.
+    room: list[Fifo]
+    time_us: float
+    #: If every wait could be put off.
+    later_us: float
+
+    def weighed(self, time_us: float) -> float:
+        return self.choice.weight * time_us
 
 
 class Search:
@@ -46,16 +59,15 @@ class Search:
         found: list[tuple[int, Trial]] = []
         failed = None
         for at, step in islice(enumerate(self.steps), first_step, None):
-            if step != failed and (faster := step(trial)):
+            if step != failed and (faster := step(trial)) and _gains(faster, trial):
                 found.append((at, trial := faster))
             else:
                 failed = step
         return found
 
-    def _if_faster(self, old: Trial, sequence: SequenceVersion, last: Tweak, *earlier: Saving) -> Trial | None:
-        """The last change is credited with what the earlier ones leave."""
-        new = timed(sequence, self._profile, self._kernel_cycles)
-        if not isinstance(new, Trial) or new.time_us >= old.time_us * (1 - _LEAST_STEP):
+    def _changed(self, old: Trial, sequence: SequenceVersion, last: Tweak, *earlier: Saving) -> Trial | None:
+        """None if it hangs. The last change is credited with what the earlier ones leave."""
+        if not isinstance(new := timed(sequence, self._profile, self._kernel_cycles), Trial):
             return None
         rest_us = old.time_us - new.time_us - sum(each.time_us for each in earlier)
         return replace(new, savings=(*old.savings, *earlier, Saving(last, rest_us)))
@@ -63,39 +75,60 @@ class Search:
     def _bursts(self, trial: Trial) -> Trial | None:
         if not any(True for _ in rewrites.short_bursts(trial.sequence)):
             return None
-        return self._if_faster(trial, copy := trial.copy(), rewrites.lengthen_bursts(copy))
+        return self._changed(trial, copy := trial.copy(), rewrites.lengthen_bursts(copy))
 
     def _restagings(self, trial: Trial) -> Trial | None:
-        """The choices are simulated as models. Only the fastest is scheduled and written."""
-        offered = restagings(trial.program)
-        choices = screening.ranked(trial.program, trial.stage, offered, partial(cost, profile=self._profile))
-        best_us, best = trial.time_us * (1 - _LEAST_STEP), None
-        hopeful = (each for each in choices if each.least_us < best_us * (1 - _LEAST_HOPE * bool(best)))
+        """A large object may gain only if it is fetched before a wait, so one choice is also tried with later waits."""
         with suppress(PlanError, UndecidedError):
-            for choice, room in islice(screening.those_that_fit(trial.program, hopeful), _MOST_SIMULATED):
-                if (time_us := self._time_with(trial, choice.groups, room)) < best_us:
-                    best_us, best = time_us, (choice.groups, room)
+            tried = list(islice(self._simulated(trial), _MOST_SIMULATED))
+            most_us = trial.time_us * (1 - _LEAST_HOPE)
+            best = min((e for e in tried if e.time_us < most_us), key=lambda e: e.weighed(e.time_us), default=None)
             if best:
-                groups, room = best
-                # For the report, the winner is built up one change at a time.
-                tweaks = [*([rewrites.depths_told(room, "to make room, ")] if room else ()), *map(_told, groups)]
-                times = [self._time_with(trial, groups[:count], room) for count in range(not room, len(groups))]
-                times = list(accumulate(times, lambda last, new: new if new < inf else last, initial=trial.time_us))
-                earlier = map(Saving, tweaks, (old - new for old, new in pairwise(times)))
-                written = restage(trial.copy(), [each for twins in groups for each in twins])
-                return self._if_faster(trial, rewrites.set_depths(written, room), tweaks[-1], *earlier)
+                most_us = best.weighed(best.later_us) * (1 - _LEAST_HOPE)
+            late = min(tried, key=lambda each: each.weighed(each.later_us), default=None)
+            if late and late.weighed(late.later_us) < most_us and (written := self._written(trial, late)):
+                both = self._waits(written)
+                if (
+                    both
+                    and _gains(both, trial)
+                    and (not best or late.weighed(both.time_us) < best.weighed(best.time_us))
+                ):
+                    return both
+            return best and self._written(trial, best)
         return None
 
-    def _time_with(self, trial: Trial, groups: Sequence[Twins], room: Sequence[Fifo]) -> float:
-        """Infinite if it hangs."""
+    def _simulated(self, trial: Trial) -> Iterator[_Simulated]:
+        """The choices that fit, as long as their roofline is better than what has been found."""
+        offered, best_us = restagings(trial.program), trial.time_us
+        choices = screening.ranked(trial.program, trial.stage, offered, partial(cost, profile=self._profile))
+        hopeful = (each for each in choices if each.weight * each.least_us < best_us * (1 - _LEAST_HOPE))
+        for choice, room in screening.those_that_fit(trial.program, hopeful):
+            if stage := self._model_with(trial, choice.groups, room):
+                time_us = total_time(stage.log, stage.costs)
+                best_us = min(best_us, choice.weight * time_us)
+                yield _Simulated(choice, room, time_us, screening.time_with_later_waits(stage))
+
+    def _model_with(self, trial: Trial, groups: Sequence[Twins], room: Sequence[Fifo]) -> TimedStage | None:
+        """With transfers that are not yet fitted to BDs, which spares a schedule and its proof. None if it hangs."""
         chosen, sequence, program = [each for twins in groups for each in twins], trial.sequence, trial.program
         if any(each.is_detour for each in chosen):
             program = (sequence := with_detours(trial.copy(), chosen)).program
         _, program = restaged(sequence.read.items, program, chosen)
         assert program.device is not None
         machine = lower(program._replace(device=program.device.with_fifos(room)), unlimited=True, may_assume=True)
-        time_us = predicted_time(machine, self._profile, self._kernel_cycles)
-        return time_us if isinstance(time_us, float) else inf
+        stages = timed_stages([machine], self._profile, self._kernel_cycles)
+        return stages[0] if isinstance(stages, list) else None
+
+    def _written(self, trial: Trial, found: _Simulated) -> Trial | None:
+        groups, room, times = found.choice.groups, found.room, [trial.time_us]
+        # For the report, it is built up one change at a time.
+        for count in range(not room, len(groups)):
+            stage = self._model_with(trial, groups[:count], room)
+            times.append(total_time(stage.log, stage.costs) if stage else times[-1])
+        tweaks = [*([rewrites.depths_told(room, "to make room, ")] if room else ()), *map(_told, groups)]
+        earlier = map(Saving, tweaks, (old - new for old, new in pairwise(times)))
+        sequence = restage(trial.copy(), [each for twins in groups for each in twins])
+        return self._changed(trial, rewrites.set_depths(sequence, room), tweaks[-1], *earlier)
 
     def _waits(self, trial: Trial) -> Trial | None:
         """As far as BDs and queues allow, and if that is refused, by one round."""
@@ -103,7 +136,7 @@ class Search:
             return None
         proof = SequenceProof(trial.sequence.design, trial.program, self._pass_name, trial.sequence.trace)
         moved = (rewrites.put_off_waits(trial.copy(), proof, by_one_round=each) for each in (False, True))
-        return next((self._if_faster(trial, *each) for each in moved if each), None)
+        return next((self._changed(trial, *each) for each in moved if each), None)
 
     def _depths(self, trial: Trial) -> Trial | None:
         assert trial.program.device is not None
@@ -111,8 +144,12 @@ class Search:
         for depths in deeper(trial.stage, device, most_us):
             if fitting := fitted(trial.program, device, depths, ()):
                 fifos = [*fitting.deeper, *fitting.shallower]
-                return self._if_faster(trial, rewrites.set_depths(trial.copy(), fifos), rewrites.depths_told(fifos))
+                return self._changed(trial, rewrites.set_depths(trial.copy(), fifos), rewrites.depths_told(fifos))
         return None
+
+
+def _gains(new: Trial, old: Trial) -> bool:
+    return new.time_us < old.time_us * (1 - _LEAST_STEP)
 
 
 def _told(twins: Twins) -> Tweak:

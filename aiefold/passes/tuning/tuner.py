@@ -63,22 +63,27 @@ class Tuner:
 
     def _tune(self, start: Trial, device: DeviceView) -> None:
         best = self._fastest_proved(start)
-        if best.time_us < start.time_us * (1 - self.least_gain):
+        if best.time_us < self._most_us(start):
             self._report(start, best)
             _take_body(device.op, best.sequence.device.op)
             return
         why = "no change is predicted to gain"
         if best is not start:
-            saved = 1 - best.time_us / start.time_us
-            why = f"the best changes would save {saved:.1%}, which is within the model's error of {self.least_gain:.0%}"
+            saved, error = (microseconds(start.time_us - each) for each in (best.time_us, self._most_us(start)))
+            why = f"the best changes would save {saved}, which is within the model's error of {error}"
         self._say(start.sequence.op, f"left as it is, at a predicted {microseconds(start.time_us)}: {why}")
+
+    def _most_us(self, start: Trial) -> float:
+        """The launch is the same in both designs, so its error cancels. Its jitter would still hide a small gain."""
+        launch_us = profile_for(start.stage.machine, self.profile).parameters.dispatch_us
+        return start.time_us - self.least_gain * max(start.time_us - launch_us, start.time_us / 2)
 
     def _fastest_proved(self, start: Trial) -> Trial:
         """One that gains too little to be used is not proved. After a change that fails, the search goes on without."""
         search = Search(profile_for(start.stage.machine, self.profile), self.kernel_cycles, self.pass_name)
         proved, first_step = start, 0
         while path := search.path(proved, first_step):
-            if path[-1][1].time_us >= start.time_us * (1 - self.least_gain):
+            if path[-1][1].time_us >= self._most_us(start):
                 return path[-1][1]
             failure = None
             for at, trial in reversed(path):
