@@ -93,7 +93,7 @@ def test_the_shares_of_a_design_without_cores():
             "%core = aie.core(%tile) {",
             "%next = aie.tile(1, 2)\naie.cascade_flow(%tile, %next)\nfunc.func private @put()\n"
             "aie.core(%tile) {\nfunc.call @put() : () -> ()",
-            ["the kernel put may use its core's cascade"],
+            ["a kernel on the core of tile (0, 2) may use its core's cascade"],
         ),
         (
             "aiex.npu.dma_memcpy_nd(%source[0, 0, 0, 0][1, 1, 1, 4096][0, 0, 0, 1]) {id = 0 : i64,",
@@ -107,7 +107,7 @@ def test_the_shares_of_a_design_without_cores():
 )
 def test_a_time_says_what_it_leaves_out(old, new, said):
     found = aiefold.explain(PASSTHROUGH.replace(old, new).encode()).prediction
-    assert [each.message.partition(",")[0] for each in found.assumptions] == said
+    assert all(each.message.startswith(start) for each, start in zip(found.assumptions, said, strict=True))
 
 
 def test_a_core_that_only_calls_a_kernel_is_followed():

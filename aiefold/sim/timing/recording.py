@@ -258,9 +258,8 @@ class _LoggedHost(Host):
             message = "the design may hang here, as `aiefold check` explains; the time is that of a launch that ends"
             yield Diagnostic(message, finding.position, "warning")
         for effect in [*kernel_effects(self._array)][:1]:
-            yield Diagnostic(
-                f"{effect.message}, and the time has no wait for that", locate(effect.op.origin), "warning"
-            )
+            message = f"a kernel on {effect.core.name} may use {effect.what}, and the time has no wait for that"
+            yield Diagnostic(message, locate(effect.core.origin), "warning")
         for channel in [each for each in self.channels if self._is_still_writing(each)][:1]:
             message = f"the sequence does not wait for all of {channel.label}, so the time leaves out the rest"
             yield Diagnostic(message, locate(channel.tasks[-1].origin), "warning")
