@@ -122,7 +122,8 @@ def new_findings(pairs: Sequence[Sequence[EntryPoint]], bindings: dict[str, int]
             for each in entries
         ]
         own[0] = own[0]._replace(refusals=tuple(refusals(entries[0].design)))
-        return [each for each in check_design(own, None) if each.severity != "remark"]
+        # What a core finds in an object that it has released depends on the depth, even if nothing races.
+        return [each for each in check_design(own, None) if each.severity != "remark" or each.code is Fault.TILE_RACE]
 
     found = findings(1)
     known = (

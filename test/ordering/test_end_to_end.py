@@ -147,6 +147,18 @@ def test_a_core_can_tell_how_many_objects_it_fills():
     assert "a core fills 2 objects of @out_p in turn and not 1" in said(verify(first, second))
 
 
+def test_a_core_that_reads_an_object_after_its_release():
+    def text(depth):
+        call, release = (
+            "func.call @kernel(%in_p, %out_p) : (memref<4xi32>, memref<4xui32>) -> ()",
+            "aie.objectfifo.release @in_p(Consume, 1)",
+        )
+        own = design(Job(blocks=2, repeats=1, objects=1, cores=1), Layout(depth=depth))
+        return own.replace(release, "").replace(call, f"{release}\n{call}")
+
+    assert verify(text(1), text(2)).outcome == "undecided"
+
+
 def test_a_parameter_write_keeps_its_place_among_the_data():
     declared = '%rtp = aie.buffer(%far) {sym_name = "rtp"} : memref<4xi32>'
 

@@ -121,18 +121,20 @@ class HostMemory:
                 return found
         return None
 
-    def races(self, sweeps: Sequence[Sweep]) -> bool:
-        """Whether the old order leaves two uses of a byte to chance."""
-        parts = (opening(sweeps, _OPENING_RUNS), sweeps)
-        return any(self._race(*pair).any() for part in parts for pair in self._pairs(part))
+    def races_soon(self, sweeps: Sequence[Sweep]) -> bool:
+        """Whether the old order leaves two uses of a byte to chance within the first runs."""
+        return any(self._race(*pair).any() for pair in self._pairs(opening(sweeps, _OPENING_RUNS)))
 
     def _conflict(self, sweeps: Sequence[Sweep], name: str, *, is_supposed: bool) -> Conflict | None:
         """No host may pass one buffer twice to a sequence that races if it does. So then any order will do."""
         if not may_share_bytes(sweeps) or self._are_ordered_whole(sweeps):
             return None
-        if is_supposed and self.races(sweeps):
+        if is_supposed and self.races_soon(sweeps):
             return None
-        for earlier, later in self._pairs(sweeps):
+        pairs = list(self._pairs(sweeps))
+        if is_supposed and any(self._race(*pair).any() for pair in pairs):
+            return None
+        for earlier, later in pairs:
             was_ordered = self._old.orders(earlier, later)
             most, early = self._old_at_most, later.starts - READ_AHEAD_BYTES
             is_far = most.moved_before(later, early, earlier.columns, by_waits=False) >= earlier.ends + READ_AHEAD_BYTES

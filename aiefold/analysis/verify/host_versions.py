@@ -42,7 +42,8 @@ def versions_by_case(old: LoweredDesign, new: LoweredDesign) -> Iterator[tuple[s
     for alias in buffers_passed_twice(sweeps[0], first._replace(element_types=types)):
         together = [sweeps_if_one(defaultdict(list, own), alias) for own in sweeps]
         # No host may pass one buffer twice to a sequence that races if it does.
-        if not alias.is_shown and HostMemory(old.order, old.order, old.trace).races(together[0]):
+        is_scattered = sum(each.starts.length for each in together[0]) > len(together[0])
+        if not alias.is_shown and is_scattered and HostMemory(old.order, old.order, old.trace).races_soon(together[0]):
             continue
         if (had := _versions(together[0], old)) is None and not alias.is_shown:
             continue

@@ -29,7 +29,7 @@ class Deepen(Pass):
     proved = True
 
     def run(self, op, design):
-        devices_of(op, design)[0].symbols["in"].attributes["elemNumber"] = ir.Attribute.parse("3 : i32")
+        devices_of(op, design)[0].symbols["in"].attributes["elemNumber"] = ir.Attribute.parse("64 : i32")
 
 
 def split_rows(memcpy, rewriter):
