@@ -117,4 +117,6 @@ if __name__ == "__main__":
     with TemporaryDirectory() as scratch:
         designs = sorted((CORPUS / "timed").glob(f"{arguments.glob}.mlir"))
         found = [row for each in designs if (row := row_of(each, arguments.keep or Path(scratch), arguments.all))]
-    raise SystemExit(not report(found) if found else f"no such design in {CORPUS}")
+    if not found:
+        print(f"skipped: there is no such design in {CORPUS}")
+    raise SystemExit(bool(found) and not report(found))

@@ -12,13 +12,12 @@ import numpy as np
 
 from aiefold.access import TileKind
 from aiefold.errors import Position
+from aiefold.lower.tuning.depths import fitted, rooms_of
 from aiefold.model.core_code import Signature
-from aiefold.model.lowering.program import lower_array
 from aiefold.model.machine import Machine, PoolUse, counts_room
 from aiefold.model.program import Program
 from aiefold.model.queues import queue_depth
-from aiefold.model.resources.build_findings import budgets_of
-from aiefold.model.resources.depths import depth_text, with_depth
+from aiefold.model.resources.depths import depth_text
 from aiefold.model.sequence import BlockWrite, Channel, Poll, Task, Wait, Write
 from aiefold.report.prediction import Change
 from aiefold.report.work_names import StageNames
@@ -195,16 +194,10 @@ class Proposer:
             critical = sorted(stalls, key=stalls.__getitem__, reverse=True)
             for chosen in _each_and_all(critical, [*dict.fromkeys(single)], critical):
                 deeper = {key: pool for key, pool in pools.items() if forms[pool] in chosen}
-                more = {
-                    stage: {
-                        at: fifos[pool.name].repeat if pool.at == 0 else 1
-                        for at, signal in enumerate(stage.log.signals)
-                        if (pool := _pool_of(signal.key, deeper))
-                    }
-                    for stage, *_ in own
-                }
+                assert program.device is not None
+                more = {stage: rooms_of(stage.log, list(deeper.values()), program.device) for stage, *_ in own}
                 position = machine.locate(next(iter(deeper.values())).origin)
-                describe = partial(_deeper_fifos, program, machine, list(deeper.values()))
+                describe = partial(_deeper_fifos, program, list(deeper.values()))
                 yield WhatIf("deeper-fifo", describe, position, Variant(more=more))
 
     def _waits(self) -> Iterator[WhatIf]:
@@ -243,24 +236,15 @@ def _pool_of(lock: object, pools: Mapping[tuple[str, int], PoolUse]) -> PoolUse 
     return pools.get(lock[:2]) if isinstance(lock, tuple) and counts_room(lock) else None
 
 
-def _deeper_fifos(program: Program, machine: Machine, pools: Sequence[PoolUse]) -> str | None:
+def _deeper_fifos(program: Program, pools: Sequence[PoolUse]) -> str | None:
     """What to write to give each pool one more object, if the tiles have room for that."""
     assert program.device is not None
-    wanted = [
-        each._replace(objects=(*each.objects, each.objects[0])) if each in pools else each for each in machine.pools
-    ]
-    deeper = replace(machine, pools=wanted)
-    fifos = {
-        each.name: with_depth(program.device.fifos[each.name], each, deeper, len(each.objects) + 1) for each in pools
-    }
-    allocation = lower_array(program, program.device.with_fifos(list(fifos.values())), program.read_cores(), True)
-    built = allocation.builder.machine
-    is_as_clocked = [len(each.objects) for each in built.pools] == [len(each.objects) for each in wanted]
-    if built.findings or not is_as_clocked or budgets_of(allocation).shortages:
+    depths = {(each.name, each.at): len(each.objects) + 1 for each in pools}
+    if not (fitting := fitted(program, program.device, depths, kept=program.device.fifos)):
         return None
     by_depth = defaultdict(list)
-    for name, fifo in fifos.items():
-        by_depth[depth_text(fifo)].append(name)
+    for fifo in fitting.deeper:
+        by_depth[depth_text(fifo)].append(fifo.name)
     return "give " + "; ".join(f"{listed(names, 4)} {depth}" for depth, names in by_depth.items())
 
 

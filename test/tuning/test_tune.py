@@ -133,6 +133,7 @@ def test_a_gain_within_the_models_error_is_not_taken(capsys):
     text = CopyDesign([(Walk([3, 8, 8, 8], [0, 8, 64, 1]), row(1536))], 64).text()
     slow_launch = replace(SLOW_DRAM, parameters=SLOW_DRAM.parameters._replace(dispatch_us=400))
     assert is_unchanged(text, profile=slow_launch)
+    assert is_unchanged(text, profile=SLOW_DRAM, least_gain=0.9)
     assert "within the model's error" in capsys.readouterr().err
     assert not is_unchanged(text, profile=SLOW_DRAM)
 

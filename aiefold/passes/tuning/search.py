@@ -120,11 +120,16 @@ class Search:
         return stages[0] if isinstance(stages, list) else None
 
     def _written(self, trial: Trial, found: _Simulated) -> Trial | None:
-        groups, room, times = found.choice.groups, found.room, [trial.time_us]
-        # For the report, it is built up one change at a time.
+        groups = sorted(
+            found.choice.groups, key=lambda twins: (-twins[0].repeat, -twins[0].old_host_bytes * len(twins))
+        )
+        room, times = found.room, [trial.time_us]
+        # For the report, it is built up one change at a time. The last ones go if they gain nothing.
         for count in range(not room, len(groups)):
             stage = self._model_with(trial, groups[:count], room)
             times.append(total_time(stage.log, stage.costs) if stage else times[-1])
+        while groups[1:] and groups[-1][0].repeat == 1 and times[-1] * (1 - _LEAST_STEP) <= found.time_us:
+            del groups[-1], times[-1]
         tweaks = [*([rewrites.depths_told(room, "to make room, ")] if room else ()), *map(_told, groups)]
         earlier = map(Saving, tweaks, (old - new for old, new in pairwise(times)))
         sequence = restage(trial.copy(), [each for twins in groups for each in twins])

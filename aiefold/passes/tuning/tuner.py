@@ -67,7 +67,7 @@ class Tuner:
             self._report(start, best)
             _take_body(device.op, best.sequence.device.op)
             return
-        why = "no change is predicted to gain"
+        why = "no proved change is predicted to gain more than the model's error"
         if best is not start:
             saved, error = (microseconds(start.time_us - each) for each in (best.time_us, self._most_us(start)))
             why = f"the best changes would save {saved}, which is within the model's error of {error}"
