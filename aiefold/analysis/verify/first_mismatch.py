@@ -2,12 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import lru_cache
 from typing import NamedTuple
 
 from aiefold.access import Pattern
 from aiefold.model.bd import Bd, Memory, Unreadable
 from aiefold.model.pieces import Piece
 from aiefold.model.sequence import Channel, Task
+
+#: Most channels of a design move the same patterns at other offsets.
+_first_difference = lru_cache(maxsize=4096)(Pattern.first_difference)
 
 
 class PlaceInPiece(NamedTuple):
@@ -91,7 +95,9 @@ def first_mismatch(first: Sequence[Piece], second: Sequence[Piece]) -> Mismatch 
             continue
         a, b = _placed(one), _placed(other)
         count = min(a.length - done_first, b.length - done_second)
-        if (ahead := a.first_difference(done_first, b, done_second, count)) is not None:
+        base = min(a.offset, b.offset)
+        a, b = (Pattern(each.dims, each.offset - base) for each in (a, b))
+        if (ahead := _first_difference(a, done_first, b, done_second, count)) is not None:
             return mismatch(ahead)
         finished_first, done_first = divmod(done_first + count, a.length)
         finished_second, done_second = divmod(done_second + count, b.length)
