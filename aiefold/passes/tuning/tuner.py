@@ -122,7 +122,9 @@ class Tuner:
             self.design.remarks.append(Diagnostic("\n".join(lines), self.design.locate(origin), "remark"))
 
     def _say(self, op: ir.Operation, message: str, severity: str = "remark", cause: Diagnostic | None = None) -> None:
-        position = (cause and cause.position) or self.design.locate(op.location)
+        position = (
+            cause.position if cause and cause.position and cause.position.line else self.design.locate(op.location)
+        )
         self.design.remarks.append(Diagnostic(f"@{sequence_name(op)}: {message}", position, severity))
 
 
