@@ -15,6 +15,7 @@ from typing import NamedTuple
 from harness import CORPUS, OPT, compile_package, cost_of, floor_of
 
 import aiefold
+from aiefold.access import TileKind
 from aiefold.api.checking import machine_of
 from aiefold.api.isolation import stay_in_process
 from aiefold.api.sources import contents
@@ -28,6 +29,8 @@ from aiefold.wording import aligned
 #: The argument that a model would hold as its weight, by the family in a design's name.
 WEIGHTS = {"wa": 1, "gemm": 1, "gemv": 0}
 MOST_FLOORS = 60
+_ROUNDING = 1e-9
+_INTO_A_MEM_TILE = [TileKind.SHIM, TileKind.MEM]
 
 
 class Row(NamedTuple):
@@ -64,10 +67,10 @@ def limit_of(design: Path) -> tuple[float, str]:
     # On npu1 nothing may be repeated from a mem tile, so the host sends all that it sent.
     may_repeat = machine.device.is_aie2p
     for (kind, actor, what, _), count in stage.log.counts.items():
-        work, tile = stage.log.works[what] if kind == WORK else None, stage.log.tracks[actor].tile
+        work = stage.log.works[what] if kind == WORK else None
         if isinstance(work, KernelCalls | CoreOps):
             kernels[actor] += count * stage.costs[what]
-        elif isinstance(work, Move) and not (may_repeat and tile and tile[1] == 0):
+        elif isinstance(work, Move) and not (may_repeat and [end.tile for end in work.ends] == _INTO_A_MEM_TILE):
             streams[actor] += count * work.bytes * rates.stream_byte
         elif isinstance(work, DramUse):
             host_bytes += count * work.bytes
@@ -100,7 +103,7 @@ def report(rows: list[Row]) -> bool:
     print(aligned([heads, *(row.cells() for row in rows)], right=(3, 4, 5, 6, 7, 9)))
     gains = [[row.times_us[0] / each for each in (*row.times_us[1:], row.limit_us)] for row in rows]
     packed, tuned, limit = map(geometric_mean, zip(*gains, strict=True))
-    floors, slower = [row.floors for row in rows], sum(each[1] < 1 for each in gains)
+    floors, slower = [row.floors for row in rows], sum(each[1] < 1 - _ROUNDING for each in gains)
     print(f"{len(rows)} designs, geometric means: packed {packed:.2f}, and tuned {tuned:.2f}; the limit is {limit:.2f}")
     print(f"slower: {slower}; tuning takes {median(floors):.0f} floors at the median, and {max(floors):.0f} at most")
     return not slower and max(floors) <= MOST_FLOORS
