@@ -17,9 +17,8 @@ from sim.test_object_fifo_data import core
 import aiefold
 from aiefold import AiefoldError, Weight, verify
 
-PLAIN, RESIDENT = (
-    (Path(__file__).parent / "tuned" / f"gemm_{name}.mlir").read_text() for name in ("plain", "a_resident")
-)
+TUNED = Path(__file__).parent / "tuned"
+PLAIN, RESIDENT = ((TUNED / f"gemm_{name}.mlir").read_text() for name in ("plain", "a_resident"))
 STAGED = Layout("wk", "kw", True, "wk", "kw", depth=3)
 
 
@@ -159,6 +158,35 @@ def test_a_core_that_reads_an_object_after_its_release():
     assert verify(text(1), text(2)).outcome == "undecided"
 
 
+@pytest.mark.parametrize(
+    "access",
+    [
+        "memref.load %in_p[%at] : memref<4xi32>",
+        "vector.load %in_p[%j] : memref<4xi32>, vector<2xi32>",
+        "memref.subview %in_p[%j] [2] [1] : memref<4xi32> to memref<2xi32, strided<[1], offset: ?>>",
+        "memref.reinterpret_cast %in_p to offset: [%j], sizes: [2], strides: [1] "
+        ": memref<4xi32> to memref<2xi32, strided<[1], offset: ?>>",
+    ],
+)
+def test_a_core_that_reads_past_its_object(access):
+    def outcome(turns):
+        loop = f"""%turns = arith.constant {turns} : index
+        scf.for %j = %c0 to %turns step %c1 {{
+          %at = arith.addi %j, %c1 : index
+          %got = {access}
+        }}
+        func.call"""
+        return verify(*(design(Job(), each).replace("func.call", loop, 1) for each in (Layout(), STAGED))).outcome
+
+    assert (outcome(3), outcome(4)) == ("same", "undecided")
+
+
+def test_a_core_that_takes_an_objects_address():
+    taken = "%address = memref.extract_aligned_pointer_as_index %in_p : memref<4xi32> -> index\nfunc.call"
+    texts = (design(Job(), each).replace("func.call", taken, 1) for each in (Layout(), STAGED))
+    assert "may show an address" in said(verify(*texts))
+
+
 def test_a_parameter_write_keeps_its_place_among_the_data():
     declared = '%rtp = aie.buffer(%far) {sym_name = "rtp"} : memref<4xi32>'
 
@@ -170,6 +198,14 @@ def test_a_parameter_write_keeps_its_place_among_the_data():
     for moved in (text(STAGED._replace(reads_ahead=True)), text(STAGED, where="opening")):
         assert "another side of a parameter write" in said(verify(text(Layout()), moved))
     assert "holds less than before" in said(verify(text(STAGED), text(Layout())))
+
+
+def test_a_larger_object_between_cores_that_holds_one_back_past_a_parameter_write():
+    first = (TUNED / "parameter_behind_a_link.mlir").read_text()
+    second = first.replace("{%q}, 2 : i32) : ", "{%q}, 2 : i32) : !aie.objectfifo<memref<256xi32>> -> ")
+    assert aiefold.check(first).outcome == aiefold.check(second).outcome == "sound"
+    assert results(first) != results(second)
+    assert "may hold a core back past a parameter write" in said(verify(first, second))
 
 
 @pytest.mark.parametrize(("tile", "outcome"), [("(0, 3)", "undecided"), ("(0, 5)", "same")])
@@ -199,6 +235,15 @@ def test_a_mem_tile_on_the_way():
     assert verify(
         direct, through_a_core(fifo("in", "shim", "%mem", 8), fifo("fed", "mem", "%p", 4), link("@in", "@fed"))
     )
+
+
+def test_a_read_that_only_back_pressure_keeps_behind_a_write_to_what_may_be_its_buffer():
+    def text(size):
+        parts = fifo("in", "shim", "%mem", size), fifo("fed", "mem", "%p", 4), link("@in", "@fed")
+        own = through_a_core(*parts, size=2048).replace("memref<2048x", "memref<3072x")
+        return own.replace("%out_data[0, 0, 0, 0]", "%out_data[0, 0, 0, 1024]")
+
+    assert "one buffer as both argument 0 and argument 1" in said(verify(text(4), text(1024)))
 
 
 def test_an_object_that_the_next_launch_fills_up():

@@ -6,10 +6,11 @@ import aie_opt
 import numpy as np
 import pytest
 from tuning.copy_designs import CopyDesign, Walk
-from tuning.test_restaging import SEEDS, random_design, two_launches
+from tuning.test_restaging import SEEDS, opened, random_design, two_launches
 
 import aiefold
 from aiefold.access.devices import DEVICES
+from aiefold.lower.tuning.depths import fitted
 from aiefold.passes.tuning import search
 from aiefold.sim.timing.profile import default_profile
 
@@ -119,6 +120,16 @@ def test_the_objects_that_a_core_fills_keep_their_number():
     text = CopyDesign([(row(1 << 18), row(1 << 18))], 4096, parts=0).text()
     new = aiefold.tune(with_depth(with_depth(text, "in0", 1), "out0", 1), profile=SLOW_STREAMS, least_gain=0)
     assert re.search(r"@out0\(.*, 1 : i32\)", new)
+
+
+@pytest.mark.parametrize(("length", "fits"), [(4096, True), (8000, False)])
+def test_a_deeper_fifo_leaves_room_for_a_kernels_static_data(length, fits):
+    text = with_depth(CopyDesign([(row(length), row(length))], length, parts=0).text(), "in0", 1)
+    held = f"memref<{length}xi16>"
+    text = re.sub("memref.copy.*", f"func.call @kernel(%x, %y) : ({held}, {held}) -> ()", text)
+    text = text.replace("aie.core(", f"func.func private @kernel({held}, {held})\naie.core(")
+    with opened(text) as version:
+        assert bool(fitted(version.program, version.program.device, {("@in0", 1): 2}, ())) == fits
 
 
 def test_a_deep_fifo_gives_up_objects_to_make_room(capsys):

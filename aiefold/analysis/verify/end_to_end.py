@@ -21,6 +21,7 @@ from aiefold.analysis.verify.host_versions import versions_by_case
 from aiefold.analysis.verify.locks_and_packets import compare_locks_and_packets
 from aiefold.analysis.verify.lowered_design import LoweredDesign, Source, Sources, Versions
 from aiefold.analysis.verify.ordering import other_effects
+from aiefold.analysis.verify.stray_accesses import stray_accesses
 from aiefold.analysis.verify.verdict import Difference, Side, Verdict
 from aiefold.errors import UndecidedError
 from aiefold.model.bd import Memory, Origin
@@ -67,6 +68,9 @@ class _Comparison:
             verdict.note(objection)
             return
         self._require_same_objects()
+        for op in (op for core in new.machine.cores for op in stray_accesses(core.code)):
+            message = f"this {op.name} may show an address, or leave its memref, and objects may lie elsewhere now"
+            raise UndecidedError(message, new.machine.locate(op.origin))
         self._require_settled_effects()
         for design in self._designs:
             design.require_finished()
@@ -220,22 +224,24 @@ class _Comparison:
 
     def _require_settled_effects(self) -> None:
         """An effect must mean the same in both, and between transfers it must find the cores as far on."""
-        for side, design in enumerate(self._designs):
+        for design in self._designs:
             design.require_declared_targets()
-            order = design.order
-            steps = order.effect_steps[order.pushed[order.effect_steps].any(axis=1)]
-            for paths in self._pairs if len(steps) else ():
-                if paths[0].outline(with_depths=True) == paths[1].outline(with_depths=True):
-                    continue
-                path = paths[side]
-                if paths[0].room_bytes - paths[1].room_bytes:
+        for old, new in self._pairs if self._designs[0].order.effects else ():
+            if old.outline(with_depths=True) == new.outline(with_depths=True):
+                continue
+            is_between_cores = len({end.sends for end in old.ends if end.core is not None}) == 2
+            if is_between_cores and old.outline(with_depths=False) != new.outline(with_depths=False):
+                raise new.doubt("its other objects may hold a core back past a parameter write")
+            for design, path in zip(self._designs, (old, new), strict=True):
+                order = design.order
+                steps = order.effect_steps[order.pushed[order.effect_steps].any(axis=1)]
+                if len(steps) and old.room_bytes - new.room_bytes:
                     raise path.doubt("it holds less than before, which may hold a core back past a parameter write")
-                for end, port in path.shims.items():
-                    moved = (order.pushed if end.sends else order.awaited)[steps, design.columns.get(port, 0)]
-                    if port in design.columns and np.any(8 * moved % path.turn_bits[end]):
-                        raise path.doubt(
-                            "a parameter write, or another op that is no transfer, finds an object half used"
-                        )
+                for end, port in (each for each in path.shims.items() if each[1] in design.columns):
+                    moved = [each[steps, design.columns[port]] for each in (order.pushed, order.awaited)]
+                    if np.any(8 * np.array(moved[: 1 if end.sends else 2]) % path.turn_bits[end]):
+                        what = "a parameter write, or another op that is no transfer,"
+                        raise path.doubt(f"{what} finds an object half used")
 
 
 def _mismatch(streams: Sequence[Stream]) -> tuple[int, list[int | None]] | None:

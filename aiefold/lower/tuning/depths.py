@@ -7,14 +7,17 @@ from math import ceil
 from typing import NamedTuple
 
 from aiefold.access import TileKind
+from aiefold.model.core_code import every_op
 from aiefold.model.device import DeviceModel, Fifo
 from aiefold.model.lowering.program import lower_array
-from aiefold.model.machine import Machine, PoolUse, counts_room
+from aiefold.model.machine import Machine, Place, PoolUse, counts_room
+from aiefold.model.op_kinds import Kind
 from aiefold.model.pools import EndKey
 from aiefold.model.program import Program
-from aiefold.model.resources.budgets import Resource
+from aiefold.model.resources.budgets import Budgets, Resource
 from aiefold.model.resources.build_findings import budgets_of
 from aiefold.model.resources.depths import with_depth
+from aiefold.model.resources.memory_layout import largest_gap
 from aiefold.sim.timing.clocking import breakdown, total_time
 from aiefold.sim.timing.event_log import TAKE, EventLog
 from aiefold.sim.timing.launch import TimedStage
@@ -25,6 +28,8 @@ _MOST_STEPS = 3
 _MOST_STALLED, _MORE_OBJECTS = 2, (1, 2, 4, 8)
 #: Memory is not spent for less than this share of the time.
 _COST_OF_AN_OBJECT = 0.01
+#: Left in one piece for a kernel's static data, which cannot be seen. mlir-aie's lookup tables take about 5 KB.
+_KERNEL_DATA_BYTES = 8192
 
 
 class Fitting(NamedTuple):
@@ -96,7 +101,9 @@ def fitted(program: Program, device: DeviceModel, depths: Mapping[EndKey, int], 
         counts = {(each.name, each.at): len(each.objects) for each in built.pools}
         if built.findings or counts != {(e.name, e.at): len(e.objects) for e in stated.builder.machine.pools} | wanted:
             return None
-        if not (shortages := budgets_of(allocation).shortages):
+        if not (shortages := (budgets := budgets_of(allocation)).shortages):
+            if fifos and _crowds_a_kernel(budgets_of(stated), budgets, built):
+                return None
             asked = {name for name, _ in depths}
             return Fitting([each for each in fifos if each.name in asked], [e for e in fifos if e.name not in asked])
         tiles = {tile for tile, resource in shortages if resource in (Resource.MEMORY, Resource.BDS)}
@@ -113,6 +120,14 @@ def fitted(program: Program, device: DeviceModel, depths: Mapping[EndKey, int], 
         pools = max(spare, key=lambda each: (len(each[0].objects) > 2, each[0].object_bytes))
         wanted |= {(each.name, each.at): min(2, len(each.objects) - 1) for each in pools}
     return None
+
+
+def _crowds_a_kernel(old: Budgets, new: Budgets, machine: Machine) -> bool:
+    def gap(budgets: Budgets, tile: Place) -> int:
+        return largest_gap(budgets.blocks[tile], budgets.limits(tile), budgets.scheme(tile))
+
+    tiles = (core.tile for core in machine.cores if any(op.kind is Kind.CALL for op in every_op(core.code.ops)))
+    return any(gap(new, tile) < min(gap(old, tile), _KERNEL_DATA_BYTES) for tile in tiles)
 
 
 def _with_depths(device: DeviceModel, machine: Machine, depths: Mapping[EndKey, int]) -> list[Fifo]:

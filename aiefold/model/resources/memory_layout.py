@@ -32,13 +32,24 @@ class LayoutFault(NamedTuple):
 
 def misfit(blocks: Sequence[MemoryBlock], limits: TileResources, scheme: str | None = None) -> LayoutFault | None:
     """None if the allocator succeeds."""
+    placed, failure = _laid_out(blocks, limits, scheme)
+    return failure or conflict(placed, limits)
+
+
+def largest_gap(blocks: Sequence[MemoryBlock], limits: TileResources, scheme: str | None = None) -> int:
+    """In bytes, among blocks that fit. The linker puts the kernels' static data there."""
+    placed = sorted(_laid_out(blocks, limits, scheme)[0], key=_urgency)
+    starts = [*(each.address or 0 for each in placed), limits.memory_bytes]
+    return max(start - end for start, end in zip(starts, [0, *(each.end for each in placed)], strict=True))
+
+
+def _laid_out(
+    blocks: Sequence[MemoryBlock], limits: TileResources, scheme: str | None
+) -> tuple[list[MemoryBlock], LayoutFault | None]:
     placed = sorted(blocks, key=_urgency)
-    if scheme != END_TO_END:
-        # What the first attempt has settled stays for the second.
-        failure = _round_the_banks(placed, limits)
-        if scheme == BY_BANKS and failure:
-            return failure
-    return conflict(_end_to_end(placed, limits), limits)
+    # What the first attempt has settled stays for the second.
+    failure = None if scheme == END_TO_END else _round_the_banks(placed, limits)
+    return _end_to_end(placed, limits), failure if scheme == BY_BANKS else None
 
 
 def conflict(placed: Sequence[MemoryBlock], limits: TileResources) -> LayoutFault | None:
