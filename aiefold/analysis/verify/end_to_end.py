@@ -19,7 +19,7 @@ from aiefold.analysis.verify.fifo_paths import End, Path, Stream, length_of, run
 from aiefold.analysis.verify.first_mismatch import first_mismatch
 from aiefold.analysis.verify.host_versions import versions_by_case
 from aiefold.analysis.verify.locks_and_packets import compare_locks_and_packets
-from aiefold.analysis.verify.lowered_design import LoweredDesign, Source, Sources, Versions
+from aiefold.analysis.verify.lowered_design import LoweredDesign, StreamBase, StreamBases, Versions
 from aiefold.analysis.verify.ordering import other_effects
 from aiefold.analysis.verify.stray_accesses import stray_accesses
 from aiefold.analysis.verify.verdict import Difference, Side, Verdict
@@ -37,7 +37,7 @@ def compare_end_to_end(first: Program, second: Program) -> Verdict:
     """
     verdict = Verdict()
     try:
-        _Comparison(first, second, verdict).run()
+        _EndToEndProof(first, second, verdict).run()
     except UndecidedError as error:
         verdict.undecided += error.diagnostics
     except IrregularError as error:
@@ -45,9 +45,9 @@ def compare_end_to_end(first: Program, second: Program) -> Verdict:
     return verdict
 
 
-class _Comparison:
+class _EndToEndProof:
     def __init__(self, first: Program, second: Program, verdict: Verdict) -> None:
-        self._sources, self._verdict = Sources(), verdict
+        self._sources, self._verdict = StreamBases(), verdict
         self._designs = [LoweredDesign(each, self._sources) for each in (first, second)]
         self._pairs = list(self._paired())
         #: The channels that no ObjectFifo has.
@@ -176,7 +176,7 @@ class _Comparison:
         for end, (fifo, _) in path.ends.items():
             if end.sends and end not in host:
                 length = turns * path.turn_bits[end] // fifo.repeat
-                fed[end] = [self._sources.placed(Source(end), run(length))] if length else []
+                fed[end] = [self._sources.placed(StreamBase(end), run(length))] if length else []
         return path.received(sink, fed)
 
     def _at_core(self, paths: Sequence[Path], end: End, streams: Sequence[Stream]) -> Iterator[Difference]:
@@ -201,7 +201,7 @@ class _Comparison:
         )
         yield Difference(subject, in_bytes(found[0]), *sides)
 
-    def _describe(self, source: Source, bit: int) -> str:
+    def _describe(self, source: StreamBase, bit: int) -> str:
         if isinstance(end := source.memory, End):
             core = self._designs[0].machine.cores[end.core or 0].name
             return f"byte {in_bytes(bit)} of what {core} puts in {end.fifo}"

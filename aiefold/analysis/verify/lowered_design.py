@@ -30,7 +30,7 @@ Versions = dict[int, list[tuple[int, int, int]]]
 _SPAN_BITS = 2**96
 
 
-class Source(NamedTuple):
+class StreamBase(NamedTuple):
     """What a stream's addresses count from."""
 
     #: A host buffer, or all the objects that a core fills, one after the other.
@@ -41,23 +41,23 @@ class Source(NamedTuple):
     effects: Hashable = None
 
 
-class Sources:
+class StreamBases:
     """Lays the sources of two designs far apart, so that a stream is patterns and nothing else."""
 
     def __init__(self) -> None:
-        self._indices: dict[Source, int] = {}
+        self._indices: dict[StreamBase, int] = {}
 
-    def placed(self, source: Source, pattern: Pattern) -> Pattern:
+    def placed(self, source: StreamBase, pattern: Pattern) -> Pattern:
         start = self._indices.setdefault(source, len(self._indices)) * _SPAN_BITS
         return Pattern(pattern.dims, start + pattern.offset)
 
-    def at(self, address: int) -> tuple[Source, int]:
+    def at(self, address: int) -> tuple[StreamBase, int]:
         index, bit = divmod(address, _SPAN_BITS)
         return list(self._indices)[index], bit
 
 
 class LoweredDesign:
-    def __init__(self, program: Program, sources: Sources) -> None:
+    def __init__(self, program: Program, sources: StreamBases) -> None:
         """Raises UndecidedError if it cannot be run."""
         assert program.device and program.sequence
         self.program, self._sources = program._replace(read_cores=cache(program.read_cores)), sources
@@ -125,7 +125,7 @@ class LoweredDesign:
                     low, high, version = stretches[-1] if stretches else (end, end, 0)
                     cut, version = (min(low, end), 0) if position < low else (min(high, end), version)
                     part = gathered([pattern], [run(cut - position, position - start)])
-                    stream += (self._sources.placed(Source(memory, version, effects), each) for each in part)
+                    stream += (self._sources.placed(StreamBase(memory, version, effects), each) for each in part)
                     if (position := cut) == high and stretches:
                         stretches.pop()
         return stream

@@ -31,7 +31,7 @@ _BEFORE_A_RUN = (Fault.FIELD_RANGE, Fault.MALFORMED)
 _SOUND = "the design is then sound"
 
 
-class _Trial(NamedTuple):
+class _FixTrial(NamedTuple):
     setting: Setting
     value: int
     everywhere: bool
@@ -75,13 +75,13 @@ def with_fixes(sequences: Sequence[HostSequence], findings: list[Finding], check
     chosen = {each.position: each for each in reversed(findings) if each.stall and each.severity == worst}
     fixed: dict[Finding, Finding] = {}
     for hang in [*chosen.values()][::-1][:_MOST_HANGS]:
-        fixed[hang] = _Search(sequences, findings, hang, check).finding()
+        fixed[hang] = _FixSearch(sequences, findings, hang, check).finding()
         if any(note.message.endswith(_SOUND) for note in fixed[hang].notes):
             break
     return list(dict.fromkeys(fixed.get(each, each)._replace(stall=None) for each in findings))
 
 
-class _Search:
+class _FixSearch:
     def __init__(
         self, sequences: Sequence[HostSequence], findings: Sequence[Finding], hang: Finding, check: Check
     ) -> None:
@@ -98,14 +98,14 @@ class _Search:
         ops = sum(1 for core in cores for _ in every_op(core.code.ops)) + sum(
             len(each.program.events) for each in stages
         )
-        self._tried: dict[object, _Trial] = {}
+        self._tried: dict[object, _FixTrial] = {}
         self._setup_work = _RELEASES_PER_OP * ops
         self._whole_work = self._setup_work + hang.stall.whole_activity
         self._work_left, self._trials_left = max(_LEAST_WORK, _MOST_RUNS * self._whole_work), _MOST_TRIALS
 
     def finding(self) -> Finding:
         hang, locate = self._hang, self._stage.program.locate
-        found: list[_Trial] = []
+        found: list[_FixTrial] = []
         with suppress(_OutOfWorkError):
             self._search(found)
         found.sort(key=lambda each: (each.left is None, not each.shows_cause))
@@ -118,7 +118,7 @@ class _Search:
         offers = (Diagnostic(each.offer, locate(each.setting.origin), "note") for each in found)
         return hang._replace(notes=(*hang.notes, *dict.fromkeys(offers)))
 
-    def _search(self, found: list[_Trial]) -> None:
+    def _search(self, found: list[_FixTrial]) -> None:
         """What the design suggests comes first, then each setting's best guess, and so on."""
         locate = self._stage.program.locate
         settings = sorted(
@@ -153,7 +153,7 @@ class _Search:
         yield from in_device.counts()
         yield from in_transfers.lengths(stall.awaited, grows=False) if not stall.lacks_token else ()
 
-    def _least(self, setting: Setting, value: int) -> _Trial:
+    def _least(self, setting: Setting, value: int) -> _FixTrial:
         """The least value that is not too small: doubles the increase, then bisects."""
         too_small, step = value - 1, 1
         while (trial := self._try(setting, value)).is_too_small:
@@ -165,7 +165,7 @@ class _Search:
             too_small, trial = (middle.value, trial) if middle.is_too_small else (too_small, middle)
         return trial
 
-    def _try(self, setting: Setting, value: int) -> _Trial:
+    def _try(self, setting: Setting, value: int) -> _FixTrial:
         trial = self._run(setting, value, everywhere=False)
         old, new = self._stall, trial.stall
         # It has helped if the design now stops somewhere else.
@@ -173,7 +173,7 @@ class _Search:
             return self._run(setting, value, everywhere=True)
         return trial
 
-    def _run(self, setting: Setting, value: int, *, everywhere: bool) -> _Trial:
+    def _run(self, setting: Setting, value: int, *, everywhere: bool) -> _FixTrial:
         key = setting.origin, setting.fix(value), everywhere and setting.alike
         if key in self._tried:
             return self._tried[key]._replace(setting=setting)
@@ -192,7 +192,9 @@ class _Search:
             # A doubt may come only after many launches.
             is_in_doubt = any(each.code is Fault.UNDECIDED for each in new)
             self._work_left -= self._whole_work * (_MOST_RUNS if is_in_doubt else 1)
-        return self._tried.setdefault(key, _Trial(setting, value, everywhere, left if mends else None, stall, shortage))
+        return self._tried.setdefault(
+            key, _FixTrial(setting, value, everywhere, left if mends else None, stall, shortage)
+        )
 
     def _with(self, program: Program) -> list[HostSequence]:
         def changed(stage: Stage) -> Stage:
