@@ -237,13 +237,18 @@ def test_a_mem_tile_on_the_way():
     )
 
 
-def test_a_read_that_only_back_pressure_keeps_behind_a_write_to_what_may_be_its_buffer():
+def test_no_host_may_pass_one_buffer_twice_where_only_back_pressure_orders_its_uses():
     def text(size):
         parts = fifo("in", "shim", "%mem", size), fifo("fed", "mem", "%p", 4), link("@in", "@fed")
         own = through_a_core(*parts, size=2048).replace("memref<2048x", "memref<3072x")
         return own.replace("%out_data[0, 0, 0, 0]", "%out_data[0, 0, 0, 1024]")
 
-    assert "one buffer as both argument 0 and argument 1" in said(verify(text(4), text(1024)))
+    def in_one_buffer(size):
+        return text(size).replace(", %out_data: memref<3072xi32>", "").replace("%out_data", "%in_data")
+
+    assert verify(text(4), text(1024))
+    assert "host-race" in {each.code for each in aiefold.check(in_one_buffer(4)).findings}
+    assert verify(in_one_buffer(4), in_one_buffer(1024)).outcome == "undecided"
 
 
 def test_an_object_that_the_next_launch_fills_up():

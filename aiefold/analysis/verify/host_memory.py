@@ -122,11 +122,8 @@ class HostMemory:
         return None
 
     def races_soon(self, sweeps: Sequence[Sweep]) -> bool:
-        return self.races(opening(sweeps, _OPENING_RUNS))
-
-    def races(self, sweeps: Sequence[Sweep]) -> bool:
-        """Whether the old order leaves two uses of a byte to chance. Back-pressure counts as an order."""
-        return any(self._race(*pair).any() for pair in self._pairs(sweeps))
+        """Whether the old order leaves two uses of a byte to chance within the first runs."""
+        return any(self._race(*pair).any() for pair in self._pairs(opening(sweeps, _OPENING_RUNS)))
 
     def _conflict(self, sweeps: Sequence[Sweep], name: str, *, is_supposed: bool) -> Conflict | None:
         """No host may pass one buffer twice to a sequence that races if it does. So then any order will do."""

@@ -39,14 +39,13 @@ def versions_by_case(old: LoweredDesign, new: LoweredDesign) -> Iterator[tuple[s
     assert first and second
     # A weight that either has packed is in a buffer of its own.
     types = dict(first.element_types.items() & second.element_types.items())
-    host = HostMemory(old.order, old.order, old.trace)
     for alias in buffers_passed_twice(sweeps[0], first._replace(element_types=types)):
         together = [sweeps_if_one(defaultdict(list, own), alias) for own in sweeps]
         # No host may pass one buffer twice to a sequence that races if it does.
         is_scattered = sum(each.starts.length for each in together[0]) > len(together[0])
-        if not alias.is_shown and is_scattered and host.races_soon(together[0]):
+        if not alias.is_shown and is_scattered and HostMemory(old.order, old.order, old.trace).races_soon(together[0]):
             continue
-        if (had := _versions(together[0], old)) is None and not alias.is_shown and host.races(together[0]):
+        if (had := _versions(together[0], old)) is None and not alias.is_shown:
             continue
         name = f"one buffer as both argument {alias.first} and argument {alias.second}"
         found = [_settled(had, old, name), _settled(_versions(together[1], new), new, name)]
