@@ -102,6 +102,7 @@ def test_a_strip_that_is_sent_thrice_is_read_once_and_in_one_run():
     assert (best.old_host_bytes, best.host_bytes, best.old_run_bytes, best.run_bytes) == (3072, 1024, 16, 1024)
     assert "cons(dims_from_stream=[(8, 8), (8, 64), (8, 1)]).forward(" in best.iron[1]
     assert "repeat_count=3" in best.iron[1]
+    compile("\n".join(best.iron[:2]), "the IRON lines", "exec")
 
 
 def test_long_runs_that_are_sent_once_are_left_alone():

@@ -4,10 +4,12 @@ A link's object becomes a block of several old ones. The shim moves each block o
 and the link's dimensions give each core the old order. In a join or a distribute, each segment does that by itself.
 """
 
+import re
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from itertools import accumulate
+from keyword import iskeyword
 from math import ceil
 from typing import NamedTuple
 
@@ -94,7 +96,7 @@ class Restaging:
     def iron(self) -> tuple[str, ...]:
         """The arguments that make it in an IRON script."""
         host, *parts = self.fifos
-        name, held, ends = host.name.removeprefix("@"), host.ends[self.sends], [e.ends[not self.sends] for e in parts]
+        name, held, ends = _variable(host.name), host.ends[self.sends], [e.ends[not self.sends] for e in parts]
         own, dims, depths = _pairs(held.dims), [_pairs(end.dims) for end in ends], [end.depth for end in ends]
         fifo = f"{name} = ObjectFifo({_array_type(held)}, depth={self.depth}"
         types, repeat = ", ".join(map(_array_type, ends)), self.repeat if self.repeat > 1 else None
@@ -110,6 +112,12 @@ class Restaging:
         tap = f"offset={first.offset}, sizes={list(first.sizes)}, strides={list(first.strides)}"
         more = f", and {len(others)} more" if others else ""
         return *lines, f"{'fill' if self.sends else 'drain'} {name} with {tap}{more}, in one transfer or several"
+
+
+def _variable(fifo: str) -> str:
+    """A symbol such as @in is no name in Python."""
+    name = fifo.removeprefix("@")
+    return name if name.isidentifier() and not iskeyword(name) else "of_" + re.sub(r"\W", "_", name)
 
 
 def _pairs(dims: Dims) -> list[tuple[int, int]] | None:
