@@ -17,7 +17,7 @@ from sim.test_object_fifo_data import core
 import aiefold
 from aiefold import AiefoldError, Weight, verify
 
-TUNED = Path(__file__).parent / "tuned"
+TUNED = Path(__file__).parent / "Inputs"
 PLAIN, RESIDENT = ((TUNED / f"gemm_{name}.mlir").read_text() for name in ("plain", "a_resident"))
 STAGED = Layout("wk", "kw", True, "wk", "kw", depth=3)
 

@@ -14,7 +14,7 @@ from aiefold.lower.tuning.depths import fitted
 from aiefold.passes.tuning import search
 from aiefold.sim.timing.profile import default_profile
 
-PAIR = Path(__file__).parents[1] / "ordering" / "tuned"
+PAIR = Path(__file__).parents[1] / "ordering" / "Inputs"
 _DEFAULT = default_profile(DEVICES["npu2"])
 #: So that small designs are bound by their data, and not by the launch or by their cores' copies.
 SLOW_STREAMS = replace(_DEFAULT, parameters=_DEFAULT.parameters._replace(dispatch_us=0.1, stream_bytes_per_cycle=1))
