@@ -47,7 +47,7 @@ lint: $(VENV)/.installed-test $(VENV)/.installed-lint
 	$(BIN)/lint-imports
 
 benchmark: $(VENV)/.installed-test
-	for name in canonicalize streams dataflow scale commands optimize tensor_read packing whole_model tuning; do $(BIN)/python benchmarks/$$name.py || exit 1; done
+	for name in canonicalize streams dataflow scale commands optimize tensor_read packing whole_model timing tuning; do $(BIN)/python benchmarks/$$name.py || exit 1; done
 
 clean:
 	rm -rf $(VENV) build

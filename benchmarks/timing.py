@@ -109,7 +109,10 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--ship", action="store_true", help="write the default profiles")
     stay_in_process()
-    if parser.parse_args().ship:
+    arguments = parser.parse_args()
+    if not TABLE.is_file():
+        print("skipped: set AIEFOLD_CORPUS to the corpus's folder")
+    elif arguments.ship:
         ship(read_measurements(TABLE))
     else:
         report(read_measurements(TABLE))
