@@ -12,9 +12,10 @@ from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
+from aiefold.sim.ordering.periods_with_clocks import PeriodsWithClocks
 from aiefold.sim.ordering.trace import CHUNK_HEAD, Integers, Repeat
 from aiefold.sim.ordering.vector_clocks import ClockedSemaphore
-from aiefold.sim.periods import Periods, Snapshot
+from aiefold.sim.periods import Snapshot
 from aiefold.sim.semaphores import Counts
 
 if TYPE_CHECKING:
@@ -40,15 +41,10 @@ class _Clocks:
         return np.concatenate(parts).reshape(-1, width)
 
 
-class TracedPeriods(Periods):
+class TracedPeriods(PeriodsWithClocks):
     _array: "Tracer"
     #: A mem tile may send an object 63 times, and the clocks take several snapshots to settle in each.
     most_snapshots = 512
-
-    def _list_parts(self) -> None:
-        super()._list_parts()
-        self._clocked = [each for each in self._counted["releases"] if isinstance(each, ClockedSemaphore)]
-        self._counted |= {"acquired": self._clocked, "released": self._clocked}
 
     def _snapshot(self, frame: FrameType | None) -> Snapshot:
         for sink in self._sinks:
@@ -78,12 +74,11 @@ class TracedPeriods(Periods):
         gains, per_period = iter(count * gain_each), np.tile(after.moved_bytes - before.moved_bytes, 2)
         for actor in tracer.actors.values():
             actor.parts[Counts.DATA] += next(gains)
-        counts = zip(self._clocked, then.counters["acquired"], now.counters["acquired"], strict=True)
-        for semaphore, had, has in counts:
+        for semaphore in self._clocked:
             for at, (total, clock) in enumerate(list(semaphore.clocks)):
                 later, gain = clock.copy(), next(gains)[-len(clock) :]
                 later[-len(gain) :] += gain
-                semaphore.clocks[at] = total + count * (has - had), later
+                semaphore.clocks[at] = total, later
         time, effects = after.time - before.time, after.effects - before.effects
         tracer.time += count * time
         tracer.effects += count * effects

@@ -15,10 +15,11 @@ import numpy as np
 from aiefold.sim.dma_channel import DmaChannel
 from aiefold.sim.kernel_reach import locks_set_by
 from aiefold.sim.ordering.access_log import Site
+from aiefold.sim.ordering.periods_with_clocks import PeriodsWithClocks
 from aiefold.sim.ordering.shared_buffers import SharedBuffer
 from aiefold.sim.ordering.trace import Integers
-from aiefold.sim.ordering.vector_clocks import Actor, ClockedSemaphore
-from aiefold.sim.periods import Periods, Snapshot
+from aiefold.sim.ordering.vector_clocks import Actor
+from aiefold.sim.periods import Snapshot
 from aiefold.sim.semaphores import Process
 
 if TYPE_CHECKING:
@@ -54,7 +55,7 @@ class _Order(NamedTuple):
     actors: list[int]
 
 
-class ClockedPeriods(Periods):
+class ClockedPeriods(PeriodsWithClocks):
     _array: "QuickRun"
     sees_addresses = True
 
@@ -68,11 +69,6 @@ class ClockedPeriods(Periods):
         }
         *parts, sequence = run.actors.values()
         return [*(each for each in parts if user_of(each.process) in users or each.process in takers), sequence]
-
-    def _list_parts(self) -> None:
-        super()._list_parts()
-        self._clocked = [each for each in self._counted["releases"] if isinstance(each, ClockedSemaphore)]
-        self._counted |= {"acquired": self._clocked, "released": self._clocked}
 
     def _snapshot(self, frame: FrameType | None) -> Snapshot:
         snapshot = super()._snapshot(frame)
@@ -116,12 +112,6 @@ class ClockedPeriods(Periods):
         before, after = (actors << 32 | each.counts[is_known] for each in (old, new))
         order = np.argsort(before)
         return np.array_equal(np.sign(np.diff(before[order])), np.sign(np.diff(after[order])))
-
-    def _skip(self, then: Snapshot, now: Snapshot, count: int) -> None:
-        super()._skip(then, now, count)
-        for semaphore, had, has in zip(self._clocked, then.counters["acquired"], now.counters["acquired"], strict=True):
-            for at, (total, clock) in enumerate(list(semaphore.clocks)):
-                semaphore.clocks[at] = total + count * (has - had), clock
 
 
 def user_of(process: Process) -> Hashable:
