@@ -30,7 +30,7 @@ from aiefold.sim.unguarded_loads import unguarded_loads
 
 #: A run gives up when its loops have run this many iterations without a byte to or from the host.
 MAX_IDLE_ITERATIONS = 4_000_000
-_ITERATIONS_PER_CHECK = 1024
+ITERATIONS_PER_CHECK = 1024
 #: More than any transfer has words.
 _MOST_PERIODS = 2**40
 #: What a route was measured to buffer ahead of its receiver.
@@ -334,9 +334,19 @@ class TileArray:
             raise ValueError(f"its step is {step}")
         if self.periods:
             return self.periods.turns(process, start, end, step)
+        return self.checked_range(start, end, step, self.check_idle)
+
+    def checked_range(self, start: int, end: int, step: int, check: Callable[[], None]) -> Iterable[int]:
+        """If it is long, it calls `check` after every ITERATIONS_PER_CHECK turns."""
         if not self.turns_per_idle_check((end - start) // step):
             return range(start, end, step)
-        return chain.from_iterable(self._checked_ranges(start, end, step))
+
+        def parts() -> Iterator[range]:
+            for first in range(start, end, step * ITERATIONS_PER_CHECK):
+                yield range(first, min(end, first + step * ITERATIONS_PER_CHECK), step)
+                check()
+
+        return chain.from_iterable(parts())
 
     def break_rounds(self) -> None:
         if self.periods:
@@ -344,17 +354,12 @@ class TileArray:
 
     def turns_per_idle_check(self, turns: int) -> int:
         # With data, a long loop may be doing sums. Without, only its waits are left.
-        return _ITERATIONS_PER_CHECK * (turns >= ENDLESS_TURNS if self.has_data else turns > _ITERATIONS_PER_CHECK)
-
-    def _checked_ranges(self, start: int, end: int, step: int) -> Iterator[range]:
-        for first in range(start, end, step * _ITERATIONS_PER_CHECK):
-            yield range(first, min(end, first + step * _ITERATIONS_PER_CHECK), step)
-            self.check_idle()
+        return ITERATIONS_PER_CHECK * (turns >= ENDLESS_TURNS if self.has_data else turns > ITERATIONS_PER_CHECK)
 
     def check_idle(self) -> None:
         moved, idle = self._idle
-        self._idle = (moved, idle + _ITERATIONS_PER_CHECK) if moved == self.host_bytes else (self.host_bytes, 0)
-        self.iterations_left -= _ITERATIONS_PER_CHECK
+        self._idle = (moved, idle + ITERATIONS_PER_CHECK) if moved == self.host_bytes else (self.host_bytes, 0)
+        self.iterations_left -= ITERATIONS_PER_CHECK
         if idle > MAX_IDLE_ITERATIONS or self.iterations_left < 0:
             raise IdleError
 

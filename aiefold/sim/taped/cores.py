@@ -14,14 +14,13 @@ from aiefold.sim.core_slice import EFFECTS, Slicer
 from aiefold.sim.fifo_window import CoreFifoWindow
 from aiefold.sim.semaphores import Semaphore, Steps
 from aiefold.sim.streams import Sender
-from aiefold.sim.tile_array import MAX_IDLE_ITERATIONS, IdleError
+from aiefold.sim.tile_array import ITERATIONS_PER_CHECK, MAX_IDLE_ITERATIONS, IdleError
 
 if TYPE_CHECKING:
     from aiefold.sim.taped.array import TapedArray
 
 #: These touch no data and cannot fail, so they may be done before their time.
 _HARMLESS = (Kind.CONSTANT, Kind.BUFFER, Kind.LOCK, Kind.YIELD)
-_TURNS_PER_CHECK = 1024
 
 
 class TapedCore(CoreProcess):
@@ -71,18 +70,14 @@ class _CoreData:
     def _loop_range(self, start: int, end: int, step: int) -> Iterable[int]:
         if step < 1:
             raise ValueError(f"its step is {step}")
-        if not self._array.turns_per_idle_check((end - start) // step):
-            return range(start, end, step)
-        return chain.from_iterable(self._checked_ranges(start, end, step))
+        return self._array.checked_range(start, end, step, self._check_idle)
 
-    def _checked_ranges(self, start: int, end: int, step: int) -> Iterator[range]:
+    def _check_idle(self) -> None:
         """The engine ends the loops that pause. It does not see one that only computes."""
-        for first in range(start, end, step * _TURNS_PER_CHECK):
-            yield range(first, min(end, first + step * _TURNS_PER_CHECK), step)
-            (before, turns), now = self._idle, next(self._pauses_so_far)
-            self._idle = now, turns + _TURNS_PER_CHECK if now == before + 1 else 0
-            if self._idle[1] > MAX_IDLE_ITERATIONS:
-                raise IdleError
+        (before, turns), now = self._idle, next(self._pauses_so_far)
+        self._idle = now, turns + ITERATIONS_PER_CHECK if now == before + 1 else 0
+        if self._idle[1] > MAX_IDLE_ITERATIONS:
+            raise IdleError
 
 
 class _OpenLock(Semaphore):
