@@ -53,8 +53,9 @@ def trace_of(program: Program) -> Trace | Finding:
     names = list(dict.fromkeys(step.channel for step in replay(program.sequence) if isinstance(step, Task)))
     if joined := joined_tasks(machine):
         trace = traced(replace(machine, steps=joined.steps), names)
+        may_hang = trace.stall if isinstance(trace, Finding) else not joined.all_waits_end(trace)
         # Only a run of the sequence as it is written can say which wait hangs.
-        if not trace.stall if isinstance(trace, Finding) else joined.all_waits_end(trace):
+        if not may_hang:
             return trace
     return traced(machine, names)
 
